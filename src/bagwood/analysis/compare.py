@@ -1,0 +1,213 @@
+"""Cross-validate several models on the same folds."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from bagwood.progress import progress_bar
+from numpy.typing import NDArray
+from sklearn.base import is_classifier
+from sklearn.model_selection import (
+    RepeatedKFold,
+    RepeatedStratifiedKFold,
+    check_cv,
+    cross_val_score,
+)
+from sklearn.utils import column_or_1d
+
+import bagwood
+
+FAMILIES = {
+    "tree": "DecisionTree",
+    "bagging": "Bagging",
+    "random-forest": "RandomForest",
+    "extra-trees": "ExtraTrees",
+    "adaboost": "AdaBoost",
+}
+# Bagging and the forest stand at two sizes, to tell random features from more trees.
+LINE_UP = (
+    ("tree", 1),
+    ("bagging", 10),
+    ("bagging", 100),
+    ("random-forest", 10),
+    ("random-forest", 100),
+    ("extra-trees", 100),
+    ("adaboost", 50),
+)
+MOST_CLASS_CODES = 20
+
+
+@dataclass(frozen=True, eq=False)
+class ModelScores:
+    """How one model did on every fold.
+
+    Attributes
+    ----------
+    name : str
+        The model's name.
+    n_estimators : int or str
+        Its ``n_estimators`` parameter, or 1 if it has none.
+    scores : ndarray of shape (folds,)
+        Its score on the held-out rows of each fold.
+    seconds : float
+        The time taken to fit and score it on all folds.
+    """
+
+    name: str
+    n_estimators: int | str
+    scores: NDArray[np.float64]
+    seconds: float
+
+    @property
+    def mean(self) -> float:
+        """The mean of the fold scores."""
+        return float(self.scores.mean())
+
+    @property
+    def std(self) -> float:
+        """The standard deviation of the fold scores."""
+        return float(self.scores.std())
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """The outcome of `compare`. Iterating over it gives its results.
+
+    Attributes
+    ----------
+    metric : {"accuracy", "r2"}
+        What the scores measure. Higher is better.
+    results : tuple of ModelScores
+        One for each model, in the order given.
+    """
+
+    metric: str
+    results: tuple[ModelScores, ...]
+
+    @property
+    def best(self) -> ModelScores:
+        """The result with the highest mean score."""
+        return max(self.results, key=lambda result: result.mean)
+
+    def __iter__(self) -> Iterator[ModelScores]:
+        return iter(self.results)
+
+    def __repr__(self) -> str:
+        width = max(len("model"), *(len(result.name) for result in self))
+        lines = [f"{'model':{width}}  members  {self.metric:>14}  seconds"]
+        lines += [
+            f"{r.name:{width}}  {r.n_estimators:>7}  {r.mean:6.3f} ± {r.std:.3f}  {r.seconds:7.2f}"
+            for r in self
+        ]
+        return "\n".join(lines)
+
+
+def compare(
+    X: Any,
+    y: Any,
+    models: Mapping[str, Any] | Sequence[Any] | None = None,
+    cv: Any = None,
+    *,
+    verbose: int = 0,
+) -> Comparison:
+    """Cross-validate models on the same folds, by accuracy or R².
+
+    Parameters
+    ----------
+    X : array, sparse matrix or data frame of shape (rows, columns)
+        The features.
+    y : array-like of shape (rows,)
+        The target.
+    models : dict of name to estimator, or list of estimators or (name, estimator), optional
+        All classifiers or all regressors, from any library. The default is one tree, Bagging
+        and a random forest of 10 and of 100 trees, extra trees and AdaBoost, with fixed seeds.
+        These are classifiers if `y` holds text, booleans or at most 20 distinct whole numbers.
+    cv : int, splitter or iterable of (train, test), optional
+        The folds, as in scikit-learn; a number gives that many shuffled folds. The default is
+        10 folds (fewer in a tiny table) repeated 3 times, stratified for classes.
+    verbose : int, default=0
+        1 shows a progress bar.
+
+    Returns
+    -------
+    Comparison
+        ``metric``, ``best`` and ``results``: for each model its ``name``, ``n_estimators``,
+        fold ``scores``, ``mean``, ``std`` and ``seconds``.
+    """
+    y = column_or_1d(y)
+    if any(value is None or value != value for value in y.tolist()):
+        raise ValueError("y has missing values. Leave those rows out.")
+    named = line_up(LINE_UP, _holds_classes(y)) if models is None else _with_names(models)
+    if len({is_classifier(model) for _, model in named}) != 1:
+        raise ValueError("models must hold one or more classifiers, or regressors, but not both.")
+    classify = is_classifier(named[0][1])
+    metric = "accuracy" if classify else "r2"
+    if cv is None:
+        cv = repeated_folds(y, classify)
+    elif isinstance(cv, Integral):
+        cv = repeated_folds(y, classify, n_folds=int(cv), n_repeats=1)
+    folds = list(check_cv(cv, y, classifier=classify).split(X, y))
+
+    results: list[ModelScores] = []
+    with progress_bar("Cross-validating", len(named) * len(folds), bool(verbose)) as update:
+        for name, model in named:
+            start = time.perf_counter()
+            scores: list[float] = []
+            for fold in folds:
+                scores.extend(
+                    cross_val_score(model, X, y, cv=[fold], scoring=metric, error_score="raise")
+                )
+                update(len(results) * len(folds) + len(scores))
+            size = getattr(model, "n_estimators", 1)
+            results.append(ModelScores(name, size, np.array(scores), time.perf_counter() - start))
+    return Comparison(metric, tuple(results))
+
+
+def make_model(name: str, classify: bool, **parameters: Any) -> Any:
+    """The estimator that one of the short names in `FAMILIES` stands for."""
+    kind = "Classifier" if classify else "Regressor"
+    return getattr(bagwood, FAMILIES[name] + kind)(**parameters)
+
+
+def line_up(
+    entries: Sequence[tuple[str, int]], classify: bool, seed: int = 0
+) -> list[tuple[str, Any]]:
+    """Named estimators for pairs of a short name and a number of trees."""
+    named = []
+    for name, n_trees in entries:
+        size = {} if name == "tree" else {"n_estimators": n_trees}
+        named.append((name, make_model(name, classify, random_state=seed, **size)))
+    return named
+
+
+def repeated_folds(
+    y: NDArray[Any], classify: bool, n_folds: int | None = None, n_repeats: int = 3, seed: int = 1
+) -> Any:
+    """A splitter of shuffled folds: by default 10, or as many as a tiny table allows."""
+    # R² needs two rows in a fold; stratifying needs a class that reaches every fold.
+    most = int(np.unique(y, return_counts=True)[1].max(initial=0)) if classify else len(y) // 2
+    if n_folds is None:
+        n_folds = max(2, min(10, most))
+    if n_folds > most:
+        needed = f"a class of {n_folds} rows" if classify else f"{2 * n_folds} rows"
+        raise ValueError(f"Too few rows to cross-validate: {n_folds} folds need {needed}.")
+    splitter = RepeatedStratifiedKFold if classify else RepeatedKFold
+    return splitter(n_splits=n_folds, n_repeats=n_repeats, random_state=seed)
+
+
+def _holds_classes(y: NDArray[Any]) -> bool:
+    if y.dtype.kind not in "iuf":
+        return True
+    values = np.unique(y)
+    return len(values) <= MOST_CLASS_CODES and bool((values == np.round(values)).all())
+
+
+def _with_names(models: Mapping[str, Any] | Sequence[Any]) -> list[tuple[str, Any]]:
+    if isinstance(models, Mapping):
+        return list(models.items())
+    return [m if isinstance(m, tuple) else (type(m).__name__, m) for m in models]

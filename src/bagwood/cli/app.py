@@ -1,0 +1,200 @@
+"""The commands and their flags."""
+
+import dataclasses
+import functools
+import inspect
+from collections.abc import Callable
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+import bagwood
+from bagwood.cli.options import ReadOptions, Roles
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+class Ensemble(StrEnum):
+    RANDOM_FOREST = "random-forest"
+    EXTRA_TREES = "extra-trees"
+    BAGGING = "bagging"
+    ADABOOST = "adaboost"
+
+
+_FILES = "A CSV, TSV, Parquet or xlsx file; several, or a folder of them; or - for standard input."
+Files = Annotated[list[str], Argument(metavar="FILE", help=_FILES)]
+ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A saved model.")]
+Report = Annotated[Path | None, Option(metavar="FILE.html", help="Also write a report.")]
+Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+Seed = Annotated[int, Option(metavar="N", min=0, max=2**32 - 1, help="Seeds the models.")]
+
+
+def command(function: Callable[..., None]) -> Callable[..., None]:
+    """Register a command. A parameter that is a dataclass becomes one flag for each field."""
+    groups = {}
+    flags: list[inspect.Parameter] = []
+    for name, parameter in inspect.signature(function).parameters.items():
+        if dataclasses.is_dataclass(parameter.annotation):
+            groups[name] = parameter.annotation
+            flags += inspect.signature(groups[name]).parameters.values()  # type: ignore[arg-type]
+        else:
+            flags.append(parameter)
+
+    @functools.wraps(function)
+    def run(**values: Any) -> None:
+        for name, group in groups.items():
+            fields = {field.name: values.pop(field.name) for field in dataclasses.fields(group)}
+            values[name] = group(**fields)  # type: ignore[operator]
+        function(**values)
+
+    flags = [flag.replace(kind=flag.KEYWORD_ONLY) for flag in flags]
+    run.__signature__ = inspect.Signature(flags)  # type: ignore[attr-defined]
+    run.__annotations__ = {flag.name: flag.annotation for flag in flags}
+    return app.command()(run)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"bagwood {bagwood.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def program(
+    version: Annotated[
+        bool, Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Random forests, Bagging and AdaBoost for tables as you saved them.
+
+    \b
+    To begin:
+      bagwood compare
+      bagwood train data.csv --output model.bagwood
+      bagwood predict model.bagwood new.csv
+    """
+
+
+@command
+def compare(
+    files: Annotated[list[str] | None, Argument(metavar="[FILE]", help=_FILES)] = None,
+    *,
+    model: Annotated[
+        list[Ensemble] | None,
+        Option(help="Compare just these with a single tree. Repeatable."),
+    ] = None,
+    folds: Annotated[
+        int | None, Option(metavar="N", min=2, help="10 by default, fewer in a tiny table.")
+    ] = None,
+    repeats: Annotated[int, Option(metavar="N", min=1, max=1000, help="Rounds of folds.")] = 3,
+    seed: Seed = 0,
+    report: Report = None,
+    as_json: Json = False,
+    roles: Roles,
+    options: ReadOptions,
+) -> None:
+    """Find out which kind of model suits a table.
+
+    A tree, Bagging, a random forest, extra trees and AdaBoost are cross-validated on the same
+    folds. With no file, it runs a built-in example.
+    """
+    from bagwood.cli.compare import run
+
+    run(files or [], roles, options, model or [], folds, repeats, seed, report, as_json)
+
+
+@command
+def train(
+    files: Files,
+    *,
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="MODEL.bagwood", help="Where to save the model.")
+    ],
+    model: Annotated[Ensemble, Option(help="The kind of model.")] = Ensemble.RANDOM_FOREST,
+    trees: Annotated[
+        str | None,
+        Option(metavar="N|auto", help="100 by default; 'auto' grows until more no longer pay."),
+    ] = None,
+    tune: Annotated[
+        bool, Option("--tune", help="Choose max_features and min_samples_leaf out of bag.")
+    ] = False,
+    settings: Annotated[
+        list[str] | None,
+        Option("--set", metavar="NAME=VALUE", help="Any estimator parameter. Repeatable."),
+    ] = None,
+    seed: Seed = 0,
+    report: Report = None,
+    as_json: Json = False,
+    roles: Roles,
+    options: ReadOptions,
+) -> None:
+    """Fit a model, estimate how good it is, and save it.
+
+    \b
+    bagwood train data.csv --target churn -o churn.bagwood --report churn.html
+
+    The target, the task and the way that the file is written are detected unless flags give them.
+    """
+    from bagwood.cli.recipe import Recipe
+    from bagwood.cli.train import run
+
+    recipe = Recipe(model.value, trees, tune, settings or [], seed)
+    run(files, roles, options, recipe, output, report, as_json)
+
+
+@command
+def predict(
+    model: ModelFile,
+    files: Files,
+    *,
+    output: Annotated[
+        Path | None,
+        Option(
+            "--output",
+            "-o",
+            metavar="FILE",
+            help="A .csv, .tsv, .parquet or .xlsx file. By default, CSV on standard output.",
+        ),
+    ] = None,
+    probabilities: Annotated[
+        bool, Option("--probabilities", help="Add each class's probability.")
+    ] = False,
+    interval: Annotated[
+        float | None,
+        Option(
+            metavar="COVERAGE",
+            help="Add a range, or a set of classes, that holds the truth this often, such as 0.9.",
+        ),
+    ] = None,
+    keep: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="Copy a column to the output. Repeatable.")
+    ] = None,
+    options: ReadOptions,
+) -> None:
+    """Predict each row of a file, in order.
+
+    \b
+    bagwood predict churn.bagwood new.csv --keep id --probabilities -o out.xlsx
+
+    Columns are matched by name. The way that the file is written is detected unless flags give it.
+    """
+    from bagwood.cli.predict import Request, run
+
+    run(model, files, options, Request(probabilities, interval, keep or []), output)
+
+
+@app.command("inspect")
+def inspect_model(model: ModelFile, as_json: Json = False) -> None:
+    """Show what a saved model needs and how good it is."""
+    from bagwood.cli.summary import run
+
+    run(model, as_json)

@@ -1,0 +1,105 @@
+"""How good a fitted model is: out of bag where it can be, and by cross-validation otherwise."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import clone
+
+import bagwood
+from bagwood.analysis.compare import repeated_folds
+from bagwood.cli.dataset import Dataset
+from bagwood.cli.recipe import leaves_rows_out
+from bagwood.progress import progress_bar
+
+FOLDS = 5
+# Shuffling a column costs a prediction for each fold, so wide tables get just their best tried.
+MOST_SHUFFLED = 50
+
+
+@dataclass(frozen=True)
+class Importance:
+    """How far the score falls when a column is shuffled."""
+
+    name: str
+    mean: float
+    std_error: float
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """Judgements of rows by members or models that were fitted without them.
+
+    `prediction` holds class probabilities or values, NaN for a row that nothing judged.
+    `curve` is the score after each member and `diversity` that of `OutOfBag`, where wanted.
+    """
+
+    out_of_bag: bool
+    score: float
+    prediction: NDArray[np.float64]
+    importance: list[Importance]
+    curve: NDArray[np.float64] | None = None
+    diversity: Any = None
+
+
+def baseline(data: Dataset) -> tuple[float, Any]:
+    """The score of always giving one answer, and that answer: the commonest class, or the mean."""
+    if not data.classify:
+        return 0.0, data.y.mean()
+    counts = data.y.rename("label").value_counts().sort("count", "label", descending=[True, False])
+    return counts["count"][0] / len(data.y), counts["label"][0]
+
+
+def assess(model: Any, data: Dataset, in_full: bool) -> Assessment:
+    """Judge a model that was fitted on `data`. `in_full` adds what only the report shows."""
+    if not leaves_rows_out(model):
+        return _cross_validate(model, data, in_full)
+    oob = bagwood.OutOfBag(model, data.X, data.y)
+    found = oob.importance()
+    return Assessment(
+        out_of_bag=True,
+        score=float(oob.score()),
+        prediction=oob.prediction,
+        importance=_ranked(found.names, found.mean, found.std_error),
+        curve=oob.curve() if in_full else None,
+        diversity=oob.diversity() if in_full and len(model.estimators_) > 1 else None,
+    )
+
+
+def _cross_validate(model: Any, data: Dataset, in_full: bool) -> Assessment:
+    y = data.y.to_numpy()
+    n_folds = min(FOLDS, repeated_folds(y, data.classify, n_repeats=1).get_n_splits())
+    folds = repeated_folds(y, data.classify, n_folds, n_repeats=1).split(y, y)
+    names = data.X.columns
+    if hasattr(model, "feature_importances_"):
+        names = [names[at] for at in np.argsort(-model.feature_importances_)[:MOST_SHUFFLED]]
+
+    prediction = np.zeros((len(y), len(model.classes_)) if data.classify else len(y))
+    scores, falls, curves = [], [], []
+    with progress_bar("Cross-validating", n_folds, True) as update:
+        for fitting, held_out in folds:
+            member = clone(model).set_params(verbose=0).fit(data.X[fitting], data.y[fitting])
+            X, truth = data.X[held_out], y[held_out]
+            if data.classify:
+                seen = np.searchsorted(model.classes_, member.classes_)
+                prediction[np.ix_(held_out, seen)] = member.predict_proba(X)
+            else:
+                prediction[held_out] = member.predict(X)
+            scores.append(member.score(X, truth))
+            shuffled = (X.with_columns(X[name].shuffle(0)) for name in names)
+            falls.append([scores[-1] - member.score(frame, truth) for frame in shuffled])
+            if in_full and hasattr(member, "staged_score"):
+                stages = list(member.staged_score(X, truth))
+                # Boosting that stops early keeps its last score from then on.
+                curves.append(np.pad(stages, (0, model.n_estimators - len(stages)), "edge"))
+            update(len(scores))
+    errors = np.std(falls, axis=0, ddof=1) / np.sqrt(n_folds)
+    importance = _ranked(names, np.mean(falls, axis=0), errors)
+    curve = np.mean(curves, axis=0) if curves else None
+    return Assessment(False, float(np.mean(scores)), prediction, importance, curve)
+
+
+def _ranked(names: Any, means: Any, errors: Any) -> list[Importance]:
+    order = np.argsort(-np.asarray(means), kind="stable")
+    return [Importance(str(names[at]), float(means[at]), float(errors[at])) for at in order]

@@ -1,0 +1,109 @@
+"""`bagwood compare`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import polars as pl
+from sklearn.datasets import make_classification
+
+from bagwood.analysis.compare import LINE_UP, compare, line_up, repeated_folds
+from bagwood.cli.assessment import baseline
+from bagwood.cli.dataset import Dataset, load_dataset
+from bagwood.cli.options import ReadOptions, Roles
+from bagwood.cli.reading.cells import Cells, count
+from bagwood.cli.reading.files import expand
+from bagwood.cli.terminal import METRIC_NAMES, Notes, say, show_json, show_table
+from bagwood.cli.writing import check_not_a_table, check_outputs
+
+SLOW_FROM_ROWS = 20_000
+
+
+def run(
+    files: Sequence[str],
+    roles: Roles,
+    options: ReadOptions,
+    models: Sequence[str],
+    n_folds: int | None,
+    n_repeats: int,
+    seed: int,
+    report: Path | None,
+    as_json: bool,
+) -> None:
+    paths, note = expand(files), Notes()
+    check_outputs(paths, {"--report": report})
+    check_not_a_table("--report", report, ".html")
+    if paths:
+        data = load_dataset(paths, roles, options, note)
+    elif (roles, options) != (Roles(), ReadOptions()):
+        raise ValueError("The flags for columns and reading need a FILE.")
+    else:
+        data = _example()
+        note("No file was given, so this is the built-in example. Try: bagwood compare data.csv")
+
+    y = data.y.to_numpy()
+    folds = repeated_folds(y, data.classify, n_folds, n_repeats)
+    entries = [entry for entry in LINE_UP if not models or entry[0] in ("tree", *models)]
+    if len(y) > SLOW_FROM_ROWS and n_folds is None:
+        fits = len(entries) * folds.get_n_splits()
+        note(f"This takes {fits} fits. For a quicker look, use --folds 3 --repeats 1.")
+    comparison = compare(data.X, y, line_up(entries, data.classify, seed), folds, verbose=1)
+
+    summary = {
+        "metric": comparison.metric,
+        "results": [
+            {
+                "model": result.name,
+                "n_estimators": result.n_estimators,
+                "mean": result.mean,
+                "std": result.std,
+                "seconds": result.seconds,
+                "scores": result.scores.tolist(),
+            }
+            for result in comparison
+        ],
+        "task": data.task,
+        "target": data.y.name,
+        "rows": len(y),
+        "columns": data.kinds,
+        "left_out": data.left_out,
+        "folds": folds.get_n_splits() // n_repeats,
+        "repeats": n_repeats,
+        "baseline_score": baseline(data)[0],
+    }
+    if report is not None:
+        from bagwood.cli.report import write_comparison_report
+
+        write_comparison_report(report, summary, data, note.said)
+        note(f"Wrote the report to {report}.")
+    if as_json:
+        show_json(summary)
+        return
+
+    size = f"{count(len(y), 'row')}, {count(data.X.width, 'feature')}"
+    say(f"{data.task.capitalize()} of {data.y.name!r} in {data.name}: {size}", "bold")
+    say(f"{summary['folds']}-fold cross-validation, {count(n_repeats, 'round')}\n")
+    rows = [
+        (
+            result.name,
+            result.n_estimators,
+            f"{result.mean:.3f} ± {result.std:.3f}",
+            f"{result.seconds:.2f}",
+            "best" if result is comparison.best else "",
+        )
+        for result in comparison
+    ]
+    metric = METRIC_NAMES[comparison.metric]
+    show_table(("Model", "Trees", f"{metric} ± SD", "Seconds", ""), rows, "lrrrl")
+    always = "the commonest class" if data.classify else "the mean"
+    say(f"\nBaseline: always answering {always} scores {summary['baseline_score']:.3f}.")
+
+
+def _example() -> Dataset:
+    """The generated table of a well-known tutorial on Bagging and random forests."""
+    X, y = make_classification(
+        n_samples=1000, n_features=20, n_informative=15, n_redundant=5, random_state=5
+    )
+    frame = pl.DataFrame(X, schema=[f"x{n}" for n in range(1, 21)], orient="row")
+    name = "the built-in example"
+    cells = Cells.of(frame, "row", pl.int_range(1, len(y) + 1, eager=True))
+    return Dataset(name, frame, pl.Series("class", y), True, cells, {}, 0, {})

@@ -1,0 +1,117 @@
+"""Read a new table as a model's schema demands, with no guessing at kinds."""
+
+from collections import Counter
+from dataclasses import replace
+from typing import Any
+
+import polars as pl
+
+from bagwood.cli.options import Expected, Note, ReadOptions
+from bagwood.cli.reading.categories import Levels
+from bagwood.cli.reading.cells import Cells, Table, count, listing, match_names, suggest
+from bagwood.cli.reading.columns import ColumnReader
+from bagwood.cli.summary import feature_names
+
+
+class FeatureReader:
+    """Gives a model its columns from one table after another."""
+
+    def __init__(self, model: Any, options: ReadOptions, note: Note) -> None:
+        trained = model._notes.get("reading", {})
+        self._schema, self._note = model._schema, note
+        self._names = feature_names(model)
+        self._target = model._notes.get("training", {}).get("target")
+        self._file_columns = trained.get("file_columns", self._names)
+        self.options = replace(
+            options,
+            missing=[*trained.get("missing", ()), *(options.missing or ())],
+            date_format=options.date_format or trained.get("date_format"),
+            match_case=options.match_case or trained.get("match_case", False),
+        )
+        self.expected = Expected(
+            self._names,
+            trained.get("header", self._schema.names is not None),
+            trained.get("separator"),
+            trained.get("decimal"),
+            trained.get("day_first"),
+        )
+        self._levels = {
+            self._names[at]: Levels(levels, self.options.match_case)
+            for at, levels in self._schema.levels.items()
+            if all(isinstance(level, str) for level in levels)
+        }
+        self._unseen: Counter[str] = Counter()
+        self._examples: dict[str, str] = {}
+
+    def start(self, table: Table) -> None:
+        """Find the model's columns in the next table."""
+        self._reader = ColumnReader(table, self.options, self.expected, self._note)
+        self._sources = self._match(table)
+
+    def read(self, cells: Cells) -> Any:
+        """What the model takes for some rows of the current table."""
+        columns = zip(self._names, self._schema.kinds, strict=True)
+        frame = pl.DataFrame({name: self._column(cells, name, kind) for name, kind in columns})
+        return frame if self._schema.names is not None else frame.to_numpy()
+
+    def finish(self) -> None:
+        """Tell the user how the current table was read, and of categories new to the model."""
+        self._reader.say_conventions()
+        for name, rows in self._unseen.items():
+            self._note(
+                f"Column {name!r} has {count(rows, 'row')} with a category that the model has "
+                f"not seen, such as {self._examples[name]!r}. They go the way of the majority."
+            )
+        self._unseen.clear()
+        self._examples.clear()
+
+    def _column(self, cells: Cells, name: str, kind: str) -> pl.Series:
+        source = self._sources[name]
+        if kind == "date":
+            return self._reader.dates(cells, source)
+        if kind == "duration":
+            if cells.frame[source].dtype != pl.Duration:
+                raise ValueError(f"Column {source!r} must hold durations, as only Parquet can.")
+            return cells.frame[source]
+        if name not in self._levels:
+            return self._reader.numbers(cells, source)
+        text = self._reader.known_categories(cells, source, self._levels[name])
+        unseen = text.filter(~self._levels[name].known(text))
+        if len(unseen):
+            self._unseen[source] += len(unseen)
+            self._examples.setdefault(source, unseen[0][:60])
+        return text
+
+    def _match(self, table: Table) -> dict[str, str]:
+        """The table's column for each of the model's."""
+        if table.header:
+            found = match_names(self._names, table.columns)
+            if len(found) == len(self._names):
+                return found
+            if self.expected.header or found:
+                absent = [name for name in self._names if name not in found]
+                spare = [name for name in table.columns if name not in found.values()]
+                hint = suggest(absent[0], spare, "other columns") if spare else ""
+                raise ValueError(
+                    f"{table.name} lacks {listing(absent)}, which the model needs. {hint}".strip()
+                )
+        elif self.expected.header and not self.options.no_header:
+            raise ValueError(
+                f"{table.name} has no header that names the model's columns, "
+                f"{listing(self._names)}. If its columns are in the order of the training file, "
+                "give --no-header."
+            )
+        return self._by_position(table)
+
+    def _by_position(self, table: Table) -> dict[str, str]:
+        without_target = [name for name in self._file_columns if name != self._target]
+        orders = (self._file_columns, without_target, self._names)
+        for order in orders:
+            if len(order) == len(table.columns):
+                self._note(f"Matched the columns of {table.name} to the model's by position.")
+                return dict(zip(order, table.columns, strict=True))
+        widths = " or ".join(map(str, sorted({len(order) for order in orders})))
+        raise ValueError(
+            f"{table.name} has {count(len(table.columns), 'column')}. With no names to match "
+            f"them by, the model needs {widths}, in the order of its training data."
+        )

@@ -1,0 +1,81 @@
+"""The groups of flags that several commands share."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Annotated, Any
+
+import typer
+
+Note = Callable[[str], None]
+"""Tells the user of a choice that was made for them."""
+
+
+class Task(StrEnum):
+    CLASSIFICATION = "classification"
+    REGRESSION = "regression"
+
+
+def _flag(text: str, metavar: str | None = None, *names: str, **more: Any) -> Any:
+    return typer.Option(*names, help=text, metavar=metavar, **more)
+
+
+@dataclass(frozen=True)
+class Roles:
+    """What to predict, and from which columns."""
+
+    target: Annotated[
+        str | None,
+        _flag("What to predict. The last column by default.", "COLUMN", "--target", "-t"),
+    ] = None
+    task: Annotated[Task | None, _flag("Whether the target is a class or a quantity.")] = None
+    drop: Annotated[list[str] | None, _flag("Leave a column out. Repeatable.", "COLUMN")] = None
+    use: Annotated[
+        list[str] | None, _flag("Keep a column that looks like an identifier.", "COLUMN")
+    ] = None
+    category: Annotated[
+        list[str] | None, _flag("Take a column's values as categories.", "COLUMN")
+    ] = None
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """How a file is written. None means that it is to be detected."""
+
+    separator: Annotated[str | None, _flag("One character, 'tab' or 'space'.", "CHAR")] = None
+    decimal: Annotated[str | None, _flag("The decimal mark: '.' or ','.", "MARK")] = None
+    encoding: Annotated[str | None, _flag("Such as utf-8, windows-1252, gbk.", "NAME")] = None
+    header_row: Annotated[
+        int | None, _flag("The line that holds the column names.", "N", min=1)
+    ] = None
+    no_header: Annotated[bool, _flag("There are no column names.", None, "--no-header")] = False
+    sheet: Annotated[str | None, _flag("The sheet of a spreadsheet.", "NAME")] = None
+    missing: Annotated[
+        list[str] | None, _flag("One more word for a missing value. Repeatable.", "WORD")
+    ] = None
+    day_first: Annotated[
+        bool | None, _flag("How to read 01/02/2024.", None, "--day-first/--month-first")
+    ] = None
+    date_format: Annotated[
+        str | None, _flag("Another date spelling, such as %Y%m%d.", "FORMAT")
+    ] = None
+    match_case: Annotated[
+        bool, _flag("Keep 'Yes' and 'yes' as two categories.", None, "--match-case")
+    ] = False
+
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, ".", ","):
+            raise ValueError(f"--decimal takes '.' or ',', not {self.decimal!r}.")
+        if self.no_header and self.header_row is not None:
+            raise ValueError("--header-row and --no-header contradict each other.")
+
+
+@dataclass(frozen=True)
+class Expected:
+    """What a model's training file was like, which settles doubts about a new one."""
+
+    names: Sequence[str] = ()
+    header: bool = True
+    separator: str | None = None
+    decimal: str | None = None
+    day_first: bool | None = None

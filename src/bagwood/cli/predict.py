@@ -1,0 +1,115 @@
+"""`bagwood predict`."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+from sklearn.base import is_classifier
+
+import bagwood
+from bagwood.cli.features import FeatureReader
+from bagwood.cli.options import ReadOptions
+from bagwood.cli.reading.cells import count, find_column
+from bagwood.cli.reading.files import expand, open_table
+from bagwood.cli.terminal import Notes
+from bagwood.cli.writing import check_outputs, table_writer
+from bagwood.progress import progress_bar
+
+
+@dataclass(frozen=True)
+class Request:
+    """What to write beside the prediction."""
+
+    probabilities: bool
+    interval: float | None
+    keep: Sequence[str]
+
+    def check(self, model: Any) -> None:
+        if getattr(model, "n_outputs_", 1) > 1:
+            raise ValueError("This model has several targets. Use its predict method in Python.")
+        if self.probabilities and not is_classifier(model):
+            raise ValueError("--probabilities needs a classifier. For a range, use --interval 0.9.")
+        if self.interval is None:
+            return
+        if not 0 < self.interval < 1:
+            raise ValueError(
+                f"--interval lies between 0 and 1, such as 0.9, not {self.interval:g}."
+            )
+        if not getattr(model, "uncertainty", False):
+            raise ValueError(
+                "--interval needs a random forest or extra trees with uncertainty=True, as "
+                "bagwood train makes them by default."
+            )
+
+    def answer(self, model: Any, X: Any) -> pl.DataFrame:
+        """The output's columns for some rows, but for those that are kept."""
+        if not is_classifier(model):
+            columns = {"prediction": pl.Series(model.predict(X))}
+            if self.interval is not None:
+                lower, upper = model.predict_interval(X, self.interval).T
+                columns |= {"lower": pl.Series(lower), "upper": pl.Series(upper)}
+            return pl.DataFrame(columns)
+
+        labels, predicted = model.classes_.tolist(), model.predict(X)
+        columns = {"prediction": pl.Series(predicted.tolist())}
+        if self.probabilities:
+            shares = zip(labels, model.predict_proba(X).T, strict=True)
+            columns |= {f"probability_{label}": pl.Series(share) for label, share in shares}
+        if self.interval is not None:
+            sets, which = np.unique(
+                model.predict_set(X, self.interval), axis=0, return_inverse=True
+            )
+            words = [" | ".join(map(str, model.classes_[members])) for members in sets]
+            columns["prediction_set"] = pl.Series(words).gather(which.ravel())
+        return pl.DataFrame(columns)
+
+
+def run(
+    model_path: Path,
+    files: Sequence[str],
+    options: ReadOptions,
+    request: Request,
+    output: Path | None,
+) -> None:
+    paths, note = expand(files), Notes()
+    output = None if output == Path("-") else output
+    check_outputs([model_path, *paths], {"--output": output})
+    write = table_writer(output)
+    model = bagwood.load(model_path)
+    request.check(model)
+    features = FeatureReader(model, options, note)
+    n_rows = 0
+
+    def answers(update: Callable[[int], None]) -> Iterator[pl.DataFrame]:
+        nonlocal n_rows
+        for index, path in enumerate(paths):
+            for frame, done in predict_file(model, features, path, request, note):
+                n_rows += frame.height
+                yield frame
+                update(int(100 * (index + done)))
+        if not n_rows:
+            raise ValueError(f"{paths[0]} has column names but no rows.")
+
+    # A bar would tangle with rows that are written to the same terminal.
+    with progress_bar("Predicting", 100 * len(paths), output is not None) as update:
+        write(answers(update))
+    if output is not None:
+        note(f"Wrote {count(n_rows, 'prediction')} to {output}.")
+
+
+def predict_file(
+    model: Any, features: FeatureReader, path: Path, request: Request, note: Notes
+) -> Iterator[tuple[pl.DataFrame, float]]:
+    """The output for a file in batches, each with the share of the file that is done."""
+    with open_table(path, features.options, features.expected, note) as table:
+        features.start(table)
+        keep = {find_column(name, table.columns, "--keep"): None for name in request.keep}
+        for cells, done in table.batches:
+            answer = request.answer(model, features.read(cells))
+            if clash := next((name for name in keep if name in answer.columns), None):
+                raise ValueError(f"--keep: the output has its own column {clash!r}.")
+            yield pl.DataFrame([*(cells.frame[name] for name in keep), *answer]), done
+        features.finish()

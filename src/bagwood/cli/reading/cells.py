@@ -1,0 +1,105 @@
+"""Rows of a table, each with the place that it came from."""
+
+import difflib
+import unicodedata
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+MISSING = (
+    *("", "?", "NA", "N/A", "n/a", "N.A.", "n.a.", "<NA>", "NaN", "nan", "NaT", "NULL", "null"),
+    *(r"\N", "#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"),
+)
+# These can be real categories, so they stand for a missing value only among numbers and dates.
+NO_VALUE = ("-", "--", "–", "—", ".", "na", "n/a", "nan", "none", "null")
+
+
+@dataclass(frozen=True)
+class Cells:
+    """Some rows of a table. `origin` holds a `source` and a line or row `number` for each."""
+
+    frame: pl.DataFrame
+    origin: pl.DataFrame
+
+    @classmethod
+    def of(cls, frame: pl.DataFrame, source: str, numbers: pl.Series) -> "Cells":
+        origin = pl.DataFrame({"number": numbers.cast(pl.Int64)})
+        return cls(frame, origin.with_columns(source=pl.lit(source)))
+
+    def filter(self, keep: pl.Series) -> "Cells":
+        return Cells(self.frame.filter(keep), self.origin.filter(keep))
+
+    def place(self, row: int) -> str:
+        """Such as "sales.csv, line 12"."""
+        return f"{self.origin['source'][row]} {self.origin['number'][row]}"
+
+    def describe(self, name: str, where: pl.Series) -> str:
+        """Name the first cell of a column that is marked in `where`, and count the others."""
+        rows = where.arg_true()
+        value = str(self.frame[name][rows[0]])
+        more = f" (and {len(rows) - 1:,} more)" if len(rows) > 1 else ""
+        return f"{self.place(rows[0])}, column {name!r}: {value[:60]!r}{more}"
+
+
+@dataclass(frozen=True)
+class Table:
+    """An open file. `batches` yields its rows, each lot with the share of the file read so far."""
+
+    name: str
+    columns: Sequence[str]
+    batches: Iterator[tuple[Cells, float]]
+    header: bool = True
+    format: str = "text"
+    separator: str | None = None
+
+
+def name_key(name: str) -> str:
+    """A column name without the differences that a person would overlook."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def match_names(wanted: Sequence[str], columns: Sequence[str]) -> dict[str, str]:
+    """The column for each wanted name that has one: spelt the same, or else nearly so."""
+    exact, taken = set(columns), set(wanted)
+    loose: dict[str, list[str]] = {}
+    for column in columns:
+        if column not in taken:
+            loose.setdefault(name_key(column), []).append(column)
+    found = {}
+    for name in wanted:
+        if name in exact:
+            found[name] = name
+        elif len(loose.get(name_key(name), ())) == 1:
+            found[name] = loose.pop(name_key(name))[0]
+    return found
+
+
+def find_column(name: str, columns: Sequence[str], flag: str) -> str:
+    """The column that a flag names, by its name or else by its position from 1."""
+    if found := match_names([name], columns):
+        return found[name]
+    if name.isdecimal() and 1 <= int(name) <= len(columns):
+        return columns[int(name) - 1]
+    raise ValueError(f"{flag}: there is no column {name!r}. {suggest(name, columns, 'columns')}")
+
+
+def suggest(name: str, choices: Sequence[str], noun: str) -> str:
+    """A sentence that offers the choices nearest to a misspelt name."""
+    keys = {name_key(choice): choice for choice in choices}
+    near = difflib.get_close_matches(name_key(name), keys)
+    near += [key for key in keys if name_key(name) in key and key not in near]
+    if near:
+        return f"Did you mean {' or '.join(repr(keys[key]) for key in near[:3])}?"
+    return f"The {noun} are {listing(choices, 30)}."
+
+
+def listing(values: Sequence[object], most: int = 5) -> str:
+    """The first few values, quoted, and a count of the rest."""
+    shown = ", ".join(repr(value) for value in values[:most])
+    return shown + (f" and {len(values) - most:,} more" if len(values) > most else "")
+
+
+def count(number: int, noun: str) -> str:
+    """Such as "1 row" or "1,200 rows"."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,187 @@
+"""CSV, TSV and other delimited text."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain, islice
+from typing import IO, Any
+
+import chardet
+import polars as pl
+
+from bagwood.cli.options import Expected, Note, ReadOptions
+from bagwood.cli.reading.cells import Table, name_key
+from bagwood.cli.reading.layout import PADDING, SAMPLE_ROWS, VALUE, data_rows, find_layout
+
+BLOCK = 1 << 22
+LONGEST_LINE = 1 << 26
+# In the order that settles a tie. A space stands for any run of spaces and tabs.
+SEPARATORS = {",": "comma", "\t": "tab", ";": "semicolon", "|": "pipe", " ": "space"}
+_JOINT = "\x1f"  # ASCII's unit separator, between cells whose quotes have been removed
+
+
+def open_delimited(
+    stream: IO[bytes],
+    name: str,
+    share_read: Callable[[], float],
+    options: ReadOptions,
+    expected: Expected,
+    note: Note,
+) -> Table:
+    """Open a seekable stream of text. `share_read()` says how far reading has come."""
+    encoding = options.encoding or _detect_encoding(stream)
+    try:
+        text = io.TextIOWrapper(stream, encoding)
+    except LookupError:
+        raise ValueError(f"--encoding: {encoding!r} is not a known encoding.") from None
+    blocks = _blocks(text, name)
+    head = next(blocks, "").removeprefix("\ufeff")
+    source = f"{name}, line"
+    lines = head.split("\n", SAMPLE_ROWS + (options.header_row or 0))[:-1]
+    separator = _named_separator(options.separator) or _detect_separator(lines, expected.names)
+    sample = _sample(lines, separator)
+    if not sample:
+        raise ValueError(f"{name} is empty.")
+    if head.lstrip().startswith(('{"', '[{"', "{\n", "[\n", "<?xml", "<!DOCTYPE", "<html")):
+        raise ValueError(f"{name} looks like JSON, XML or HTML. Save it as CSV, Parquet or xlsx.")
+    note(f"Reading {name} as {SEPARATORS.get(separator, repr(separator))}-separated {encoding}.")
+    layout = find_layout(sample, source, options, expected, note)
+    # A title may hold a quote that never closes, so the lines above the data are not parsed.
+    head = "".join(head.split("\n", layout.start - 1)[layout.start - 1 :])
+    grids = (
+        (numbers, cells, share_read())
+        for numbers, cells in _split(chain([head], blocks), separator, layout.start, source)
+    )
+    batches = data_rows(grids, layout, source, note)
+    return Table(name, layout.names, batches, layout.header, separator=separator)
+
+
+def _detect_encoding(stream: IO[bytes]) -> str:
+    head = stream.read(BLOCK)
+    stream.seek(0)
+    found = chardet.detect(head, max_bytes=BLOCK, exclude_encodings=["hz", "utf-7"])["encoding"]
+    return "utf-8" if found in (None, "ascii") else str(found)
+
+
+def _blocks(text: io.TextIOWrapper, name: str) -> Iterator[str]:
+    """The text in pieces that each end with a line's end."""
+    try:
+        while block := text.read(BLOCK):
+            rest = text.readline(LONGEST_LINE)
+            if len(rest) == LONGEST_LINE:
+                raise ValueError(f"{name} has a line of over {LONGEST_LINE:,} characters.")
+            yield (block + rest).removesuffix("\n") + "\n"
+    except UnicodeError:
+        raise ValueError(
+            f"{name} is not {text.encoding} text throughout. If it is a table, name its "
+            "encoding, such as --encoding windows-1252 or --encoding gbk."
+        ) from None
+
+
+def _named_separator(given: str | None) -> str | None:
+    names = {name: separator for separator, name in SEPARATORS.items()} | {r"\t": "\t"}
+    if given in names:
+        return names[given]
+    if given is not None and (len(given) != 1 or given in '"\r\n'):
+        raise ValueError(f"--separator takes one character, 'tab' or 'space', not {given!r}.")
+    return given
+
+
+def _detect_separator(lines: list[str], names: Sequence[str]) -> str:
+    """The separator that gives rows of one length, whose cells need no further splitting.
+
+    The sniffers of Python and DuckDB weigh only the first, and so split "3;0,66" at the comma.
+    """
+    keys = {name_key(name) for name in names}
+
+    def merit(separator: str) -> tuple[int, float]:
+        rows = [cells for _, cells in _sample(lines, separator)]
+        if not rows:
+            return 0, 0.0
+        named = max(len(keys.intersection(map(name_key, row))) for row in rows[:50]) if keys else 0
+        width = Counter(map(len, rows[len(rows) // 2 :])).most_common(1)[0][0]
+        others = re.compile(f"[{''.join(set(SEPARATORS) - {separator, ' '})}]|  ")
+        cells = list(islice(chain.from_iterable(reversed(rows)), 5000))
+        whole = sum(not others.search(cell) or _is_value(cell) for cell in cells) / len(cells)
+        agree = sum(len(row) == width for row in rows)
+        if width == 1:
+            return named, 0.3 * whole * agree / len(rows) + (len(keys) == named == 1)
+        # Spaces also stand inside text, so they must do clearly better.
+        return named, (0.7 if separator == " " else 1) * (0.1 + whole) * agree / len(rows)
+
+    return max(SEPARATORS, key=merit)
+
+
+def _is_value(cell: str) -> bool:
+    return bool(VALUE.fullmatch(cell)) and not re.search(r"\t|  |, |,.*,\d{0,2}$|\..*,.*\.", cell)
+
+
+def _reader(lines: Iterator[str], separator: str, strict: bool = False) -> Any:
+    if separator == " ":
+        lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+
+
+def _sample(lines: list[str], separator: str) -> list[tuple[int, list[str]]]:
+    """The rows in the first lines that are not empty, each with the number of its last line."""
+    rows = []
+    reader = _reader((line + "\n" for line in lines), separator)
+    try:
+        for row in reader:
+            cells = [cell.strip(PADDING) for cell in row]
+            if any(cells):
+                rows.append((reader.line_num, cells))
+    except csv.Error:
+        # A cell too long for the sample: the full reading names its line.
+        return rows or [(1, [""])]
+    return rows
+
+
+def _split(
+    blocks: Iterator[str], separator: str, number: int, source: str
+) -> Iterator[tuple[pl.Series, pl.Series]]:
+    """For each block, the number of each row's first line, and its cells as a list."""
+    for block in blocks:
+        if '"' in block or separator == " ":
+            numbers, rows, n_lines = _unquote(block, blocks, separator, number, source)
+            yield pl.Series(numbers, dtype=pl.Int64), pl.Series(rows).str.split(_JOINT)
+        elif n_lines := block.count("\n"):
+            lines = pl.Series([block[:-1]]).str.split("\n")[0]
+            yield pl.int_range(number, number + n_lines, eager=True), lines.str.split(separator)
+        number += n_lines
+
+
+def _unquote(
+    block: str, more: Iterator[str], separator: str, number: int, source: str
+) -> tuple[list[int], list[str], int]:
+    """Parse a block, and the next ones for as long as a quoted cell runs over the end."""
+    lines = block.split("\n")[:-1]
+
+    def feed() -> Iterator[str]:
+        at = 0
+        while at < len(lines):
+            yield lines[at] + "\n"
+            at += 1
+            if at == len(lines):
+                lines.extend(next(more, "").split("\n")[:-1])
+
+    numbers, rows, done = [], [], 0
+    reader = _reader(feed(), separator)
+    try:
+        while done < len(lines):
+            row: list[str] = next(reader, [])
+            if reader.line_num > done + 1:
+                # A cell of several lines must close properly, or a stray quote swallows rows.
+                spanned = iter(lines[done : reader.line_num])
+                next(_reader(spanned, separator, strict=True))
+            numbers.append(number + done)
+            rows.append(_JOINT.join(row))
+            done = reader.line_num
+    except csv.Error:
+        raise ValueError(
+            f"{source} {number + done} has a quote that is never closed, or a cell of over "
+            f"{csv.field_size_limit():,} characters."
+        ) from None
+    return numbers, rows, done

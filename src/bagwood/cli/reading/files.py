@@ -1,0 +1,139 @@
+"""Open a file as a table, whatever its format."""
+
+import bz2
+import glob
+import gzip
+import lzma
+import shutil
+import sys
+import tempfile
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from bagwood.cli.options import Expected, Note, ReadOptions
+from bagwood.cli.reading.cells import Cells, Table, listing, match_names
+from bagwood.cli.reading.delimited import open_delimited
+from bagwood.cli.reading.workbook import open_workbook
+
+STDIN = Path("-")
+PARQUET_BATCH_CELLS = 1 << 21
+TABLE_SUFFIXES = {".csv", ".tsv", ".txt", ".data", ".parquet", ".pq", ".xlsx", ".xls", ".ods"}
+_UNPACKERS: dict[bytes, Callable[..., Any]] = {
+    b"\x1f\x8b": gzip.open,
+    b"BZh91AY": bz2.open,
+    b"\xfd7zXZ": lzma.open,
+}
+
+
+def expand(patterns: Sequence[str]) -> list[Path]:
+    """The files that some paths, folders and glob patterns stand for, in order of name."""
+    paths = []
+    for pattern in patterns:
+        path = Path(pattern).expanduser()
+        if path.is_dir():
+            found = sorted(
+                file
+                for file in path.rglob("*")
+                if file.is_file()
+                and TABLE_SUFFIXES.intersection(suffix.lower() for suffix in file.suffixes)
+                and not file.name.startswith((".", "_", "~$"))
+            )
+            if not found:
+                raise ValueError(f"The folder {pattern} holds no CSV, Parquet or xlsx files.")
+        elif path == STDIN or path.exists():
+            found = [path]
+        elif not (found := sorted(map(Path, glob.glob(str(path), recursive=True)))):
+            raise ValueError(f"There is no file {pattern}.")
+        paths += found
+    return paths
+
+
+@contextmanager
+def open_table(path: Path, options: ReadOptions, expected: Expected, note: Note) -> Iterator[Table]:
+    """Open a file, told by its first bytes and not by its name. `STDIN` is standard input."""
+    name = "standard input" if path == STDIN else str(path)
+    with ExitStack() as stack:
+        if path == STDIN or not path.is_file():
+            path = _spool(path, stack)
+        raw = stack.enter_context(path.open("rb"))
+        magic, size = raw.read(8), max(path.stat().st_size, 1)
+        raw.seek(0)
+        try:
+            if magic.startswith(b"PAR1\x15"):
+                yield _open_parquet(path, name)
+            elif magic.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+                yield open_workbook(path, name, options, expected, note)
+            else:
+                unpack = next((f for m, f in _UNPACKERS.items() if magic.startswith(m)), None)
+                stream = stack.enter_context(unpack(raw)) if unpack else raw
+                yield open_delimited(
+                    stream, name, lambda: raw.tell() / size, options, expected, note
+                )
+        except (EOFError, zlib.error, gzip.BadGzipFile, lzma.LZMAError) as error:
+            raise ValueError(f"{name} is damaged or cut short: {error}.") from None
+
+
+def read_all(
+    paths: Sequence[Path], options: ReadOptions, note: Note, update: Callable[[float], None]
+) -> tuple[Table, Cells]:
+    """The first file's description, and the rows of all. `update` takes the files read so far."""
+    first: Table | None = None
+    lots = []
+    for index, path in enumerate(paths):
+        expected = Expected(first.columns, first.header) if first else Expected()
+        with open_table(path, options, expected, note) as table:
+            first = first or table
+            found = match_names(first.columns, table.columns)
+            odd = [name for name in first.columns if name not in found]
+            if odd := odd + sorted(set(table.columns) - set(found.values())):
+                raise ValueError(f"Only one of {first.name} and {table.name} has {listing(odd)}.")
+            for cells, done in table.batches:
+                frame = pl.DataFrame({name: cells.frame[at] for name, at in found.items()})
+                lots.append(replace(cells, frame=frame))
+                update(index + done)
+    assert first is not None
+    if not any(cells.frame.height for cells in lots):
+        raise ValueError(f"{first.name} has column names but no rows.")
+    frame = pl.concat((cells.frame for cells in lots), how="vertical_relaxed")
+    return first, Cells(frame, pl.concat(cells.origin for cells in lots))
+
+
+def _spool(path: Path, stack: ExitStack) -> Path:
+    """Copy a pipe to a temporary file: detection reads the start twice, and Parquet the end."""
+    if path == STDIN and sys.stdin.isatty():
+        raise ValueError("'-' stands for standard input, but nothing is piped in.")
+    copy = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "input"
+    source = sys.stdin.buffer if path == STDIN else stack.enter_context(path.open("rb"))
+    with copy.open("wb") as file:
+        shutil.copyfileobj(source, file)
+    return copy
+
+
+def _open_parquet(path: Path, name: str) -> Table:
+    @contextmanager
+    def reading() -> Iterator[None]:
+        try:
+            yield
+        except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+            raise ValueError(f"{name} is a damaged Parquet file: {error}") from None
+
+    scan = pl.scan_parquet(path, glob=False)
+    with reading():
+        columns = scan.collect_schema().names()
+        n_rows = scan.select(pl.len()).collect().item()
+
+    def batches() -> Iterator[tuple[Cells, float]]:
+        done, size = 0, max(PARQUET_BATCH_CELLS // max(len(columns), 1), 1000)
+        with reading():
+            for frame in scan.collect_batches(chunk_size=size):
+                numbers = pl.int_range(done + 1, done + frame.height + 1, eager=True)
+                done += frame.height
+                yield Cells.of(frame, f"{name}, row", numbers), done / max(n_rows, 1)
+
+    return Table(name, columns, batches(), format="parquet")

@@ -1,0 +1,94 @@
+"""From the flags of `train` to an estimator."""
+
+import ast
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from bagwood.analysis.compare import make_model
+from bagwood.cli.reading.cells import suggest
+
+_WORDS = {"true": True, "false": False, "none": None, "null": None}
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The model that was asked for, before the task is known."""
+
+    model: str
+    trees: str | None
+    tune: bool
+    settings: Sequence[str]
+    seed: int
+
+    def __post_init__(self) -> None:
+        trees = self.trees
+        if trees not in (None, "auto") and not (trees and trees.isdecimal() and int(trees)):
+            raise ValueError(f"--trees takes a whole number from 1, or 'auto', not {trees!r}.")
+        if trees == "auto" and self.model == "adaboost":
+            raise ValueError("--trees auto goes by out-of-bag rows, and AdaBoost has none.")
+        if self.tune and not self.is_forest:
+            raise ValueError("--tune works with --model random-forest or extra-trees.")
+        for setting in self.settings:
+            if "=" not in setting:
+                raise ValueError(f"--set takes NAME=VALUE, such as max_depth=8, not {setting!r}.")
+
+    @property
+    def is_forest(self) -> bool:
+        return self.model in ("random-forest", "extra-trees")
+
+    def build(self, classify: bool) -> Any:
+        """An estimator that leaves rows out of bag if it can, to be judged by them."""
+        given = dict(map(_parse_setting, self.settings))
+        values: dict[str, Any] = {
+            "n_estimators": _parse_value(self.trees or "100"),
+            "random_state": self.seed,
+        }
+        if self.model != "adaboost":
+            values["bootstrap"] = True
+        if self.tune:
+            values |= {"max_features": "oob", "min_samples_leaf": "oob"}
+        if not self.is_forest and any(name.startswith("estimator__") for name in given):
+            depth = (1 if classify else 3) if self.model == "adaboost" else None
+            values["estimator"] = make_model("tree", classify, max_depth=depth)
+        estimator = make_model(self.model, classify, **values)
+
+        known = list(estimator.get_params())
+        if not self.is_forest:
+            known += [f"estimator__{name}" for name in make_model("tree", classify).get_params()]
+        for name in given:
+            if name not in known:
+                raise ValueError(
+                    f"--set: {type(estimator).__name__} has no parameter {name!r}. "
+                    + suggest(name, known, "parameters")
+                )
+        estimator.set_params(**given)
+        if self.is_forest and leaves_rows_out(estimator) and "uncertainty" not in given:
+            estimator.set_params(uncertainty=True)
+        return estimator
+
+
+def leaves_rows_out(estimator: Any) -> bool:
+    """Whether each member is fitted without some of the rows."""
+    values = estimator.get_params()
+    if "bootstrap" not in values:
+        return False
+    size = values["max_samples"]
+    return bool(values["bootstrap"]) or not (
+        size is None or (isinstance(size, float) and size == 1)
+    )
+
+
+def _parse_setting(setting: str) -> tuple[str, Any]:
+    name, _, value = setting.partition("=")
+    return name.strip().replace("-", "_"), _parse_value(value.strip())
+
+
+def _parse_value(text: str) -> Any:
+    """A Python literal, or else the text itself."""
+    if text.lower() in _WORDS:
+        return _WORDS[text.lower()]
+    try:
+        return ast.literal_eval(text)
+    except (ValueError, SyntaxError):
+        return int(text) if text.isdecimal() else text

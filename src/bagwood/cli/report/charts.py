@@ -1,0 +1,74 @@
+"""Charts as SVG data addresses, small enough to be read on a phone."""
+
+import base64
+import io
+from typing import Any
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+from numpy.typing import NDArray
+
+GREEN, GREY = "#1f6f54", "#8a938f"
+MOST_POINTS = 1500
+
+
+def curve(scores: NDArray[Any], metric: str, as_percent: bool) -> str:
+    axes = _axes("Trees", metric)
+    axes.plot(np.arange(1, len(scores) + 1), scores, color=GREEN)
+    axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
+    if as_percent:
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
+    return _address(axes)
+
+
+def calibration(confidence: NDArray[Any], right: NDArray[Any]) -> str:
+    axes = _axes("How sure the model was", "How often it was right")
+    # Rows of equal confidence stay together, or the order of the file would shape the line.
+    edges = np.unique(np.quantile(confidence, np.linspace(0, 1, min(len(right) // 30, 8) + 2)))
+    bins = np.digitize(confidence, edges[1:-1])
+    points = np.array([(confidence[bins == b].mean(), right[bins == b].mean()) for b in set(bins)])
+    points = points[points[:, 0].argsort()]
+    axes.plot([points.min(), 1], [points.min(), 1], "--", color=GREY, linewidth=1)
+    axes.plot(*points.T, "o-", color=GREEN)
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+        axis.set_major_formatter(PercentFormatter(1))
+    return _address(axes)
+
+
+def predicted_against_actual(prediction: NDArray[Any], truth: NDArray[Any]) -> str:
+    axes = _axes("Predicted", "Actual")
+    some = np.random.default_rng(0).permutation(len(truth))[:MOST_POINTS]
+    axes.plot(prediction[some], truth[some], "o", color=GREEN, alpha=0.35, ms=3.5, mew=0)
+    ends = [prediction[some].min(), prediction[some].max()]
+    axes.plot(ends, ends, "--", color=GREY, linewidth=1)
+    return _address(axes)
+
+
+def residuals(errors: NDArray[Any]) -> str:
+    axes = _axes("Predicted minus actual", "Rows")
+    reach = np.quantile(np.abs(errors), 0.99) or 1.0
+    axes.hist(np.clip(errors, -reach, reach), bins=31, range=(-reach, reach), color=GREEN)
+    return _address(axes)
+
+
+def _axes(x_label: str, y_label: str) -> Axes:
+    axes = Figure(figsize=(4.4, 3.1), layout="constrained").subplots()
+    axes.set(xlabel=x_label, ylabel=y_label, axisbelow=True)
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.locator_params(nbins=5)
+    axes.grid(color="#e6eae8")
+    return axes
+
+
+def _address(axes: Axes) -> str:
+    picture = io.BytesIO()
+    # A fixed salt and no date, so that one model always gives one page.
+    with matplotlib.rc_context({"svg.hashsalt": "bagwood"}):
+        figure = axes.get_figure(root=True)
+        assert figure is not None
+        figure.savefig(picture, format="svg", metadata={"Date": None})
+    return "data:image/svg+xml;base64," + base64.b64encode(picture.getvalue()).decode()

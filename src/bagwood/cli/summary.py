@@ -1,0 +1,103 @@
+"""What a fitted model is: the output of `bagwood inspect`, and of `train`."""
+
+from pathlib import Path
+from typing import Any
+
+from sklearn.base import is_classifier
+
+import bagwood
+from bagwood.cli.reading.cells import count, listing
+from bagwood.cli.terminal import METRIC_NAMES, say, show_json, show_table
+
+MOST_SHOWN = 10
+
+
+def run(path: Path, as_json: bool) -> None:
+    summary: dict[str, Any] = describe(bagwood.load(path)) | {"bytes": path.stat().st_size}
+    if as_json:
+        show_json(summary)
+        return
+    show(summary)
+    say("\nParameters that differ from the defaults", "bold")
+    show_table(("", ""), summary["parameters"].items(), "ll")
+    say(f"\nThe file takes {count(summary['bytes'], 'byte')}.")
+
+
+def feature_names(model: Any) -> list[str]:
+    """The model's columns. Those of an array are called as those of a file with no header."""
+    return list(model._schema.names or (f"column_{n + 1}" for n in range(model.n_features_in_)))
+
+
+def describe(model: Any) -> dict[str, Any]:
+    """The facts of a model. One fitted in Python lacks those that `train` records."""
+    summary: dict[str, Any] = {
+        "model": type(model).__name__,
+        "n_estimators": len(getattr(model, "estimators_", [model])),
+        "task": "classification" if is_classifier(model) else "regression",
+        "columns": dict(zip(feature_names(model), model._schema.kinds, strict=True)),
+        "oob_score": getattr(model, "oob_score_", None),
+        "parameters": _changed_parameters(model),
+    }
+    if is_classifier(model):
+        classes = model.classes_
+        several = isinstance(classes, list)
+        summary["classes"] = [c.tolist() for c in classes] if several else classes.tolist()
+    tuned = [name for name, value in summary["parameters"].items() if _is_word(value, "oob")]
+    summary["tuned"] = {n: getattr(model, f"{n}_") for n in tuned if hasattr(model, f"{n}_")}
+    return summary | model._notes.get("training", {})
+
+
+def _is_word(value: Any, word: str) -> bool:
+    return isinstance(value, str) and value == word
+
+
+def _changed_parameters(model: Any) -> dict[str, Any]:
+    defaults = type(model)().get_params()
+    values = model.get_params(deep=False)
+    return {name: value for name, value in values.items() if repr(value) != repr(defaults[name])}
+
+
+def show(summary: dict[str, Any]) -> None:
+    """Print a summary for people."""
+    say(f"{summary['model']} of {count(summary['n_estimators'], 'tree')}", "bold")
+    show_table(("", ""), _overview(summary), "ll")
+    if "metric" in summary:
+        _show_score(summary)
+    elif summary["oob_score"] is not None:
+        say(f"\nOut-of-bag score: {summary['oob_score']:.3f}")
+    if importance := summary.get("importance", [])[:MOST_SHOWN]:
+        say("\nMost important columns, by the fall in score when one is shuffled", "bold")
+        rows = [(c["name"], f"{c['mean']:.3f} ± {c['std_error']:.3f}") for c in importance]
+        show_table(("", ""), rows, "lr")
+
+
+def _overview(summary: dict[str, Any]) -> list[tuple[str, str]]:
+    rows = [("Task", summary["task"])]
+    if "target" in summary:
+        unlabelled = summary["unlabelled_rows"]
+        dropped = f" ({unlabelled:,} more had no target)" if unlabelled else ""
+        rows += [("Target", summary["target"]), ("Rows", f"{summary['rows']:,}{dropped}")]
+    if "classes" in summary:
+        rows.append(("Classes", listing(summary["classes"], 12)))
+    headings = {"number": "Numbers", "category": "Categories", "date": "Dates"}
+    for kind, heading in (headings | {"duration": "Durations"}).items():
+        if names := [name for name, found in summary["columns"].items() if found == kind]:
+            more = f" and {len(names) - 60:,} more (--json lists all)" if len(names) > 60 else ""
+            rows.append((heading, ", ".join(names[:60]) + more))
+    if left_out := summary.get("left_out"):
+        rows.append(("Left out", ", ".join(f"{name} ({why})" for name, why in left_out.items())))
+    if tuned := summary["tuned"]:
+        rows.append(("Tuned", ", ".join(f"{name}={value}" for name, value in tuned.items())))
+    return rows
+
+
+def _show_score(summary: dict[str, Any]) -> None:
+    out_of_bag = summary["cv_score"] is None
+    score, answer = summary["oob_score" if out_of_bag else "cv_score"], summary["baseline_answer"]
+    always = repr(answer) if summary["task"] == "classification" else f"the mean, {answer:.6g}"
+    say(f"\n{METRIC_NAMES[summary['metric']]} on rows that the trees had not seen", "bold")
+    rows = [
+        (f"{score:.3f}", f"this model, {'out of bag' if out_of_bag else 'cross-validated'}"),
+        (f"{summary['baseline_score']:.3f}", f"baseline: always {always}"),
+    ]
+    show_table(("", ""), rows, "rl")

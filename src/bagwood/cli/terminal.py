@@ -1,0 +1,61 @@
+"""Results on standard output and notes on standard error. Users' text is never markup."""
+
+import json
+import re
+import sys
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+METRIC_NAMES = {"accuracy": "Accuracy", "r2": "R²"}
+_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def _plain(text: object) -> str:
+    """Text whose control characters are shown, and not obeyed by the terminal."""
+    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], str(text))
+
+
+def note(message: str) -> None:
+    print(_plain(message), file=sys.stderr)
+
+
+def say(message: str = "", style: str = "") -> None:
+    from rich.console import Console
+    from rich.text import Text
+
+    Console(soft_wrap=True).print(Text(_plain(message), style))
+
+
+def show_table(headings: Sequence[str], rows: Iterable[Sequence[object]], align: str) -> None:
+    """Print a table. `align` has "l" or "r" for each column; empty headings are not shown."""
+    from rich.console import Console
+    from rich.padding import Padding
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(box=None, show_header=any(headings), header_style="dim", pad_edge=False)
+    for heading, side in zip(headings, align, strict=True):
+        table.add_column(Text(heading), justify="right" if side == "r" else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*(Text(_plain(cell)) for cell in row))
+    # A file or a pipe has no edge to fold long names at.
+    console = Console() if sys.stdout.isatty() else Console(width=200)
+    console.print(Padding(table, (0, 0, 0, 2), expand=False))
+
+
+def show_json(result: dict[str, Any]) -> None:
+    """Print strict JSON, in which a figure that could not be computed is null."""
+    loose = json.dumps(result, default=lambda v: v.tolist() if hasattr(v, "tolist") else repr(v))
+    print(json.dumps(json.loads(loose, parse_constant=lambda _: None), indent=2))
+
+
+class Notes:
+    """Prints each note once, and keeps them for the report."""
+
+    def __init__(self) -> None:
+        self.said: list[str] = []
+
+    def __call__(self, message: str) -> None:
+        if message not in self.said:
+            self.said.append(message)
+            note(message)

@@ -1,0 +1,65 @@
+"""`bagwood train`."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from bagwood.cli.assessment import Assessment, assess, baseline
+from bagwood.cli.dataset import Dataset, load_dataset
+from bagwood.cli.options import ReadOptions, Roles
+from bagwood.cli.reading.files import expand
+from bagwood.cli.recipe import Recipe
+from bagwood.cli.summary import describe, show
+from bagwood.cli.terminal import Notes, show_json
+from bagwood.cli.writing import check_not_a_table, check_outputs
+
+
+def run(
+    files: Sequence[str],
+    roles: Roles,
+    options: ReadOptions,
+    recipe: Recipe,
+    output: Path,
+    report: Path | None,
+    as_json: bool,
+) -> None:
+    paths, note = expand(files), Notes()
+    check_outputs(paths, {"--output": output, "--report": report})
+    check_not_a_table("--output", output, ".bagwood")
+    check_not_a_table("--report", report, ".html")
+    data = load_dataset(paths, roles, options, note)
+    model = recipe.build(data.classify)
+    start = time.perf_counter()
+    model.set_params(verbose=1).fit(data.X, data.y).set_params(verbose=0)
+    seconds = time.perf_counter() - start
+
+    assessment = assess(model, data, in_full=report is not None)
+    model._notes.update(training=_facts(data, assessment), reading=data.reading)
+    model.save(output)
+    note(f"Saved the model to {output}.")
+    summary = describe(model) | {"seconds": seconds}
+    if report is not None:
+        from bagwood.cli.report import write_training_report
+
+        write_training_report(report, summary, data, assessment, note.said[:-1])
+        note(f"Wrote the report to {report}.")
+    (show_json if as_json else show)(summary)
+
+
+def _facts(data: Dataset, assessment: Assessment) -> dict[str, Any]:
+    """What the model file remembers of its training, for `inspect`."""
+    baseline_score, answer = baseline(data)
+    return {
+        "target": data.y.name,
+        "rows": len(data.y),
+        "unlabelled_rows": data.unlabelled,
+        "left_out": data.left_out,
+        "metric": "accuracy" if data.classify else "r2",
+        "oob_score": assessment.score if assessment.out_of_bag else None,
+        "cv_score": None if assessment.out_of_bag else assessment.score,
+        "baseline_score": baseline_score,
+        "baseline_answer": answer,
+        "importance": [asdict(column) for column in assessment.importance],
+    }

@@ -1,0 +1,177 @@
+"""Write results whole or not at all, and so that text stays text."""
+
+import datetime
+import functools
+import math
+import os
+import re
+import sys
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+import polars as pl
+
+from bagwood.cli.reading.files import TABLE_SUFFIXES
+
+SHEET_ROWS, SHEET_COLUMNS, CELL_CHARACTERS = 1_048_576, 16_384, 32_767
+# A spreadsheet runs a cell that starts like this, unless it is a number or a lone sign.
+_FORMULA = r"^[=+\-@\t\r][\s\S]"
+_NUMBER = r"^[-+][\d.,]+([eE][-+]?\d+)?%?$"
+_PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?")
+
+Frames = Iterable[pl.DataFrame]
+
+
+def check_outputs(inputs: Sequence[Path], outputs: Mapping[str, Path | None]) -> None:
+    """Refuse, before any work is done, a place that cannot or must not be written."""
+    taken: dict[Path, str] = {}
+    for flag, path in outputs.items():
+        if path is None:
+            continue
+        if path.exists() and any(map(functools.partial(_is_same_file, path), inputs)):
+            raise ValueError(f"{flag} {path} would overwrite an input. Choose another name.")
+        if path.exists() and not path.is_file():
+            raise ValueError(f"{flag} {path} is a folder or a device. Give the name of a file.")
+        if not path.parent.is_dir():
+            raise ValueError(f"{flag} {path}: there is no folder {path.parent}.")
+        if not os.access(path.parent, os.W_OK):
+            raise ValueError(f"{flag} {path}: you may not write in {path.parent}.")
+        if taken.setdefault(path.resolve(), flag) != flag:
+            raise ValueError(f"{taken[path.resolve()]} and {flag} are the same file.")
+
+
+def check_not_a_table(flag: str, path: Path | None, suffix: str) -> None:
+    """Keep a slip of the hand from putting a model or a page in the place of someone's data."""
+    if path is not None and path.suffix.lower() in TABLE_SUFFIXES:
+        raise ValueError(f"{flag} {path} is not for a table. Try {path.with_suffix(suffix)}.")
+
+
+def _is_same_file(path: Path, source: Path) -> bool:
+    if source != Path("-"):
+        return source.exists() and path.samefile(source)
+    try:
+        return os.path.samestat(path.stat(), os.fstat(sys.stdin.fileno()))
+    except OSError:
+        return False
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A path to write to, which takes the place of `path` only if all goes well."""
+    path = path.resolve()
+    with tempfile.TemporaryDirectory(prefix=".bagwood-", dir=path.parent) as folder:
+        draft = Path(folder) / "draft"
+        yield draft
+        draft.replace(path)
+
+
+def table_writer(path: Path | None) -> Callable[[Frames], None]:
+    """A function that writes batches to `path`, by its suffix, or as CSV to standard output."""
+    if path is None:
+        return lambda frames: _write_delimited(frames, sys.stdout.buffer, ",")
+    suffix = path.suffix.lower()
+    if suffix not in (".csv", ".tsv", ".parquet", ".xlsx"):
+        raise ValueError(f"--output {path} must end in .csv, .tsv, .parquet or .xlsx.")
+
+    def write(frames: Frames) -> None:
+        with replacing(path) as draft:
+            if suffix == ".parquet":
+                _write_parquet(frames, draft)
+            elif suffix == ".xlsx":
+                _write_sheet(frames, draft)
+            else:
+                with draft.open("wb") as file:
+                    _write_delimited(frames, file, "," if suffix == ".csv" else "\t")
+
+    return write
+
+
+def _defused(text: pl.Series) -> pl.Series:
+    risky = text.str.contains(_FORMULA) & ~text.str.contains(_NUMBER)
+    return ("'" + text).zip_with(risky.fill_null(False), text).rename(text.name)
+
+
+def _flat(frame: pl.DataFrame) -> pl.DataFrame:
+    """The frame with only the types that a cell can hold."""
+    columns = []
+    for column in frame:
+        if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Duration):
+            raise ValueError(f"Column {column.name!r} can only be kept in a .parquet output.")
+        columns.append(
+            column.cast(pl.String) if column.dtype in (pl.Categorical, pl.Enum) else column
+        )
+    return pl.DataFrame(columns)
+
+
+def _write_delimited(frames: Frames, file: IO[bytes], separator: str) -> None:
+    for index, frame in enumerate(map(_flat, frames)):
+        safe = pl.DataFrame(
+            # An empty cell is written bare, and not as a pair of quotes.
+            _defused(column).replace("", None) if column.dtype == pl.String else column
+            for column in frame
+        )
+        safe.columns = _defused(pl.Series(frame.columns)).to_list()
+        file.write(safe.write_csv(include_header=index == 0, separator=separator).encode())
+    file.flush()
+
+
+def _write_parquet(frames: Frames, path: Path) -> None:
+    # Polars cannot append to a file, but it can stream several into one.
+    parts = []
+    for index, frame in enumerate(frames):
+        part = path.with_name(f"{index}.parquet")
+        frame.write_parquet(part, compression="lz4")
+        parts.append(pl.scan_parquet(part, glob=False))
+    pl.concat(parts, how="vertical_relaxed").sink_parquet(path)
+
+
+def _write_sheet(frames: Frames, path: Path) -> None:
+    import xlsxwriter
+
+    settings = {
+        "constant_memory": True,
+        "tmpdir": path.parent,
+        "remove_timezone": True,
+        "default_date_format": "yyyy-mm-dd hh:mm:ss",
+    }
+    with xlsxwriter.Workbook(path, settings) as book:
+        sheet, row = book.add_worksheet("predictions"), 1
+        sheet.freeze_panes(1, 0)
+        for frame in map(_flat, frames):
+            if row + frame.height > SHEET_ROWS or frame.width > SHEET_COLUMNS:
+                raise ValueError(
+                    f"A sheet holds {SHEET_ROWS - 1:,} rows of {SHEET_COLUMNS:,} columns. "
+                    "Write a .csv or .parquet file."
+                )
+            if row == 1:
+                for at, name in enumerate(frame.columns):
+                    sheet.set_column(at, at, min(max(len(name) + 2, 12), 40))
+                    sheet.write_string(0, at, name, book.add_format({"bold": True}))
+            n_kept = frame.get_column_index("prediction")
+            for values in frame.iter_rows():
+                for at, value in enumerate(values):
+                    _write_cell(sheet, row, at, value, kept=at < n_kept)
+                row += 1
+
+
+def _write_cell(sheet: Any, row: int, column: int, value: Any, kept: bool) -> None:
+    if value is None or value == "":
+        return
+    if isinstance(value, bool | datetime.date | datetime.time):
+        sheet.write(row, column, value)
+        return
+    text = str(value)
+    # Kept cells arrive as text. Numbers among them become numbers again, unless that would
+    # lose a leading zero or digits past the fifteen that a sheet stores.
+    fits = (
+        (kept or not isinstance(value, str)) and len(text) <= 15 and _PLAIN_NUMBER.fullmatch(text)
+    )
+    if fits or (isinstance(value, float) and math.isfinite(value)):
+        sheet.write_number(row, column, float(value))
+    elif len(text) > CELL_CHARACTERS:
+        raise ValueError(f"Row {row} has more text than a sheet's cell holds. Write a .csv file.")
+    else:
+        sheet.write_string(row, column, text)
