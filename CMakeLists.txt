@@ -1,0 +1,31 @@
+cmake_minimum_required(VERSION 3.20)
+project(bagwood LANGUAGES CXX)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(Threads REQUIRED)
+execute_process(
+  COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir
+  OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
+find_package(nanobind CONFIG REQUIRED)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/core/*.cpp)
+
+# Each instruction set gets a whole module of its own, so that the linker cannot
+# slip an AVX2 copy of some inline function into the baseline.
+function(add_kernel name)
+  nanobind_add_module(${name} NOMINSIZE NOSTRIP NB_SUPPRESS_WARNINGS NB_DOMAIN bagwood${name} ${sources})
+  target_include_directories(${name} PRIVATE src/core)
+  target_compile_definitions(${name} PRIVATE BAGWOOD_MODULE=${name})
+  # Fused multiply-add rounds differently, and every machine must give the same bits.
+  target_compile_options(${name} PRIVATE -ffp-contract=off -Wall -Wextra -Wno-psabi ${ARGN})
+  target_link_libraries(${name} PRIVATE Threads::Threads)
+  install(TARGETS ${name} LIBRARY DESTINATION bagwood)
+endfunction()
+
+add_kernel(_core)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  add_kernel(_core_avx2 -mavx2 -mbmi -mbmi2)
+endif()

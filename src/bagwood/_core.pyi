@@ -1,0 +1,111 @@
+from collections.abc import Callable, Sequence
+from enum import Enum
+from typing import Any, overload
+
+import numpy as np
+from numpy.typing import NDArray
+
+_F64 = NDArray[np.float64]
+_I32 = NDArray[np.int32]
+_I64 = NDArray[np.int64]
+_U8 = NDArray[np.uint8]
+_U32 = NDArray[np.uint32]
+
+class InfiniteValue(ValueError): ...
+
+class Criterion(Enum):
+    gini = 0
+    entropy = 1
+    squared_error = 2
+    absolute_error = 3
+    poisson = 4
+
+class Method(Enum):
+    fastest = 0
+    scan = 1
+    lanes = 2
+    buckets = 3
+
+class Matrix:
+    @overload
+    def __init__(self, x: NDArray[Any]) -> None: ...
+    @overload
+    def __init__(self, values: _F64, column_of: _I32, row_start: _I64, columns: int) -> None: ...
+    def add_digests(self, digests: NDArray[np.uint64]) -> None: ...
+
+class Settings:
+    def __init__(
+        self,
+        *,
+        criterion: Criterion,
+        max_features: int,
+        max_depth: int,
+        max_leaves: int,
+        min_split_rows: int,
+        min_leaf_rows: int,
+        min_leaf_share: float,
+        min_impurity_decrease: float,
+        random_cuts: bool,
+        shuffle_levels: bool,
+        balance_classes: bool,
+        monotonic: Sequence[int],
+        method: Method,
+    ) -> None: ...
+
+class Table:
+    def __init__(
+        self, matrix: Matrix, n_levels: Sequence[int], keep_values: bool, threads: int
+    ) -> None: ...
+
+class Bags:
+    def __init__(
+        self,
+        seed: int,
+        n_rows: int,
+        replace: bool,
+        units: _U32,
+        stratum_sizes: _U32,
+        stratum_draws: _U32,
+        unit_of_row: _U32,
+    ) -> None: ...
+    def counts(self, member: int, out: _U32) -> None: ...
+    def masks(self, first: int, out: _U8, threads: int) -> None: ...
+
+class Trees:
+    def __init__(
+        self,
+        nodes: _U8,
+        node_start: _I64,
+        depth: _U32,
+        values: _F64,
+        value_start: _I64,
+        scalar: bool,
+        n_levels: _U32,
+        level_order: _I32,
+    ) -> None: ...
+    def add_values(
+        self, matrix: Matrix, sums: _F64, threads: int, masks: _U8 | None, tree_weights: _F64 | None
+    ) -> None: ...
+    def find_values(self, matrix: Matrix, values: _F64, threads: int) -> None: ...
+    def find_leaves(
+        self, matrix: Matrix, leaves: _I32, threads: int, masks: _U8 | None
+    ) -> None: ...
+
+def has_avx2() -> bool: ...
+def grow(
+    table: Table,
+    y: _F64,
+    width: int,
+    weights: _F64 | None,
+    settings: Settings,
+    seed: int,
+    first: int,
+    count: int,
+    bags: Bags | None,
+    columns: _U32 | None,
+    threads: int,
+    progress: Callable[[int], None] | None,
+) -> dict[str, NDArray[Any]]: ...
+def find_medians(values: _F64, weights: _F64, medians: _F64, threads: int) -> None: ...
+def sum_upwards(nodes: _U8, sums: _F64) -> None: ...
+def find_depths(nodes: _U8, depths: _U32) -> None: ...

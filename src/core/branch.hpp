@@ -1,0 +1,67 @@
+// The growth loop: one thread turning a set of rows into a branch, which may be a whole tree.
+#pragma once
+
+#include <functional>
+
+#include "search/splitter.hpp"
+
+namespace bagwood {
+
+// A node while its tree is growing.
+struct Sprout {
+  double threshold;  // or a leaf's own value, as in Node
+  double weight, impurity;
+  uint32_t rows;
+  uint32_t left;  // index in the branch; 0 in a leaf
+  uint32_t column;
+  uint32_t below, above;  // as in Parting
+  int32_t value_row;      // in the branch's values, or -1
+  Missing missing;
+};
+
+struct Branch {
+  Buffer<Sprout> nodes;
+  Buffer<double> values;
+  uint32_t depth = 0;  // from the root of the tree
+};
+
+// A node that is yet to be looked at.
+struct Bud {
+  uint32_t node, begin, end, depth, n_constant;
+  Bounds bounds;
+};
+
+class BranchGrower {
+ public:
+  // Takes a bud away, to be grown later as a branch of its own, and says whether it did.
+  using HandOff = std::function<bool(const Bud&)>;
+
+  BranchGrower(const Sample& sample, size_t threads, Watch& watch);
+
+  // `root` is a range of `rows`.
+  void grow(Branch& branch, const View& view, uint32_t* rows, Bud root, std::span<uint32_t> columns,
+            Random& random, const HandOff& hand_off = {});
+
+ private:
+  void grow_depth_first(Bud root, const HandOff& hand_off);
+  void grow_best_first(Bud root);
+  Split examine(Bud& bud);
+  void record_value(Sprout& sprout);
+  std::pair<Bud, Bud> divide(const Bud& bud, const Split& split);
+  void place_thresholds();
+
+  const Sample& sample_;
+  const Settings& settings_;
+  Summary summary_;
+  Splitter splitter_;
+  std::vector<Bud> stack_;
+  // Of the current call.
+  Branch* branch_ = nullptr;
+  View view_;
+  uint32_t* rows_ = nullptr;
+  std::span<uint32_t> columns_;
+  Random* random_ = nullptr;
+  Buffer<uint32_t> unplaced_;  // splits that lack their threshold
+};
+
+}  // namespace bagwood

@@ -1,0 +1,81 @@
+// What the bindings share. They are the only code that knows of Python, and they check the shape
+// of every array. The indices inside the arrays are vouched for by engine/.
+#pragma once
+
+#include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/function.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/vector.h>
+
+#include <optional>
+#include <span>
+
+#include "bags.hpp"
+#include "buffer.hpp"
+#include "matrix.hpp"
+#include "threads.hpp"
+#include "trees.hpp"
+
+namespace bagwood {
+
+namespace nb = nanobind;
+using namespace nb::literals;
+
+template <class T>
+using Array = nb::ndarray<T, nb::c_contig, nb::device::cpu>;
+template <class T>
+using In = Array<const T>;
+
+inline void require(bool condition, const char* message) {
+  if (!condition) throw std::invalid_argument(message);
+}
+
+template <class T>
+std::span<T> span_of(const Array<T>& array) {
+  return {array.data(), array.size()};
+}
+
+// The data of an optional array, which must have this many elements.
+template <class T>
+T* data_of(const std::optional<Array<T>>& array, size_t size) {
+  require(!array || array->size() == size, "an array has the wrong size");
+  return array ? array->data() : nullptr;
+}
+
+// A view that keeps alive the arrays it points into.
+template <class View>
+struct Held : View {
+  std::vector<nb::ndarray<nb::ro>> arrays;
+
+  template <class T>
+  std::span<const T> hold(const In<T>& array) {
+    arrays.emplace_back(array);
+    return span_of(array);
+  }
+};
+
+// Runs work(watch) without the GIL, taking it now and then for Ctrl-C and to report progress.
+template <class Work>
+auto released(Work work, nb::handle progress = nb::none()) {
+  Watch watch([progress](size_t done) {
+    const nb::gil_scoped_acquire gil;
+    if (PyErr_CheckSignals() != 0) throw nb::python_error();
+    if (!progress.is_none()) progress(done);
+  });
+  const nb::gil_scoped_release release;
+  return work(watch);
+}
+
+inline void require_fit(const Trees& trees, const Matrix& matrix) {
+  require(matrix.columns == trees.n_levels.size(), "X and the trees differ in their columns");
+  require(!matrix.sparse() || trees.total_levels == 0, "sparse X cannot hold categories");
+}
+
+void bind_growing(nb::module_& module);
+void bind_walking(nb::module_& module);
+void bind_judging(nb::module_& module);
+void bind_quantiles(nb::module_& module);
+void bind_explaining(nb::module_& module);
+
+}  // namespace bagwood

@@ -1,0 +1,121 @@
+#include <numeric>
+
+#include "grow.hpp"
+#include "python/binding.hpp"
+
+namespace bagwood {
+namespace {
+
+// Hands the memory to NumPy, as bytes where it has no such type.
+template <class T>
+nb::object to_numpy(Buffer<T>& buffer) {
+  using Element = std::conditional_t<std::is_arithmetic_v<T>, T, uint8_t>;
+  const size_t size = buffer.size() * (sizeof(T) / sizeof(Element));
+  void* data = buffer.release();
+  const nb::capsule owner(data, [](void* p) noexcept { std::free(p); });
+  return nb::cast(nb::ndarray<nb::numpy, Element>(data, {size}, owner));
+}
+
+void make_table(Table* self, const Held<Matrix>& matrix, std::vector<uint32_t> n_levels,
+                bool keep_values, size_t threads) {
+  require(matrix.rows > 0 && matrix.columns > 0 && n_levels.size() == matrix.columns,
+          "X is empty, or differs from its levels");
+  released([&](Watch& watch) {
+    new (self) Table(matrix, std::move(n_levels), keep_values, threads, watch);
+  });
+}
+
+void make_bags(Held<Bags>* self, uint64_t seed, size_t n_rows, bool replace, In<uint32_t> units,
+               In<uint32_t> stratum_sizes, In<uint32_t> stratum_draws, In<uint32_t> unit_of_row) {
+  const auto sizes = span_of(stratum_sizes);
+  const auto in_range = [=](uint32_t unit) { return unit < n_rows; };
+  require(std::accumulate(sizes.begin(), sizes.end(), size_t{0}) == units.size() &&
+              std::ranges::count(sizes, 0) == 0 && sizes.size() == stratum_draws.size() &&
+              (unit_of_row.size() == 0 || unit_of_row.size() == n_rows) &&
+              std::ranges::all_of(span_of(units), in_range) &&
+              std::ranges::all_of(span_of(unit_of_row), in_range),
+          "the bags' arrays do not agree");
+  new (self) Held<Bags>{};
+  static_cast<Bags&>(*self) = {seed,
+                               n_rows,
+                               replace,
+                               self->hold(units),
+                               self->hold(stratum_sizes),
+                               self->hold(stratum_draws),
+                               self->hold(unit_of_row)};
+}
+
+void draw_counts(const Held<Bags>& bags, size_t member, Array<uint32_t> out) {
+  require(out.size() == bags.n_rows, "the counts have the wrong size");
+  std::vector<uint32_t> counts;
+  bags.draw(member, counts);
+  std::ranges::copy(counts, out.data());
+}
+
+void draw_masks(const Held<Bags>& bags, size_t first, Array<uint8_t> out, size_t threads) {
+  require(out.ndim() == 2 && out.shape(1) == bags.mask_size(), "the masks have the wrong shape");
+  std::vector<std::vector<uint32_t>> counts(threads);
+  released([&](Watch& watch) {
+    parallel_for(out.shape(0), threads, watch, [&](size_t k, size_t worker) {
+      bags.left_out(first + k, counts[worker], out.data() + k * bags.mask_size());
+    });
+  });
+}
+
+nb::dict grow_trees(const Table& table, In<double> y, size_t width,
+                    std::optional<In<double>> weights, Settings settings, uint64_t seed,
+                    size_t first, size_t count, const Held<Bags>* bags,
+                    std::optional<In<uint32_t>> columns, size_t threads, nb::handle progress) {
+  const Matrix& matrix = table.matrix;
+  require(y.ndim() == 2 && y.shape(0) == matrix.rows && (!bags || bags->n_rows == matrix.rows),
+          "X, y and the bags differ in their rows");
+  require(settings.monotonic.empty() || settings.monotonic.size() == matrix.columns,
+          "X and the constraints differ in their columns");
+  require(!settings.random_cuts || table.keeps_values, "random cuts need the table's values");
+  require(settings.max_features > 0 && settings.min_leaf_rows > 0, "a setting is zero");
+  settings.column_subsets = columns.has_value();
+  const Targets targets{y.data(), y.shape(1), width, data_of(weights, matrix.rows)};
+  const Order order{seed, first, count, bags,
+                    columns ? span_of(*columns) : std::span<const uint32_t>()};
+  Grown grown =
+      released([&](Watch& watch) { return grow(table, targets, settings, order, threads, watch); },
+               progress);
+  nb::dict arrays;
+  Grown::each([&](const char* name, auto array) { arrays[name] = to_numpy(grown.*array); });
+  return arrays;
+}
+
+}  // namespace
+
+void bind_growing(nb::module_& module) {
+  nb::enum_<Criterion>(module, "Criterion")
+      .value("gini", Criterion::gini)
+      .value("entropy", Criterion::entropy)
+      .value("squared_error", Criterion::squared_error)
+      .value("absolute_error", Criterion::absolute_error)
+      .value("poisson", Criterion::poisson);
+  nb::enum_<Method>(module, "Method")
+      .value("fastest", Method::fastest)
+      .value("scan", Method::scan)
+      .value("lanes", Method::lanes)
+      .value("buckets", Method::buckets);
+  nb::class_<Settings>(module, "Settings")
+      .def(nb::init<Criterion, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, double, double,
+                    bool, bool, bool, std::vector<int8_t>, Method>(),
+           nb::kw_only(), "criterion"_a, "max_features"_a, "max_depth"_a, "max_leaves"_a,
+           "min_split_rows"_a, "min_leaf_rows"_a, "min_leaf_share"_a, "min_impurity_decrease"_a,
+           "random_cuts"_a, "shuffle_levels"_a, "balance_classes"_a, "monotonic"_a, "method"_a);
+  nb::class_<Table>(module, "Table")
+      .def("__init__", make_table, "matrix"_a, "n_levels"_a, "keep_values"_a, "threads"_a,
+           nb::keep_alive<1, 2>());
+  nb::class_<Held<Bags>>(module, "Bags")
+      .def("__init__", make_bags, "seed"_a, "n_rows"_a, "replace"_a, "units"_a, "stratum_sizes"_a,
+           "stratum_draws"_a, "unit_of_row"_a)
+      .def("counts", draw_counts, "member"_a, "out"_a.noconvert())
+      .def("masks", draw_masks, "first"_a, "out"_a.noconvert(), "threads"_a);
+  module.def("grow", grow_trees, "table"_a, "y"_a, "width"_a, "weights"_a.none(), "settings"_a,
+             "seed"_a, "first"_a, "count"_a, "bags"_a.none(), "columns"_a.none(), "threads"_a,
+             "progress"_a.none());
+}
+
+}  // namespace bagwood

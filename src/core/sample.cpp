@@ -1,0 +1,173 @@
+#include "sample.hpp"
+
+#include <cmath>
+#include <numeric>
+
+namespace bagwood {
+
+Sample::Sample(const Table& table, const Targets& targets, const Settings& settings)
+    : table(table), targets(targets), settings(settings), columns_(table.columns) {
+  for (size_t j = 0; j < columns_.size(); ++j)
+    if (table.n_levels[j])
+      columns_[j].bytes =
+          level_bytes_.emplace_back().resize(columns_[j].size_for(table.matrix.rows));
+}
+
+void Sample::fill(std::span<const uint32_t> counts, Random& random) {
+  Pair* pairs = pairs_.resize(counts.size());
+  uint32_t* kept = rows.resize(counts.size());
+  size_t n = 0;
+  for (uint32_t row = 0; row < counts.size(); ++row) {
+    const double row_weight = counts[row] * (targets.weights ? targets.weights[row] : 1);
+    pairs[row] = {row_weight, targets.values[row * targets.outputs]};
+    kept[n] = row;
+    n += row_weight > 0;
+  }
+  rows.resize(n);
+  if (n == 0) throw std::invalid_argument("a bag holds no row of positive weight");
+  if (settings.balance_classes) balance_classes();
+
+  double total = 0;
+  bool whole = true;
+  for (uint32_t row : rows) {
+    total += pairs[row].weight;
+    whole &= pairs[row].weight + 0x1p52 - 0x1p52 == pairs[row].weight;
+  }
+  weight = total;
+  whole_weights = whole && total < 0x1p50;
+  min_leaf_weight = settings.min_leaf_share * total * (1 - 1e-12);  // rounding must not decide
+
+  level_order.clear();
+  for (size_t j = 0; j < columns_.size(); ++j)
+    if (table.n_levels[j]) order_levels(j, random);
+}
+
+void Sample::balance_classes() {
+  const size_t outputs = targets.outputs;
+  const auto label = [&](size_t row, size_t k) {
+    return static_cast<size_t>(targets.values[row * outputs + k]);
+  };
+  std::vector<double> totals(targets.width), n_present(outputs);
+  double total = 0;
+  for (uint32_t row : rows) {
+    total += pairs_[row].weight;
+    for (size_t k = 0; k < outputs; ++k) {
+      n_present[k] += totals[label(row, k)] == 0;
+      totals[label(row, k)] += pairs_[row].weight;
+    }
+  }
+  for (uint32_t row : rows)
+    for (size_t k = 0; k < outputs; ++k)
+      pairs_[row].weight *= total / (n_present[k] * totals[label(row, k)]);
+}
+
+// Levels are ordered once a tree, by its own rows: ordering them in every node overfits, and
+// ordering them by all rows would leak into the out-of-bag estimates. After this a category
+// is one more ranked column.
+void Sample::order_levels(uint32_t j, Random& random) {
+  const Column& source = table.columns[j];
+  const uint32_t first = source.has_missing, n_ranks = table.n_levels[j] + first;
+  std::vector<uint8_t> seen(n_ranks);
+  for (uint32_t row : rows) seen[source.rank(row)] = true;
+  std::vector<uint32_t> present;
+  for (uint32_t rank = first; rank < n_ranks; ++rank)
+    if (seen[rank]) present.push_back(rank);
+
+  if (settings.shuffle_levels && random.below(2)) {
+    for (size_t i = present.size(); i > 1; --i) std::swap(present[i - 1], present[random.below(i)]);
+  } else if (present.size() > 2) {
+    const std::vector<double> scores = level_scores(source, n_ranks, random);
+    std::ranges::stable_sort(present, {}, [&](uint32_t rank) { return scores[rank]; });
+  }
+
+  int32_t* order = level_order.extend(table.n_levels[j]);
+  std::fill_n(order, table.n_levels[j], -1);
+  std::vector<uint32_t> new_rank(n_ranks);
+  for (uint32_t place = 0; place < present.size(); ++place) {
+    order[present[place] - first] = place;
+    new_rank[present[place]] = place + first;
+  }
+  columns_[j].typed([&](auto* ranks) {
+    for (uint32_t row : rows) ranks[row] = new_rank[source.rank(row)];
+  });
+}
+
+// Each level's mean target, shrunk towards the overall mean. Several classes or outputs are
+// projected on one direction: a random one in a forest, where variety pays, and otherwise the
+// one along which levels differ most, by power iteration.
+std::vector<double> Sample::level_scores(const Column& column, uint32_t n_ranks,
+                                         Random& random) const {
+  constexpr double kShrinkRows = 20;
+  const size_t outputs = targets.outputs;
+  const bool classes = settings.classifies();
+  // Calls use(k, y) for the nonzero entries of a row's target, one-hot for classes.
+  const auto each_entry = [&](size_t row, auto use) {
+    for (size_t k = 0; k < outputs; ++k) {
+      const double y = targets.values[row * outputs + k];
+      classes ? use(static_cast<size_t>(y), 1) : use(k, y - targets.values[rows[0] * outputs + k]);
+    }
+  };
+  // Weights have no unit, so the lightest row counts as one.
+  const auto weight_of = [&](uint32_t row) { return pairs_[row].weight; };
+  const double prior =
+      kShrinkRows * (targets.weights ? weight_of(std::ranges::min(rows, {}, weight_of)) : 1);
+
+  const bool one_way = targets.width <= (classes ? 2 : 1);
+  std::vector<double> direction(targets.width), scores(n_ranks);
+  if (!one_way)
+    for (double& component : direction) component = random.uniform() - 0.5;
+  direction.back() = one_way ? 1 : direction.back();
+
+  for (int rounds = one_way || settings.shuffle_levels ? 1 : 8;;) {
+    std::vector<Pair> levels(n_ranks);
+    for (uint32_t row : rows) {
+      Pair& level = levels[column.rank(row)];
+      const double w = pairs_[row].weight;
+      level.weight += w;
+      each_entry(row, [&](size_t k, double y) { level.target += w * y * direction[k]; });
+    }
+    double mean = 0, centre = 0;
+    for (Pair level : levels) mean += level.target / weight;
+    for (uint32_t r = 0; r < n_ranks; ++r) {
+      scores[r] = (levels[r].target - mean * levels[r].weight) / (levels[r].weight + prior);
+      centre += scores[r] * levels[r].weight / weight;
+    }
+    if (--rounds == 0) return scores;
+
+    std::ranges::fill(direction, 0);
+    for (uint32_t row : rows) {
+      const double pull = pairs_[row].weight / weight * (scores[column.rank(row)] - centre);
+      each_entry(row, [&](size_t k, double y) { direction[k] += pull * y; });
+    }
+    double length = 0;
+    for (double component : direction) length = std::max(length, std::abs(component));
+    if (length == 0) return scores;
+    for (double& component : direction) component /= length;
+  }
+}
+
+View Block::fill(const Sample& sample, std::span<const uint32_t> table_rows,
+                 std::span<const uint32_t> columns) {
+  const View whole = sample.view();
+  const size_t n = table_rows.size();
+  rows.resize(n);
+  std::iota(rows.begin(), rows.end(), 0);
+  pairs_.resize(n);
+  for (size_t i = 0; i < n; ++i) pairs_[i] = whole.pairs[table_rows[i]];
+
+  size_t size = 0;
+  for (uint32_t j : columns) size += whole.columns[j].size_for(n);
+  uint8_t* free = bytes_.resize(size);
+  columns_.resize(sample.table.columns.size());
+  for (uint32_t j : columns) {
+    Column& copy = columns_[j] = whole.columns[j];
+    copy.bytes = std::exchange(free, free + copy.size_for(n));
+    whole.columns[j].typed([&]<class Rank>(Rank* from) {
+      Rank* to = reinterpret_cast<Rank*>(copy.bytes);
+      for (uint32_t row : table_rows) *to++ = from[row];
+    });
+  }
+  return {pairs_.data(), columns_.data(), table_rows.data()};
+}
+
+}  // namespace bagwood

@@ -1,0 +1,136 @@
+#include "search/lanes.hpp"
+
+namespace bagwood {
+namespace {
+
+struct Comparator {
+  uint8_t low, high;
+};
+
+// Batcher's merge exchange (Knuth, algorithm 5.2.2M), for every number of rows.
+const auto kNetworks = [] {
+  std::array<std::vector<Comparator>, Lanes::kMaxRows + 1> networks;
+  for (uint32_t n = 2; n <= Lanes::kMaxRows; ++n) {
+    const uint32_t half = std::bit_ceil(n) / 2;
+    for (uint32_t p = half; p > 0; p /= 2)
+      for (uint32_t q = half, r = 0, d = p; d > 0; d = q - p, q /= 2, r = p) {
+        for (uint32_t i = 0; i + d < n; ++i)
+          if ((i & p) == r) networks[n].push_back({uint8_t(i), uint8_t(i + d)});
+        if (q == p) break;
+      }
+  }
+  return networks;
+}();
+
+}  // namespace
+
+// The column just queued sends missing values left, as they sort first. Its twin sorts them last.
+void Lanes::add_twin(Contest& contest) {
+  const uint32_t n = contest.node.n, lane = count_ - 1;
+  int32_t twin[kMaxRows];
+  bool any = false;
+  for (uint32_t i = 0; i < n; ++i) {
+    const bool missing = keys_[i][lane] < 256;
+    twin[i] = keys_[i][lane] | (missing ? kMaxRank << 8 : 0);
+    any |= missing;
+  }
+  if (!any) return;
+  Candidate candidate = candidates_[lane];
+  candidates_[lane].missing = Missing::left;
+  candidate.missing = Missing::right;
+  if (count_ == kLanes) flush(contest);
+  for (uint32_t i = 0; i < n; ++i) keys_[i][count_] = twin[i];
+  candidates_[count_++] = candidate;
+}
+
+void Lanes::sort(uint32_t n) {
+  for (const Comparator pair : kNetworks[n]) {
+    const Int8 a = load<Int8>(keys_[pair.low]), b = load<Int8>(keys_[pair.high]);
+    store(keys_[pair.low], min(a, b));
+    store(keys_[pair.high], max(a, b));
+  }
+}
+
+// Scores four lanes. Given each next row, and the weight on the left, spread() returns the squared
+// length S² of the left side's residual sum. The gain is then S² W / (w (W - w)).
+template <class Spread>
+void Lanes::score(Contest& contest, uint32_t first_lane, Spread spread) {
+  const Summary& node = contest.node;
+  const Pair* pairs = node.pairs.data();
+  const Double4 total = splat(node.weight), scale = total * contest.scale;
+  const Double4 min_weight = splat(contest.min_weight), min_right = total * 1e-14;
+  const uint32_t first_cut = contest.min_rows, last_cut = node.n - contest.min_rows;
+  // A lane's best is 512 x its score, plus a countdown that tells the cut and prefers early ones.
+  Double4 left{}, best{}, countdown = splat(kMaxRows);
+  for (uint32_t i = 0; i < last_cut; ++i, countdown -= 1) {
+    const int32_t* keys = keys_[i] + first_lane;
+    const auto pair = [&](int lane) { return load<Double2>(pairs + (keys[lane] & 255)); };
+    const Double4 a = join(pair(0), pair(2)), b = join(pair(1), pair(3));
+    left += evens(a, b);
+    const Double4 squares = spread(evens(a, b), odds(a, b), left);
+    if (i + 1 < first_cut) continue;
+    const Double4 right = max(total - left, min_right);
+    const Double4 score = squares * (scale * 512) / (left * right) + 0x1p61 - 0x1p61;
+    Mask4 allowed =
+        __builtin_convertvector((load<Int4>(keys) ^ load<Int4>(keys + kLanes)) > 255, Mask4);
+    if (contest.min_weight > 0) allowed &= at_least(min(left, right), min_weight);
+    best = max(best, keep(allowed, score + countdown));
+  }
+
+  // Lanes are in order of draw, so the first with the top score wins, unless it has a twin.
+  int64_t codes[4], top = 0;
+  for (uint32_t k = 0; k < 4; ++k) {
+    codes[k] = first_lane + k < count_ ? static_cast<int64_t>(best[k]) : 0;
+    const int64_t later = 2 * k + (candidates_[first_lane + k].missing == Missing::left) * 3;
+    top = std::max(top, codes[k] ? (codes[k] >> 9) * 64 + (15 - later) * 4 + k : 0);
+  }
+  if (top == 0) return;
+  const uint32_t lane = first_lane + top % 4, rows_left = kMaxRows + 1 - codes[top % 4] % 512;
+  contest.offer(Split{candidates_[lane], double(top / 64), uint32_t(keys_[rows_left][lane] >> 8)});
+}
+
+void Lanes::flush(Contest& contest) {
+  constexpr uint32_t kMaxClasses = 12;  // above this, a scan's constant time for each row wins
+  if (count_ == 0) return;
+  const Summary& node = contest.node;
+  // Idle lanes are scored too, so they must point at real rows.
+  const Int8 active = (Int8{0, 1, 2, 3, 4, 5, 6, 7} - static_cast<int32_t>(count_)) >> 31;
+  for (uint32_t i = 0; i < node.n; ++i) store(keys_[i], load<Int8>(keys_[i]) & active);
+  sort(node.n);
+
+  const bool plain = !node.delicate && node.sample.settings.monotonic.empty();
+  if (plain && node.form == Form::moments) {
+    for (uint32_t lane = 0; lane < count_; lane += 4)
+      score(contest, lane, [sum = Double4{}](Double4, Double4 residual, Double4) mutable {
+        sum += residual;
+        return sum * sum;
+      });
+  } else if (plain && node.form == Form::gini && node.outputs == 1 &&
+             node.n_classes <= kMaxClasses) {
+    const uint32_t n_classes = node.n_classes;
+    Double4 shares[kMaxClasses], counts[kMaxClasses];
+    for (uint32_t c = 0; c < n_classes; ++c) shares[c] = splat(node.totals[c] / node.weight);
+    for (uint32_t lane = 0; lane < count_; lane += 4) {
+      std::fill_n(counts, n_classes, Double4{});
+      score(contest, lane, [&](Double4 weight, Double4 label, Double4 left) {
+        Double4 squares{};
+        for (uint32_t c = 0; c < n_classes; ++c, label -= 1) {
+          counts[c] += keep(equal(label, Double4{}), weight);
+          const Double4 sum = counts[c] - left * shares[c];
+          squares += sum * sum;
+        }
+        return squares;
+      });
+    }
+  } else {
+    Item items[kMaxRows];
+    for (uint32_t lane = 0; lane < count_; ++lane) {
+      for (uint32_t i = 0; i < node.n; ++i)
+        items[i] = {uint32_t(keys_[i][lane] >> 8), uint32_t(keys_[i][lane] & 255)};
+      scanner_.scan_all(contest, candidates_[lane], {items, node.n});
+    }
+  }
+  count_ = 0;
+}
+
+}  // namespace bagwood

@@ -1,0 +1,51 @@
+// The search for small nodes: eight candidate columns side by side in the lanes of a vector.
+// A sorting network orders all eight at once, and one pass scores all their cuts, with no branch
+// that depends on the data.
+#pragma once
+
+#include "search/scan.hpp"
+
+namespace bagwood {
+
+class Lanes {
+ public:
+  // A key is a rank above one byte of position.
+  static constexpr uint32_t kMaxRows = 256, kMaxRank = (1 << 23) - 1;
+
+  // Queues a column, and says whether it varies in the node.
+  bool add(Contest& contest, Candidate candidate) {
+    if (count_ == kLanes) flush(contest);
+    const Summary& node = contest.node;
+    const Column column = node.view.columns[candidate.column];
+    const uint32_t* rows = node.rows;
+    const uint32_t n = node.n, lane = count_, first = column.rank(rows[0]);
+    uint32_t differs = 0;
+    for (uint32_t i = 0; i < n; ++i) {
+      const uint32_t rank = column.rank(rows[i]);
+      differs |= rank ^ first;
+      keys_[i][lane] = rank << 8 | i;
+    }
+    candidates_[lane] = candidate;
+    count_ = lane + (differs != 0);
+    if (column.has_missing && differs) add_twin(contest);
+    return differs;
+  }
+
+  // Searches the queued columns.
+  void flush(Contest& contest);
+
+ private:
+  static constexpr uint32_t kLanes = 8;
+
+  void add_twin(Contest& contest);
+  void sort(uint32_t n);
+  template <class Spread>
+  void score(Contest& contest, uint32_t first_lane, Spread spread);
+
+  alignas(32) int32_t keys_[kMaxRows][kLanes] = {};
+  Candidate candidates_[kLanes];
+  uint32_t count_ = 0;
+  Scanner scanner_;
+};
+
+}  // namespace bagwood

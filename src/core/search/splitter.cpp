@@ -1,0 +1,160 @@
+#include "search/splitter.hpp"
+
+namespace bagwood {
+namespace {
+
+constexpr uint32_t kLaneRows = 96;         // up to here, lanes beat buckets
+constexpr size_t kThreadedWork = 1 << 17;  // rows x columns that pay for starting a thread
+
+bool suits_lanes(const Summary& node) {
+  const Settings& settings = node.sample.settings;
+  const Table& table = node.sample.table;
+  const uint32_t most = settings.method == Method::fastest ? kLaneRows
+                        : settings.method == Method::lanes ? Lanes::kMaxRows
+                                                           : 0;
+  return node.n <= most && !settings.random_cuts && !table.matrix.sparse() &&
+         table.top_rank < Lanes::kMaxRank;
+}
+
+// Any column that parts two rows parts them perfectly, so the first one drawn wins.
+Split split_two_rows(const Summary& node, Pool& pool, Random& random) {
+  for (const std::span columns = pool.columns; pool.n_constant < columns.size();
+       ++pool.n_constant) {
+    uint32_t& drawn = columns[pool.n_constant];
+    std::swap(drawn, columns[pool.n_constant + random.below(columns.size() - pool.n_constant)]);
+    const Column& column = node.view.columns[drawn];
+    const uint32_t a = column.rank(node.rows[0]), b = column.rank(node.rows[1]);
+    if (a == b) continue;
+    const bool missing = column.has_missing && std::min(a, b) == 0;
+    return {{drawn, 0, missing ? Missing::right : Missing::absent},
+            Split::kFullScore,
+            std::max(a, b) + missing};
+  }
+  return {};
+}
+
+}  // namespace
+
+void Splitter::spend(size_t work) {
+  if ((work_ += work + 16) < 1 << 16) return;
+  work_ = 0;
+  watch_.check();
+}
+
+Split Splitter::find(const Summary& node, Pool& pool, Random& random) {
+  const Sample& sample = node.sample;
+  if (sample.table.matrix.sparse()) return find_sparse(node, pool, random);
+  if (node.n == 2 && node.form != Form::poisson && !sample.settings.random_cuts &&
+      sample.min_leaf_weight == 0 && sample.settings.monotonic.empty())
+    return split_two_rows(node, pool, random);
+  return draw_and_search(node, pool, random);
+}
+
+// Constant columns use up no draw, and drawing goes on for as long as no cut is allowed.
+Split Splitter::draw_and_search(const Summary& node, Pool& pool, Random& random) {
+  Contest contest(node);
+  const std::span columns = pool.columns;
+  const uint32_t size = columns.size(), max_features = node.sample.settings.max_features;
+  uint32_t next = pool.n_constant;
+  do {
+    for (uint32_t wanted = max_features; wanted > 0 && next < size;) {
+      const uint32_t count = std::min(wanted, size - next);
+      for (uint32_t k = next; k < next + count; ++k)
+        std::swap(columns[k], columns[k + random.below(size - k)]);
+      search(contest, columns.subspan(next, count), next, random);
+      for (uint32_t k = 0; k < count; ++k, ++next) {
+        if (varies_[k]) {
+          --wanted;
+        } else {
+          std::swap(columns[next], columns[pool.n_constant++]);
+        }
+      }
+    }
+    lanes_.flush(contest);
+  } while (!contest.best.found() && next < size);
+  return contest.best;
+}
+
+void Splitter::search(Contest& contest, std::span<const uint32_t> columns, uint32_t first_draw,
+                      Random& random) {
+  const Summary& node = contest.node;
+  const uint32_t count = columns.size();
+  uint8_t* varies = varies_.resize(count);
+  if (suits_lanes(node)) {
+    for (uint32_t k = 0; k < count; ++k)
+      varies[k] = lanes_.add(contest, {columns[k], first_draw + k});
+    return spend(size_t{node.n} * count);
+  }
+
+  const uint64_t seed = node.sample.settings.random_cuts ? random.next() : 0;
+  const uint32_t* positions = positions_.empty() ? nullptr : positions_.data();
+  const auto search_column = [&](uint32_t k, size_t worker, Contest& into) {
+    varies[k] = searches_[worker].search(into, {columns[k], first_draw + k},
+                                         seed ? Random(seed, k).uniform() : 0, positions);
+  };
+  if (searches_.size() == 1 || positions || size_t{node.n} * count < kThreadedWork) {
+    for (uint32_t k = 0; k < count; ++k) search_column(k, 0, contest), spend(node.n);
+    return;
+  }
+  std::vector<Contest> heats(searches_.size(), contest);
+  parallel_for(count, heats.size(), watch_,
+               [&](size_t k, size_t worker) { search_column(k, worker, heats[worker]); });
+  for (const Contest& heat : heats) contest.offer(heat.best);
+}
+
+// A small node of a sparse table varies in few columns, and its own rows name them.
+Split Splitter::find_sparse(const Summary& node, Pool& pool, Random& random) {
+  const Matrix& matrix = node.sample.table.matrix;
+  const std::span rows(node.rows, node.n);
+  positions_.resize(matrix.rows, UINT32_MAX);
+  for (uint32_t i = 0; i < node.n; ++i) positions_[rows[i]] = i;
+
+  Split split;
+  if (1.0 * node.n * matrix.row_start[matrix.rows] > 0.5 * matrix.rows * matrix.columns) {
+    split = draw_and_search(node, pool, random);
+  } else {
+    // Only Bagging's feature subsets make the pool narrower than the table.
+    const bool all = !node.sample.settings.column_subsets;
+    wanted_.resize(matrix.columns, all);
+    if (!all)
+      for (uint32_t j : pool.columns) wanted_[j] = true;
+    touched_.clear();
+    for (uint32_t row : rows)
+      for (int64_t e = matrix.row_start[row]; e < matrix.row_start[row + 1]; ++e)
+        if (std::exchange(wanted_[matrix.column_of[e]], false))
+          touched_.push_back(matrix.column_of[e]);
+    for (uint32_t j : all ? std::span(touched_) : pool.columns) wanted_[j] = all;
+    Pool own{touched_};
+    split = draw_and_search(node, own, random);
+  }
+  for (uint32_t row : rows) positions_[row] = UINT32_MAX;
+  return split;
+}
+
+Parting Splitter::part(const Table& table, const View& view, std::span<uint32_t> rows,
+                       const Split& split) {
+  // Taking 1 from every rank wraps the missing values round to the top.
+  const uint32_t wrap = split.missing == Missing::right;
+  const uint64_t cut = uint64_t{split.cut - wrap} << 32;
+  uint32_t* const right_rows = right_rows_.resize(rows.size());
+  Parting parting;
+  reader_.read(table, view, split.column, [&](auto rank) {
+    uint32_t* const left_rows = rows.data();
+    size_t n_left = 0;
+    // Measured from the cut, the nearest row on the left is the farthest away, round the circle.
+    uint64_t nearest = UINT64_MAX, farthest = 0;
+    for (size_t i = 0, n = rows.size(); i < n; ++i) {
+      const uint32_t row = left_rows[i];
+      const uint64_t key = uint64_t{rank(row) - wrap} << 32 | row;
+      left_rows[n_left] = right_rows[i - n_left] = row;
+      n_left += key < cut;
+      nearest = std::min(nearest, key - cut);
+      farthest = std::max(farthest, key - cut);
+    }
+    parting = {uint32_t(n_left), uint32_t(farthest), uint32_t(nearest)};
+  });
+  std::copy_n(right_rows, rows.size() - parting.left_rows, rows.begin() + parting.left_rows);
+  return parting;
+}
+
+}  // namespace bagwood

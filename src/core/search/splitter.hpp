@@ -1,0 +1,47 @@
+// Draws a node's candidate columns, finds their best split, and parts the rows by it.
+#pragma once
+
+#include "search/column.hpp"
+#include "search/lanes.hpp"
+
+namespace bagwood {
+
+// The columns that a node may use. Those known to be constant in it are kept at the front. Its
+// descendants reorder only the rest, so in depth-first growth one list serves a whole tree.
+struct Pool {
+  std::span<uint32_t> columns;
+  uint32_t n_constant = 0;
+};
+
+struct Parting {
+  uint32_t left_rows;
+  uint32_t below, above;  // rows that hold the values on either side of the cut
+};
+
+class Splitter {
+ public:
+  Splitter(size_t threads, Watch& watch) : searches_(threads), watch_(watch) {}
+
+  Split find(const Summary& node, Pool& pool, Random& random);
+  // Stable, so rows stay in ascending order.
+  Parting part(const Table& table, const View& view, std::span<uint32_t> rows, const Split& split);
+
+ private:
+  Split draw_and_search(const Summary& node, Pool& pool, Random& random);
+  void search(Contest& contest, std::span<const uint32_t> columns, uint32_t first_draw,
+              Random& random);
+  Split find_sparse(const Summary& node, Pool& pool, Random& random);
+  void spend(size_t work);
+
+  Lanes lanes_;
+  std::vector<ColumnSearch> searches_;  // by thread
+  Watch& watch_;
+  size_t work_ = 0;  // since the last look at the watch
+  Buffer<uint8_t> varies_;
+  Buffer<uint32_t> right_rows_;
+  RankReader reader_;
+  std::vector<uint32_t> positions_, touched_;  // of a sparse table
+  std::vector<uint8_t> wanted_;
+};
+
+}  // namespace bagwood

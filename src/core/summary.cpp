@@ -1,0 +1,207 @@
+#include "summary.hpp"
+
+#include <cmath>
+
+namespace bagwood {
+namespace {
+
+// Midway between the two middle values where they halve the weight exactly.
+double weighted_median(std::span<Pair> pairs, double weight) {
+  std::ranges::stable_sort(pairs, {}, &Pair::target);
+  const double slack = weight * 1e-14;
+  double below = 0;
+  for (size_t i = 0; i + 1 < pairs.size(); ++i) {
+    below += pairs[i].weight;
+    if (2 * below > weight + slack) return pairs[i].target;
+    if (2 * below >= weight - slack) return (pairs[i].target + pairs[i + 1].target) / 2;
+  }
+  return pairs.back().target;
+}
+
+}  // namespace
+
+Summary::Summary(const Sample& sample)
+    : sample(sample),
+      outputs(sample.targets.outputs),
+      labels(sample.targets.width + 1),
+      totals(sample.targets.width + 4),
+      origin(outputs),
+      offset(outputs),
+      tally_(sample.targets.width),
+      class_of_label_(sample.targets.width) {}
+
+void Summary::describe(const View& node_view, std::span<const uint32_t> node_rows) {
+  view = node_view;
+  rows = node_rows.data();
+  n = node_rows.size();
+  pairs.resize(n + 1);
+  const Criterion criterion = sample.settings.criterion;
+  const bool binary = criterion == Criterion::gini && sample.targets.width == 2;
+  if (outputs == 1 && (binary || criterion == Criterion::squared_error)) {
+    labels[0] = 0, labels[1] = 1;
+    describe_moments(view.pairs, rows);
+  } else if (sample.settings.classifies()) {
+    describe_classes();
+  } else {
+    describe_vectors();
+  }
+  delicate = !sample.whole_weights && cost < 1e-5 * weight;
+}
+
+// Two rows a step, as (weight, target, weight, target). Without an index the rows are in place.
+void Summary::describe_moments(const Pair* source, const uint32_t* index) {
+  Pair* own = pairs.data();
+  const uint32_t count = n;
+  const auto row = [=](uint32_t i) { return load<Double2>(source + (index ? index[i] : i)); };
+  const double first = row(0)[1];
+  const Double4 start{0, first, 0, first};
+  const auto weights = [](Double4 x) { return evens(splat(1), x); };
+
+  Double4 sums{}, low{}, high{};
+  const auto take = [&](uint32_t i, Double2 a, Double2 b) {
+    const Double4 x = join(a, b) - start;
+    store(own + i, x);
+    sums += x * weights(x);
+    low = min(low, x);
+    high = max(high, x);
+  };
+  for (uint32_t i = 0; i + 1 < count; i += 2) take(i, row(i), row(i + 1));
+  if (count % 2) take(count - 1, row(count - 1), Double2{0, first});
+
+  const double least = std::min(low[1], low[3]), most = std::max(high[1], high[3]);
+  form = Form::moments;
+  weight = sums[0] + sums[2];
+  origin[0] = first;
+  offset[0] = cost = 0;
+  range = most - least;
+  pure = range == 0;
+  if (pure) return;
+
+  range = std::max(range, std::numeric_limits<double>::min());
+  const double mean = offset[0] = (sums[1] + sums[3]) / weight, inverse = 1 / range;
+  highest = (most - mean) * inverse;
+  lowest = (least - mean) * inverse;
+  const Double4 centre{0, mean, 0, mean}, scale{1, inverse, 1, inverse};
+  Double4 squares{};
+  for (uint32_t i = 0; i < count; i += 2) {
+    const Double4 x = (load<Double4>(own + i) - centre) * scale, weighted = x * weights(x);
+    store(own + i, weighted);
+    squares += weighted * x;
+  }
+  cost = squares[1] + squares[3];
+  cost_unit = sample.settings.classifies() ? 2 : range * range;
+}
+
+void Summary::describe_classes() {
+  Pair* own = pairs.data();
+  uint32_t* own_classes = classes.resize(n * outputs);
+  double* tally = tally_.data();
+  uint32_t* present = labels.data();
+  uint32_t count = 0;
+  double total = 0;
+  const auto take = [&](size_t slot, double row_weight, double target) {
+    const uint32_t label = own_classes[slot] = present[count] = static_cast<int32_t>(target);
+    count += tally[label] == 0;
+    tally[label] += row_weight;
+  };
+  for (uint32_t i = 0, end = n; i < end; ++i) {
+    const Pair pair = own[i] = view.pairs[rows[i]];
+    total += pair.weight;
+    take(i * outputs, pair.weight, pair.target);
+    for (size_t k = 1; k < outputs; ++k)
+      take(i * outputs + k, pair.weight,
+           sample.targets.values[view.table_row(rows[i]) * outputs + k]);
+  }
+  weight = total;
+  n_classes = count;
+  if (count == 2 && labels[0] > labels[1]) std::swap(labels[0], labels[1]);
+  for (uint32_t c = 0; c < count; ++c) {
+    class_of_label_[labels[c]] = c;
+    totals[c] = std::exchange(tally[labels[c]], 0);
+  }
+  std::fill_n(&totals[count], 3, 0);
+
+  const bool gini = sample.settings.criterion == Criterion::gini;
+  form = gini ? Form::gini : Form::entropy;
+  cost = 0;
+  pure = count == outputs;
+  if (pure) return;
+
+  for (uint32_t& label : classes) label = class_of_label_[label];
+  for (uint32_t i = 0; i < n; ++i) own[i].target = static_cast<int32_t>(own_classes[i * outputs]);
+  if (gini && count == 2) return describe_moments(own, nullptr);
+  const double inverse = 1 / total;
+  for (uint32_t c = 0; c < count; ++c)
+    cost += totals[c] * (gini ? (total - totals[c]) * inverse : -ln(totals[c] * inverse));
+  cost_unit = (gini ? 1 : 1.4426950408889634) / outputs;  // entropy is reported in bits
+}
+
+void Summary::describe_vectors() {
+  const Criterion criterion = sample.settings.criterion;
+  form = criterion == Criterion::poisson          ? Form::poisson
+         : criterion == Criterion::absolute_error ? Form::medians
+                                                  : Form::vectors;
+  const auto target = [&](uint32_t i, size_t k) {
+    return sample.targets.values[view.table_row(rows[i]) * outputs + k];
+  };
+  weight = range = cost = 0;
+  for (uint32_t i = 0; i < n; ++i) weight += (pairs[i] = view.pairs[rows[i]]).weight;
+  double top = 0;
+  for (size_t k = 0; k < outputs; ++k) {
+    origin[k] = target(0, k);
+    offset[k] = 0;
+    sorted_.clear();
+    for (uint32_t i = 0; i < n; ++i) {
+      offset[k] += pairs[i].weight * (target(i, k) - origin[k]);
+      range = std::max(range, std::abs(target(i, k) - origin[k]));
+      top = std::max(top, target(i, k));
+      if (form == Form::medians) sorted_.push_back({pairs[i].weight, target(i, k)});
+    }
+    offset[k] /= weight;
+    if (form == Form::medians) origin[k] = weighted_median(sorted_, weight), offset[k] = 0;
+  }
+  pure = range == 0;
+  if (pure) return;
+
+  if (form == Form::poisson) range = top;  // a shift would change the deviance
+  targets.resize(n * outputs);
+  for (uint32_t i = 0; i < n; ++i) {
+    for (size_t k = 0; k < outputs; ++k) {
+      double& y = targets[i * outputs + k];
+      if (form == Form::poisson) {
+        y = target(i, k) / range;
+        if (y > 0) cost += pairs[i].weight * y * ln(target(i, k) / (origin[k] + offset[k]));
+      } else {
+        y = (target(i, k) - origin[k] - offset[k]) / range;
+        cost += pairs[i].weight * (form == Form::medians ? std::abs(y) : y * y);
+      }
+    }
+  }
+  cost = std::max(cost, 0.0);
+  cost_unit = (form == Form::vectors ? range * range : range) / outputs;
+}
+
+void Summary::write_value(double* value) const {
+  const size_t width = sample.targets.width;
+  if (!sample.settings.classifies()) {
+    for (size_t k = 0; k < width; ++k) value[k] = origin[k] + offset[k];
+    value[0] = std::clamp(value[0], bounds.low, bounds.high);
+    return;
+  }
+  std::fill_n(value, width, 0);
+  if (form == Form::moments) {
+    for (uint32_t i = 0; i < n; ++i)
+      value[static_cast<size_t>(view.pairs[rows[i]].target)] += view.pairs[rows[i]].weight;
+    const double total = value[labels[0]] + value[labels[1]];
+    value[labels[0]] /= total;
+    value[labels[1]] /= total;
+  } else {
+    for (uint32_t c = 0; c < n_classes; ++c) value[labels[c]] = totals[c] / weight;
+  }
+  if (width == 2 && (value[1] < bounds.low || value[1] > bounds.high)) {
+    value[1] = std::clamp(value[1], bounds.low, bounds.high);
+    value[0] = 1 - value[1];
+  }
+}
+
+}  // namespace bagwood

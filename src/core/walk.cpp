@@ -1,0 +1,181 @@
+#include "walk.hpp"
+
+#include <cmath>
+#include <memory>
+
+namespace bagwood {
+namespace {
+
+template <bool gaps>
+void descend(const Node** nodes, const double* const* rows, size_t count, uint32_t depth) {
+  constexpr uint32_t kFirstSteps = 8, kSteps = 3;
+  for (uint32_t s = 0; s < std::min(depth, kFirstSteps); ++s)
+#pragma GCC unroll 4
+    for (size_t i = 0; i < count; ++i) nodes[i] = step<gaps>(nodes[i], rows[i]);
+
+  // Every few steps, those that have arrived are dropped.
+  const Node* at[kWalkers];
+  const double* row[kWalkers];
+  uint32_t walker[kWalkers];
+  size_t active = 0;
+  for (size_t i = 0; i < count; ++i) {
+    at[active] = nodes[i], row[active] = rows[i], walker[active] = i;
+    active += !nodes[i]->is_leaf();
+  }
+  while (active) {
+    for (uint32_t s = 0; s < kSteps; ++s)
+#pragma GCC unroll 4
+      for (size_t i = 0; i < active; ++i) at[i] = step<gaps>(at[i], row[i]);
+    size_t kept = 0;
+    for (size_t i = 0; i < active; ++i) {
+      const Node* node = nodes[walker[i]] = at[i];
+      at[kept] = node, row[kept] = row[i], walker[kept] = walker[i];
+      kept += !node->is_leaf();
+    }
+    active = kept;
+  }
+}
+
+void walk_block(const Trees& trees, RowBlock& block, size_t first, size_t count, size_t columns,
+                const uint8_t* masks, size_t mask_size, Watch& watch,
+                const std::function<void(const Arrivals&)>& visit) {
+  // Walkers' rows should stay in the nearest cache. Few rows make up the numbers with more trees.
+  const size_t group = std::min(count, std::clamp<size_t>(4096 / columns, 64, kWalkers));
+  size_t abreast = std::min(kWalkers / count, trees.size());
+  if (trees.total_levels) abreast = std::min(abreast, (1 << 16) / (count * columns));
+  if (group < count || abreast == 0) abreast = 1;
+  block.load(first, count, trees.total_levels ? abreast : 1);
+
+  const Node* nodes[kWalkers];
+  const double* rows[kWalkers];
+  uint32_t row_numbers[kWalkers], ends[kWalkers];
+  for (size_t tree = 0; tree < trees.size(); tree += abreast) {
+    const size_t n_trees = std::min(abreast, trees.size() - tree);
+    for (size_t begin = 0, end; begin < count; begin = end) {
+      size_t n = 0;
+      uint32_t depth = 0;
+      bool gaps = false;
+      end = std::min(begin + group, count);
+      for (size_t k = 0; k < n_trees; ends[k++] = n) {
+        gaps |= block.order_levels(tree + k, begin, end, k);
+        depth = std::max(depth, trees.depth[tree + k]);
+        const Node* root = trees.root(tree + k);
+        const uint8_t* mask = masks ? masks + (tree + k) * mask_size : nullptr;
+        const double* row = block.row(begin, k);
+        for (size_t i = first + begin; i < first + end; ++i, row += columns) {
+          nodes[n] = root, rows[n] = row, row_numbers[n] = i;
+          n += mask ? mask[i / 8] >> i % 8 & 1 : 1;
+        }
+      }
+      bagwood::descend(nodes, rows, n, depth, gaps);
+      for (size_t k = 0, from = 0; k < n_trees; from = ends[k++])
+        visit({tree + k, {row_numbers + from, row_numbers + ends[k]}, nodes + from});
+    }
+    watch.check();
+  }
+}
+
+}  // namespace
+
+void descend(const Node** nodes, const double* const* rows, size_t count, uint32_t depth,
+             bool gaps) {
+  (gaps ? descend<true> : descend<false>)(nodes, rows, count, depth);
+}
+
+RowBlock::RowBlock(const Trees& trees, const Matrix& matrix) : trees_(trees), matrix_(matrix) {
+  for (uint32_t j = 0, start = 0; start < trees.total_levels; start += trees.n_levels[j++])
+    if (trees.n_levels[j]) categories_.push_back({j, start});
+}
+
+void RowBlock::load(size_t first, size_t count, size_t copies) {
+  const size_t size = count * matrix_.columns;
+  if (matrix_.sparse()) scatter_sparse(true);
+  const size_t zeroed = cells_.size();
+  first_ = first, count_ = count, copies_ = copies, any_missing_ = false;
+  if (matrix_.sparse()) {
+    if (size > zeroed) std::fill_n(cells_.extend(size - zeroed), size - zeroed, 0);
+    return scatter_sparse(false);
+  }
+  cells_.resize(size * copies);
+  load_dense();
+
+  int32_t* level = levels_.resize(count * categories_.size());
+  for (size_t i = 0; i < count && !categories_.empty(); ++i)
+    for (const Category& category : categories_) {
+      double& x = row(i)[category.column];
+      const bool known = x >= 0 && x < trees_.n_levels[category.column];
+      *level++ = known ? category.start + static_cast<int32_t>(x) : -1;
+      if (!known && !std::isnan(x)) x = kUnseen, any_missing_ = true;
+    }
+  for (size_t copy = 1; copy < copies; ++copy) std::copy_n(row(0), size, row(0, copy));
+}
+
+void RowBlock::load_dense() {
+  const ptrdiff_t n = count_, d = matrix_.columns;
+  const ptrdiff_t down = matrix_.row_step, across = matrix_.column_step;
+  double* cells = cells_.data();
+  matrix_.typed([&](auto* x) {
+    x += static_cast<ptrdiff_t>(first_) * down;
+    if (across == 1) {
+      for (ptrdiff_t i = 0; i < n; ++i) std::copy_n(x + i * down, d, cells + i * d);
+      return;
+    }
+    for (ptrdiff_t top = 0; top < n; top += 32)
+      for (ptrdiff_t j = 0; j < d; ++j)
+        for (ptrdiff_t i = top; i < std::min(top + 32, n); ++i)
+          cells[i * d + j] = x[i * down + j * across];
+  });
+  int64_t missing = 0, infinite = 0;
+  for (ptrdiff_t c = 0; c < n * d; ++c) {
+    missing += cells[c] != cells[c];
+    infinite += std::abs(cells[c]) == kUnseen;
+  }
+  if (infinite) throw InfiniteValue();
+  any_missing_ = missing;
+}
+
+void RowBlock::scatter_sparse(bool erase) {
+  for (size_t i = 0; i < count_; ++i)
+    for (int64_t e = matrix_.row_start[first_ + i]; e < matrix_.row_start[first_ + i + 1]; ++e) {
+      const double x = row(i)[matrix_.column_of[e]] = erase ? 0 : matrix_.entries()[e];
+      if (std::isinf(x)) throw InfiniteValue();
+      any_missing_ |= std::isnan(x);
+    }
+}
+
+bool RowBlock::order_levels(size_t tree, size_t begin, size_t end, size_t copy) {
+  bool gaps = any_missing_;
+  const int32_t* order = trees_.level_order + tree * trees_.total_levels;
+  const size_t n_categories = categories_.size(), columns = matrix_.columns;
+  for (size_t c = 0; c < n_categories; ++c) {
+    double* cell = row(begin, copy) + categories_[c].column;
+    for (size_t i = begin; i < end; ++i, cell += columns) {
+      const int32_t level = levels_[i * n_categories + c];
+      if (level < 0) continue;
+      gaps |= order[level] < 0;
+      *cell = order[level] < 0 ? kUnseen : order[level];
+    }
+  }
+  return gaps;
+}
+
+void walk(const Trees& trees, const Matrix& matrix, const uint8_t* masks, size_t threads,
+          Watch& watch, const std::function<void(const Arrivals&)>& visit) {
+  const size_t n = matrix.rows;
+  if (n == 0) return;
+  threads = std::clamp<size_t>(n * trees.size() / 8192, 1, threads);
+  // Every block reads every tree. Trees that overflow the cache are worth large blocks.
+  const size_t bytes = std::clamp<size_t>(trees.nodes.size_bytes() / 2, 1 << 17, 1 << 23);
+  const size_t most = std::max<size_t>(bytes / sizeof(double) / matrix.columns, 8);
+  const size_t blocks = std::min(n, (n + most * threads - 1) / (most * threads) * threads);
+
+  std::vector<RowBlock> rooms;
+  for (size_t i = 0; i < threads; ++i) rooms.emplace_back(trees, matrix);
+  parallel_for(blocks, threads, watch, [&](size_t b, size_t worker) {
+    const size_t first = n * b / blocks, end = n * (b + 1) / blocks;
+    walk_block(trees, rooms[worker], first, end - first, matrix.columns, masks, (n + 7) / 8, watch,
+               visit);
+  });
+}
+
+}  // namespace bagwood
