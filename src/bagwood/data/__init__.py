@@ -1,0 +1,1 @@
+"""Frames, labels and weights as arrays, and the schema that makes new rows match."""

@@ -1,0 +1,174 @@
+"""One column of any table or array, read as numbers or as levels."""
+
+import datetime as dt
+from dataclasses import dataclass
+from decimal import Decimal
+from numbers import Real
+from typing import Any, Literal
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from numpy.typing import NDArray
+
+Kind = Literal["number", "category", "date", "duration"]
+Level = str | int | float | bool
+
+_EPOCH = dt.datetime(1970, 1, 1)
+_MICROSECOND = dt.timedelta(microseconds=1)
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """A column of ordered values. Dates and durations are in microseconds, dates since 1970 UTC."""
+
+    kind: Kind
+    values: NDArray[Any]  # integers stay integers, so that none loses a digit
+    missing: NDArray[np.bool_] | None = None  # besides NaN
+
+    def origin(self) -> int:
+        """What to subtract so that float64 can tell neighbouring integers apart."""
+        if self.values.dtype.kind not in "iu" or self.values.itemsize < 8:
+            return 0
+        present = self.values if self.missing is None else self.values[~self.missing]
+        low, high = (int(present.min()), int(present.max())) if len(present) else (0, 0)
+        return (
+            int(np.partition(present, len(present) // 2)[len(present) // 2])
+            if max(-low, high) > 2**52
+            else 0
+        )
+
+    def as_floats(self, origin: int) -> NDArray[Any]:
+        values = self.values
+        if origin and values.dtype.kind in "iu" and values.itemsize == 8:  # by halves: no overflow
+            upper = (values >> 32).astype(float) - (origin >> 32)
+            values = upper * 2.0**32 + ((values & 0xFFFFFFFF).astype(float) - (origin & 0xFFFFFFFF))
+        elif origin:
+            values = values.astype(float) - float(origin)
+        return values if self.missing is None else np.where(self.missing, np.nan, values)
+
+    def is_empty(self) -> bool:
+        return bool(np.isnan(self.as_floats(0)).all())
+
+    def as_levels(self) -> "Levels":
+        present = self.values == self.values
+        if self.missing is not None:
+            present &= ~self.missing
+        codes = np.full(len(present), -1)
+        distinct, codes[present] = np.unique(self.values[present], return_inverse=True)
+        return Levels(distinct.tolist(), codes)
+
+
+@dataclass(frozen=True)
+class Levels:
+    """A column as its distinct values and, for each row, an index into them or -1 if missing."""
+
+    distinct: list[Any]
+    codes: NDArray[Any]
+    kind: Kind = "category"
+
+    def is_empty(self) -> bool:
+        return not self.distinct
+
+    def as_levels(self) -> "Levels":
+        return self
+
+    def spread(self, by_level: Any) -> NDArray[np.float64]:
+        """Give each row its level's number, or NaN."""
+        return np.append(np.asarray(by_level, dtype=float), np.nan)[self.codes]
+
+
+Column = Numbers | Levels
+
+
+def is_missing(value: Any) -> bool:
+    """None, NaN, NaT, or pandas' NA, which is neither equal nor unequal to itself."""
+    return value is None or not isinstance(same := value == value, bool | np.bool_) or not same
+
+
+def factorize(values: NDArray[Any]) -> Levels:
+    """Raises TypeError for values that cannot be hashed."""
+    items = values.tolist()
+    distinct = [value for value in dict.fromkeys(items) if not is_missing(value)]
+    code_of = {value: code for code, value in enumerate(distinct)}
+    return Levels(distinct, np.array([code_of.get(item, -1) for item in items], dtype=np.intp))
+
+
+def plain(value: Any) -> Level:
+    """A level as a model file can hold it."""
+    value = value.item() if isinstance(value, np.generic) else value
+    return value if type(value) in (str, int, float, bool) else str(value)
+
+
+def read_series(series: nw.Series[Any]) -> Column:
+    dtype = series.dtype
+    if dtype.is_nested():
+        raise TypeError(f"it holds values of type {dtype}")
+    if dtype.is_integer() or dtype == nw.Boolean:
+        if not series.null_count():
+            return read_array(series.to_numpy())
+        whole = series.cast(nw.UInt8) if dtype == nw.Boolean else series
+        return Numbers("number", whole.fill_null(0).to_numpy(), series.is_null().to_numpy())
+    if dtype.is_numeric():
+        return read_array((series if dtype.is_float() else series.cast(nw.Float64)).to_numpy())
+    if dtype in (nw.Datetime, nw.Date, nw.Duration):
+        if getattr(dtype, "time_zone", None):
+            series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+        return read_array(series.to_numpy())
+    if series.implementation.is_pandas_like():
+        codes, distinct = series.to_native().factorize()
+        levels = Levels(list(distinct), codes)
+        return levels if dtype in (nw.Categorical, nw.Enum) else _interpret(levels)
+    if dtype == nw.String or (
+        series.implementation.is_polars() and dtype in (nw.Categorical, nw.Enum)
+    ):
+        text = series.cast(nw.String)
+        distinct = text.drop_nulls().unique().to_list()
+        if not distinct:
+            return Levels([], np.full(len(text), -1))
+        numbered = text.replace_strict(distinct, range(len(distinct)), return_dtype=nw.Int64)
+        return Levels(distinct, numbered.fill_null(-1).to_numpy())
+    levels = factorize(np.fromiter(series.to_list(), object, len(series)))
+    return levels if dtype == nw.Categorical else _interpret(levels)
+
+
+def read_array(values: NDArray[Any]) -> Column:
+    kind = values.dtype.kind
+    if kind in "biuf":
+        return Numbers("number", values)
+    if kind in "Mm":
+        ticks = values.astype(f"{kind}8[us]")
+        nanoseconds = (values - ticks) / np.timedelta64(1, "ns") if "ns" in values.dtype.name else 0
+        microseconds = ticks.view(np.int64) + nanoseconds / 1000
+        return Numbers("date" if kind == "M" else "duration", microseconds, np.isnat(values))
+    if kind == "c":
+        raise ValueError("Complex data not supported")
+    return _interpret(factorize(values))
+
+
+def _interpret(levels: Levels) -> Column:
+    """Python objects that are all numbers, all dates or all durations are ordered values."""
+
+    def all_are(*types: Any) -> bool:
+        return all(isinstance(value, types) for value in levels.distinct)
+
+    if all_are(int, np.integer) and all(abs(int(value)) < 2**63 for value in levels.distinct):
+        whole = np.array([*levels.distinct, 0], dtype=np.int64)
+        return Numbers("number", whole[levels.codes], levels.codes < 0)
+    if all_are(Real, Decimal, np.bool_):
+        return Numbers("number", levels.spread(levels.distinct))
+    if all_are(dt.date):
+        return Numbers("date", levels.spread([_microseconds(x) for x in levels.distinct]))
+    if all_are(dt.timedelta, dt.time):
+        return Numbers("duration", levels.spread([_microseconds(x) for x in levels.distinct]))
+    return levels
+
+
+def _microseconds(value: dt.date | dt.time | dt.timedelta) -> float:
+    if isinstance(value, dt.timedelta):
+        return value / _MICROSECOND
+    if isinstance(value, dt.time):
+        value = dt.datetime.combine(_EPOCH, value)
+    elif not isinstance(value, dt.datetime):
+        value = dt.datetime.combine(value, dt.time())
+    epoch = _EPOCH if value.tzinfo is None else _EPOCH.replace(tzinfo=dt.UTC)
+    return (value - epoch) / _MICROSECOND

@@ -1,0 +1,83 @@
+"""Bags, as a recipe: member t's bag is drawn again from (seed, t) whenever it is needed."""
+
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .kernel import core
+from .trees import Masks
+
+Counts = NDArray[np.uint32]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Bags:
+    """A unit is what one draw picks: a row, or a group of rows. Strata are drawn from separately."""
+
+    seed: int
+    n_rows: int
+    replace: bool
+    stratum_sizes: tuple[int, ...]
+    stratum_draws: tuple[int, ...]
+    units: Counts | None = None  # stratum by stratum; None for 0, 1, 2 and so on
+    unit_of_row: Counts | None = None  # None where units are rows
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    @property
+    def random(self) -> bool:
+        """Whether bags differ, and so leave rows out."""
+        return self.replace or self.stratum_draws != self.stratum_sizes
+
+    @cached_property
+    def view(self) -> "core.Bags":
+        """The kernel's view of the recipe."""
+        return core.Bags(
+            self.seed,
+            self.n_rows,
+            self.replace,
+            np.arange(sum(self.stratum_sizes), dtype=np.uint32)
+            if self.units is None
+            else self.units,
+            np.array(self.stratum_sizes, np.uint32),
+            np.array(self.stratum_draws, np.uint32),
+            np.empty(0, np.uint32) if self.unit_of_row is None else self.unit_of_row,
+        )
+
+    def counts(self, member: int) -> Counts:
+        """How many times the member draws each row."""
+        counts = np.empty(self.n_rows, np.uint32)
+        self.view.counts(member, counts)
+        return counts
+
+    def rows(self, member: int) -> NDArray[np.intp]:
+        """The rows drawn, ascending and with their repeats."""
+        return np.repeat(np.arange(self.n_rows), self.counts(member))
+
+    def masks(self, members: range, threads: int) -> Masks:
+        """The rows that each of these members leaves out."""
+        masks = np.empty((len(members), (self.n_rows + 7) // 8), np.uint8)
+        self.view.masks(members.start, masks, threads)
+        return masks
+
+
+def unpack(mask: Masks, n_rows: int) -> NDArray[np.bool_]:
+    """One mask, or several, with a boolean for each row."""
+    return np.unpackbits(mask, axis=-1, count=n_rows, bitorder="little").view(bool)
+
+
+def count_judges(masks: Masks, n_rows: int) -> NDArray[np.int64]:
+    """How many members left each row out."""
+    counts = np.zeros(n_rows, np.int64)
+    for first in range(0, len(masks), 32):
+        counts += unpack(masks[first : first + 32], n_rows).sum(axis=0, dtype=np.uint8)
+    return counts
+
+
+def stream(seed: int, member: int) -> np.random.Generator:
+    """Random numbers for whatever else one member draws."""
+    return np.random.Generator(np.random.PCG64([seed, member]))

@@ -1,0 +1,114 @@
+"""Growing trees: a table ranked once, and settings as resolved numbers."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from threading import Lock
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..data.tables import Matrix
+from ..data.targets import Floats, Outputs
+from .bags import Bags
+from .kernel import borrow, core
+from .pruning import prune
+from .trees import NODE, Trees
+
+NO_LIMIT = 2**31 - 1
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The kernel's settings (src/core/settings.hpp), and the pruning that follows."""
+
+    criterion: str
+    max_features: int
+    max_depth: int = NO_LIMIT
+    max_leaves: int = 0
+    min_split_rows: int = 2
+    min_leaf_rows: int = 1
+    min_leaf_share: float = 0.0
+    min_impurity_decrease: float = 0.0
+    random_cuts: bool = False
+    shuffle_levels: bool = False
+    balance_classes: bool = False
+    monotonic: tuple[int, ...] = ()
+    method: str = "fastest"
+    ccp_alpha: float = 0.0
+
+    def view(self) -> "core.Settings":
+        names = {"criterion": core.Criterion[self.criterion], "method": core.Method[self.method]}
+        values: dict[str, Any] = vars(self) | names
+        del values["ccp_alpha"]
+        return core.Settings(**values)
+
+
+class Grower:
+    """Training data, ranked on first use. Any number of trees can be grown from it."""
+
+    def __init__(
+        self, matrix: Matrix, n_levels: NDArray[np.uint32], outputs: Outputs, targets: Floats
+    ) -> None:
+        self.matrix, self.n_levels, self.outputs, self.targets = matrix, n_levels, outputs, targets
+        self._tables: dict[bool, core.Table] = {}
+        self._lock = Lock()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Grower, (self.matrix, self.n_levels, self.outputs, self.targets)
+
+    def grow(
+        self,
+        settings: Settings,
+        seed: int,
+        members: range,
+        threads: int,
+        *,
+        weights: Floats | None = None,
+        bags: Bags | None = None,
+        columns: NDArray[np.uint32] | None = None,
+        progress: Callable[[int], None] | None = None,
+    ) -> Trees:
+        """These members of the seed's sequence of trees. `columns` has a row for each."""
+        width = self.outputs.width
+        arrays = core.grow(
+            self._table(settings.random_cuts, threads),
+            self.targets,
+            width,
+            weights,
+            settings.view(),
+            seed,
+            members.start,
+            len(members),
+            bags.view if bags else None,
+            columns,
+            threads,
+            progress,
+        )
+        arrays["nodes"] = arrays["nodes"].view(NODE)
+        arrays["level_order"] = arrays["level_order"].reshape(len(members), -1)
+        for name in ("values", "node_value"):
+            arrays[name] = arrays[name].reshape(-1, width)
+        outputs = self.outputs
+        trees = Trees(
+            settings.criterion, outputs.count, outputs.class_counts, self.n_levels, **arrays
+        )
+        if settings.ccp_alpha == 0:
+            return trees
+        return Trees.join([prune(trees[t : t + 1], settings.ccp_alpha) for t in range(len(trees))])
+
+    def _table(self, keep_values: bool, threads: int) -> "core.Table":
+        with self._lock:
+            if keep_values not in self._tables:
+                matrix = borrow(_fastest_form(self.matrix))
+                table = core.Table(matrix, self.n_levels.tolist(), keep_values, threads)
+                self._tables[keep_values] = table
+            return self._tables[keep_values]
+
+
+def _fastest_form(matrix: Matrix) -> Matrix:
+    """A sparse matrix that is small or fairly full grows faster as a dense one."""
+    if isinstance(matrix, np.ndarray):
+        return matrix
+    cells = matrix.shape[0] * matrix.shape[1]
+    return matrix.toarray() if cells <= max(2**20, 8 * matrix.nnz) else matrix

@@ -1,0 +1,60 @@
+"""The compiled kernel, in the best build that this processor runs, and what it is handed."""
+
+import os
+from functools import cache
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+import joblib
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import _core as core
+from .. import limits
+from ..data.tables import Matrix
+
+if not TYPE_CHECKING and core.has_avx2() and os.environ.get("BAGWOOD_BASELINE", "0") in ("", "0"):
+    core = import_module("bagwood._core_avx2")
+
+InfiniteValue = core.InfiniteValue
+
+_usable_cores = cache(joblib.cpu_count)  # it reads the container's quota, which is slow
+
+
+def count_threads(n_jobs: int | None) -> int:
+    """Threads for an `n_jobs`. None means all cores, unless OMP_NUM_THREADS allows fewer."""
+    if n_jobs is None:
+        allowed = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+        return min(
+            _usable_cores(),
+            int(allowed) if allowed.isdecimal() and int(allowed) else limits.THREADS,
+        )
+    return min(int(n_jobs), limits.THREADS) if n_jobs > 0 else max(_usable_cores() + 1 + n_jobs, 1)
+
+
+def borrow(matrix: Matrix) -> "core.Matrix":
+    """The kernel's view of a matrix."""
+    if isinstance(matrix, np.ndarray):
+        return core.Matrix(matrix)
+    return core.Matrix(
+        np.ascontiguousarray(matrix.data, np.float64),
+        np.ascontiguousarray(matrix.indices, np.int32),
+        np.ascontiguousarray(matrix.indptr, np.int64),
+        matrix.shape[1],
+    )
+
+
+def digests(matrix: Matrix) -> NDArray[np.uint64]:
+    """A checksum of each column's values and their order."""
+    sums = np.zeros(matrix.shape[1], np.uint64)
+    borrow(matrix).add_digests(sums)
+    return sums
+
+
+def weighted_medians(
+    values: NDArray[np.float64], weights: NDArray[np.float64], threads: int
+) -> NDArray[np.float64]:
+    """For each column of (members, rows), its least value with half the weight at or below it."""
+    medians = np.empty(values.shape[1])
+    core.find_medians(values, weights, medians, threads)
+    return medians

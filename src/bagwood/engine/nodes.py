@@ -1,0 +1,170 @@
+"""One tree as a table with a row for each node: derived from its flat arrays, or turned into them."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import entr, rel_entr
+
+from ..data.targets import Floats
+from .kernel import core
+from .trees import FLAG_BITS, MISSING_RIGHT, NODE, SPLIT, UNSEEN_RIGHT, Trees
+
+Indices = NDArray[np.intp]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class NodeTable:
+    """Node 0 is the root. What describes a split means nothing in a leaf."""
+
+    left: Indices  # -1 in a leaf
+    right: Indices
+    column: Indices
+    threshold: Floats  # x < threshold goes left
+    missing_right: NDArray[np.bool_]
+    unseen_right: NDArray[np.bool_]
+    rows: Indices
+    weight: Floats
+    value: Floats  # (nodes, width)
+    impurity: Floats
+
+    @classmethod
+    def of(cls, tree: Trees) -> "NodeTable":
+        """The table of a slice of one tree."""
+        nodes, test = tree.nodes, tree.nodes["test"]
+        leaf = nodes["left"] == 0
+        left = np.where(leaf, -1, np.arange(len(nodes)) + nodes["left"])
+        weight = sum_leaves(tree, tree.leaf_weight)
+        if len(tree.node_value):
+            value, impurity = tree.node_value, tree.node_impurity
+        else:
+            leaf_values = tree.leaf_values()
+            # Measured from one leaf, so that a large common offset does not drown the differences.
+            origin = 0 if tree.class_counts else leaf_values[0]
+            sums = sum_leaves(tree, (leaf_values - origin) * tree.leaf_weight[:, None])
+            value = origin + sums / weight[:, None]
+            value[leaf] = leaf_values
+            impurity = _impurity(tree, left, weight, value)
+        return cls(
+            left,
+            np.where(leaf, -1, left + 1),
+            (test >> FLAG_BITS).astype(np.intp),
+            nodes["threshold"].copy(),
+            test & MISSING_RIGHT > 0,
+            test & UNSEEN_RIGHT > 0,
+            sum_leaves(tree, tree.leaf_rows).astype(np.intp),
+            weight,
+            value,
+            impurity,
+        )
+
+    @cached_property
+    def splits(self) -> Indices:
+        return np.flatnonzero(self.left >= 0)
+
+    @cached_property
+    def parent(self) -> Indices:
+        """-1 for the root."""
+        parent = np.full(len(self.left), -1)
+        parent[self.left[self.splits]] = parent[self.right[self.splits]] = self.splits
+        return parent
+
+    def generations(self) -> list[Indices]:
+        """The nodes at each depth, with siblings adjacent."""
+        generations = [np.zeros(1, np.intp)]
+        while len(parents := generations[-1][self.left[generations[-1]] >= 0]):
+            generations.append(np.column_stack([self.left[parents], self.right[parents]]).ravel())
+        return generations
+
+    def importances(self, n_columns: int) -> Floats:
+        """The impurity that each column's splits remove, as a share of the root's weight."""
+        cost, splits = self.weight / self.weight[0] * self.impurity, self.splits
+        gains = np.maximum(cost[splits] - cost[self.left[splits]] - cost[self.right[splits]], 0)
+        return np.bincount(self.column[splits], gains, n_columns).astype(float)
+
+    def to_tree(self, like: Trees, *, keep_inner: bool) -> Trees:
+        """The nodes that the root reaches, as one tree with the outputs and levels of `like`."""
+        generations = self.generations()
+        order = np.concatenate(generations)
+        split = self.left[order] >= 0
+        leaves = order[~split]
+        nodes = np.zeros(len(order), NODE)
+        nodes["left"][split] = 1 + 2 * np.arange(split.sum()) - np.flatnonzero(split)
+        flags = SPLIT | self.missing_right * MISSING_RIGHT | self.unseen_right * UNSEEN_RIGHT
+        nodes["test"][split] = (self.column << FLAG_BITS | flags)[order[split]]
+        nodes["threshold"] = self.threshold[order]
+
+        values = self.value[leaves]
+        if like.scalar:
+            codes, pooled = values[:, 0], np.zeros(len(leaves), bool)
+        else:
+            pure = (np.count_nonzero(values, axis=1) == 1) & (values.max(axis=1) == 1)
+            pooled = ~pure if len(like.class_counts) == 1 else np.ones(len(leaves), bool)
+            codes = np.where(pooled, -np.cumsum(pooled), values.argmax(axis=1))
+        nodes["threshold"][~split] = codes
+        inner = order if keep_inner else order[:0]
+        return replace(
+            like,
+            node_count=np.array([len(nodes)], np.uint32),
+            value_count=np.array([pooled.sum()], np.uint32),
+            depth=np.array([len(generations) - 1], np.uint32),
+            nodes=nodes,
+            values=values[pooled],
+            leaf_rows=self.rows[leaves].astype(np.uint32),
+            leaf_weight=self.weight[leaves],
+            leaf_impurity=self.impurity[leaves[:0] if keep_inner or like.class_counts else leaves],
+            node_value=self.value[inner],
+            node_impurity=self.impurity[inner],
+        )
+
+
+def sum_subtrees(trees: Trees, by_node: NDArray[Any]) -> Floats:
+    """For each node of any number of trees, its own entry plus those of all nodes below it."""
+    sums = np.array(by_node, np.float64, order="C")
+    core.sum_upwards(trees.nodes.view(np.uint8), sums.reshape(len(sums), -1))
+    return sums
+
+
+def sum_leaves(trees: Trees, by_leaf: NDArray[Any]) -> Floats:
+    """For each node of any number of trees, the sum of its leaves' entries."""
+    by_node = np.zeros((len(trees.nodes), *by_leaf.shape[1:]))
+    by_node[trees.nodes["left"] == 0] = by_leaf
+    return sum_subtrees(trees, by_node)
+
+
+def node_depths(trees: Trees) -> NDArray[np.uint32]:
+    """For each node of any number of trees, its distance from its root."""
+    depths = np.empty(len(trees.nodes), np.uint32)
+    core.find_depths(trees.nodes.view(np.uint8), depths)
+    return depths
+
+
+def importances(trees: Trees, weights: Floats | None = None) -> Floats:
+    """Mean decrease in impurity. Each tree's shares sum to its weight, and the result to 1."""
+    total = np.zeros(len(trees.n_levels))
+    for t in range(len(trees)):
+        own = NodeTable.of(trees[t : t + 1]).importances(len(total))
+        total += shares(own) * (1 if weights is None else weights[t])
+    return shares(total)
+
+
+def shares(amounts: Floats) -> Floats:
+    return amounts / (amounts.sum() or 1)
+
+
+def _impurity(tree: Trees, left: Indices, weight: Floats, value: Floats) -> Floats:
+    if tree.criterion == "gini":
+        return (value * (1 - value)).sum(axis=1) / tree.n_outputs
+    if tree.criterion == "entropy":
+        return entr(value).sum(axis=1) / np.log(2) / tree.n_outputs
+    # A node's deviance is its children's, plus that of their means about its own.
+    cost = np.zeros(len(weight))
+    cost[left < 0] = tree.leaf_impurity * tree.leaf_weight
+    splits = np.flatnonzero(left >= 0)
+    for child in (left[splits], left[splits] + 1):
+        own, parents = value[child], value[splits]
+        between = rel_entr(own, parents) if tree.criterion == "poisson" else (own - parents) ** 2
+        cost[splits] += weight[child] * between.mean(axis=1)
+    return sum_subtrees(tree, cost) / weight

@@ -1,0 +1,49 @@
+"""Minimal cost-complexity pruning (Breiman, Friedman, Olshen and Stone, 1984)."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..data.targets import Floats
+from .nodes import NodeTable, sum_leaves
+from .trees import Trees
+
+
+def prune(tree: Trees, alpha: float) -> Trees:
+    """The smallest subtree that minimises its leaves' weighted impurity plus alpha for each."""
+    table = NodeTable.of(tree)
+    best = table.weight / table.weight[0] * table.impurity + alpha
+    left = table.left.copy()
+    for nodes in reversed(table.generations()):
+        splits = nodes[left[nodes] >= 0]
+        below = best[left[splits]] + best[table.right[splits]]
+        # The margin lets an alpha from the pruning path make its cut, whatever the rounding.
+        cut = best[splits] <= below * (1 + 1e-12)
+        best[splits[~cut]] = below[~cut]
+        left[splits[cut]] = -1
+    return replace(table, left=left).to_tree(tree, keep_inner=len(tree.node_value) > 0)
+
+
+def pruning_path(tree: Trees) -> tuple[Floats, Floats]:
+    """The alpha at which each weakest link is cut, and the leaves' impurity after it."""
+    table = NodeTable.of(tree)
+    cost = table.weight / table.weight[0] * table.impurity
+    leaf = table.left < 0
+    below, n_leaves = sum_leaves(tree, cost[leaf]), sum_leaves(tree, np.ones(leaf.sum()))
+    strength = np.where(leaf, np.inf, (cost - below) / np.maximum(n_leaves - 1, 1))
+    alphas, impurities = [0.0], [below[0]]
+    while np.isfinite(strength[0]):
+        node = int(strength.argmin())
+        alphas.append(max(strength[node], alphas[-1]))
+        doomed = [node]
+        for split in doomed:
+            strength[split] = np.inf
+            doomed += [k for k in (table.left[split], table.right[split]) if strength[k] < np.inf]
+        extra, fewer = cost[node] - below[node], n_leaves[node] - 1
+        below[node] = cost[node]
+        while (node := table.parent[node]) >= 0:
+            below[node] += extra
+            n_leaves[node] -= fewer
+            strength[node] = (cost[node] - below[node]) / (n_leaves[node] - 1)
+        impurities.append(below[0])
+    return np.array(alphas), np.array(impurities)

@@ -1,0 +1,189 @@
+"""A fitted ensemble as a few flat arrays. Slicing, joining and saving are array operations."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from itertools import accumulate, pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..data.tables import Matrix
+from ..data.targets import Floats
+from .kernel import borrow, core
+
+NODE = np.dtype([("threshold", "f8"), ("left", "u4"), ("test", "u4")])
+"""In a split, `x < threshold` goes to the node `left` places ahead, and the rest to the next one;
+`test` is the column, shifted above the flags. In a leaf both are 0, and `threshold` holds the value
+of a one-output regression, or a pure leaf's class, or -1 - (its row among the tree's `values`)."""
+
+SPLIT, MISSING_RIGHT, UNSEEN_RIGHT, FLAG_BITS = 1, 2, 4, 3
+
+Masks = NDArray[np.uint8]
+"""(members, bytes): one bit for each row, lowest first, set where a member is to judge the row."""
+
+# The arrays that run along the trees, and the offsets that say where each tree's part begins.
+_STARTS = {
+    "nodes": "node_start",
+    "values": "value_start",
+    "leaf_rows": "leaf_start",
+    "leaf_weight": "leaf_start",
+    "leaf_impurity": "leaf_start",
+    "node_value": "node_start",
+    "node_impurity": "node_start",
+}
+_BY_TREE = ("node_count", "value_count", "depth", "level_order")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Trees:
+    """Immutable. Inner nodes' statistics follow from the leaves': see `engine.nodes`."""
+
+    criterion: str
+    n_outputs: int
+    class_counts: tuple[int, ...]  # by output; none in regression
+    n_levels: NDArray[np.uint32]  # by column; 0 for a number
+
+    node_count: NDArray[np.uint32]  # by tree
+    value_count: NDArray[np.uint32]
+    depth: NDArray[np.uint32]
+    # (trees, levels of all categories): the number that a tree's thresholds take each level for,
+    # or -1 if its bag lacked the level, which then follows the larger child.
+    level_order: NDArray[np.int32]
+
+    nodes: NDArray[np.void]  # parents before children
+    values: Floats  # (leaves whose value does not fit in their node, width)
+    leaf_rows: NDArray[np.uint32]  # by leaf, in the order of the nodes
+    leaf_weight: Floats
+    leaf_impurity: Floats  # in regression; empty where node_impurity is not
+    # Empty, except for medians and under monotonic constraints, where they cannot be derived.
+    node_value: Floats
+    node_impurity: Floats
+
+    def __len__(self) -> int:
+        return len(self.node_count)
+
+    def __getitem__(self, span: slice) -> "Trees":
+        """Consecutive trees, sharing this memory."""
+        first, end, _ = span.indices(len(self))
+        parts = {name: getattr(self, name)[first:end] for name in _BY_TREE}
+        for name, starts in _STARTS.items():
+            start = getattr(self, starts)
+            parts[name] = getattr(self, name)[start[first] : start[end]]
+        return replace(self, **parts)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    @staticmethod
+    def join(parts: Sequence["Trees"]) -> "Trees":
+        if len(parts) == 1:
+            return parts[0]
+        names = (*_BY_TREE, *_STARTS)
+        joined = {name: np.concatenate([getattr(part, name) for part in parts]) for name in names}
+        return replace(parts[0], **joined)  # type: ignore[arg-type]
+
+    @property
+    def width(self) -> int:
+        return sum(self.class_counts) or self.n_outputs
+
+    @property
+    def scalar(self) -> bool:
+        """Whether every leaf holds its own value."""
+        return not self.class_counts and self.n_outputs == 1
+
+    @cached_property
+    def node_start(self) -> NDArray[np.int64]:
+        return _starts(self.node_count)
+
+    @cached_property
+    def value_start(self) -> NDArray[np.int64]:
+        return _starts(self.value_count)
+
+    @cached_property
+    def leaf_start(self) -> NDArray[np.int64]:
+        return _starts(self.node_count // 2 + 1)
+
+    @cached_property
+    def level_start(self) -> NDArray[np.int64]:
+        """Where each column's levels begin in a row of `level_order`."""
+        return _starts(self.n_levels)
+
+    @cached_property
+    def view(self) -> "core.Trees":
+        """The kernel's view of these arrays."""
+        return core.Trees(
+            np.require(self.nodes, requirements="CA").view(np.uint8),
+            self.node_start,
+            self.depth,
+            self.values,
+            self.value_start,
+            self.scalar,
+            self.n_levels,
+            self.level_order,
+        )
+
+    @cached_property
+    def hard(self) -> "Trees":
+        """The same trees, with each leaf giving its whole vote to its first most likely class."""
+        votes = np.zeros_like(self.values)
+        for start, end in pairwise(accumulate(self.class_counts, initial=0)):
+            votes[np.arange(len(votes)), start + self.values[:, start:end].argmax(axis=1)] = 1
+        return replace(self, values=votes)
+
+    def sums(
+        self,
+        matrix: Matrix,
+        threads: int,
+        masks: Masks | None = None,
+        weights: Floats | None = None,
+    ) -> Floats:
+        """(rows, width): the leaves' values, each times its tree's weight, added in tree order."""
+        sums = np.zeros((matrix.shape[0], self.values.shape[1]))
+        self.view.add_values(borrow(matrix), sums, threads, masks, weights)
+        return sums
+
+    def predictions(self, matrix: Matrix, threads: int) -> Floats:
+        """(trees, rows): each tree's own prediction, in one-output regression."""
+        values = np.empty((len(self), matrix.shape[0]))
+        self.view.find_values(borrow(matrix), values, threads)
+        return values
+
+    def leaves(self, matrix: Matrix, threads: int, masks: Masks | None = None) -> NDArray[np.int32]:
+        """(trees, rows): the node at which each row ends, counted from its root; -1 if masked."""
+        leaves = np.full((len(self), matrix.shape[0]), -1, np.int32)
+        self.view.find_leaves(borrow(matrix), leaves, threads, masks)
+        return leaves
+
+    def leaf_values(self) -> Floats:
+        """(leaves, width)."""
+        codes = self.nodes["threshold"][self.nodes["left"] == 0]
+        if self.scalar:
+            return codes[:, None]
+        codes = codes.astype(np.int64)
+        values = np.zeros((len(codes), self.width))
+        pure = codes >= 0
+        values[pure, codes[pure]] = 1
+        first = np.repeat(self.value_start[:-1], np.diff(self.leaf_start))
+        values[~pure] = self.values[(first - 1 - codes)[~pure]]
+        return values
+
+    def on_columns(self, columns: NDArray[Any]) -> "Trees":
+        """The same trees for a table of just these columns, which must include all that they use."""
+        place = np.zeros(len(self.n_levels), np.uint32)
+        place[columns[::-1]] = np.arange(len(columns))[::-1]
+        nodes = self.nodes.copy()
+        test = nodes["test"]
+        renumbered = place[test >> FLAG_BITS] << FLAG_BITS | test & (1 << FLAG_BITS) - 1
+        nodes["test"] = np.where(nodes["left"], renumbered, 0)
+        start = self.level_start
+        levels = [k for j in columns[self.n_levels[columns] > 0] for k in range(*start[j : j + 2])]
+        order = np.ascontiguousarray(self.level_order[:, levels])
+        return replace(self, nodes=nodes, n_levels=self.n_levels[columns], level_order=order)
+
+
+def _starts(counts: NDArray[np.uint32]) -> NDArray[np.int64]:
+    starts = np.zeros(len(counts) + 1, np.int64)
+    np.cumsum(counts, dtype=np.int64, out=starts[1:])
+    return starts

@@ -1,0 +1,109 @@
+"""Each parameter is described once. A class's docstring lists those that its constructor takes."""
+
+import inspect
+from collections.abc import Callable
+from textwrap import indent
+from typing import TypeVar
+
+T = TypeVar("T", bound=type)
+
+_PARAMETERS = {
+    "bootstrap": ("bool", "Draw each bag with replacement."),
+    "bootstrap_features": ("bool", "Draw each member's columns with replacement."),
+    "categorical_features": (
+        '"from_dtype" or list',
+        "Text, categorical and enum columns are split as sets of levels. A list of names or\n"
+        "positions, or a boolean mask, makes other columns categories too.",
+    ),
+    "ccp_alpha": ("float", "The price of a leaf in minimal cost-complexity pruning."),
+    "class_weight": (
+        'dict, list of dicts, "balanced" or None',
+        'Multiplies the rows\' weights by class. Forests also take "balanced_subsample", which\n'
+        "balances each bag.",
+    ),
+    "criterion": (
+        "str",
+        'The impurity that splits reduce: "gini", "entropy" or "log_loss" for classes;\n'
+        '"squared_error", "absolute_error" or "poisson" in regression.',
+    ),
+    "estimator": (
+        "estimator or None",
+        "The learner of which each member is a copy. A decision tree, ours or scikit-learn's,\n"
+        "runs on bagwood's engine, as does the default.",
+    ),
+    "learning_rate": ("float", "Multiplies each member's weight."),
+    "loss": ('"linear", "square" or "exponential"', "How a row's error raises its weight."),
+    "max_depth": ("int or None", "The greatest depth of a tree."),
+    "max_features": (
+        'int, float, "sqrt", "log2" or None',
+        "How many columns each node draws, from those that are not constant in it. A float is\n"
+        "a share of all columns, and None is all.",
+    ),
+    "max_leaf_nodes": ("int or None", "Make the best splits first, up to this many leaves."),
+    "max_samples": (
+        "int, float or None",
+        "Draws in each bag: a count, a share of the rows (or groups), or None for as many as\n"
+        "there are.",
+    ),
+    "min_impurity_decrease": (
+        "float",
+        "A split must remove this much impurity, weighted by the node's share of the rows.",
+    ),
+    "min_samples_leaf": ("int or float", "The fewest distinct rows in a leaf, or their share."),
+    "min_samples_split": ("int or float", "The fewest distinct rows to split, or their share."),
+    "min_weight_fraction_leaf": ("float", "The least share of a tree's weight in a leaf."),
+    "monotonic_cst": (
+        "list, dict by column name, or None",
+        "1 where the prediction (of the second class) may only rise with a column, -1 where it\n"
+        "may only fall, else 0.",
+    ),
+    "n_estimators": ("int", "The number of members."),
+    "n_jobs": (
+        "int or None",
+        "Threads. None means all cores, or fewer if OMP_NUM_THREADS says so; -2 is all but one.\n"
+        "It changes no bit of the result.",
+    ),
+    "oob_score": (
+        "bool, callable or str",
+        "Score each row by the members that left it out: by accuracy or R², by a function\n"
+        "``metric(y_true, y_pred)``, or by a scikit-learn scorer's name.",
+    ),
+    "random_state": ("int, RandomState, Generator or None", "The source of every random choice."),
+    "sampling": (
+        '"uniform", "stratified" or "balanced"',
+        "Bags ignore the classes, keep their shares, or draw them equally.",
+    ),
+    "splitter": ('"best" or "random"', "Search each candidate column, or cut it at random."),
+    "verbose": ("int", "1 shows a progress bar."),
+    "voting": (
+        '"soft" or "hard"',
+        "Average the members' probabilities, or give each one vote and report vote shares.",
+    ),
+    "warm_start": ("bool", "Keep the members of the last fit, and add more."),
+}
+
+_COMMON_ATTRIBUTES = """n_features_in_ : int
+feature_names_in_ : ndarray of str
+    Where X had named columns.
+n_outputs_ : int"""
+_CLASS_ATTRIBUTES = """classes_ : ndarray, or a list with one for each output
+    The sorted labels.
+n_classes_ : int, or a list with one for each output"""
+
+
+def documented(attributes: str, **own: tuple[str, str]) -> Callable[[T], T]:
+    """Add the Parameters and Attributes sections. `own` overrides a parameter's description."""
+
+    def decorate(cls: T) -> T:
+        lines = [inspect.cleandoc(cls.__doc__ or ""), "", "Parameters", "----------"]
+        for name, parameter in inspect.signature(cls).parameters.items():
+            kind, text = own.get(name) or _PARAMETERS[name]
+            lines += [f"{name} : {kind}, default={parameter.default!r}", indent(text, "    ")]
+        lines += ["", "Attributes", "----------", inspect.cleandoc(attributes), _COMMON_ATTRIBUTES]
+        if cls.__name__.endswith("Classifier"):
+            lines.append(_CLASS_ATTRIBUTES)
+        cls.__doc__ = "\n".join(lines) + "\n"
+        cls.__module__ = "bagwood"  # so that pickles name the public path, which will not move
+        return cls
+
+    return decorate

@@ -1,0 +1,91 @@
+"""From `bootstrap`, `max_samples`, `sampling` and `groups` to a recipe for bags."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import limits
+from ..data.columns import read_array
+from ..data.targets import Floats
+from ..engine.bags import Bags
+from .parameters import is_whole
+from .training import Training
+
+
+def plan_bags(model: Any, data: Training, weights: Floats | None, groups: Any, seed: int) -> Bags:
+    """Rows of weight zero are never drawn; other weights play no part in the draws."""
+    n_rows = len(data.targets)
+    rows = np.arange(n_rows) if weights is None else np.flatnonzero(weights)
+    unit_of_row = None if groups is None else _number_groups(groups, n_rows)
+    units = rows if unit_of_row is None else np.unique(unit_of_row[rows])
+    total = _count_draws(model.max_samples, len(units), model.bootstrap)
+
+    sampling = getattr(model, "sampling", "uniform")
+    sizes, draws = np.array([len(units)]), np.array([total])
+    if sampling != "uniform":
+        labels = _label_units(data, rows, unit_of_row, sampling)[units]
+        units = units[np.argsort(labels, kind="stable")]
+        sizes = np.unique(labels, return_counts=True)[1]
+        if sampling == "stratified":
+            draws = _apportion(total, sizes)
+        else:
+            each = max(total // len(sizes), 1)
+            draws = np.full(len(sizes), each if model.bootstrap else min(each, sizes.min()))
+    in_order = np.array_equal(units, np.arange(len(units)))
+    return Bags(
+        seed,
+        n_rows,
+        bool(model.bootstrap),
+        tuple(sizes.tolist()),
+        tuple(draws.tolist()),
+        None if in_order else units.astype(np.uint32),
+        unit_of_row,
+    )
+
+
+def _count_draws(max_samples: float | None, n_units: int, replace: bool) -> int:
+    if max_samples is None:
+        return n_units
+    draws = int(max_samples) if is_whole(max_samples) else max(int(max_samples * n_units), 1)
+    if draws > n_units and not replace:
+        raise ValueError(
+            f"max_samples={max_samples} asks for {draws:,} draws without replacement, but there "
+            f"are only {n_units:,} rows or groups."
+        )
+    limits.check(draws, min(max(100 * n_units, 10**6), limits.ROWS), "Draws for max_samples")
+    return draws
+
+
+def _apportion(total: int, sizes: NDArray[Any]) -> NDArray[Any]:
+    """Draws in proportion to the sizes, by largest remainder, and at least one from each."""
+    draws, remainders = np.divmod(total * sizes, sizes.sum())
+    draws[np.argsort(-remainders, kind="stable")[: total - draws.sum()]] += 1
+    return np.maximum(draws, 1)
+
+
+def _number_groups(groups: Any, n_rows: int) -> NDArray[np.uint32]:
+    groups = np.asarray(groups)
+    if groups.shape != (n_rows,):
+        raise ValueError(f"groups has shape {groups.shape}, but X has {n_rows} rows.")
+    codes = read_array(groups).as_levels().codes
+    if codes.min() < 0:
+        raise ValueError(f"groups has a missing value in row {codes.argmin()}.")
+    # Numbered by first appearance, so that what the groups are called does not matter.
+    first_rows = np.unique(codes, return_index=True)[1]
+    return first_rows.argsort().argsort()[codes].astype(np.uint32)
+
+
+def _label_units(
+    data: Training, rows: NDArray[Any], unit_of_row: NDArray[Any] | None, sampling: str
+) -> Floats:
+    if data.outputs.count > 1:
+        raise ValueError(f"sampling={sampling!r} needs y to have one output.")
+    by_row = data.targets[:, 0]
+    if unit_of_row is None:
+        return by_row
+    by_unit = np.zeros(len(by_row))
+    by_unit[unit_of_row[rows]] = by_row[rows]
+    if (by_unit[unit_of_row[rows]] != by_row[rows]).any():
+        raise ValueError(f"sampling={sampling!r} needs each of the groups to have one class.")
+    return by_unit

@@ -1,0 +1,109 @@
+"""A tree's structure as scikit-learn lays it out: the `tree_` attribute, and decision paths."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from ..data.columns import Level
+from ..data.schema import Schema
+from ..data.targets import Floats, Outputs
+from ..engine.nodes import NodeTable, node_depths, shares
+from ..engine.trees import Trees
+
+LEAF, UNDEFINED = -1, -2
+
+
+def read_only(array: NDArray[Any]) -> NDArray[Any]:
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
+class TreeStructure:
+    """Read-only arrays with an entry for each node, named as in scikit-learn's `Tree`.
+
+    A row goes left where ``x <= threshold``. In a split on a category, x is the level's place in
+    this tree's order of levels: `left_levels` names those that go left.
+    """
+
+    def __init__(self, tree: Trees, schema: Schema, outputs: Outputs) -> None:
+        self._tree, self._schema, self._outputs = tree, schema, outputs
+        self._table = table = NodeTable.of(tree)
+        leaf = table.left < 0
+        self.node_count = self.capacity = len(leaf)
+        self.n_leaves = int(leaf.sum())
+        self.max_depth = int(tree.depth[0])
+        self.n_features = len(schema.kinds)
+        self.n_outputs = outputs.count
+        self.n_classes = read_only(np.array(outputs.class_counts or [1] * outputs.count))
+        self.max_n_classes = int(self.n_classes.max())
+
+        self.children_left = read_only(table.left)
+        self.children_right = read_only(table.right)
+        self.feature = read_only(np.where(leaf, UNDEFINED, table.column))
+        threshold = table.threshold.copy()
+        for column, origin in schema.origins.items():
+            threshold[self.feature == column] += float(origin)
+        below = np.where(np.isinf(threshold), threshold, np.nextafter(threshold, -np.inf))
+        self.threshold = read_only(np.where(leaf, UNDEFINED, below))
+        self.missing_go_to_left = read_only((~leaf & ~table.missing_right).astype(np.uint8))
+        self.n_node_samples = read_only(table.rows)
+        self.weighted_n_node_samples = read_only(table.weight)
+        self.impurity = read_only(table.impurity)
+
+    @cached_property
+    def value(self) -> Floats:
+        """(nodes, outputs, classes): class shares, or in regression the value."""
+        return read_only(self._outputs.by_output(self._table.value))
+
+    def left_levels(self, node: int) -> list[Level]:
+        """The levels that a split on a category sends left."""
+        column = int(self.feature[node])
+        if column not in self._schema.levels:
+            raise ValueError(f"Node {node} does not split on a category.")
+        order = self._tree.level_order[0, slice(*self._tree.level_start[column : column + 2])]
+        left = np.where(
+            order < 0, ~self._table.unseen_right[node], order < self._table.threshold[node]
+        )
+        return [self._schema.levels[column][k] for k in np.flatnonzero(left)]
+
+    def apply(self, X: Any) -> NDArray[np.intp]:
+        """The leaf that each row reaches."""
+        return self._tree.leaves(self._schema.encode(X, warn=False), 1)[0].astype(np.intp)
+
+    def predict(self, X: Any) -> Floats:
+        """The `value` of each row's leaf."""
+        values = self.value[self.apply(X)]
+        return values[:, 0] if self.n_outputs == 1 else values
+
+    def decision_path(self, X: Any) -> sparse.csr_matrix:
+        """Which nodes each row passes."""
+        return paths(self._tree, self.apply(X))
+
+    def compute_node_depths(self) -> NDArray[np.int64]:
+        """Each node's depth, with the root at 1."""
+        return node_depths(self._tree).astype(np.int64) + 1
+
+    def compute_feature_importances(self, normalize: bool = True) -> Floats:
+        """The impurity that each column's splits remove."""
+        removed = self._table.importances(self.n_features)
+        return shares(removed) if normalize else removed
+
+
+def paths(tree: Trees, leaves: NDArray[Any]) -> sparse.csr_matrix:
+    """(rows, nodes) of one tree: 1 for each node from the root to the row's leaf."""
+    steps = tree.nodes["left"]
+    splits = np.flatnonzero(steps)
+    parent = np.full(len(steps), -1)
+    parent[splits + steps[splits]] = parent[splits + steps[splits] + 1] = splits
+    starts = np.concatenate([[0], np.cumsum(node_depths(tree)[leaves] + 1, dtype=np.int64)])
+    passed = np.empty(starts[-1], np.intp)
+    nodes, places = leaves, starts[1:] - 1
+    while len(nodes):
+        passed[places] = nodes
+        nodes, places = parent[nodes[nodes > 0]], places[nodes > 0] - 1
+    ones = np.ones(len(passed), np.intp)
+    return sparse.csr_matrix((ones, passed, starts), shape=(len(leaves), len(steps)))

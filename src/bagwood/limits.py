@@ -1,0 +1,16 @@
+"""The largest input that bagwood takes. docs/limits.md gives the reasons."""
+
+ROWS = 1_000_000_000
+COLUMNS = 2**24
+OUTPUTS = 65_536
+CLASSES = 65_536
+LEVELS = 10_000_000
+MEMBERS = 1_000_000
+THREADS = 1024
+TARGET_SIZE = 1e150  # its square must be finite
+
+
+def check(count: float, limit: float, what: str) -> None:
+    """Refuse a count that is past its limit."""
+    if count > limit:
+        raise ValueError(f"{what}: {count:,} is more than bagwood's limit of {limit:,}.")
