@@ -13,6 +13,7 @@ from bagwood.cli.reading.dates import DATETIME, order_evidence, parse_dates
 from bagwood.cli.reading.numbers import decimal_evidence, parse_numbers
 
 _PROBE = 2000
+_NO_VALUE = [case(word) for word in NO_VALUE for case in (str.lower, str.upper, str.title)]
 
 
 class Convention:
@@ -88,7 +89,7 @@ class ColumnReader:
     def _values(self, cells: Cells, name: str) -> pl.Series:
         """The text of a column of numbers or dates, where a dash too stands for nothing."""
         text = self.text(cells, name)
-        return _null_where(text, text.str.to_lowercase().is_in(NO_VALUE))
+        return _null_where(text, text.is_in(_NO_VALUE))
 
     def infer(self, cells: Cells, name: str) -> pl.Series:
         """A column as numbers or dates if that is what it holds, and otherwise as categories."""
@@ -105,7 +106,7 @@ class ColumnReader:
             return self.categories(cells, name)
 
         text = self._values(cells, name).drop_nulls()
-        probe = text.gather_every(len(text) // _PROBE + 1)
+        probe = text.sample(min(len(text), _PROBE), seed=0)
         if not len(probe):
             return self.categories(cells, name)
         digits = probe.str.contains(r"\d|(?i)^(true|false)$")

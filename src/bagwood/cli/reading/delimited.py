@@ -73,6 +73,7 @@ def _blocks(text: io.TextIOWrapper, name: str) -> Iterator[str]:
             if len(rest) == LONGEST_LINE:
                 raise ValueError(f"{name} has a line of over {LONGEST_LINE:,} characters.")
             yield (block + rest).removesuffix("\n") + "\n"
+        text.detach()  # Or it would close the file, which is not its own.
     except UnicodeError:
         raise ValueError(
             f"{name} is not {text.encoding} text throughout. If it is a table, name its "
@@ -143,11 +144,12 @@ def _split(
     blocks: Iterator[str], separator: str, number: int, source: str
 ) -> Iterator[tuple[pl.Series, pl.Series]]:
     """For each block, the number of each row's first line, and its cells as a list."""
-    for block in blocks:
+    for block in filter(None, blocks):
         if '"' in block or separator == " ":
             numbers, rows, n_lines = _unquote(block, blocks, separator, number, source)
             yield pl.Series(numbers, dtype=pl.Int64), pl.Series(rows).str.split(_JOINT)
-        elif n_lines := block.count("\n"):
+        else:
+            n_lines = block.count("\n")
             lines = pl.Series([block[:-1]]).str.split("\n")[0]
             yield pl.int_range(number, number + n_lines, eager=True), lines.str.split(separator)
         number += n_lines

@@ -49,7 +49,9 @@ def decimal_evidence(text: pl.Series) -> tuple[str | None, pl.Series]:
 
     "1.5" speaks for a point and "0,125" for a comma, but "1,234" for neither.
     """
-    marked = text.str.contains(r"^[^\p{L}]*[.,．，]\d[^\p{L}]*([eE][-+]?\d+)?$").fill_null(False)
+    marked = text.str.contains_any([".", ",", "．", "，"]).fill_null(False)
+    if marked.any():
+        marked = text.str.contains(r"^[^\p{L}]*[.,．，]\d[^\p{L}]*([eE][-+]?\d+)?$").fill_null(False)
     if not marked.any():
         return None, marked
     cells = text.filter(marked)
