@@ -1,0 +1,135 @@
+"""Every search method, held to the NumPy reference and to the other methods."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import settings as hypothesis_settings
+from hypothesis import strategies as st
+from numpy.testing import assert_array_equal
+from reference import audit
+from scipy import sparse
+
+from bagwood.data.targets import Outputs
+from bagwood.engine import growing
+from bagwood.engine.growing import Grower, Settings
+from bagwood.engine.nodes import NodeTable
+
+METHODS = ["scan", "lanes", "buckets"]
+COLUMNS = {
+    "normal": lambda rng, n: rng.normal(size=n),
+    "few": lambda rng, n: rng.integers(-2, 3, n),
+    "some": lambda rng, n: rng.integers(0, 300, n),
+    "zeros": lambda rng, n: rng.normal(size=n) * (rng.random(n) < 0.3),
+    "gaps": lambda rng, n: np.where(rng.random(n) < 0.3, np.nan, rng.normal(size=n)),
+    "flag": lambda rng, n: np.where(rng.random(n) < 0.5, np.nan, 1),
+    "constant": lambda rng, n: np.ones(n),
+}
+WEIGHTS = {
+    "equal": lambda rng, n: np.ones(n),
+    "counts": lambda rng, n: rng.poisson(1, n).astype(float),
+    "real": lambda rng, n: rng.exponential(size=n),
+    "extreme": lambda rng, n: 10 ** rng.uniform(-14, 0, n),
+}
+# Criterion, classes (0 in regression) and outputs.
+TASKS = [
+    ("gini", 2, 1),
+    ("gini", 5, 1),
+    ("gini", 20, 1),
+    ("gini", 3, 2),
+    ("entropy", 2, 1),
+    ("entropy", 6, 1),
+    ("entropy", 3, 2),
+    ("squared_error", 0, 1),
+    ("squared_error", 0, 2),
+    ("absolute_error", 0, 1),
+    ("absolute_error", 0, 2),
+    ("poisson", 0, 1),
+]
+
+
+def problem(task, seed, n, columns, weights):
+    criterion, classes, n_outputs = task
+    rng = np.random.default_rng(seed)
+    X = np.column_stack([COLUMNS[kind](rng, n) for kind in columns]).astype(float)
+    signal = np.nan_to_num(X[:, :1], nan=1).argsort(0).argsort(0) / n * rng.choice([0, 2, 20])
+    y = signal + rng.standard_t(3, size=(n, n_outputs))
+    if classes:
+        y = y.argsort(0).argsort(0) * classes // n
+    elif criterion == "poisson":
+        y = np.maximum(np.round(y), 0) + (np.arange(n) == 0)[:, None]
+    w = WEIGHTS[weights](rng, n)
+    w[0] = w[0] or 1
+    return X, *Outputs.learn(y, bool(classes)), w
+
+
+def grow(X, outputs, targets, w, settings, threads=1):
+    grower = Grower(X, np.zeros(X.shape[1], np.uint32), outputs, targets)
+    return grower.grow(settings, 0, range(1), threads, weights=w)
+
+
+def dense_targets(outputs, targets):
+    return np.eye(outputs.width)[targets.astype(int)].sum(axis=1) if outputs.classes else targets
+
+
+@pytest.mark.parametrize("method", [*METHODS, "sparse"])
+@pytest.mark.parametrize("task", TASKS, ids=str)
+@hypothesis_settings(max_examples=12, deadline=None, derandomize=True, database=None)
+@given(
+    seed=st.integers(0, 2**32),
+    n=st.sampled_from([2, 3, 9, 25, 60]),
+    columns=st.lists(st.sampled_from(sorted(COLUMNS)), min_size=1, max_size=3),
+    weights=st.sampled_from(sorted(WEIGHTS)),
+    min_leaf_rows=st.sampled_from([1, 1, 4]),
+    min_leaf_share=st.sampled_from([0, 0, 0.1]),
+    random_cuts=st.sampled_from([False, False, False, True]),
+)
+def test_every_node_takes_its_best_split(
+    task, method, seed, n, columns, weights, min_leaf_rows, min_leaf_share, random_cuts
+):
+    if task[0] == "absolute_error" and weights == "extreme":
+        weights = "real"  # the reference could not tell which value is the median
+    X, outputs, targets, w = problem(task, seed, n, columns, weights)
+    settings = Settings(
+        task[0],
+        max_features=len(columns),
+        max_depth=5,
+        min_leaf_rows=min_leaf_rows,
+        min_leaf_share=min_leaf_share,
+        random_cuts=random_cuts,
+        method="fastest" if method == "sparse" else method,
+    )
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(growing, "_fastest_form", lambda matrix: matrix)
+        tree = grow(sparse.csr_array(X) if method == "sparse" else X, outputs, targets, w, settings)
+    audit(NodeTable.of(tree), X, dense_targets(outputs, targets), w, settings, outputs.count)
+
+
+@pytest.mark.parametrize("task", [task for task in TASKS if task[2] == 1][:6], ids=str)
+@hypothesis_settings(max_examples=15, deadline=None, derandomize=True, database=None)
+@given(
+    seed=st.integers(0, 2**32),
+    n=st.sampled_from([300, 2000, 9000]),
+    columns=st.lists(st.sampled_from(sorted(COLUMNS)), min_size=1, max_size=11),
+    weights=st.sampled_from(["equal", "counts", "real"]),
+    min_leaf_rows=st.sampled_from([1, 1, 7]),
+    min_leaf_share=st.sampled_from([0, 0, 0.01]),
+    max_features=st.sampled_from([1, 3, 11]),
+    random_cuts=st.sampled_from([False, False, False, True]),
+)
+def test_all_methods_grow_the_same_large_tree(task, seed, n, columns, weights, **rest):
+    """The plain scan, which the reference vouches for, in turn vouches for the bounds."""
+    data = problem(task, seed, n, columns, weights)
+    settings = Settings(task[0], **rest)
+    expected = grow(*data, replace(settings, method="scan"))
+    for method in ["lanes", "buckets", "fastest"]:
+        assert_array_equal(grow(*data, replace(settings, method=method)).nodes, expected.nodes)
+
+
+def test_the_reference_notices_a_worse_split():
+    X, outputs, targets, w = problem(TASKS[7], 0, 60, ["normal"] * 3, "equal")
+    settings = Settings("squared_error", max_features=1)
+    table = NodeTable.of(grow(X, outputs, targets, w, settings))
+    with pytest.raises(AssertionError, match="a better split was missed"):
+        audit(table, X, targets, w, settings, 1)
