@@ -1,6 +1,6 @@
 """`python -m bagwood` runs the command line."""
 
-from bagwood.cli import main
+from .cli import main
 
 if __name__ == "__main__":
     main()

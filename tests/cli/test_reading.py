@@ -299,6 +299,10 @@ def test_dates(text, moment):
     assert parse_dates(pl.Series([text]), day_first=True)[0] == expected
 
 
+def test_large_whole_numbers_keep_their_last_digit(read):
+    assert read(column([2**60, 2**60 + 1, "?"])).X["x"].to_list() == [2**60, 2**60 + 1, None]
+
+
 def test_categories_that_look_like_something_else(read):
     assert read(column(["0", "1", "2", "0", "0", "3+"] * 4)).kinds == {"x": "category"}
     assert read(column(["AA", "Aa", "aa"] * 4)).X["x"].n_unique() == 3

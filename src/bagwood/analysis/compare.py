@@ -9,7 +9,6 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-from bagwood.progress import progress_bar
 from numpy.typing import NDArray
 from sklearn.base import is_classifier
 from sklearn.model_selection import (
@@ -21,6 +20,9 @@ from sklearn.model_selection import (
 from sklearn.utils import column_or_1d
 
 import bagwood
+
+from ..data.targets import Outputs
+from ..progress import progress_bar
 
 FAMILIES = {
     "tree": "DecisionTree",
@@ -140,12 +142,11 @@ def compare(
         fold ``scores``, ``mean``, ``std`` and ``seconds``.
     """
     y = column_or_1d(y)
-    if any(value is None or value != value for value in y.tolist()):
-        raise ValueError("y has missing values. Leave those rows out.")
     named = line_up(LINE_UP, _holds_classes(y)) if models is None else _with_names(models)
     if len({is_classifier(model) for _, model in named}) != 1:
         raise ValueError("models must hold one or more classifiers, or regressors, but not both.")
     classify = is_classifier(named[0][1])
+    Outputs.learn(y[:, None], classify)  # refuses a bad target before the splitter trips on it
     metric = "accuracy" if classify else "r2"
     if cv is None:
         cv = repeated_folds(y, classify)

@@ -18,8 +18,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     arguments : sequence of str, optional
         The words after the program's name. By default, those of this process.
     """
-    from bagwood.cli.app import app
-    from bagwood.cli.terminal import note
+    from .app import app
+    from .terminal import note
 
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")

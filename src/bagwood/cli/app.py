@@ -12,7 +12,8 @@ import typer
 from typer import Argument, Option
 
 import bagwood
-from bagwood.cli.options import ReadOptions, Roles
+
+from .options import ReadOptions, Roles
 
 app = typer.Typer(
     add_completion=False,
@@ -107,7 +108,7 @@ def compare(
     A tree, Bagging, a random forest, extra trees and AdaBoost are cross-validated on the same
     folds. With no file, it runs a built-in example.
     """
-    from bagwood.cli.compare import run
+    from .compare import run
 
     run(files or [], roles, options, model or [], folds, repeats, seed, report, as_json)
 
@@ -144,8 +145,8 @@ def train(
 
     The target, the task and the way that the file is written are detected unless flags give them.
     """
-    from bagwood.cli.recipe import Recipe
-    from bagwood.cli.train import run
+    from .recipe import Recipe
+    from .train import run
 
     recipe = Recipe(model.value, trees, tune, settings or [], seed)
     run(files, roles, options, recipe, output, report, as_json)
@@ -187,7 +188,7 @@ def predict(
 
     Columns are matched by name. The way that the file is written is detected unless flags give it.
     """
-    from bagwood.cli.predict import Request, run
+    from .predict import Request, run
 
     run(model, files, options, Request(probabilities, interval, keep or []), output)
 
@@ -195,6 +196,6 @@ def predict(
 @app.command("inspect")
 def inspect_model(model: ModelFile, as_json: Json = False) -> None:
     """Show what a saved model needs and how good it is."""
-    from bagwood.cli.summary import run
+    from .summary import run
 
     run(model, as_json)

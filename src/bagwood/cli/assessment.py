@@ -8,10 +8,11 @@ from numpy.typing import NDArray
 from sklearn.base import clone
 
 import bagwood
-from bagwood.analysis.compare import repeated_folds
-from bagwood.cli.dataset import Dataset
-from bagwood.cli.recipe import leaves_rows_out
-from bagwood.progress import progress_bar
+
+from ..analysis.compare import repeated_folds
+from ..progress import progress_bar
+from .dataset import Dataset
+from .recipe import leaves_rows_out
 
 FOLDS = 5
 # Shuffling a column costs a prediction for each fold, so wide tables get just their best tried.

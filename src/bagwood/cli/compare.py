@@ -6,14 +6,14 @@ from pathlib import Path
 import polars as pl
 from sklearn.datasets import make_classification
 
-from bagwood.analysis.compare import LINE_UP, compare, line_up, repeated_folds
-from bagwood.cli.assessment import baseline
-from bagwood.cli.dataset import Dataset, load_dataset
-from bagwood.cli.options import ReadOptions, Roles
-from bagwood.cli.reading.cells import Cells, count
-from bagwood.cli.reading.files import expand
-from bagwood.cli.terminal import METRIC_NAMES, Notes, say, show_json, show_table
-from bagwood.cli.writing import check_not_a_table, check_outputs
+from ..analysis.compare import LINE_UP, compare, line_up, repeated_folds
+from .assessment import baseline
+from .dataset import Dataset, load_dataset
+from .options import ReadOptions, Roles
+from .reading.cells import Cells, count
+from .reading.files import expand
+from .terminal import METRIC_NAMES, Notes, say, show_json, show_table
+from .writing import check_not_a_table, check_outputs
 
 SLOW_FROM_ROWS = 20_000
 
@@ -71,7 +71,7 @@ def run(
         "baseline_score": baseline(data)[0],
     }
     if report is not None:
-        from bagwood.cli.report import write_comparison_report
+        from .report import write_comparison_report
 
         write_comparison_report(report, summary, data, note.said)
         note(f"Wrote the report to {report}.")

@@ -8,12 +8,12 @@ from typing import Any
 
 import polars as pl
 
-from bagwood.analysis.compare import MOST_CLASS_CODES
-from bagwood.cli.options import Expected, Note, ReadOptions, Roles
-from bagwood.cli.reading.cells import Cells, count, find_column
-from bagwood.cli.reading.columns import ColumnReader
-from bagwood.cli.reading.files import read_all
-from bagwood.progress import progress_bar
+from ..analysis.compare import MOST_CLASS_CODES
+from ..progress import progress_bar
+from .options import Expected, Note, ReadOptions, Roles
+from .reading.cells import Cells, count, find_column
+from .reading.columns import ColumnReader
+from .reading.files import are_large, read_all
 
 _ID_NAME = re.compile(
     r"(?i:(^|[\W_])(id|uuid|guid)$|^id[\W_]|^(no|nr|#|index|idx|key|row|row.?(names?|number))\.?$"
@@ -56,8 +56,7 @@ def kind_of(dtype: pl.DataType) -> str:
 
 def load_dataset(paths: Sequence[Path], roles: Roles, options: ReadOptions, note: Note) -> Dataset:
     """Read files of one table, and settle the target, the task and each column's kind."""
-    large = sum(path.stat().st_size for path in paths if path.is_file()) > 20 << 20
-    with progress_bar("Reading", 100 * len(paths), large) as update:
+    with progress_bar("Reading", 100 * len(paths), are_large(paths)) as update:
         table, cells = read_all(paths, options, note, lambda done: update(int(100 * done)))
     columns = list(table.columns)
     dropped = [find_column(name, columns, "--drop") for name in roles.drop or ()]
@@ -195,7 +194,7 @@ def _is_identifier(column: pl.Series, columns: Sequence[str]) -> bool:
         return False
     if column.dtype == pl.String:
         return _is_distinct(column, 0.95)
-    if column.dtype != pl.Float64 or len(columns) == 2 or (values != values.round()).any():
+    if not column.dtype.is_numeric() or len(columns) == 2 or (values != values.round()).any():
         return False
     if values[0] in (0, 1) and (values.diff().drop_nulls() == 1).all():
         return True

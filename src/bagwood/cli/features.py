@@ -6,11 +6,11 @@ from typing import Any
 
 import polars as pl
 
-from bagwood.cli.options import Expected, Note, ReadOptions
-from bagwood.cli.reading.categories import Levels
-from bagwood.cli.reading.cells import Cells, Table, count, listing, match_names, suggest
-from bagwood.cli.reading.columns import ColumnReader
-from bagwood.cli.summary import feature_names
+from .options import Expected, Note, ReadOptions
+from .reading.categories import Levels
+from .reading.cells import Cells, Table, count, listing, match_names, suggest
+from .reading.columns import ColumnReader
+from .summary import feature_names
 
 
 class FeatureReader:

@@ -1,5 +1,6 @@
 """`bagwood predict`."""
 
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,13 +11,14 @@ import polars as pl
 from sklearn.base import is_classifier
 
 import bagwood
-from bagwood.cli.features import FeatureReader
-from bagwood.cli.options import ReadOptions
-from bagwood.cli.reading.cells import count, find_column
-from bagwood.cli.reading.files import expand, open_table
-from bagwood.cli.terminal import Notes
-from bagwood.cli.writing import check_outputs, table_writer
-from bagwood.progress import progress_bar
+
+from ..progress import progress_bar
+from .features import FeatureReader
+from .options import ReadOptions
+from .reading.cells import count, find_column
+from .reading.files import are_large, expand, open_table
+from .terminal import Notes
+from .writing import check_outputs, table_writer
 
 
 @dataclass(frozen=True)
@@ -53,11 +55,11 @@ class Request:
                 columns |= {"lower": pl.Series(lower), "upper": pl.Series(upper)}
             return pl.DataFrame(columns)
 
-        labels, predicted = model.classes_.tolist(), model.predict(X)
-        columns = {"prediction": pl.Series(predicted.tolist())}
+        labels, shares = model.classes_.tolist(), model.predict_proba(X)
+        columns = {"prediction": pl.Series(labels).gather(shares.argmax(axis=1))}
         if self.probabilities:
-            shares = zip(labels, model.predict_proba(X).T, strict=True)
-            columns |= {f"probability_{label}": pl.Series(share) for label, share in shares}
+            pairs = zip(labels, shares.T, strict=True)
+            columns |= {f"probability_{label}": pl.Series(share) for label, share in pairs}
         if self.interval is not None:
             sets, which = np.unique(
                 model.predict_set(X, self.interval), axis=0, return_inverse=True
@@ -94,7 +96,8 @@ def run(
             raise ValueError(f"{paths[0]} has column names but no rows.")
 
     # A bar would tangle with rows that are written to the same terminal.
-    with progress_bar("Predicting", 100 * len(paths), output is not None) as update:
+    show = are_large(paths) and (output is not None or not sys.stdout.isatty())
+    with progress_bar("Predicting", 100 * len(paths), show) as update:
         write(answers(update))
     if output is not None:
         note(f"Wrote {count(n_rows, 'prediction')} to {output}.")

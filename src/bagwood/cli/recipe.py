@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from bagwood.analysis.compare import make_model
-from bagwood.cli.reading.cells import suggest
+from ..analysis.compare import make_model
+from .reading.cells import suggest
 
 _WORDS = {"true": True, "false": False, "none": None, "null": None}
 

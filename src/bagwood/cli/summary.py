@@ -6,8 +6,9 @@ from typing import Any
 from sklearn.base import is_classifier
 
 import bagwood
-from bagwood.cli.reading.cells import count, listing
-from bagwood.cli.terminal import METRIC_NAMES, say, show_json, show_table
+
+from .reading.cells import count, listing
+from .terminal import METRIC_NAMES, say, show_json, show_table
 
 MOST_SHOWN = 10
 

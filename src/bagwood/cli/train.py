@@ -6,14 +6,14 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from bagwood.cli.assessment import Assessment, assess, baseline
-from bagwood.cli.dataset import Dataset, load_dataset
-from bagwood.cli.options import ReadOptions, Roles
-from bagwood.cli.reading.files import expand
-from bagwood.cli.recipe import Recipe
-from bagwood.cli.summary import describe, show
-from bagwood.cli.terminal import Notes, show_json
-from bagwood.cli.writing import check_not_a_table, check_outputs
+from .assessment import Assessment, assess, baseline
+from .dataset import Dataset, load_dataset
+from .options import ReadOptions, Roles
+from .reading.files import expand
+from .recipe import Recipe
+from .summary import describe, show
+from .terminal import Notes, show_json
+from .writing import check_not_a_table, check_outputs
 
 
 def run(
@@ -41,7 +41,7 @@ def run(
     note(f"Saved the model to {output}.")
     summary = describe(model) | {"seconds": seconds}
     if report is not None:
-        from bagwood.cli.report import write_training_report
+        from .report import write_training_report
 
         write_training_report(report, summary, data, assessment, note.said[:-1])
         note(f"Wrote the report to {report}.")

@@ -6,11 +6,11 @@ from typing import Any
 
 import polars as pl
 
-from bagwood.cli.options import Expected, Note, ReadOptions
-from bagwood.cli.reading.categories import Levels, case_clashes, variant_spellings
-from bagwood.cli.reading.cells import MISSING, NO_VALUE, Cells, Table, listing
-from bagwood.cli.reading.dates import DATETIME, order_evidence, parse_dates
-from bagwood.cli.reading.numbers import decimal_evidence, parse_numbers
+from ..options import Expected, Note, ReadOptions
+from .categories import Levels, case_clashes, variant_spellings
+from .cells import MISSING, NO_VALUE, Cells, Table, listing
+from .dates import DATETIME, order_evidence, parse_dates
+from .numbers import decimal_evidence, parse_numbers
 
 _PROBE = 2000
 _NO_VALUE = [case(word) for word in NO_VALUE for case in (str.lower, str.upper, str.title)]
@@ -140,7 +140,13 @@ class ColumnReader:
             numbers = parse_numbers(text, self._decimal_mark(text, cells))
             self._refuse(cells, name, numbers.is_null() & text.is_not_null(), "a number", remedy)
         self._refuse(cells, name, numbers.is_infinite(), "a finite number", "")
-        return numbers.fill_nan(None).rename(name)
+        numbers = numbers.fill_nan(None).rename(name)
+        if (numbers.abs() > 2**53).any():
+            # Floats would round whole numbers as large as a timestamp in nanoseconds.
+            whole = self.text(cells, name).cast(pl.Int64, strict=False)
+            if whole.is_null().equals(numbers.is_null()):
+                return whole
+        return numbers
 
     def dates(self, cells: Cells, name: str, remedy: str = "") -> pl.Series:
         """A column as moments. A cell that is neither a date nor missing is an error."""

@@ -11,9 +11,9 @@ from typing import IO, Any
 import chardet
 import polars as pl
 
-from bagwood.cli.options import Expected, Note, ReadOptions
-from bagwood.cli.reading.cells import Table, name_key
-from bagwood.cli.reading.layout import PADDING, SAMPLE_ROWS, VALUE, data_rows, find_layout
+from ..options import Expected, Note, ReadOptions
+from .cells import Table, name_key
+from .layout import PADDING, SAMPLE_ROWS, VALUE, data_rows, find_layout
 
 BLOCK = 1 << 22
 LONGEST_LINE = 1 << 26

@@ -16,10 +16,10 @@ from typing import Any
 
 import polars as pl
 
-from bagwood.cli.options import Expected, Note, ReadOptions
-from bagwood.cli.reading.cells import Cells, Table, listing, match_names
-from bagwood.cli.reading.delimited import open_delimited
-from bagwood.cli.reading.workbook import open_workbook
+from ..options import Expected, Note, ReadOptions
+from .cells import Cells, Table, listing, match_names
+from .delimited import open_delimited
+from .workbook import open_workbook
 
 STDIN = Path("-")
 PARQUET_BATCH_CELLS = 1 << 21
@@ -52,6 +52,11 @@ def expand(patterns: Sequence[str]) -> list[Path]:
             raise ValueError(f"There is no file {pattern}.")
         paths += found
     return paths
+
+
+def are_large(paths: Sequence[Path]) -> bool:
+    """Whether reading these files takes long enough to deserve a progress bar."""
+    return sum(path.stat().st_size for path in paths if path.is_file()) > 10 << 20
 
 
 @contextmanager

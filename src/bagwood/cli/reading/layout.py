@@ -8,8 +8,8 @@ from statistics import median_low
 
 import polars as pl
 
-from bagwood.cli.options import Expected, Note, ReadOptions
-from bagwood.cli.reading.cells import MISSING, NO_VALUE, Cells, count, name_key
+from ..options import Expected, Note, ReadOptions
+from .cells import MISSING, NO_VALUE, Cells, count, name_key
 
 SAMPLE_ROWS = 300
 PADDING = " \t\r\n\0\xa0\u3000\u200b\ufeff"

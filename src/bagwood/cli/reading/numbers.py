@@ -51,7 +51,9 @@ def decimal_evidence(text: pl.Series) -> tuple[str | None, pl.Series]:
     """
     marked = text.str.contains_any([".", ",", "．", "，"]).fill_null(False)
     if marked.any():
-        marked = text.str.contains(r"^[^\p{L}]*[.,．，]\d[^\p{L}]*([eE][-+]?\d+)?$").fill_null(False)
+        marked = text.str.contains(r"^[^\p{L}]*[.,．，]\d[^\p{L}]*([eE][-+]?\d+)?$").fill_null(
+            False
+        )
     if not marked.any():
         return None, marked
     cells = text.filter(marked)

@@ -6,9 +6,9 @@ from pathlib import Path
 import fastexcel
 import polars as pl
 
-from bagwood.cli.options import Expected, Note, ReadOptions
-from bagwood.cli.reading.cells import Table, listing, suggest
-from bagwood.cli.reading.layout import PADDING, SAMPLE_ROWS, data_rows, find_layout
+from ..options import Expected, Note, ReadOptions
+from .cells import Table, listing, suggest
+from .layout import PADDING, SAMPLE_ROWS, data_rows, find_layout
 
 LARGEST_UNPACKED = 4 << 30
 

@@ -12,10 +12,11 @@ import jinja2
 import numpy as np
 
 import bagwood
-from bagwood.cli.assessment import Assessment
-from bagwood.cli.dataset import Dataset
-from bagwood.cli.report import findings
-from bagwood.cli.writing import replacing
+
+from ..assessment import Assessment
+from ..dataset import Dataset
+from ..writing import replacing
+from . import findings
 
 
 def write_training_report(

@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from bagwood.cli.assessment import Importance
-from bagwood.cli.dataset import Dataset
-from bagwood.cli.report import charts
+from ..assessment import Importance
+from ..dataset import Dataset
+from . import charts
 
 MOST_CLASSES, MOST_BARS, MOST_SUSPECTS = 10, 15, 10
 # A gain in accuracy or R² below this is not worth twice the trees.

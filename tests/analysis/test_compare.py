@@ -1,0 +1,70 @@
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from sklearn.datasets import make_classification, make_regression
+from sklearn.dummy import DummyClassifier
+from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.model_selection import KFold, RepeatedStratifiedKFold, cross_val_score
+
+from bagwood import RandomForestClassifier, compare
+
+X, y = make_classification(n_samples=80, n_features=5, random_state=0)
+
+
+def test_scores_are_those_of_repeated_stratified_folds():
+    models = {"linear": LogisticRegression(), "guess": DummyClassifier()}
+    comparison = compare(X, y, models)
+    folds = RepeatedStratifiedKFold(n_splits=10, n_repeats=3, random_state=1)
+    for result, (name, model) in zip(comparison, models.items(), strict=True):
+        expected = cross_val_score(model, X, y, cv=folds)
+        np.testing.assert_array_equal(result.scores, expected)
+        assert (result.name, result.n_estimators) == (name, 1)
+        assert (result.mean, result.std) == (expected.mean(), expected.std())
+    assert (comparison.metric, comparison.best.name) == ("accuracy", "linear")
+    assert f"{comparison.best.mean:.3f} ± " in repr(comparison)
+
+
+def test_models_share_the_folds_of_an_unseeded_splitter():
+    X, y = make_regression(n_samples=60, n_features=3, noise=30, random_state=0)
+    first, second = compare(X, y, [LinearRegression()] * 2, KFold(3, shuffle=True))
+    np.testing.assert_array_equal(first.scores, second.scores)
+    assert first.name == "LinearRegression"
+
+
+@pytest.mark.parametrize(("target", "metric"), [(y, "accuracy"), (X[:, 0], "r2")])
+def test_default_models_follow_the_target(target, metric):
+    comparison = compare(X, target, cv=2)
+    assert comparison.metric == metric
+    assert [(result.name, result.n_estimators) for result in comparison] == [
+        ("tree", 1),
+        ("bagging", 10),
+        ("bagging", 100),
+        ("random-forest", 10),
+        ("random-forest", 100),
+        ("extra-trees", 100),
+        ("adaboost", 50),
+    ]
+
+
+@pytest.mark.parametrize("library", [pd, pl])
+def test_a_tiny_frame_with_text_gets_fewer_folds(library):
+    frame = library.DataFrame({"colour": ["red", "blue"] * 6})
+    labels = library.Series(["ripe", "unripe"] * 6)
+    (result,) = compare(frame, labels, [RandomForestClassifier(15, random_state=0)])
+    assert result.scores.tolist() == [1.0] * 18
+
+
+@pytest.mark.parametrize(
+    ("target", "models", "message"),
+    [
+        (y, [LogisticRegression(), LinearRegression()], "not both"),
+        (y, [], "one or more"),
+        (np.where(y, np.nan, 1), None, "missing"),
+        (pd.Series(["a", None] * 40, dtype="string"), None, "missing"),
+        (np.arange(80).astype(str), None, "Too few rows"),
+    ],
+)
+def test_bad_requests_are_refused(target, models, message):
+    with pytest.raises(ValueError, match=message):
+        compare(X, target, models)
