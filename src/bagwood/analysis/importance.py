@@ -1,0 +1,185 @@
+"""Breiman's permutation importance: how far a member's score on its out-of-bag rows falls when one
+column is shuffled among those rows."""
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from scipy import sparse
+from sklearn.utils import _safe_indexing  # documented as public, despite its name
+
+from ..data.targets import Floats
+from ..engine.bags import stream
+from ..engine.judging import find_detours
+from ..engine.nodes import Indices
+from ..engine.trees import Trees
+from .jury import Form, Jury, in_full, read_leaves, scoring_few_rows
+
+FOLDS = 32  # importance is summed apart in so many parts of the rows, for its standard error
+SHUFFLES, FOLDING = 2**62, 2**61  # flipped in the model's seed, for streams of their own
+
+Changes = Iterator[tuple[int, Indices, Floats]]
+"""For each column: its number, the rows whose answers its shuffle may change, and those answers."""
+
+
+@dataclass(frozen=True, eq=False)
+class Importance:
+    """The outcome of `OutOfBag.importance`, in the order of the columns.
+
+    Attributes
+    ----------
+    names : list of str
+        The columns' names, or ``x0``, ``x1`` and so on if they have none.
+    mean : ndarray of shape (n_features,)
+        The mean fall in a member's score when that column is shuffled.
+    std_error : ndarray of shape (n_features,)
+        Its standard error, from the draw of both the members and the training rows.
+    metric : str
+        The score that falls.
+    """
+
+    names: list[str]
+    mean: Floats
+    std_error: Floats
+    metric: str
+
+    def __repr__(self) -> str:
+        top = np.argsort(-self.mean, kind="stable")[:20]
+        width = max(len("column"), *(len(self.names[j]) for j in top))
+        lines = [f"{'column':{width}}  fall in {self.metric}"]
+        lines += [
+            f"{self.names[j]:{width}}  {self.mean[j]:7.4f} ± {self.std_error[j]:.4f}" for j in top
+        ]
+        if rest := len(self.names) - len(top):
+            lines.append(f"and {rest:,} more")
+        return "\n".join(lines)
+
+
+class Falls(NamedTuple):
+    """One member's. The columns that are not listed changed none of its answers."""
+
+    columns: Indices
+    score: Floats  # by listed column
+    by_fold: Floats  # (listed columns, folds): the fall in the default score, in parts
+    fold_shares: Floats  # of the weight of its rows
+
+
+def permutation_importance(jury: Jury, scoring: Any) -> Importance:
+    schema = jury.data.schema
+    if not (n_columns := len(schema.kinds)):
+        raise ValueError("importance needs X to be a table, with columns to shuffle.")
+    # Sums and sums of squares, of the score that was asked for and of the default one.
+    sums, squares = np.zeros((2, 2, n_columns))
+    by_fold, fold_shares, n = np.zeros((n_columns, FOLDS)), np.zeros(FOLDS), 0
+    with scoring_few_rows():
+        for falls in Shuffler(jury, scoring):
+            both = np.array([falls.score, falls.by_fold.sum(axis=1)])
+            sums[:, falls.columns] += both
+            squares[:, falls.columns] += both**2
+            by_fold[falls.columns] += falls.by_fold
+            fold_shares += falls.fold_shares
+            n += 1
+
+    with np.errstate(invalid="ignore", divide="ignore"):
+        means = sums / n
+        from_members = np.maximum(squares / n - means**2, 0) / (n - 1)
+        from_rows = _variance_between_folds(by_fold / n, fold_shares / n)
+        # More members shrink their own part without limit, but the rows stay the same ones. Each
+        # row enters twice, as a judge and as a training row; the folds see only the first.
+        inflation = np.fmax(2 * from_rows / from_members[1] - 1, 1)
+        variance = np.where(
+            from_members[1] > 0, from_members[0] * inflation, from_members[0] if n > 1 else np.nan
+        )
+    names = list(schema.names or (f"x{j}" for j in range(n_columns)))
+    metric = getattr(scoring, "__name__", str(scoring or jury.metric))
+    return Importance(names, means[0], np.sqrt(variance), metric)
+
+
+def _variance_between_folds(parts: Floats, shares: Floats) -> Floats:
+    """Of each sum of parts, taking the folds for independent samples of these sizes."""
+    parts -= parts.sum(axis=1, keepdims=True) * shares
+    return np.einsum("jf,jf->j", parts, parts) / (1 - (shares**2).sum())
+
+
+class Shuffler:
+    """Iterates over the falls of the members that have rows to shuffle, and a score on them."""
+
+    def __init__(self, jury: Jury, scoring: Any) -> None:
+        self.jury, self.scoring, self.X = jury, scoring, jury.data.X
+        if isinstance(self.X, np.ndarray):
+            self.X = np.ascontiguousarray(self.X)  # rows are picked from it again and again
+        units = jury.bags.unit_of_row
+        units = np.arange(jury.n_rows) if units is None else units
+        self.folds = stream(jury.bags.seed ^ FOLDING, 0).permutation(units.max() + 1)[units] % FOLDS
+        self.prices = np.ones(1)  # what each of a row's losses takes from the default score
+        if not jury.classifies:
+            mean = np.average(jury.targets, axis=0, weights=jury.weights)
+            variance = np.average(jury.losses(mean, jury.targets), axis=0, weights=jury.weights)
+            self.prices = 1 / np.where(variance > 0, variance, np.inf) / jury.outputs.count
+
+    def __iter__(self) -> Iterator[Falls]:
+        with ThreadPoolExecutor(self.jury.threads) as pool:
+            yield from filter(None, pool.map(self._falls, range(len(self.jury))))
+
+    def _falls(self, t: int) -> Falls | None:
+        jury, scoring = self.jury, self.scoring
+        rows = jury.left_out(t)
+        rows = stream(jury.bags.seed ^ SHUFFLES, t).permutation(rows[jury.weights[rows] > 0])
+        if len(rows) < 2:
+            return None
+        by_scorer = not jury.is_default(scoring)
+        form, decide = (in_full, jury.decide) if by_scorer else (jury.decide, in_full)
+        answers, changes = self._shuffle(t, rows, form)
+        if by_scorer and np.isnan(unshuffled := jury.score_if_defined(scoring, answers, rows)):
+            return None
+
+        targets, weights, folds = jury.targets.take(rows, 0), jury.weights[rows], self.folds[rows]
+        weights /= weights.sum()
+        before = jury.losses(decide(answers), targets)
+        columns, scores, by_fold = [], [], []
+        for column, moved, new in changes:
+            rise = jury.losses(decide(new), targets.take(moved, 0)) - before.take(moved, 0)
+            cost = np.einsum("ik,k->i", rise, self.prices) * weights[moved]
+            columns.append(column)
+            by_fold.append(np.bincount(folds[moved], cost, FOLDS))
+            if by_scorer:
+                shuffled = answers.copy()
+                shuffled[moved] = new
+                scores.append(unshuffled - jury.score(scoring, shuffled, rows))
+        parts = np.reshape(by_fold, (-1, FOLDS))
+        score = np.array(scores) if by_scorer else parts.sum(axis=1)
+        return Falls(np.array(columns, np.intp), score, parts, np.bincount(folds, weights, FOLDS))
+
+    def _shuffle(self, t: int, rows: Indices, form: Form) -> tuple[Floats, Changes]:
+        """Member t's answers, and their changes when each row takes a value from the next one."""
+        members = self.jury.members
+        if isinstance(members, Trees):
+            ring = np.append(rows, rows[0])
+            matrix = self.X.take(ring, axis=0) if isinstance(self.X, np.ndarray) else self.X[ring]
+            leaves, detours = find_detours(members, t, matrix)
+            read = read_leaves(members, t, form)
+            return read(leaves), (
+                (j, found[:, 0].astype(np.intp), read(found[:, 1])) for j, found in detours.items()
+            )
+        X, places = _safe_indexing(self.X, rows), np.arange(len(rows))
+        seen = range(X.shape[1]) if members.columns is None else np.unique(members.columns[t])
+        return form(members.predict(t, X)), (
+            (int(j), places, form(members.predict(t, _borrow(X, int(j), np.roll(places, -1)))))
+            for j in seen
+        )
+
+
+def _borrow(X: Any, column: int, donors: Indices) -> Any:
+    """A copy of X, of the same kind, with one column's values taken from other rows."""
+    if sparse.issparse(X):
+        parts = [X[:, :column], X[:, [column]][donors], X[:, column + 1 :]]
+        return sparse.hstack(parts, format="csr")
+    if nw.dependencies.is_into_dataframe(X):
+        frame = nw.from_native(X, eager_only=True)
+        return frame.with_columns(frame[:, column][donors]).to_native()
+    X = X.copy()
+    X[:, column] = X[donors, column]
+    return X

@@ -1,0 +1,194 @@
+"""What the rows that each member left out can tell about a forest or a Bagging model."""
+
+import warnings
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.metrics import get_scorer_names
+
+from ..data.targets import Floats
+from ..engine.judging import Tally
+from . import curves
+from .diversity import Diversity, measure_diversity
+from .importance import Importance, permutation_importance
+from .jury import Jury, scoring_few_rows
+from .neighbors import Neighbors, nearest_rows, outlier_scores
+
+Scoring = str | Callable[..., float] | None
+
+
+class OutOfBag:
+    """Judge a fitted forest or Bagging model by the training rows that its members left out.
+
+    Nothing is fitted again, and every result is the same each time.
+
+    Parameters
+    ----------
+    model : forest or Bagging estimator
+        Fitted or loaded, with bags that leave rows out. It need not have had ``oob_score=True``.
+    X, y, sample_weight
+        What was passed to its `fit`. Other data is refused. X may be kept without a copy, so
+        leave it unchanged while this object is in use.
+
+    Attributes
+    ----------
+    metric : {"accuracy", "r2"}
+        The score that ``scoring=None`` stands for.
+    """
+
+    def __init__(self, model: Any, X: Any, y: Any, sample_weight: Any = None) -> None:
+        self._jury = Jury(model, X, y, sample_weight)
+        self.metric = self._jury.metric
+
+    def __repr__(self) -> str:
+        jury = self._jury
+        return f"<OutOfBag: {type(jury.model).__name__}, {len(jury)} members, {jury.n_rows:,} rows>"
+
+    @property
+    def prediction(self) -> Floats:
+        """Each row's class probabilities or value, from the members that left it out; else NaN.
+
+        The same as a model's ``oob_decision_function_`` or ``oob_prediction_``.
+        """
+        outputs, predictions = self._jury.outputs, self._tally.predictions.copy()
+        if not outputs.classes:
+            return outputs.decide(predictions)
+        return predictions if outputs.count == 1 else outputs.by_output(predictions).swapaxes(1, 2)
+
+    @property
+    def counts(self) -> NDArray[np.int64]:
+        """For each row, the number of members whose answers make up its `prediction`."""
+        return self._tally.counts.copy()
+
+    def score(self, scoring: Scoring = None) -> float:
+        """Estimate how well the model does on new rows.
+
+        Parameters
+        ----------
+        scoring : str or callable, optional
+            A scikit-learn scorer's name, or a ``metric(y_true, y_pred)``. The default is accuracy
+            or R².
+
+        Returns
+        -------
+        float
+            The score of `prediction`, over the rows that have one.
+        """
+        named = isinstance(scoring, str) and scoring in get_scorer_names()
+        if not (scoring is None or named or callable(scoring)):
+            raise ValueError(
+                f"scoring={scoring!r} is neither among sklearn.metrics.get_scorer_names() nor a "
+                "metric(y_true, y_pred)."
+            )
+        return self._jury.score(scoring, self._tally.predictions)
+
+    def curve(self, scoring: Scoring = None) -> Floats:
+        """Score the first member alone, the first two together, and so on.
+
+        Parameters
+        ----------
+        scoring : str or callable, optional
+            As in `score`.
+
+        Returns
+        -------
+        ndarray of shape (n_members,)
+            Each over the rows that have been judged so far; NaN while these are too few.
+        """
+        if self._jury.is_default(scoring):
+            return curves.default_curve(self._jury, self._tally)
+        return curves.scored_curve(self._jury, self._tried(scoring))
+
+    def member_scores(self, scoring: Scoring = None) -> Floats:
+        """Score each member alone, on its own out-of-bag rows.
+
+        Parameters
+        ----------
+        scoring : str or callable, optional
+            As in `score`.
+
+        Returns
+        -------
+        ndarray of shape (n_members,)
+            NaN for a member whose rows are too few for the score.
+        """
+        jury, scoring = self._jury, self._tried(scoring)
+        with scoring_few_rows():
+            scores = [jury.score_if_defined(scoring, got, rows) for rows, got in jury.own_answers()]
+        return np.array(scores)
+
+    def importance(self, scoring: Scoring = None) -> Importance:
+        """Measure how far a member's out-of-bag score falls when one column is shuffled.
+
+        Trees answer from their in-bag leaves here, whatever the model's ``leaf_estimate``.
+
+        Parameters
+        ----------
+        scoring : str or callable, optional
+            As in `score`. Any but the default is called for each member and column.
+
+        Returns
+        -------
+        Importance
+            ``names``, ``mean`` and ``std_error``, in the order of the columns.
+        """
+        return permutation_importance(self._jury, self._tried(scoring))
+
+    def diversity(self) -> Diversity:
+        """Measure how good the members are, and how alike their mistakes.
+
+        Returns
+        -------
+        Diversity
+            ``member_error`` and ``ensemble_error``; Breiman's ``strength``, ``correlation`` and
+            ``bound``; and for two classes the ``independent_error`` and ``hoeffding_bound`` of
+            independent members, which are an ideal and no guarantee.
+        """
+        return measure_diversity(self._jury, curves.error_curve(self._jury, self._tally))
+
+    def neighbors(self, k: int = 5) -> Neighbors:
+        """Find the training rows that most often share a leaf with each row, over all trees.
+
+        Parameters
+        ----------
+        k : int, default=5
+            How many to find. A row is not its own neighbour.
+
+        Returns
+        -------
+        Neighbors
+            ``indices`` and ``proximity``, each of shape (n_rows, k), nearest first.
+        """
+        return nearest_rows(self._jury, k)
+
+    def outliers(self) -> Floats:
+        """Give Breiman's outlier score, which is high for a row that seldom meets its own class.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            One over the sum of a row's squared proximities to the rows of its class (in
+            regression, to all rows), in median absolute deviations above that class's median.
+            NaN for a row of weight zero.
+        """
+        return outlier_scores(self._jury)
+
+    @cached_property
+    def _tally(self) -> Tally:
+        tally = curves.tally(self._jury)
+        if gaps := np.count_nonzero(tally.counts == 0):
+            warnings.warn(
+                f"{gaps:,} of {len(tally.counts):,} rows have no out-of-bag prediction. They get "
+                "NaN and stay out of the scores; more members would judge them.",
+                stacklevel=4,
+            )
+        return tally
+
+    def _tried(self, scoring: Scoring) -> Scoring:
+        """Let a scorer that does not suit the model raise its error, before NaN can hide it."""
+        if not self._jury.is_default(scoring):
+            self.score(scoring)
+        return scoring
