@@ -1,0 +1,1 @@
+"""Plain values and arrays in one checksummed file. Nothing here knows what a model is."""
