@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,7 @@ import polars as pl
 from ..analysis.compare import MOST_CLASS_CODES
 from ..progress import progress_bar
 from .options import Expected, Note, ReadOptions, Roles
-from .reading.cells import Cells, count, find_column
+from .reading.cells import Cells, Table, count, find_column
 from .reading.columns import ColumnReader
 from .reading.files import are_large, read_all
 
@@ -55,9 +55,16 @@ def kind_of(dtype: pl.DataType) -> str:
 
 
 def load_dataset(paths: Sequence[Path], roles: Roles, options: ReadOptions, note: Note) -> Dataset:
-    """Read files of one table, and settle the target, the task and each column's kind."""
+    """Read the files of one table, whole."""
     with progress_bar("Reading", 100 * len(paths), are_large(paths)) as update:
         table, cells = read_all(paths, options, note, lambda done: update(int(100 * done)))
+    if len(paths) > 1:
+        table = replace(table, name=f"{table.name} and {count(len(paths) - 1, 'other')}")
+    return settle(table, cells, roles, options, note)
+
+
+def settle(table: Table, cells: Cells, roles: Roles, options: ReadOptions, note: Note) -> Dataset:
+    """Settle the target, the task and each column's kind, from rows that have been read."""
     columns = list(table.columns)
     dropped = [find_column(name, columns, "--drop") for name in roles.drop or ()]
     forced = [find_column(name, columns, "--use") for name in roles.use or ()]
@@ -118,8 +125,8 @@ def load_dataset(paths: Sequence[Path], roles: Roles, options: ReadOptions, note
         "missing": options.missing or [],
         "match_case": options.match_case,
     }
-    name = table.name if len(paths) == 1 else f"{table.name} and {count(len(paths) - 1, 'other')}"
-    return Dataset(name, pl.DataFrame(features), y, classify, cells, left_out, unlabelled, reading)
+    X = pl.DataFrame(features)
+    return Dataset(table.name, X, y, classify, cells, left_out, unlabelled, reading)
 
 
 def _read_target(

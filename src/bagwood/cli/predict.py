@@ -20,6 +20,9 @@ from .reading.files import are_large, expand, open_table
 from .terminal import Notes
 from .writing import check_outputs, table_writer
 
+Answers = Iterator[tuple[pl.DataFrame, float]]
+"""Batches of output, each with how many files are done."""
+
 
 @dataclass(frozen=True)
 class Request:
@@ -69,12 +72,23 @@ class Request:
         return pl.DataFrame(columns)
 
 
+def predict_locally(
+    model: Any, paths: Sequence[Path], options: ReadOptions, request: Request, note: Notes
+) -> Answers:
+    """The output for one file after another."""
+    features = FeatureReader(model, options, note)
+    for index, path in enumerate(paths):
+        for frame, done in predict_file(model, features, path, request, note):
+            yield frame, index + done
+
+
 def run(
     model_path: Path,
     files: Sequence[str],
     options: ReadOptions,
     request: Request,
     output: Path | None,
+    predict_files: Callable[..., Answers] = predict_locally,
 ) -> None:
     paths, note = expand(files), Notes()
     output = None if output == Path("-") else output
@@ -82,30 +96,29 @@ def run(
     write = table_writer(output)
     model = bagwood.load(model_path)
     request.check(model)
-    features = FeatureReader(model, options, note)
     n_rows = 0
 
-    def answers(update: Callable[[int], None]) -> Iterator[pl.DataFrame]:
+    def frames(update: Callable[[int], None]) -> Iterator[pl.DataFrame]:
         nonlocal n_rows
-        for index, path in enumerate(paths):
-            for frame, done in predict_file(model, features, path, request, note):
-                n_rows += frame.height
-                yield frame
-                update(int(100 * (index + done)))
+        for frame, done in predict_files(model, paths, options, request, note):
+            n_rows += frame.height
+            yield frame
+            update(int(100 * done))
         if not n_rows:
             raise ValueError(f"{paths[0]} has column names but no rows.")
 
+    long = are_large(paths) or predict_files is not predict_locally
     # A bar would tangle with rows that are written to the same terminal.
-    show = are_large(paths) and (output is not None or not sys.stdout.isatty())
+    show = long and (output is not None or not sys.stdout.isatty())
     with progress_bar("Predicting", 100 * len(paths), show) as update:
-        write(answers(update))
+        write(frames(update))
     if output is not None:
         note(f"Wrote {count(n_rows, 'prediction')} to {output}.")
 
 
 def predict_file(
     model: Any, features: FeatureReader, path: Path, request: Request, note: Notes
-) -> Iterator[tuple[pl.DataFrame, float]]:
+) -> Answers:
     """The output for a file in batches, each with the share of the file that is done."""
     with open_table(path, features.options, features.expected, note) as table:
         features.start(table)

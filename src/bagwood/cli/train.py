@@ -1,7 +1,7 @@
 """`bagwood train`."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -24,6 +24,7 @@ def run(
     output: Path,
     report: Path | None,
     as_json: bool,
+    fit: Callable[[Any, Any, Any], Any] = lambda model, X, y: model.fit(X, y),
 ) -> None:
     paths, note = expand(files), Notes()
     check_outputs(paths, {"--output": output, "--report": report})
@@ -32,7 +33,7 @@ def run(
     data = load_dataset(paths, roles, options, note)
     model = recipe.build(data.classify)
     start = time.perf_counter()
-    model.set_params(verbose=1).fit(data.X, data.y).set_params(verbose=0)
+    model = fit(model.set_params(verbose=1), data.X, data.y).set_params(verbose=0)
     seconds = time.perf_counter() - start
 
     assessment = assess(model, data, in_full=report is not None)
