@@ -36,6 +36,9 @@ Files = Annotated[list[str], Argument(metavar="FILE", help=_FILES)]
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A saved model.")]
 Report = Annotated[Path | None, Option(metavar="FILE.html", help="Also write a report.")]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+Scheduler = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Work on a Dask cluster, such as tcp://host:8786.")
+]
 Seed = Annotated[int, Option(metavar="N", min=0, max=2**32 - 1, help="Seeds the models.")]
 
 
@@ -135,6 +138,7 @@ def train(
     seed: Seed = 0,
     report: Report = None,
     as_json: Json = False,
+    scheduler: Scheduler = None,
     roles: Roles,
     options: ReadOptions,
 ) -> None:
@@ -149,7 +153,12 @@ def train(
     from .train import run
 
     recipe = Recipe(model.value, trees, tune, settings or [], seed)
-    run(files, roles, options, recipe, output, report, as_json)
+    if scheduler is None:
+        run(files, roles, options, recipe, output, report, as_json)
+    else:
+        from . import cluster
+
+        cluster.train(scheduler, files, roles, options, recipe, output, report, as_json)
 
 
 @command
@@ -179,6 +188,7 @@ def predict(
     keep: Annotated[
         list[str] | None, Option(metavar="COLUMN", help="Copy a column to the output. Repeatable.")
     ] = None,
+    scheduler: Scheduler = None,
     options: ReadOptions,
 ) -> None:
     """Predict each row of a file, in order.
@@ -190,7 +200,13 @@ def predict(
     """
     from .predict import Request, run
 
-    run(model, files, options, Request(probabilities, interval, keep or []), output)
+    request = Request(probabilities, interval, keep or [])
+    if scheduler is None:
+        run(model, files, options, request, output)
+    else:
+        from . import cluster
+
+        cluster.predict(scheduler, model, files, options, request, output)
 
 
 @app.command("inspect")

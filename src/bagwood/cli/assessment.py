@@ -64,7 +64,7 @@ def assess(model: Any, data: Dataset, in_full: bool) -> Assessment:
         prediction=oob.prediction,
         importance=_ranked(found.names, found.mean, found.std_error),
         curve=oob.curve() if in_full else None,
-        diversity=oob.diversity() if in_full and len(model.estimators_) > 1 else None,
+        diversity=oob.diversity() if in_full and len(model) > 1 else None,
     )
 
 
