@@ -3,7 +3,8 @@
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, Self
+from functools import partial
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,13 +14,15 @@ from ..data.targets import Floats
 from ..engine.bags import Bags, count_judges
 from ..progress import progress_bar
 from .base import Members
+from .docstrings import extended
 from .ensemble import Ensemble
 from .parameters import draw_seed
-from .recipe import ColumnDraw, LearnerRecipe, Recipe, TreeRecipe
+from .recipe import ColumnDraw, LearnerRecipe, Make, Recipe, TreeRecipe
 from .sampling import plan_bags
 from .scoring import score
 from .settings import resolve, weigh_classes
 from .training import Fingerprint, Training
+from .tuning import Grow, Hearing, Judge, grow_enough
 
 ATTRIBUTES = """
     estimators_ : list of estimators
@@ -28,17 +31,22 @@ ATTRIBUTES = """
         The rows of each member's bag, with their repeats.
     feature_importances_ : ndarray of shape (n_features,)
         Each column's share of the impurity that the trees removed.
+    n_estimators_ : int
+        The number of members.
     oob_score_ : float
         With `oob_score`, the score of the out-of-bag predictions.
     oob_decision_function_, oob_prediction_ : ndarray
         With `oob_score`, a classifier's probabilities or a regressor's values for the training
         rows; NaN for a row that no member left out.
 """
+AUTO = extended("n_estimators", "auto", "grows until more no longer pay, by out-of-bag loss.")
 
 
 class Bagged(Ensemble):
-    """A fit is three steps, so that the middle one can run anywhere: `_plan`, the recipe's `make`
-    for a range of members, and `_finish`."""
+    """A fit plans a recipe, makes members from it, and records what they say of the rows. Only
+    the making is heavy, and `_fit` takes a function that does it elsewhere."""
+
+    _extras: ClassVar[tuple[str, ...]] = ()  # the attributes that `_record` may set
 
     oob_score: Any
     warm_start: bool
@@ -76,16 +84,38 @@ class Bagged(Ensemble):
             raise AttributeError("This model's members were not all drawn from the same rows.")
         return [self._bags.rows(t) for t in members]
 
+    @property
+    def n_estimators_(self) -> int:
+        return len(self._fitted())
+
     def _fit(
-        self, X: Any, y: Any, sample_weight: Any, groups: Any, params: Mapping[str, Any]
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        groups: Any,
+        params: Mapping[str, Any],
+        make: Make | None = None,
     ) -> Self:
+        def grow(recipe: Recipe, members: range, task: str = "Fitting") -> Members:
+            with progress_bar(task, len(members), bool(self.verbose)) as progress:
+                if make:
+                    made = make(recipe, members, progress)
+                else:
+                    made = recipe.make(members, self._threads(), progress)
+                progress(len(members))
+            return made
+
         with self._fitting():
             recipe = self._plan(X, y, sample_weight, groups, params)
-            wanted = self._members_wanted()
-            with progress_bar("Fitting", len(wanted), bool(self.verbose)) as progress:
-                parts = [recipe.make(wanted, self._threads(), progress)] if wanted else []
-                progress(len(wanted))
-            self._finish(recipe, parts)
+            fingerprint = self._fingerprint_of(recipe)
+            recipe = self._tune(recipe, partial(grow, task="Tuning"))
+            kept = [self._members] if self._continues() else []
+            if self.n_estimators == "auto":
+                parts = grow_enough(recipe, grow, self._judge(recipe), *kept)
+            else:
+                parts = [grow(recipe, wanted)] if (wanted := self._members_wanted()) else []
+            self._finish(recipe, kept + parts, fingerprint)
         return self
 
     def _continues(self) -> bool:
@@ -111,11 +141,7 @@ class Bagged(Ensemble):
         if data.encoded and not by_bag:
             weights = weigh_classes(learner, data, weights)
         bags = plan_bags(self, data, weights, groups, seed)
-        if self.oob_score and not bags.random:
-            raise ValueError(
-                "Out of bag estimation needs bags that leave rows out: set bootstrap=True, or "
-                "max_samples below the number of rows."
-            )
+        self._check_plan(data, bags)
         if not data.encoded:
             return LearnerRecipe(data, bags, columns, learner, params)
         settings = resolve(learner, data, columns.size if columns else None)
@@ -140,20 +166,30 @@ class Bagged(Ensemble):
             )
         return range(have, self.n_estimators)
 
-    def _finish(self, recipe: Recipe, parts: Sequence[Members]) -> None:
-        """Become the model of these members, in order, after any that a warm start keeps."""
-        data = recipe.data
-        fingerprint, consistent = data.fingerprint(), True
-        if self._continues():
-            parts = [self._members, *parts]
-            consistent = self._same_draws(recipe.bags, fingerprint)
-            if self.oob_score and not consistent:
-                raise ValueError("oob_score needs a warm start to keep the same data and sampling.")
-        self._adopt(data.schema, data.outputs, type(parts[0]).join(parts))  # type: ignore[arg-type]
-        self._seed, self._column_draw = recipe.bags.seed, recipe.column_draw
-        self._bags, self._fingerprint = (recipe.bags, fingerprint) if consistent else (None, None)
-        if self.oob_score:
-            self._record_oob(data, self._out_of_bag(data, recipe.bags))
+    def _needs_left_out_rows(self) -> list[str]:
+        """The settings in force that need out-of-bag rows."""
+        asked = {"oob_score": self.oob_score, 'n_estimators="auto"': self.n_estimators == "auto"}
+        return [name for name, on in asked.items() if on]
+
+    def _needs_same_rows(self) -> list[str]:
+        """The settings in force that need all members to come from one recipe."""
+        return self._needs_left_out_rows()
+
+    def _check_plan(self, data: Training, bags: Bags) -> None:
+        if not bags.random and (needs := self._needs_left_out_rows()):
+            raise ValueError(
+                f"Out of bag estimation ({needs[0]}) needs bags that leave rows out: set "
+                "bootstrap=True, or max_samples below the number of rows."
+            )
+
+    def _fingerprint_of(self, recipe: Recipe) -> Fingerprint | None:
+        """None if a warm start keeps members that were drawn otherwise."""
+        fingerprint = recipe.data.fingerprint()
+        if not self._continues() or self._same_draws(recipe.bags, fingerprint):
+            return fingerprint
+        if needs := self._needs_same_rows():
+            raise ValueError(f"{needs[0]} needs a warm start to keep the same data and sampling.")
+        return None
 
     def _same_draws(self, bags: Bags, fingerprint: Fingerprint) -> bool:
         if self._bags is None or self._fingerprint is None:
@@ -161,12 +197,40 @@ class Bagged(Ensemble):
         same_data = self._fingerprint.difference(fingerprint, self._schema) is None
         return same_data and np.array_equal(self._bags.counts(0), bags.counts(0))
 
+    def _tune(self, recipe: Recipe, grow: Grow) -> Recipe:
+        return recipe
+
+    def _judge(self, recipe: Recipe) -> Judge:
+        return partial(self._hear, recipe.data, recipe.bags)
+
+    def _hear(self, data: Training, bags: Bags, members: Members, numbers: range) -> Hearing:
+        """The sums of these members' answers for the rows that they left out, and how many."""
+        masks = bags.masks(numbers, self._threads())
+        sums = self._voters(members).sums(data.X, self._threads(), masks)
+        return sums, count_judges(masks, bags.n_rows)
+
+    def _finish(
+        self, recipe: Recipe, parts: Sequence[Members], fingerprint: Fingerprint | None
+    ) -> None:
+        """Become the model of these members, in order."""
+        data = recipe.data
+        self._adopt(data.schema, data.outputs, type(parts[0]).join(parts))  # type: ignore[arg-type]
+        self._seed, self._column_draw = recipe.bags.seed, recipe.column_draw
+        self._bags, self._fingerprint = recipe.bags if fingerprint else None, fingerprint
+        for name in self._extras:
+            vars(self).pop(name, None)
+        self._record(recipe)
+        if self.oob_score:
+            self._record_oob(recipe.data, self._out_of_bag(recipe.data, recipe.bags))
+
+    def _record(self, recipe: Recipe) -> None:
+        """Learn what the parameters ask for from the finished members and their training rows."""
+
     def _out_of_bag(self, data: Training, bags: Bags) -> Floats:
         """(rows, width): prediction with a mask. NaN where no member left the row out."""
-        masks = bags.masks(range(len(self._members)), self._threads())
-        sums = self._voters(self._members).sums(data.X, self._threads(), masks)
+        sums, counts = self._hear(data, bags, self._members, range(len(self._members)))
         with np.errstate(invalid="ignore"):
-            return sums / count_judges(masks, bags.n_rows)[:, None]
+            return sums / counts[:, None]
 
     def _record_oob(self, data: Training, predictions: Floats) -> None:
         if gaps := np.count_nonzero(np.isnan(predictions[:, 0])):
@@ -188,8 +252,11 @@ class Bagged(Ensemble):
         draw = self._column_draw
         return list(draw.draw(range(len(self._members)))) if draw else None
 
+    def _hard(self) -> bool:
+        return getattr(self, "voting", "soft") == "hard"
+
     def _voters(self, members: Members) -> Members:
-        return members.hard if getattr(self, "voting", "soft") == "hard" else members
+        return members.hard if self._hard() else members
 
     def _predictions(self, rows: Any) -> Floats:
         sums = self._voters(self._members).sums(rows, self._threads())

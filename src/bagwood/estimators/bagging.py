@@ -9,25 +9,27 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, proces
 from sklearn.utils.metaestimators import available_if
 
 from ..data.targets import Floats
-from .bagged import ATTRIBUTES, Bagged
+from .bagged import ATTRIBUTES, AUTO
 from .base import Classifier, Regressor
 from .docstrings import documented
 from .ensemble import WrapsLearner
 from .learners import Learners
-from .parameters import CLASSIFIER_RULES, FRACTION, REGRESSOR_RULES, is_whole, whole
+from .parameters import BAGGED_RULES, CLASSIFIER_RULES, FRACTION, REGRESSOR_RULES, is_whole, whole
+from .posteriors import EstimatesNodes
 from .recipe import ColumnDraw
 from .settings import count_features
 
-_RULES = {"max_features": whole(1) | FRACTION}
+_RULES = BAGGED_RULES | {"max_features": whole(1) | FRACTION}
 _METHODS = ("fit", "predict", "predict_proba", "predict_log_proba", "decision_function")
 
 _documented = documented(
     ATTRIBUTES + "    estimators_features_ : list of ndarray\n        The columns of each member.",
     max_features=("int or float", "How many columns each member gets, or their share."),
+    n_estimators=AUTO,
 )
 
 
-class Bagging(WrapsLearner, Bagged):
+class Bagging(WrapsLearner, EstimatesNodes):
     max_features: float
     bootstrap_features: bool
 
@@ -124,7 +126,7 @@ class BaggingClassifier(Classifier, Bagging):
     def __init__(
         self,
         estimator: Any = None,
-        n_estimators: int = 10,
+        n_estimators: int | str = 10,
         *,
         max_samples: float | None = None,
         max_features: float = 1.0,
@@ -138,6 +140,7 @@ class BaggingClassifier(Classifier, Bagging):
         categorical_features: Any = "from_dtype",
         voting: str = "soft",
         sampling: str = "uniform",
+        leaf_estimate: str = "in_bag",
     ) -> None:
         self._keep(locals())
 
@@ -179,7 +182,7 @@ class BaggingRegressor(Regressor, Bagging):
     def __init__(
         self,
         estimator: Any = None,
-        n_estimators: int = 10,
+        n_estimators: int | str = 10,
         *,
         max_samples: float | None = None,
         max_features: float = 1.0,
@@ -191,5 +194,6 @@ class BaggingRegressor(Regressor, Bagging):
         random_state: Any = None,
         verbose: int = 0,
         categorical_features: Any = "from_dtype",
+        leaf_estimate: str = "in_bag",
     ) -> None:
         self._keep(locals())

@@ -31,6 +31,11 @@ _PARAMETERS = {
         "The learner of which each member is a copy. A decision tree, ours or scikit-learn's,\n"
         "runs on bagwood's engine, as does the default.",
     ),
+    "leaf_estimate": (
+        '"in_bag" or "oob"',
+        "The rows that give a tree's leaves their values: its own bag, or those that it left out.\n"
+        "With the latter, a tree abstains where no such row reached the leaf.",
+    ),
     "learning_rate": ("float", "Multiplies each member's weight."),
     "loss": ('"linear", "square" or "exponential"', "How a row's error raises its weight."),
     "max_depth": ("int or None", "The greatest depth of a tree."),
@@ -74,6 +79,11 @@ _PARAMETERS = {
         "Bags ignore the classes, keep their shares, or draw them equally.",
     ),
     "splitter": ('"best" or "random"', "Search each candidate column, or cut it at random."),
+    "uncertainty": (
+        "bool",
+        "Keep what `predict_quantiles` and `predict_interval`, or `predict_set`, need. A\n"
+        "regressor then holds the training targets.",
+    ),
     "verbose": ("int", "1 shows a progress bar."),
     "voting": (
         '"soft" or "hard"',
@@ -89,6 +99,12 @@ n_outputs_ : int"""
 _CLASS_ATTRIBUTES = """classes_ : ndarray, or a list with one for each output
     The sorted labels.
 n_classes_ : int, or a list with one for each output"""
+
+
+def extended(name: str, word: str, meaning: str) -> tuple[str, str]:
+    """A parameter's description, for a class where it may also be this word."""
+    kind, text = _PARAMETERS[name]
+    return f'{kind.replace(" or ", ", ")} or "{word}"', f'{text}\n"{word}" {meaning}'
 
 
 def documented(attributes: str, **own: tuple[str, str]) -> Callable[[T], T]:

@@ -6,16 +6,47 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from .bagged import ATTRIBUTES, Bagged
+from .bagged import ATTRIBUTES, AUTO
 from .base import Classifier, Regressor
-from .docstrings import documented
-from .parameters import CLASSIFIER_RULES, one_of
+from .docstrings import documented, extended
+from .parameters import BAGGED_RULES, CLASSIFIER_RULES, REGRESSOR_RULES, RULES, one_of
+from .posteriors import EstimatesNodes
+from .recipe import Recipe, TreeRecipe
 from .structure import paths
 from .tree import DecisionTree, DecisionTreeClassifier, DecisionTreeRegressor
+from .tuning import TUNABLE, Grow, Tuning, settled, tune
+from .uncertainty import PredictsIntervals, PredictsSets
+
+_RULES = BAGGED_RULES | {name: RULES[name] | one_of("oob") for name in TUNABLE}
+_TUNED = """\
+    max_features_, min_samples_leaf_ : int
+        Where either parameter is "oob", the values in use.
+    tuning_results_ : dict of ndarray
+        Then also every `max_features` and `min_samples_leaf` tried, with its expected `loss`.
+"""
+_documented = documented(
+    ATTRIBUTES + _TUNED,
+    n_estimators=AUTO,
+    **{name: extended(name, "oob", "chooses it by out-of-bag loss.") for name in TUNABLE},
+)
 
 
-class Forest(Bagged):
+class Forest(EstimatesNodes):
     _splitter: ClassVar[str] = "best"
+    _tuning: Tuning | None = None
+
+    @property
+    def max_features_(self) -> int:
+        return self._tuned("max_features_").chosen("max_features")
+
+    @property
+    def min_samples_leaf_(self) -> int:
+        return self._tuned("min_samples_leaf_").chosen("min_samples_leaf")
+
+    @property
+    def tuning_results_(self) -> dict[str, NDArray[Any]]:
+        tuning = self._tuned("tuning_results_")
+        return {name: getattr(tuning, name).copy() for name in (*TUNABLE, "loss")}
 
     @property
     def estimator_params(self) -> tuple[str, ...]:
@@ -63,20 +94,44 @@ class Forest(Bagged):
     def _learner(self) -> DecisionTree:
         tree = self.estimator
         vars(tree).update({name: getattr(self, name) for name in vars(tree) if name != "splitter"})
+        for name in self._to_tune():
+            setattr(tree, name, self._tuning.chosen(name) if self._tuning else 1)
         return tree
 
+    def _to_tune(self) -> list[str]:
+        return [name for name in TUNABLE if getattr(self, name) == "oob"]
 
-class ForestClassifier(Classifier, Forest):
-    _rules = CLASSIFIER_RULES | {
+    def _tuned(self, attribute: str) -> Tuning:
+        self._fitted()
+        if self._tuning is None:
+            raise AttributeError(f'{attribute} needs max_features or min_samples_leaf to be "oob".')
+        return self._tuning
+
+    def _needs_left_out_rows(self) -> list[str]:
+        return super()._needs_left_out_rows() + [f'{name}="oob"' for name in self._to_tune()]
+
+    def _tune(self, recipe: Recipe, grow: Grow) -> Recipe:
+        assert isinstance(recipe, TreeRecipe)
+        if not (names := self._to_tune()):
+            vars(self).pop("_tuning", None)
+        elif not (self._continues() and self._tuning):  # a warm start keeps the earlier choice
+            n_members = None if self.n_estimators == "auto" else self.n_estimators
+            self._tuning = tune(recipe, names, n_members, grow, self._judge(recipe))
+            return settled(recipe, {name: self._tuning.chosen(name) for name in TUNABLE})
+        return recipe
+
+
+class ForestClassifier(Classifier, PredictsSets, Forest):
+    _rules = CLASSIFIER_RULES | _RULES | {
         "class_weight": one_of("balanced_subsample") | CLASSIFIER_RULES["class_weight"]
     }
 
 
-class ForestRegressor(Regressor, Forest):
-    pass
+class ForestRegressor(Regressor, PredictsIntervals, Forest):
+    _rules = REGRESSOR_RULES | _RULES
 
 
-@documented(ATTRIBUTES)
+@_documented
 class RandomForestClassifier(ForestClassifier):
     """Breiman's random forest for classes.
 
@@ -86,12 +141,12 @@ class RandomForestClassifier(ForestClassifier):
 
     def __init__(
         self,
-        n_estimators: int = 100,
+        n_estimators: int | str = 100,
         *,
         criterion: str = "gini",
         max_depth: int | None = None,
         min_samples_split: float = 2,
-        min_samples_leaf: float = 1,
+        min_samples_leaf: float | str = 1,
         min_weight_fraction_leaf: float = 0.0,
         max_features: float | str | None = "sqrt",
         max_leaf_nodes: int | None = None,
@@ -109,11 +164,13 @@ class RandomForestClassifier(ForestClassifier):
         categorical_features: Any = "from_dtype",
         voting: str = "soft",
         sampling: str = "uniform",
+        leaf_estimate: str = "in_bag",
+        uncertainty: bool = False,
     ) -> None:
         self._keep(locals())
 
 
-@documented(ATTRIBUTES)
+@_documented
 class RandomForestRegressor(ForestRegressor):
     """Breiman's random forest for regression.
 
@@ -123,12 +180,12 @@ class RandomForestRegressor(ForestRegressor):
 
     def __init__(
         self,
-        n_estimators: int = 100,
+        n_estimators: int | str = 100,
         *,
         criterion: str = "squared_error",
         max_depth: int | None = None,
         min_samples_split: float = 2,
-        min_samples_leaf: float = 1,
+        min_samples_leaf: float | str = 1,
         min_weight_fraction_leaf: float = 0.0,
         max_features: float | str | None = 1.0,
         max_leaf_nodes: int | None = None,
@@ -143,11 +200,13 @@ class RandomForestRegressor(ForestRegressor):
         max_samples: float | None = None,
         monotonic_cst: Any = None,
         categorical_features: Any = "from_dtype",
+        leaf_estimate: str = "in_bag",
+        uncertainty: bool = False,
     ) -> None:
         self._keep(locals())
 
 
-@documented(ATTRIBUTES)
+@_documented
 class ExtraTreesClassifier(ForestClassifier):
     """Extremely randomised trees for classes: each candidate column is cut at a random point."""
 
@@ -155,12 +214,12 @@ class ExtraTreesClassifier(ForestClassifier):
 
     def __init__(
         self,
-        n_estimators: int = 100,
+        n_estimators: int | str = 100,
         *,
         criterion: str = "gini",
         max_depth: int | None = None,
         min_samples_split: float = 2,
-        min_samples_leaf: float = 1,
+        min_samples_leaf: float | str = 1,
         min_weight_fraction_leaf: float = 0.0,
         max_features: float | str | None = "sqrt",
         max_leaf_nodes: int | None = None,
@@ -178,11 +237,13 @@ class ExtraTreesClassifier(ForestClassifier):
         categorical_features: Any = "from_dtype",
         voting: str = "soft",
         sampling: str = "uniform",
+        leaf_estimate: str = "in_bag",
+        uncertainty: bool = False,
     ) -> None:
         self._keep(locals())
 
 
-@documented(ATTRIBUTES)
+@_documented
 class ExtraTreesRegressor(ForestRegressor):
     """Extremely randomised trees for regression: each candidate column is cut at a random point."""
 
@@ -190,12 +251,12 @@ class ExtraTreesRegressor(ForestRegressor):
 
     def __init__(
         self,
-        n_estimators: int = 100,
+        n_estimators: int | str = 100,
         *,
         criterion: str = "squared_error",
         max_depth: int | None = None,
         min_samples_split: float = 2,
-        min_samples_leaf: float = 1,
+        min_samples_leaf: float | str = 1,
         min_weight_fraction_leaf: float = 0.0,
         max_features: float | str | None = 1.0,
         max_leaf_nodes: int | None = None,
@@ -210,5 +271,7 @@ class ExtraTreesRegressor(ForestRegressor):
         max_samples: float | None = None,
         monotonic_cst: Any = None,
         categorical_features: Any = "from_dtype",
+        leaf_estimate: str = "in_bag",
+        uncertainty: bool = False,
     ) -> None:
         self._keep(locals())

@@ -66,6 +66,7 @@ RULES = {
         "an estimator with fit and predict",
         lambda x: not isinstance(x, type) and hasattr(x, "fit") and hasattr(x, "predict"),
     ),
+    "leaf_estimate": one_of("in_bag", "oob"),
     "learning_rate": number("above 0", lambda x: 0 < x < math.inf),
     "loss": one_of("linear", "square", "exponential"),
     "max_depth": whole(1) | NONE,
@@ -90,6 +91,7 @@ RULES = {
     | NONE,
     "sampling": one_of("uniform", "stratified", "balanced"),
     "splitter": one_of("best", "random"),
+    "uncertainty": BOOLEAN,
     "verbose": BOOLEAN | whole(0),
     "voting": one_of("soft", "hard"),
     "warm_start": BOOLEAN,
@@ -98,6 +100,7 @@ CLASSIFIER_RULES = RULES | {"criterion": one_of("gini", "entropy", "log_loss")}
 REGRESSOR_RULES = RULES | {
     "criterion": one_of("squared_error", "absolute_error", "poisson", "friedman_mse")
 }
+BAGGED_RULES = {"n_estimators": RULES["n_estimators"] | one_of("auto")}
 
 
 def check_parameters(estimator: Any, rules: Mapping[str, Rule]) -> None:

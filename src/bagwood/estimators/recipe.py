@@ -13,7 +13,7 @@ from ..data.targets import Floats
 from ..engine.bags import Bags, stream
 from ..engine.growing import Settings
 from ..engine.trees import Trees
-from .base import naming_infinity
+from .base import Members, naming_infinity
 from .learners import Learners, fit_learner, take_columns
 from .training import Training
 
@@ -96,3 +96,4 @@ class LearnerRecipe:
 
 
 Recipe = TreeRecipe | LearnerRecipe
+Make = Callable[[Recipe, range, Progress], Members]  # a recipe's `make`, wherever it runs

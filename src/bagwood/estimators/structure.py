@@ -11,6 +11,7 @@ from ..data.columns import Level
 from ..data.schema import Schema
 from ..data.targets import Floats, Outputs
 from ..engine.nodes import NodeTable, node_depths, shares
+from ..engine.posteriors import Posteriors, parents
 from ..engine.trees import Trees
 
 LEAF, UNDEFINED = -1, -2
@@ -29,8 +30,9 @@ class TreeStructure:
     this tree's order of levels: `left_levels` names those that go left.
     """
 
-    def __init__(self, tree: Trees, schema: Schema, outputs: Outputs) -> None:
+    def __init__(self, tree: Trees, schema: Schema, outputs: Outputs, posteriors: Posteriors | None = None) -> None:
         self._tree, self._schema, self._outputs = tree, schema, outputs
+        self._posteriors = posteriors
         self._table = table = NodeTable.of(tree)
         leaf = table.left < 0
         self.node_count = self.capacity = len(leaf)
@@ -58,6 +60,25 @@ class TreeStructure:
     def value(self) -> Floats:
         """(nodes, outputs, classes): class shares, or in regression the value."""
         return read_only(self._outputs.by_output(self._table.value))
+
+    @property
+    def oob_count(self) -> NDArray[np.intp]:
+        """How many of the tree's out-of-bag rows reach each node."""
+        return self._estimates[0]
+
+    @property
+    def oob_value(self) -> Floats:
+        """Like `value`, from those rows; NaN where there are none."""
+        return self._estimates[1]
+
+    @cached_property
+    def _estimates(self) -> tuple[NDArray[np.intp], Floats]:
+        if self._posteriors is None:
+            raise AttributeError(
+                'oob_count and oob_value need an ensemble fitted with leaf_estimate="oob".'
+            )
+        counts, estimates = self._posteriors.by_node(self._tree)
+        return read_only(counts), read_only(self._outputs.by_output(estimates))
 
     def left_levels(self, node: int) -> list[Level]:
         """The levels that a split on a category sends left."""
@@ -95,10 +116,7 @@ class TreeStructure:
 
 def paths(tree: Trees, leaves: NDArray[Any]) -> sparse.csr_matrix:
     """(rows, nodes) of one tree: 1 for each node from the root to the row's leaf."""
-    steps = tree.nodes["left"]
-    splits = np.flatnonzero(steps)
-    parent = np.full(len(steps), -1)
-    parent[splits + steps[splits]] = parent[splits + steps[splits] + 1] = splits
+    parent = parents(tree)
     starts = np.concatenate([[0], np.cumsum(node_depths(tree)[leaves] + 1, dtype=np.int64)])
     passed = np.empty(starts[-1], np.intp)
     nodes, places = leaves, starts[1:] - 1
@@ -106,4 +124,4 @@ def paths(tree: Trees, leaves: NDArray[Any]) -> sparse.csr_matrix:
         passed[places] = nodes
         nodes, places = parent[nodes[nodes > 0]], places[nodes > 0] - 1
     ones = np.ones(len(passed), np.intp)
-    return sparse.csr_matrix((ones, passed, starts), shape=(len(leaves), len(steps)))
+    return sparse.csr_matrix((ones, passed, starts), shape=(len(leaves), len(parent)))
