@@ -128,13 +128,16 @@ class Bagged(Ensemble):
             raise ValueError(
                 f"oob_score={self.oob_score!r} is not among sklearn.metrics.get_scorer_names()."
             )
-        learner, again = self._learner(), self._continues()
+        again = self._continues()
         data = self._read(X, y, sample_weight, again=again)
         seed = self._seed if again else draw_seed(self.random_state)
-        columns = self._plan_columns(seed, len(data.schema.kinds))
-        if again and columns != self._column_draw:
+        recipe = self._recipe(data, groups, params, seed)
+        if again and recipe.column_draw != self._column_draw:
             raise ValueError("max_features and bootstrap_features cannot change in a warm start.")
+        return recipe
 
+    def _recipe(self, data: Training, groups: Any, params: Mapping[str, Any], seed: int) -> Recipe:
+        learner, columns = self._learner(), self._plan_columns(seed, len(data.schema.kinds))
         by_bag = isinstance(weighting := getattr(learner, "class_weight", None), str)
         by_bag = by_bag and weighting == "balanced_subsample"
         weights = data.weights

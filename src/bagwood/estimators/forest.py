@@ -122,9 +122,11 @@ class Forest(EstimatesNodes):
 
 
 class ForestClassifier(Classifier, PredictsSets, Forest):
-    _rules = CLASSIFIER_RULES | _RULES | {
-        "class_weight": one_of("balanced_subsample") | CLASSIFIER_RULES["class_weight"]
-    }
+    _rules = (
+        CLASSIFIER_RULES
+        | _RULES
+        | {"class_weight": one_of("balanced_subsample") | CLASSIFIER_RULES["class_weight"]}
+    )
 
 
 class ForestRegressor(Regressor, PredictsIntervals, Forest):

@@ -30,7 +30,9 @@ class TreeStructure:
     this tree's order of levels: `left_levels` names those that go left.
     """
 
-    def __init__(self, tree: Trees, schema: Schema, outputs: Outputs, posteriors: Posteriors | None = None) -> None:
+    def __init__(
+        self, tree: Trees, schema: Schema, outputs: Outputs, posteriors: Posteriors | None = None
+    ) -> None:
         self._tree, self._schema, self._outputs = tree, schema, outputs
         self._posteriors = posteriors
         self._table = table = NodeTable.of(tree)

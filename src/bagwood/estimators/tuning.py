@@ -118,7 +118,9 @@ def tolerance(n_rows: int) -> float:
     return min(max(math.sqrt(n_rows / 16_000), 0.25), 1) / 100
 
 
-def grow_enough(recipe: Recipe, grow: Grow, judge: Judge, kept: Members | None = None) -> list[Members]:
+def grow_enough(
+    recipe: Recipe, grow: Grow, judge: Judge, kept: Members | None = None
+) -> list[Members]:
     """Members to follow any that are kept, until more would no longer pay."""
     loss, parts = Loss(recipe, judge), []
     have, wanted = 0, FEWEST_MEMBERS

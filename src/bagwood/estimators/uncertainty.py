@@ -194,7 +194,9 @@ class PredictsIntervals(Uncertain):
         scores = np.abs(errors) / np.where(reach > 0, reach, np.inf)
         self._calibration = Calibration.of(scores, weights, floor)
 
+
 FLOOR = 0.25
+
 
 def _reach(centre: Floats, tails: Floats, floor: float) -> Floats:
     """(rows, 2): how far below and above its prediction each row's distribution goes."""
