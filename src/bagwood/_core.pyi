@@ -109,3 +109,29 @@ def grow(
 def find_medians(values: _F64, weights: _F64, medians: _F64, threads: int) -> None: ...
 def sum_upwards(nodes: _U8, sums: _F64) -> None: ...
 def find_depths(nodes: _U8, depths: _U32) -> None: ...
+def file_targets(
+    leaves: _I32,
+    node_start: _I64,
+    node_first: _I64,
+    bags: Bags,
+    first_member: int,
+    order: _U32,
+    rank_of_row: _U32,
+    weights: _F64 | None,
+    ranks: _U32,
+    shares: _F64,
+    threads: int,
+) -> None: ...
+def find_quantiles(
+    leaves: _I32,
+    node_start: _I64,
+    node_first: _I64,
+    ranks: _U32,
+    shares: _F64,
+    levels: _F64,
+    quantiles: _I64,
+    threads: int,
+) -> None: ...
+def leave_out(
+    parent: _I64, by_node: _F64, leaf: _I32, unit: _I64, by_row: _F64, nodes: _I64, means: _F64
+) -> None: ...

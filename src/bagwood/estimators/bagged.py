@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -45,8 +45,6 @@ AUTO = extended("n_estimators", "auto", "grows until more no longer pay, by out-
 class Bagged(Ensemble):
     """A fit plans a recipe, makes members from it, and records what they say of the rows. Only
     the making is heavy, and `_fit` takes a function that does it elsewhere."""
-
-    _extras: ClassVar[tuple[str, ...]] = ()  # the attributes that `_record` may set
 
     oob_score: Any
     warm_start: bool
@@ -220,8 +218,6 @@ class Bagged(Ensemble):
         self._adopt(data.schema, data.outputs, type(parts[0]).join(parts))  # type: ignore[arg-type]
         self._seed, self._column_draw = recipe.bags.seed, recipe.column_draw
         self._bags, self._fingerprint = recipe.bags if fingerprint else None, fingerprint
-        for name in self._extras:
-            vars(self).pop(name, None)
         self._record(recipe)
         if self.oob_score:
             self._record_oob(recipe.data, self._out_of_bag(recipe.data, recipe.bags))

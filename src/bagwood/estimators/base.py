@@ -13,6 +13,7 @@ from sklearn.utils import Tags
 from ..data.schema import Schema
 from ..data.targets import Floats, Outputs, as_table, as_weights
 from ..engine.kernel import InfiniteValue, count_threads
+from ..engine.posteriors import Posteriors
 from ..engine.trees import Trees
 from . import learners
 from .learners import Learners
@@ -35,6 +36,7 @@ class Model(Persistent):
     _schema: Schema
     _outputs: Outputs
     _members: Members
+    _posteriors: Posteriors | None = None  # out-of-bag node estimates
     _notes: dict[str, Any]  # JSON that is saved with the model, for the command line
     _cache: dict[str, Any]  # whatever is made on demand; never saved
 
@@ -100,6 +102,7 @@ class Model(Persistent):
             delattr(self, name)
         self._schema, self._outputs, self._members = schema, outputs, members
         self._notes, self._cache = {}, {}
+        self._posteriors = None
         if schema.kinds:
             self.n_features_in_ = len(schema.kinds)
         if schema.names:

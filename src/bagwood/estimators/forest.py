@@ -93,7 +93,7 @@ class Forest(EstimatesNodes):
 
     def _learner(self) -> DecisionTree:
         tree = self.estimator
-        vars(tree).update({name: getattr(self, name) for name in vars(tree) if name != "splitter"})
+        tree._keep({name: getattr(self, name) for name in vars(tree) if name != "splitter"})
         for name in self._to_tune():
             setattr(tree, name, self._tuning.chosen(name) if self._tuning else 1)
         return tree
@@ -113,7 +113,7 @@ class Forest(EstimatesNodes):
     def _tune(self, recipe: Recipe, grow: Grow) -> Recipe:
         assert isinstance(recipe, TreeRecipe)
         if not (names := self._to_tune()):
-            vars(self).pop("_tuning", None)
+            self._tuning = None
         elif not (self._continues() and self._tuning):  # a warm start keeps the earlier choice
             n_members = None if self.n_estimators == "auto" else self.n_estimators
             self._tuning = tune(recipe, names, n_members, grow, self._judge(recipe))

@@ -1,14 +1,13 @@
 """`leaf_estimate="oob"`: leaves that answer from the rows that their tree left out."""
 
 from collections.abc import Iterator
-from typing import ClassVar
+from typing import Any
 
 import numpy as np
 
-from ..data.tables import Matrix
 from ..data.targets import Floats
 from ..engine.bags import Bags
-from ..engine.posteriors import Jury, Posteriors, Verdict, mean_answer, mean_verdict
+from ..engine.posteriors import Jury, Verdict, mean_answer, mean_verdict
 from ..engine.trees import Trees
 from .bagged import Bagged
 from .base import Members
@@ -21,8 +20,6 @@ from .tuning import Hearing, Judge
 
 class EstimatesNodes(Bagged):
     leaf_estimate: str
-    _posteriors: Posteriors | None = None
-    _extras: ClassVar[tuple[str, ...]] = ("_posteriors",)
 
     def _needs_left_out_rows(self) -> list[str]:
         asked = self.leaf_estimate == "oob"
@@ -74,7 +71,7 @@ class EstimatesNodes(Bagged):
             return super()._out_of_bag(data, bags)
         return mean_verdict(self._verdicts(data, bags), bags.n_rows, data.outputs.width)
 
-    def _predictions(self, rows: Matrix) -> Floats:
+    def _predictions(self, rows: Any) -> Floats:
         if self._posteriors is None:
             return super()._predictions(rows)
         answers = mean_answer(self._counted(), rows, self._threads())
@@ -102,5 +99,5 @@ class EstimatesNodes(Bagged):
         views = super()._views(trees)
         if self._posteriors is not None:
             for t, view in enumerate(views):
-                vars(view)["_posteriors"] = self._posteriors.of_tree(trees, t)
+                view._posteriors = self._posteriors.of_tree(trees, t)
         return views

@@ -106,7 +106,8 @@ class DecisionTree(Model):
     @property
     def tree_(self) -> TreeStructure:
         return self._cached(
-            "tree", lambda: TreeStructure(self._trees(), self._schema, self._outputs)
+            "tree",
+            lambda: TreeStructure(self._trees(), self._schema, self._outputs, self._posteriors),
         )
 
     @property

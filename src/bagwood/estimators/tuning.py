@@ -142,7 +142,7 @@ def tune(
     Every pilot has the same bags, so that their differences are not those of their luck.
     """
     data, settings = recipe.data, recipe.settings
-    n_rows = len(data.targets) if recipe.weights is None else np.count_nonzero(recipe.weights)
+    n_rows = len(data.targets) if recipe.weights is None else int(np.count_nonzero(recipe.weights))
     n_columns = len(data.schema.kinds)
     pilot = range(min(max(400_000 // n_rows, 24), 200))
     here = {"max_features": settings.max_features, "min_samples_leaf": settings.min_leaf_rows}
@@ -150,7 +150,7 @@ def tune(
     here |= {name: usual if name == "max_features" else 1 for name in names}
     ladders = {  # each from the cheapest setting to the dearest
         "max_features": _column_ladder(usual, n_columns),
-        "min_samples_leaf": [2**k - 1 for k in range(max(int(n_rows).bit_length() - 3, 1), 0, -1)],
+        "min_samples_leaf": [2**k - 1 for k in range(max(n_rows.bit_length() - 3, 1), 0, -1)],
     }
     tried: dict[tuple[int, ...], float] = {}
     unit = 1.0

@@ -66,7 +66,6 @@ class Calibration(Arrays):
 class Uncertain(EstimatesNodes):
     uncertainty: bool
     _calibration: Calibration | None = None
-    _extras = (*EstimatesNodes._extras, "_calibration", "_quantiles")
 
     def _calibrated(self, method: str) -> Calibration:
         self._fitted()
@@ -112,6 +111,7 @@ class PredictsSets(Uncertain):
 
     def _record(self, recipe: Recipe) -> None:
         super()._record(recipe)
+        self._calibration = None
         if self.uncertainty:
             data = recipe.data
             shares = self._out_of_bag(data, recipe.bags)
@@ -179,6 +179,7 @@ class PredictsIntervals(Uncertain):
 
     def _record(self, recipe: Recipe) -> None:
         super()._record(recipe)
+        self._calibration = self._quantiles = None
         if not self.uncertainty:
             return
         data, bags, trees, threads = recipe.data, recipe.bags, self._trees(), self._threads()
@@ -190,7 +191,8 @@ class PredictsIntervals(Uncertain):
         errors = y - centre[:, 0]
         sizes = Calibration.of(np.abs(errors), weights)
         floor = FLOOR * np.average(sizes.scores, weights=sizes.weights) if len(sizes.scores) else 0
-        reach = np.where(errors < 0, *_reach(centre, tails, floor).T)
+        below, above = _reach(centre, tails, floor).T
+        reach = np.where(errors < 0, below, above)
         scores = np.abs(errors) / np.where(reach > 0, reach, np.inf)
         self._calibration = Calibration.of(scores, weights, floor)
 
