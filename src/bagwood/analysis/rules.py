@@ -1,0 +1,209 @@
+"""A tree in words. `export_text` indents them, and `plot.tree` puts them in boxes."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..engine.nodes import NodeTable, sum_subtrees
+from ..estimators.ensemble import Ensemble
+from ..estimators.parameters import is_whole
+from ..estimators.tree import DecisionTree
+from .wording import column_names, one_line, write_number, write_value
+
+
+@dataclass(frozen=True)
+class Rule:
+    node: int
+    depth: int
+    column: str  # with `test`, what leads here from the parent; both are empty at the root
+    test: str
+    ends: bool  # a leaf, or as deep as was asked for
+
+
+@dataclass(frozen=True)
+class _Possible:
+    """The values of one column that can reach a node."""
+
+    levels: NDArray[np.intp]
+    missing: bool = True
+
+
+class Rules:
+    """The words for one tree. The parameters are those of `export_text`."""
+
+    def __init__(
+        self,
+        tree: Any,
+        feature_names: Any,
+        class_names: Any,
+        digits: int,
+        max_levels: int | None,
+        show_missing: bool,
+    ) -> None:
+        _check_tree(tree)
+        check_count("digits", digits, 1, optional=False)
+        check_count("max_levels", max_levels, 1)
+        self._tree, self._schema, self._outputs = tree._trees(), tree._schema, tree._outputs
+        self._digits, self._max_levels = digits, max_levels
+        self._names = _renamed("feature_names", feature_names, column_names(self._schema))
+        labels = [label for classes in self._outputs.classes for label in classes]
+        self.class_names = _renamed("class_names", class_names, labels)
+        self.table = table = NodeTable.of(self._tree)
+        self._splits_below = sum_subtrees(self._tree, table.left >= 0).astype(int)
+        self._digits_by_column: dict[int, int] = {}
+        # A model does not record which columns had gaps, but a split that singles them out does.
+        telling = (table.missing_right != table.unseen_right) | np.isinf(table.threshold)
+        self._has_gaps = np.full(len(self._names), bool(show_missing))
+        self._has_gaps[table.column[telling & (table.left >= 0)]] = True
+
+    def walk(self, max_depth: int | None) -> Iterator[Rule]:
+        """The nodes depth first, left before right."""
+        check_count("max_depth", max_depth, 0)
+        table = self.table
+        pending: list[tuple[int, int, str, str, dict[int, _Possible]]] = [(0, 0, "", "", {})]
+        while pending:
+            node, depth, name, test, narrowed = pending.pop()
+            ends = bool(table.left[node] < 0 or depth == max_depth)
+            yield Rule(node, depth, name, test, ends)
+            if ends:
+                continue
+            j = int(table.column[node])
+            possible = narrowed.get(j) or _Possible(np.arange(self._tree.n_levels[j]))
+            sides = zip(
+                (table.left[node], table.right[node]), self._sides(node, possible), strict=True
+            )
+            for child, (test, left_over) in reversed(list(sides)):
+                pending.append((child, depth + 1, self._names[j], test, narrowed | {j: left_over}))
+
+    def answer(self, node: int) -> str:
+        """What a node predicts: for each output, the value, or the class and its share."""
+        value = self.table.value[node]
+        if not self.class_names:
+            return ", ".join(write_number(x, self._digits) for x in value)
+        best = (span.start + value[span].argmax() for span in self._outputs.spans)
+        return ", ".join(f"{self.class_names[k]} ({_percent(value[k])})" for k in best)
+
+    def size(self, rule: Rule) -> str:
+        """A node's training rows, and the splits below it that are not shown."""
+        hidden = self._splits_below[rule.node] if rule.ends else 0
+        rows = _counted(self.table.rows[rule.node], "row")
+        return f"{rows}, {_counted(hidden, 'more split')}" if hidden else rows
+
+    def _sides(self, node: int, possible: _Possible) -> list[tuple[str, _Possible]]:
+        """The test for each child of a split, and what can still be in its column."""
+        table, j, levels = self.table, int(self.table.column[node]), possible.levels
+        threshold = table.threshold[node]
+        order = self._tree.level_order[0, self._tree.level_start[j] + levels]
+        right = np.where(order < 0, table.unseen_right[node], order >= threshold)
+        sides = [
+            _Possible(levels[right == side], possible.missing and table.missing_right[node] == side)
+            for side in (False, True)
+        ]
+        if np.isinf(threshold) and not right.any():
+            return list(zip(("is present", "is missing"), sides, strict=True))
+        if j in self._schema.levels:
+            tests = [self._among(j, side.levels) for side in sides]
+        else:
+            value = write_value(self._schema, j, threshold, self._telling_digits(j))
+            tests = [f"< {value}", f">= {value}"]
+        return [
+            (f"{test} or missing" if side.missing and self._has_gaps[j] else test, side)
+            for test, side in zip(tests, sides, strict=True)
+        ]
+
+    def _among(self, column: int, levels: NDArray[np.intp]) -> str:
+        names = [repr(self._schema.levels[column][k]) for k in levels[: self._max_levels]]
+        if len(levels) == 1:
+            return f"is {names[0]}"
+        more = f" and {len(levels) - len(names):,} more" if len(names) < len(levels) else ""
+        return f"in {{{', '.join(names)}{more}}}"
+
+    def _telling_digits(self, column: int) -> int:
+        """Enough digits to tell this column's thresholds apart."""
+        if column not in self._digits_by_column:
+            table, digits = self.table, self._digits
+            cuts = np.unique(table.threshold[(table.column == column) & (table.left >= 0)])
+            while len({write_number(x, digits) for x in cuts}) < len(cuts):
+                digits += 1
+            self._digits_by_column[column] = digits
+        return self._digits_by_column[column]
+
+
+def export_text(
+    tree: Any,
+    *,
+    feature_names: Sequence[str] | None = None,
+    class_names: Sequence[str] | None = None,
+    max_depth: int | None = 10,
+    digits: int = 6,
+    max_levels: int | None = 20,
+    show_missing: bool = False,
+) -> str:
+    """Write a tree as indented rules, with the names of its columns, levels and classes.
+
+    Parameters
+    ----------
+    tree : fitted decision tree
+        Or one of an ensemble's `estimators_`.
+    feature_names, class_names : sequence of str, optional
+        Names to use instead of the tree's own, in the order of its columns and of `classes_`.
+    max_depth : int or None, default=10
+        Deeper branches are summed up in one line. None writes them all.
+    digits : int, default=6
+        Significant digits. Thresholds get more where two would otherwise look the same.
+    max_levels : int or None, default=20
+        The most levels to name in one rule. The others are counted.
+    show_missing : bool, default=False
+        Say for every split where a missing value goes. Otherwise, columns in which it always
+        follows the heavier branch, as an unseen level does, carry no mark.
+
+    Returns
+    -------
+    str
+        One line for each branch.
+    """
+    rules = Rules(tree, feature_names, class_names, digits, max_levels, show_missing)
+    lines = []
+    for rule in rules.walk(max_depth):
+        line = "|   " * (rule.depth - 1) + f"{rule.column} {rule.test}" if rule.depth else "always"
+        if rule.ends:
+            lines.append(f"{line}: {rules.answer(rule.node)} [{rules.size(rule)}]\n")
+        elif rule.depth:
+            lines.append(f"{line}\n")
+    return "".join(lines)
+
+
+def check_count(name: str, value: Any, least: int, *, optional: bool = True) -> None:
+    if not (value is None and optional) and not (is_whole(value) and value >= least):
+        wanted = f"an integer of at least {least}" + ", or None" * optional
+        raise ValueError(f"{name} must be {wanted}, got {value!r}.")
+
+
+def _check_tree(tree: Any) -> None:
+    if isinstance(tree, Ensemble):
+        raise TypeError(
+            f"A {type(tree).__name__} has many members. Pass one tree, such as "
+            "model.estimators_[0]."
+        )
+    if not isinstance(tree, DecisionTree):
+        raise TypeError(
+            f"Expected a bagwood decision tree, got {type(tree).__module__}.{type(tree).__name__}. "
+            "bagwood.from_sklearn(tree) converts scikit-learn's."
+        )
+
+
+def _renamed(parameter: str, given: Any, own: Sequence[Any]) -> list[str]:
+    if given is not None and (isinstance(given, str) or np.shape(given) != (len(own),)):
+        raise ValueError(f"{parameter} must be a list of {len(own)} names for this tree.")
+    return [one_line(name) for name in (own if given is None else given)]
+
+
+def _percent(share: float) -> str:
+    return ">99%" if 0.995 <= share < 1 else f"{share:.0%}"
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -1,0 +1,44 @@
+"""The engine's numbers in the user's terms: column names, levels, dates and rounded figures."""
+
+import datetime as dt
+import math
+import unicodedata
+from decimal import Decimal
+
+import numpy as np
+
+from ..data.schema import UNSEEN, Schema
+
+
+def column_names(schema: Schema) -> list[str]:
+    return list(schema.names or (f"x{j}" for j in range(len(schema.kinds))))
+
+
+def one_line(text: object) -> str:
+    """Text with its line breaks and other control characters spelled out."""
+    breaking = ("Cc", "Cs", "Zl", "Zp")
+    return "".join(repr(c)[1:-1] if unicodedata.category(c) in breaking else c for c in str(text))
+
+
+def write_number(x: float, digits: int) -> str:
+    """At least this many significant digits, and the whole part with one decimal."""
+    if 1 <= abs(x) < 1e16:
+        digits = max(digits, len(str(int(abs(x)))) + 1)
+    return f"{x + 0.0:.{min(digits, 17)}g}"
+
+
+def write_value(schema: Schema, column: int, x: float, digits: int = 6) -> str:
+    """A cell of an encoded matrix, or a threshold on a column that is no category."""
+    kind = schema.kinds[column]
+    if math.isnan(x):
+        return "missing"
+    if kind == "category":
+        return "unseen level" if x == UNSEEN else str(schema.levels[column][int(x)])
+    if kind == "date":
+        moment = np.datetime64(math.ceil(x), "us")
+        return str(np.datetime_as_string(moment, unit="auto")).replace("T", " ")
+    if kind == "duration":
+        return "-" * bool(x < 0) + str(dt.timedelta(microseconds=abs(math.ceil(x))))
+    if column in schema.origins:
+        return str(Decimal(schema.origins[column]) + Decimal(x))
+    return write_number(x, digits)
