@@ -59,9 +59,9 @@ def peer(forest: Any) -> Any:
 
 
 def timed(explain: Callable[[Any], Any], rows: Any) -> tuple[float, Any]:
-    """Return the shortest of two runs, and the values."""
-    seconds = []
-    for _ in range(2):
+    """Return the shortest of up to five runs, as many as begin within a second, and the values."""
+    seconds: list[float] = []
+    while len(seconds) < 5 and sum(seconds) < 1:
         start = time.perf_counter()
         values = explain(rows)
         seconds.append(time.perf_counter() - start)

@@ -1,0 +1,6 @@
+"""Pictures of models and their analysis. Each function takes `ax=` and returns the axes."""
+
+from ._charts import comparison, curve, diversity, importance
+from ._tree import tree
+
+__all__ = ["comparison", "curve", "diversity", "importance", "tree"]

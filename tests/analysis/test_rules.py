@@ -1,0 +1,148 @@
+"""export_text, checked by reading its rules as a person would."""
+
+import ast
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+import sklearn.tree
+from sklearn.datasets import load_iris
+from sklearn.exceptions import NotFittedError
+
+import bagwood
+from bagwood import DecisionTreeClassifier, DecisionTreeRegressor, export_text
+
+
+def holds(test, x):
+    if pd.isna(x):
+        return test.endswith("missing")
+    operator, operand = test.removesuffix(" or missing").split(" ", 1)
+    if operand in ("present", "missing"):
+        return operand == "present"
+    value = ast.literal_eval(operand)
+    if operator in ("is", "in"):
+        return x in ({value} if operator == "is" else value)
+    return (x < value) == (operator == "<")
+
+
+def read(text, row):
+    """The answers of all lines whose rule, and all rules above it, hold for the row."""
+    answers, path = [], []
+    for line in text.splitlines():
+        indent, name, test, answer = re.fullmatch(
+            r"((?:\|   )*)(\w+) (.*?)(?:: (\S+) \[.*)?", line
+        ).groups()
+        path[len(indent) // 4 :] = [holds(test, row[name])]
+        if answer and all(path):
+            answers.append(float(answer))
+    return answers
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_exactly_one_rule_holds_for_any_row_and_it_gives_the_prediction(seed):
+    random = np.random.default_rng(seed)
+    frame = pd.DataFrame(
+        {
+            "size": random.normal(size=160),
+            "count": random.integers(3, size=160),
+            "colour": random.choice([f"c{k}" for k in range(25)], 160),
+        }
+    ).mask(random.random((160, 3)) < 0.15)
+    forest = bagwood.RandomForestRegressor(1, random_state=seed)
+    frame.iloc[100:, 2] = random.choice(frame["colour"][:100], 60)
+    tree = forest.fit(frame[:100], random.normal(size=100)).estimators_[0]
+    text = export_text(tree, max_depth=None, max_levels=None, digits=17, show_missing=True)
+    answers = [read(text, row) for row in frame.to_dict("records")]
+    assert answers == [[value] for value in tree.predict(frame)]
+
+
+def test_the_layout():
+    X, y = load_iris(return_X_y=True)
+    tree = DecisionTreeClassifier().fit(X[:, 3:], y)
+    names = {"feature_names": ["petal width"], "class_names": load_iris().target_names}
+    assert export_text(tree, max_depth=2, **names) == (
+        "petal width < 0.8: setosa (100%) [50 rows]\n"
+        "petal width >= 0.8\n"
+        "|   petal width < 1.75: versicolor (91%) [54 rows, 4 more splits]\n"
+        "|   petal width >= 1.75: virginica (98%) [46 rows, 1 more split]\n"
+    )
+    assert export_text(tree, max_depth=0) == "always: 0 (33%) [150 rows, 7 more splits]\n"
+
+
+@pytest.mark.parametrize(
+    ("values", "rule"),
+    [
+        (pd.to_datetime(["2024-01-01", "2024-01-03"]), "x < 2024-01-02"),
+        (pd.to_datetime(["1969-01-01", "1969-01-02"]), "x < 1969-01-01 12:00"),
+        (pd.to_timedelta(["-3h", "0h"]), "x < -1:30:00"),
+        ([2**60, 2**60 + 1], "x < 1152921504606846976.5"),
+        ([1_700_000_000, 1_700_000_001], "x < 1700000000.5"),
+        ([1e-30, 3e-30], "x < 2e-30"),
+        ([1, np.nan], "x is present"),
+        (["北京", None], "x is present"),
+        (["a\nb", "c"], r"x is 'a\nb'"),
+    ],
+)
+def test_values_are_written_as_the_user_knows_them(values, rule):
+    tree = DecisionTreeRegressor().fit(pd.DataFrame({"x": values}), [0, 1])
+    assert export_text(tree).splitlines()[0] == f"{rule}: 0 [1 row]"
+
+
+def test_close_thresholds_get_the_digits_that_tell_them_apart():
+    tree = DecisionTreeRegressor().fit(1 + np.arange(4)[:, None] * 2e-9, range(4))
+    assert set(re.findall(r"< ([\d.]+)", export_text(tree))) == {
+        "1.000000001",
+        "1.000000003",
+        "1.000000005",
+    }
+
+
+def test_missing_values_are_marked_where_they_leave_the_heavier_branch():
+    X = np.array([[0], [np.nan], [1], [1], [1]])
+    tree = DecisionTreeRegressor().fit(X, [0, 0, 1, 1, 1])
+    assert export_text(tree) == "x0 < 0.5 or missing: 0 [2 rows]\nx0 >= 0.5: 1 [3 rows]\n"
+    assert "missing" not in export_text(tree.fit(np.nan_to_num(X), [0, 0, 1, 1, 1]))
+
+
+def test_long_lists_of_levels_are_counted():
+    tree = DecisionTreeRegressor().fit(pd.DataFrame({"a\nb": list("pqrstu")}), [0] * 5 + [1])
+    assert export_text(tree, max_levels=2).startswith(r"a\nb in {'p', 'q' and 3 more}: 0")
+
+
+def test_several_outputs():
+    tree = DecisionTreeClassifier().fit([[0], [1]], [["a", "y"], ["b", "x"]])
+    assert export_text(tree).startswith("x0 < 0.5: a (100%), y (100%) [1 row]")
+
+
+def test_a_bagged_tree_names_the_columns_that_it_was_given():
+    frame = pd.DataFrame({name: np.arange(20) for name in "abcde"})
+    model = bagwood.BaggingRegressor(max_features=1, random_state=0).fit(frame, range(20))
+    names = [export_text(tree)[0] for tree in model.estimators_]
+    assert names == [frame.columns[columns[0]] for columns in model.estimators_features_]
+
+
+def test_a_tree_deeper_than_the_recursion_limit():
+    tree = DecisionTreeRegressor().fit(np.arange(1500)[:, None], np.arange(1500) % 2)
+    assert tree.get_depth() > 1000
+    assert export_text(tree, max_depth=None).count("\n") == 2 * 1499
+
+
+def test_bad_arguments_are_named():
+    tree = DecisionTreeClassifier().fit([[0], [1]], [0, 1])
+    bad = {
+        "max_depth": -1,
+        "digits": None,
+        "max_levels": 0,
+        "feature_names": "a",
+        "class_names": [],
+    }
+    for name, value in bad.items():
+        with pytest.raises(ValueError, match=name):
+            export_text(tree, **{name: value})
+    with pytest.raises(TypeError, match=r"estimators_\[0\]"):
+        export_text(bagwood.RandomForestClassifier())
+    with pytest.raises(TypeError, match="from_sklearn"):
+        export_text(sklearn.tree.DecisionTreeClassifier())
+    with pytest.raises(NotFittedError):
+        export_text(DecisionTreeClassifier())
