@@ -14,7 +14,7 @@ from sklearn.datasets import make_classification
 import bagwood
 from bagwood import plot
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings("error", "ignore:.*no out-of-bag prediction")
 
 
 @pytest.fixture(autouse=True)
@@ -108,7 +108,6 @@ def test_there_is_no_ideal_beyond_two_classes(data, kind):
     assert ("squared" in ax.get_ylabel()) == (kind is bagwood.RandomForestRegressor)
 
 
-@pytest.mark.filterwarnings("ignore:.*no out-of-bag prediction")
 @pytest.mark.parametrize("draw", [plot.curve, plot.importance, plot.diversity])
 def test_one_faultless_member_can_be_drawn_without_pyplot(draw):
     y, ax = np.arange(40) % 2, own_axes()

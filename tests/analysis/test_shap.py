@@ -227,6 +227,7 @@ def test_several_outputs():
     [
         bagwood.RandomForestClassifier(4, monotonic_cst=[1, 0, 1, 0, 0, 0]),
         bagwood.RandomForestClassifier(4, class_weight={0: 1, 1: 9}, ccp_alpha=0.005),
+        bagwood.RandomForestClassifier("auto", min_samples_leaf="oob"),
         bagwood.ExtraTreesClassifier(4, max_leaf_nodes=20),
         bagwood.BaggingClassifier(max_features=0.8, bootstrap_features=True),
         bagwood.DecisionTreeClassifier(min_samples_split=1000),
@@ -301,6 +302,14 @@ def test_what_cannot_be_explained_is_refused():
     X[3, 2] = np.inf
     with pytest.raises(ValueError, match="Column 2 of X contains infinity"):
         shap_values(tree, X)
+
+
+def test_out_of_bag_leaves_are_refused_but_their_members_are_plain_trees():
+    X, y = numbers()
+    forest = bagwood.RandomForestRegressor(20, leaf_estimate="oob", random_state=0).fit(X, y)
+    with pytest.raises(ValueError, match="leaf_estimate='oob'"):
+        shap_values(forest, X)
+    close(total(shap_values(forest[0], X)), forest[0].predict(X))
 
 
 def test_a_result_too_large_to_hold_is_refused():

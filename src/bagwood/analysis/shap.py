@@ -134,7 +134,7 @@ def _as_sum_of_trees(model: Any) -> tuple[Trees, Floats]:
             "shap_values explains sums of trees, but AdaBoostRegressor predicts their weighted "
             "median. shap.PermutationExplainer(model.predict, X) can estimate its values."
         )
-    if getattr(model, "_posteriors", None) is not None:
+    if isinstance(model, Bagged) and model._posteriors is not None:
         raise ValueError(
             "shap_values explains sums of trees, but with leaf_estimate='oob' the trees that "
             "answer vary from row to row. Fit the model with leaf_estimate='in_bag'."
