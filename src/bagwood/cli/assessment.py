@@ -74,7 +74,8 @@ def _cross_validate(model: Any, data: Dataset, in_full: bool) -> Assessment:
     folds = repeated_folds(y, data.classify, n_folds, n_repeats=1).split(y, y)
     names = data.X.columns
     if hasattr(model, "feature_importances_"):
-        names = [names[at] for at in np.argsort(-model.feature_importances_)[:MOST_SHUFFLED]]
+        use = model.feature_importances_
+        names = [names[at] for at in np.argsort(-use)[:MOST_SHUFFLED] if use[at] > 0]
 
     prediction = np.zeros((len(y), len(model.classes_)) if data.classify else len(y))
     scores, falls, curves = [], [], []

@@ -186,8 +186,8 @@ def _numbers_are_classes(y: pl.Series, note: Note) -> bool:
     return classes
 
 
-def _is_distinct(column: pl.Series, share: float = 0.9) -> bool:
-    return column.count() >= 5 and column.drop_nulls().n_unique() >= share * column.count()
+def _is_distinct(column: pl.Series) -> bool:
+    return column.count() >= 5 and column.drop_nulls().n_unique() >= 0.9 * column.count()
 
 
 def _has_fractions(column: pl.Series) -> bool:
@@ -200,7 +200,8 @@ def _is_identifier(column: pl.Series, columns: Sequence[str]) -> bool:
     if len(values) < 10:
         return False
     if column.dtype == pl.String:
-        return _is_distinct(column, 0.95)
+        # A category that stands in one row cannot be learnt from, and a tree can split on it freely.
+        return values.is_unique().sum() > (0.5 if len(values) >= 100 else 0.9) * len(values)
     if not column.dtype.is_numeric() or len(columns) == 2 or (values != values.round()).any():
         return False
     if values[0] in (0, 1) and (values.diff().drop_nulls() == 1).all():

@@ -40,7 +40,9 @@ def show_table(headings: Sequence[str], rows: Iterable[Sequence[object]], align:
         table.add_row(*(Text(_plain(cell)) for cell in row))
     # A file or a pipe has no edge to fold long names at.
     console = Console() if sys.stdout.isatty() else Console(width=200)
-    console.print(Padding(table, (0, 0, 0, 2), expand=False))
+    with console.capture() as drawn:
+        console.print(Padding(table, (0, 0, 0, 2), expand=False))
+    print(*map(str.rstrip, drawn.get().splitlines()), sep="\n")
 
 
 def show_json(result: dict[str, Any]) -> None:

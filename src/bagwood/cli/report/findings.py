@@ -39,11 +39,14 @@ def class_errors(data: Dataset, shares: NDArray[Any], classes: list[Any]) -> dic
     suspects = [
         _suspect(data, rows[at], classes[answer[at]]) | {"confidence": confidence[at]}
         for at in np.argsort(-lead, kind="stable")[:MOST_SUSPECTS]
-        if lead[at] > 0
+        if lead[at] > 0 and confidence[at] > 0.5
     ]
     return {
         "margin": 2 * np.sqrt(right.mean() * (1 - right.mean()) / len(right)),
         "labels": labels,
+        "n_named": len(shown),
+        # Long names over the columns would push the matrix off a narrow page.
+        "numbered": sum(len(str(label)) for label in labels) > 30 and len(labels) > 2,
         "matrix": list(zip(labels, matrix.tolist(), found, strict=True)),
         "confidence": confidence.mean(),
         "right": right.mean(),
@@ -87,18 +90,18 @@ def growth(curve: NDArray[Any] | None, classify: bool) -> dict[str, Any] | None:
         return None
     n = len(curve)
     # The curve is noisy, so stretches of it are compared, and not points.
-    gain = np.mean(curve[n - 1 - n // 5 :]) - np.mean(curve[n * 2 // 5 : n // 2 + 1])
+    middle, end = curve[n * 2 // 5 : n // 2 + 1], curve[n - 1 - n // 5 :]
+    noise = 2 * max(middle.std(), end.std())
     return {
         "chart": charts.curve(curve, "Accuracy" if classify else "R²", classify),
-        "gain": gain,
-        "more_would_help": n < 20 or gain > WORTHWHILE_GAIN,
+        "more_would_help": n < 20 or end.mean() - middle.mean() > max(noise, WORTHWHILE_GAIN),
     }
 
 
 def importance_bars(importance: Sequence[Importance]) -> list[dict[str, Any]]:
     """The top columns, with their bars and error bars as shares of the widest."""
     top = [(c, float(np.nan_to_num(c.std_error))) for c in importance[:MOST_BARS]]
-    scale = max(max(column.mean + error for column, error in top), 1e-12)
+    scale = max([1e-12, *(column.mean + error for column, error in top)])
     return [
         {
             "column": column,
