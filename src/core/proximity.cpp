@@ -43,10 +43,7 @@ class Cells::Meetings {
   template <class Use>
   void meet_all(Use use) {
     for (const Rows list : lists_)
-      for (const uint32_t other : list) {
-        met_[n_met_] = other;
-        n_met_ += shared_[other]++ == 0;
-      }
+      for (const uint32_t other : list) meet(other);
     for (size_t i = 0; i < n_met_; ++i) use(met_[i], shared_[met_[i]]);
   }
 
@@ -70,22 +67,37 @@ class Cells::Meetings {
       lists_[tree] = cells_.rows_in(tree, cells_.cells_of(row)[tree]);
   }
 
-  // A row that was in none of the m smallest cells shares at most all the others, so the largest
-  // cells seldom need a visit.
+  // Visits the smallest cells first, and compares a row in full once it has been met a few times.
+  // Any other row can make up only so much in the cells that remain, so the largest are spared.
   void search(size_t k) {
     const size_t n_trees = lists_.size();
-    const uint32_t* own = cells_.cells_of(row_);
+    const uint32_t few = 1 + n_trees / 8;
     std::ranges::stable_sort(lists_, {}, [](Rows list) { return list.size(); });
-    for (size_t m = 0; m < n_trees; ++m)
-      for (const uint32_t other : lists_[m]) {
-        if (best_.size() == k && best_.front().shared >= n_trees - m) return;
-        if (shared_[other]) continue;
-        const uint32_t* theirs = cells_.cells_of(other);
-        uint32_t shared = 0;
-        for (size_t tree = 0; tree < n_trees; ++tree) shared += own[tree] == theirs[tree];
-        shared_[met_[n_met_++] = other] = shared;
-        offer({other, shared}, k);
-      }
+    const auto settled = [&](size_t most) { return best_.size() == k && best_[0].shared >= most; };
+    for (const uint32_t other : lists_[0]) {
+      shared_[met_[n_met_++] = other] = few;
+      offer(compare(other), k);
+      if (settled(n_trees)) return;
+    }
+    for (size_t m = 1; m < n_trees && !settled(std::min<size_t>(m, few) - 1 + n_trees - m); ++m)
+      for (const uint32_t other : lists_[m])
+        if (meet(other) == few) offer(compare(other), k);
+    if (settled(few - 1)) return;  // otherwise every cell was visited, and the counts are whole
+    for (size_t i = 0; i < n_met_; ++i)
+      if (shared_[met_[i]] < few) offer({met_[i], shared_[met_[i]]}, k);
+  }
+
+  uint32_t meet(uint32_t other) {
+    met_[n_met_] = other;
+    n_met_ += shared_[other] == 0;
+    return ++shared_[other];
+  }
+
+  Neighbor compare(uint32_t other) const {
+    const uint32_t *own = cells_.cells_of(row_), *theirs = cells_.cells_of(other);
+    uint32_t shared = 0;
+    for (size_t tree = 0; tree < lists_.size(); ++tree) shared += own[tree] == theirs[tree];
+    return {other, shared};
   }
 
   void offer(Neighbor candidate, size_t k) {

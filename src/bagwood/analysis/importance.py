@@ -111,8 +111,8 @@ class Shuffler:
         self.jury, self.scoring, self.X = jury, scoring, jury.data.X
         if isinstance(self.X, np.ndarray):
             self.X = np.ascontiguousarray(self.X)  # rows are picked from it again and again
-        units = jury.bags.unit_of_row
-        units = np.arange(jury.n_rows) if units is None else units
+        groups = jury.bags.unit_of_row
+        units = np.arange(jury.n_rows) if groups is None else groups
         self.folds = stream(jury.bags.seed ^ FOLDING, 0).permutation(units.max() + 1)[units] % FOLDS
         self.prices = np.ones(1)  # what each of a row's losses takes from the default score
         if not jury.classifies:
@@ -149,9 +149,10 @@ class Shuffler:
                 shuffled = answers.copy()
                 shuffled[moved] = new
                 scores.append(unshuffled - jury.score(scoring, shuffled, rows))
-        parts = np.reshape(by_fold, (-1, FOLDS))
+        parts = np.array(by_fold, float).reshape(-1, FOLDS)
+        shares = np.bincount(folds, weights, FOLDS).astype(float)
         score = np.array(scores) if by_scorer else parts.sum(axis=1)
-        return Falls(np.array(columns, np.intp), score, parts, np.bincount(folds, weights, FOLDS))
+        return Falls(np.array(columns, np.intp), score, parts, shares)
 
     def _shuffle(self, t: int, rows: Indices, form: Form) -> tuple[Floats, Changes]:
         """Member t's answers, and their changes when each row takes a value from the next one."""

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from copy import copy
 from typing import Any, NamedTuple
@@ -18,7 +19,7 @@ from ..engine.trees import Trees
 from ..estimators.bagged import Bagged
 from ..estimators.scoring import score
 
-CELLS_AT_ONCE = 2**22  # of (members, rows)
+NUMBERS_AT_ONCE = 2**22
 
 Form = Callable[[Floats], Floats]
 """What is wanted of (rows, width) answers. A tree applies it to its leaves, not to every row."""
@@ -46,8 +47,8 @@ class Jury:
         self.members = model._voters(model._fitted())
         if model._bags is None or model._fingerprint is None:
             raise ValueError(
-                "This model does not know its bags: it came from another library, or a warm start "
-                "changed its data or sampling. Fit it again."
+                "This model does not know its bags: it came from another library, was fitted on "
+                "Dask blocks, or had its data or sampling changed in a warm start."
             )
         if not model._bags.random:
             raise ValueError(
@@ -121,9 +122,14 @@ class Jury:
     def _answers(self, form: Form) -> Iterator[tuple[Indices, Floats]]:
         members, X = self.members, self.data.X
         if not isinstance(members, Trees):
-            for t in range(len(self)):
+
+            def ask(t: int) -> tuple[Indices, Floats]:
                 rows, none = self.left_out(t), np.empty((0, self.outputs.width))
-                yield rows, form(members.predict(t, _safe_indexing(X, rows)) if len(rows) else none)
+                return rows, form(members.predict(t, _safe_indexing(X, rows)) if len(rows) else none)
+
+            with ThreadPoolExecutor(self.threads) as pool:
+                for span in batches(len(self), self.n_rows * self.outputs.width, self.threads):
+                    yield from pool.map(ask, range(len(self))[span])
             return
         for span in batches(len(self), self.n_rows):
             found = members[span].leaves(X, self.threads, self.masks[span])
@@ -132,9 +138,9 @@ class Jury:
                 yield rows, read_leaves(members, t, form)(nodes[rows])
 
 
-def batches(n_members: int, n_rows: int) -> list[slice]:
-    """Runs of members that are short enough to hold a leaf for each row."""
-    size = max(CELLS_AT_ONCE // n_rows, 1)
+def batches(n_members: int, numbers_each: int, least: int = 1) -> list[slice]:
+    """Runs of members that are short enough to hold so many numbers for each."""
+    size = max(NUMBERS_AT_ONCE // numbers_each, least)
     return [slice(first, first + size) for first in range(0, n_members, size)]
 
 
