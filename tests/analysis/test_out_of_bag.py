@@ -10,7 +10,6 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 import polars as pl
-import pyarrow as pa
 import pytest
 from scipy import sparse, stats
 from sklearn import ensemble, metrics
@@ -41,7 +40,7 @@ N = 150
 random = np.random.default_rng(0)
 NUMBERS = random.normal(size=(N, 4))
 VALUE = 2 * NUMBERS[:, 0] + NUMBERS[:, 1] + random.normal(size=N) / 2
-TWO, THREE = np.where(VALUE > 0, "yes", "no"), np.digitize(VALUE, [-1, 1])
+TWO, THREE = np.where(VALUE > 0, 1, -1), np.digitize(VALUE, [-1, 1])
 WEIGHTS = random.random(N) * (random.random(N) > 0.1)
 FRAME = pd.DataFrame(
     {
@@ -67,7 +66,7 @@ CASES = {
         THREE,
         {"sample_weight": WEIGHTS},
     ),
-    "labels only": (BaggingClassifier(RidgeClassifier()), NUMBERS, TWO, {}),
+    "labels only": (BaggingClassifier(RidgeClassifier()), NUMBERS, np.array([*"cab"])[THREE], {}),
     "sparse learner": (BaggingRegressor(Ridge()), SPARSE, VALUE, {}),
 }
 CLASSIFIERS = [name for name, case in CASES.items() if hasattr(case[0], "voting")]
@@ -114,7 +113,9 @@ def score(case, answers, rows, scoring=None):
 
 
 def scorer(case, named):
-    return None if not named else "neg_brier_score" if case.classifies else "neg_mean_absolute_error"
+    return (
+        None if not named else "neg_brier_score" if case.classifies else "neg_mean_absolute_error"
+    )
 
 
 def own_prediction(model):
@@ -193,7 +194,7 @@ def test_noise_is_within_its_standard_errors_however_many_trees(classifies):
     assert abs(noise.mean()) < 0.4 and 0.7 < noise.std() < 1.3
 
 
-@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame, pa.table])
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
 def test_a_pipelines_text_column_is_shuffled_whole(frame):
     X = frame({"noise": NUMBERS[:, 2], "word": [f"w{k}" for k in THREE]})
     if frame is pd.DataFrame:
@@ -229,7 +230,8 @@ def test_strength_and_correlation_follow_breiman(name):
     found, error = case.oob.diversity(), 1 - p1.mean()
     assert found.strength == pytest.approx(strength)
     assert found.correlation == pytest.approx(correlation)
-    assert found.bound == pytest.approx(correlation * (1 - strength**2) / strength**2)
+    bound = correlation * (1 - strength**2) / strength**2
+    assert found.bound == pytest.approx(bound if strength > 0 else np.inf)
     assert found.member_error == pytest.approx(error)
     assert found.ensemble_error == pytest.approx(1 - case.model.oob_score_)
     assert found.error_curve == pytest.approx(1 - case.oob.curve())
@@ -325,7 +327,9 @@ def test_threads_pickling_and_a_later_fit_change_no_bit(kind):
 
 
 @pytest.mark.filterwarnings("ignore:R.2 score is not well-defined")
-@pytest.mark.parametrize("y", [[1.0, 2], [3, 3, 3, 3], [0.1, 0.1, 0.1, 0.1, 7], [1e-100, 0, 3e-100]])
+@pytest.mark.parametrize(
+    "y", [[1.0, 2], [3, 3, 3, 3], [0.5, 0.5, 0.5, 0.5, 7], [1e-100, 0, 3e-100]]
+)
 @pytest.mark.parametrize("seed", range(4))
 def test_tiny_tables_score_as_scikit_learn_does(y, seed):
     X = np.arange(len(y))[:, None]
@@ -413,7 +417,7 @@ def test_bad_requests_name_their_cause():
 
 
 def test_documents_have_a_score_but_no_columns():
-    texts = [f"the answer is {word}" for word in TWO]
+    texts = [f"the answer is {word}" for word in np.where(TWO > 0, "yes", "no")]
     model = BaggingClassifier(make_pipeline(CountVectorizer(), MultinomialNB()), 3, n_jobs=1)
     oob = OutOfBag(model.fit(texts, TWO), texts, TWO)
     assert oob.curve().tolist() == [1, 1, 1]

@@ -125,7 +125,9 @@ class Jury:
 
             def ask(t: int) -> tuple[Indices, Floats]:
                 rows, none = self.left_out(t), np.empty((0, self.outputs.width))
-                return rows, form(members.predict(t, _safe_indexing(X, rows)) if len(rows) else none)
+                return rows, form(
+                    members.predict(t, _safe_indexing(X, rows)) if len(rows) else none
+                )
 
             with ThreadPoolExecutor(self.threads) as pool:
                 for span in batches(len(self), self.n_rows * self.outputs.width, self.threads):
