@@ -135,3 +135,13 @@ def find_quantiles(
 def leave_out(
     parent: _I64, by_node: _F64, leaf: _I32, unit: _I64, by_row: _F64, nodes: _I64, means: _F64
 ) -> None: ...
+def explain(
+    trees: Trees,
+    node_weights: _F64,
+    tree_weights: _F64,
+    matrix: Matrix,
+    outputs: _U32,
+    values: _F64,
+    base_values: _F64,
+    threads: int,
+) -> None: ...
