@@ -200,7 +200,7 @@ def _is_identifier(column: pl.Series, columns: Sequence[str]) -> bool:
     if len(values) < 10:
         return False
     if column.dtype == pl.String:
-        # A category that stands in one row cannot be learnt from, and a tree can split on it freely.
+        # Nothing can be learnt from a category of one row, yet it tempts a tree to split.
         return values.is_unique().sum() > (0.5 if len(values) >= 100 else 0.9) * len(values)
     if not column.dtype.is_numeric() or len(columns) == 2 or (values != values.round()).any():
         return False
