@@ -13,6 +13,7 @@ import polars as pl
 import pytest
 from scipy import sparse, stats
 from sklearn import ensemble, metrics
+from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.exceptions import NotFittedError
 from sklearn.feature_extraction.text import CountVectorizer
@@ -30,6 +31,7 @@ from bagwood import (
     OutOfBag,
     RandomForestClassifier,
     RandomForestRegressor,
+    load,
 )
 from bagwood.analysis.importance import SHUFFLES
 from bagwood.engine.bags import stream
@@ -307,6 +309,44 @@ def test_a_classifier_with_two_outputs():
     assert oob.importance().mean.argmax() == 0 and np.isfinite(oob.outliers()).all()
     with pytest.raises(ValueError, match="one output"):
         oob.diversity()
+
+
+@pytest.mark.parametrize(
+    ("model", "y", "groups"),
+    [
+        (RandomForestClassifier(), THREE, None),
+        (RandomForestClassifier(voting="hard", class_weight="balanced"), TWO, None),
+        (BaggingRegressor(), VALUE, np.arange(N) % 50),
+    ],
+)
+def test_out_of_bag_leaves_give_the_scores_of_the_models_own_beginnings(model, y, groups):
+    model.set_params(leaf_estimate="oob", oob_score=True, random_state=0)
+    models = [clone(model).set_params(n_estimators=t) for t in range(1, 7)]
+    scores = [each.fit(FRAME, y, WEIGHTS, groups).oob_score_ for each in models]
+    oob = OutOfBag(models[-1], FRAME, y, WEIGHTS)
+    np.testing.assert_array_equal(oob.prediction, own_prediction(models[-1]))
+    np.testing.assert_allclose(oob.curve(), scores)
+
+    in_bag = clone(models[-1]).set_params(leaf_estimate="in_bag").fit(FRAME, y, WEIGHTS, groups)
+    usual = OutOfBag(in_bag, FRAME, y, WEIGHTS)
+    np.testing.assert_array_equal(oob.importance().mean, usual.importance().mean)
+    assert (oob.counts <= usual.counts).all() and (oob.counts < usual.counts).any()
+    if hasattr(model, "voting"):
+        assert oob.diversity().member_error == pytest.approx(1 - oob.member_scores().mean())
+
+
+def test_a_model_that_tuned_itself():
+    model = RandomForestClassifier("auto", max_features="oob", oob_score=True, random_state=0)
+    curve = OutOfBag(model.fit(NUMBERS, TWO), NUMBERS, TWO).curve()
+    assert (len(curve), curve[-1]) == (model.n_estimators_, model.oob_score_)
+
+
+@pytest.mark.parametrize("name", ["frame", "groups", "subspaces"])
+def test_a_loaded_model_gives_the_same_results(name, tmp_path):
+    case, (_, X, y, extra) = fitted(name), CASES[name]
+    case.model.save(tmp_path / "model.bagwood")
+    oob = OutOfBag(load(tmp_path / "model.bagwood"), X, y, extra.get("sample_weight"))
+    np.testing.assert_equal(results(oob), results(case.oob))
 
 
 def results(oob):

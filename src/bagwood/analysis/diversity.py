@@ -7,7 +7,7 @@ import numpy as np
 
 from .. import theory
 from ..data.targets import Floats
-from .jury import Jury
+from .panel import Panel
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,28 +53,30 @@ class Diversity:
     error_curve: Floats = field(repr=False)
 
 
-def measure_diversity(jury: Jury, error_curve: Floats) -> Diversity:
-    n_members, ensemble_error = len(jury), float(error_curve[-1])
-    if jury.classifies and jury.outputs.count > 1:
+def measure_diversity(panel: Panel, error_curve: Floats) -> Diversity:
+    n_members, ensemble_error = len(panel), float(error_curve[-1])
+    if panel.classifies and panel.outputs.count > 1:
         raise ValueError(
             "diversity needs a classifier to have one output: a margin is of one vote."
         )
     if np.isnan(ensemble_error):
         raise ValueError("No member left a row out, so there are no errors to compare.")
     strength = independent = hoeffding = None
-    if jury.classifies:
-        error, strength, variance, deviation = _margins(jury)
+    if panel.classifies:
+        error, strength, variance, deviation = _margins(panel)
         correlation = _ratio(variance, deviation**2)
         bound = (
             (variance and correlation * (1 - strength**2) / strength**2) if strength > 0 else np.inf
         )
-        if jury.outputs.width == 2 and not np.isnan(error):
+        if panel.outputs.width == 2 and not np.isnan(error):
             independent = theory.majority_vote_error(n_members, error)
             hoeffding = theory.hoeffding_bound(n_members, error) if error <= 0.5 else None
     else:
         errors = [
-            np.average(jury.losses(answers, jury.targets[rows]).mean(1), weights=jury.weights[rows])
-            for rows, answers in jury.own_answers()
+            np.average(
+                panel.losses(answers, panel.targets[rows]).mean(1), weights=panel.weights[rows]
+            )
+            for rows, answers in panel.own_answers()
             if len(rows)
         ]
         error = float(np.mean(errors))
@@ -86,12 +88,12 @@ def measure_diversity(jury: Jury, error_curve: Floats) -> Diversity:
     )  # fmt: skip
 
 
-def _margins(jury: Jury) -> tuple[float, float, float, float]:
+def _margins(panel: Panel) -> tuple[float, float, float, float]:
     """A member's mean error, the mean and variance of the vote's margin over the rows, and the mean
     standard deviation of a member's own margin."""
-    labels, every = jury.targets[:, 0].astype(np.intp), np.arange(jury.n_rows)
-    votes = np.zeros((jury.n_rows, jury.outputs.width), np.int32)
-    for rows, decisions in jury.own_answers(jury.decide):
+    labels, every = panel.targets[:, 0].astype(np.intp), np.arange(panel.n_rows)
+    votes = np.zeros((panel.n_rows, panel.outputs.width), np.int32)
+    for rows, decisions in panel.own_answers(panel.decide):
         votes[rows, decisions[:, 0].astype(np.intp)] += 1
     counts, right = votes.sum(axis=1), votes[every, labels]
     if not (judged := counts > 0).any():
@@ -99,13 +101,13 @@ def _margins(jury: Jury) -> tuple[float, float, float, float]:
     votes[every, labels] = -1
     rivals = votes.argmax(axis=1)
     margins = (right - votes[every, rivals].clip(0))[judged] / counts[judged]
-    strength = np.average(margins, weights=jury.weights[judged])
-    variance = np.average((margins - strength) ** 2, weights=jury.weights[judged])
+    strength = np.average(margins, weights=panel.weights[judged])
+    variance = np.average((margins - strength) ** 2, weights=panel.weights[judged])
 
     errors, deviations = [], []
-    for rows, decisions in jury.own_answers(jury.decide):
+    for rows, decisions in panel.own_answers(panel.decide):
         if len(rows):
-            weights, wrong = jury.weights[rows], decisions[:, 0] != labels[rows]
+            weights, wrong = panel.weights[rows], decisions[:, 0] != labels[rows]
             own = np.where(wrong, -1.0 * (decisions[:, 0] == rivals[rows]), 1)
             own -= np.average(own, weights=weights)
             errors.append(np.average(wrong, weights=weights))

@@ -16,7 +16,7 @@ from ..engine.bags import stream
 from ..engine.judging import find_detours
 from ..engine.nodes import Indices
 from ..engine.trees import Trees
-from .jury import Form, Jury, in_full, read_leaves, scoring_few_rows
+from .panel import Form, Panel, in_full, read_leaves, scoring_few_rows
 
 FOLDS = 32  # importance is summed apart in so many parts of the rows, for its standard error
 SHUFFLES, FOLDING = 2**62, 2**61  # flipped in the model's seed, for streams of their own
@@ -67,15 +67,15 @@ class Falls(NamedTuple):
     fold_shares: Floats  # of the weight of its rows
 
 
-def permutation_importance(jury: Jury, scoring: Any) -> Importance:
-    schema = jury.data.schema
+def permutation_importance(panel: Panel, scoring: Any) -> Importance:
+    schema = panel.data.schema
     if not (n_columns := len(schema.kinds)):
         raise ValueError("importance needs X to be a table, with columns to shuffle.")
     # Sums and sums of squares, of the score that was asked for and of the default one.
     sums, squares = np.zeros((2, 2, n_columns))
     by_fold, fold_shares, n = np.zeros((n_columns, FOLDS)), np.zeros(FOLDS), 0
     with scoring_few_rows():
-        for falls in Shuffler(jury, scoring):
+        for falls in Shuffler(panel, scoring):
             both = np.array([falls.score, falls.by_fold.sum(axis=1)])
             sums[:, falls.columns] += both
             squares[:, falls.columns] += both**2
@@ -94,7 +94,7 @@ def permutation_importance(jury: Jury, scoring: Any) -> Importance:
             from_members[1] > 0, from_members[0] * inflation, from_members[0] if n > 1 else np.nan
         )
     names = list(schema.names or (f"x{j}" for j in range(n_columns)))
-    metric = getattr(scoring, "__name__", str(scoring or jury.metric))
+    metric = getattr(scoring, "__name__", str(scoring or panel.metric))
     return Importance(names, means[0], np.sqrt(variance), metric)
 
 
@@ -107,48 +107,50 @@ def _variance_between_folds(parts: Floats, shares: Floats) -> Floats:
 class Shuffler:
     """Iterates over the falls of the members that have rows to shuffle, and a score on them."""
 
-    def __init__(self, jury: Jury, scoring: Any) -> None:
-        self.jury, self.scoring, self.X = jury, scoring, jury.data.X
+    def __init__(self, panel: Panel, scoring: Any) -> None:
+        self.panel, self.scoring, self.X = panel, scoring, panel.data.X
         if isinstance(self.X, np.ndarray):
             self.X = np.ascontiguousarray(self.X)  # rows are picked from it again and again
-        groups = jury.bags.unit_of_row
-        units = np.arange(jury.n_rows) if groups is None else groups
-        self.folds = stream(jury.bags.seed ^ FOLDING, 0).permutation(units.max() + 1)[units] % FOLDS
+        groups = panel.bags.unit_of_row
+        units = np.arange(panel.n_rows) if groups is None else groups
+        self.folds = (
+            stream(panel.bags.seed ^ FOLDING, 0).permutation(units.max() + 1)[units] % FOLDS
+        )
         self.prices = np.ones(1)  # what each of a row's losses takes from the default score
-        if not jury.classifies:
-            mean = np.average(jury.targets, axis=0, weights=jury.weights)
-            variance = np.average(jury.losses(mean, jury.targets), axis=0, weights=jury.weights)
-            self.prices = 1 / np.where(variance > 0, variance, np.inf) / jury.outputs.count
+        if not panel.classifies:
+            mean = np.average(panel.targets, axis=0, weights=panel.weights)
+            variance = np.average(panel.losses(mean, panel.targets), axis=0, weights=panel.weights)
+            self.prices = 1 / np.where(variance > 0, variance, np.inf) / panel.outputs.count
 
     def __iter__(self) -> Iterator[Falls]:
-        with ThreadPoolExecutor(self.jury.threads) as pool:
-            yield from filter(None, pool.map(self._falls, range(len(self.jury))))
+        with ThreadPoolExecutor(self.panel.threads) as pool:
+            yield from filter(None, pool.map(self._falls, range(len(self.panel))))
 
     def _falls(self, t: int) -> Falls | None:
-        jury, scoring = self.jury, self.scoring
-        rows = jury.left_out(t)
-        rows = stream(jury.bags.seed ^ SHUFFLES, t).permutation(rows[jury.weights[rows] > 0])
+        panel, scoring = self.panel, self.scoring
+        rows = panel.left_out(t)
+        rows = stream(panel.bags.seed ^ SHUFFLES, t).permutation(rows[panel.weights[rows] > 0])
         if len(rows) < 2:
             return None
-        by_scorer = not jury.is_default(scoring)
-        form, decide = (in_full, jury.decide) if by_scorer else (jury.decide, in_full)
+        by_scorer = not panel.is_default(scoring)
+        form, decide = (in_full, panel.decide) if by_scorer else (panel.decide, in_full)
         answers, changes = self._shuffle(t, rows, form)
-        if by_scorer and np.isnan(unshuffled := jury.score_if_defined(scoring, answers, rows)):
+        if by_scorer and np.isnan(unshuffled := panel.score_if_defined(scoring, answers, rows)):
             return None
 
-        targets, weights, folds = jury.targets.take(rows, 0), jury.weights[rows], self.folds[rows]
+        targets, weights, folds = panel.targets.take(rows, 0), panel.weights[rows], self.folds[rows]
         weights /= weights.sum()
-        before = jury.losses(decide(answers), targets)
+        before = panel.losses(decide(answers), targets)
         columns, scores, by_fold = [], [], []
         for column, moved, new in changes:
-            rise = jury.losses(decide(new), targets.take(moved, 0)) - before.take(moved, 0)
+            rise = panel.losses(decide(new), targets.take(moved, 0)) - before.take(moved, 0)
             cost = np.einsum("ik,k->i", rise, self.prices) * weights[moved]
             columns.append(column)
             by_fold.append(np.bincount(folds[moved], cost, FOLDS))
             if by_scorer:
                 shuffled = answers.copy()
                 shuffled[moved] = new
-                scores.append(unshuffled - jury.score(scoring, shuffled, rows))
+                scores.append(unshuffled - panel.score(scoring, shuffled, rows))
         parts = np.array(by_fold, float).reshape(-1, FOLDS)
         shares = np.bincount(folds, weights, FOLDS).astype(float)
         score = np.array(scores) if by_scorer else parts.sum(axis=1)
@@ -156,7 +158,7 @@ class Shuffler:
 
     def _shuffle(self, t: int, rows: Indices, form: Form) -> tuple[Floats, Changes]:
         """Member t's answers, and their changes when each row takes a value from the next one."""
-        members = self.jury.members
+        members = self.panel.members
         if isinstance(members, Trees):
             ring = np.append(rows, rows[0])
             matrix = self.X.take(ring, axis=0) if isinstance(self.X, np.ndarray) else self.X[ring]

@@ -14,8 +14,8 @@ from ..engine.judging import Tally
 from . import curves
 from .diversity import Diversity, measure_diversity
 from .importance import Importance, permutation_importance
-from .jury import Jury, scoring_few_rows
 from .neighbors import Neighbors, nearest_rows, outlier_scores
+from .panel import Panel, scoring_few_rows
 
 Scoring = str | Callable[..., float] | None
 
@@ -40,12 +40,14 @@ class OutOfBag:
     """
 
     def __init__(self, model: Any, X: Any, y: Any, sample_weight: Any = None) -> None:
-        self._jury = Jury(model, X, y, sample_weight)
-        self.metric = self._jury.metric
+        self._panel = Panel(model, X, y, sample_weight)
+        self.metric = self._panel.metric
 
     def __repr__(self) -> str:
-        jury = self._jury
-        return f"<OutOfBag: {type(jury.model).__name__}, {len(jury)} members, {jury.n_rows:,} rows>"
+        panel = self._panel
+        return (
+            f"<OutOfBag: {type(panel.model).__name__}, {len(panel)} members, {panel.n_rows:,} rows>"
+        )
 
     @property
     def prediction(self) -> Floats:
@@ -53,7 +55,7 @@ class OutOfBag:
 
         The same as a model's ``oob_decision_function_`` or ``oob_prediction_``.
         """
-        outputs, predictions = self._jury.outputs, self._tally.predictions.copy()
+        outputs, predictions = self._panel.outputs, self._tally.predictions.copy()
         if not outputs.classes:
             return outputs.decide(predictions)
         return predictions if outputs.count == 1 else outputs.by_output(predictions).swapaxes(1, 2)
@@ -83,7 +85,7 @@ class OutOfBag:
                 f"scoring={scoring!r} is neither among sklearn.metrics.get_scorer_names() nor a "
                 "metric(y_true, y_pred)."
             )
-        return self._jury.score(scoring, self._tally.predictions)
+        return self._panel.score(scoring, self._tally.predictions)
 
     def curve(self, scoring: Scoring = None) -> Floats:
         """Score the first member alone, the first two together, and so on.
@@ -98,9 +100,9 @@ class OutOfBag:
         ndarray of shape (n_members,)
             Each over the rows that have been judged so far; NaN while these are too few.
         """
-        if self._jury.is_default(scoring):
-            return curves.default_curve(self._jury, self._tally)
-        return curves.scored_curve(self._jury, self._tried(scoring))
+        if self._panel.is_default(scoring):
+            return curves.default_curve(self._panel, self._tally)
+        return curves.scored_curve(self._panel, self._tried(scoring))
 
     def member_scores(self, scoring: Scoring = None) -> Floats:
         """Score each member alone, on its own out-of-bag rows.
@@ -115,9 +117,11 @@ class OutOfBag:
         ndarray of shape (n_members,)
             NaN for a member whose rows are too few for the score.
         """
-        jury, scoring = self._jury, self._tried(scoring)
+        panel, scoring = self._panel, self._tried(scoring)
         with scoring_few_rows():
-            scores = [jury.score_if_defined(scoring, got, rows) for rows, got in jury.own_answers()]
+            scores = [
+                panel.score_if_defined(scoring, got, rows) for rows, got in panel.own_answers()
+            ]
         return np.array(scores)
 
     def importance(self, scoring: Scoring = None) -> Importance:
@@ -135,7 +139,7 @@ class OutOfBag:
         Importance
             ``names``, ``mean`` and ``std_error``, in the order of the columns.
         """
-        return permutation_importance(self._jury, self._tried(scoring))
+        return permutation_importance(self._panel, self._tried(scoring))
 
     def diversity(self) -> Diversity:
         """Measure how good the members are, and how alike their mistakes.
@@ -147,7 +151,7 @@ class OutOfBag:
             ``bound``; and for two classes the ``independent_error`` and ``hoeffding_bound`` of
             independent members, which are an ideal and no guarantee.
         """
-        return measure_diversity(self._jury, curves.error_curve(self._jury, self._tally))
+        return measure_diversity(self._panel, curves.error_curve(self._panel, self._tally))
 
     def neighbors(self, k: int = 5) -> Neighbors:
         """Find the training rows that most often share a leaf with each row, over all trees.
@@ -162,7 +166,7 @@ class OutOfBag:
         Neighbors
             ``indices`` and ``proximity``, each of shape (n_rows, k), nearest first.
         """
-        return nearest_rows(self._jury, k)
+        return nearest_rows(self._panel, k)
 
     def outliers(self) -> Floats:
         """Give Breiman's outlier score, which is high for a row that seldom meets its own class.
@@ -174,11 +178,11 @@ class OutOfBag:
             regression, to all rows), in median absolute deviations above that class's median.
             NaN for a row of weight zero.
         """
-        return outlier_scores(self._jury)
+        return outlier_scores(self._panel)
 
     @cached_property
     def _tally(self) -> Tally:
-        tally = curves.tally(self._jury)
+        tally = curves.tally(self._panel)
         if gaps := np.count_nonzero(tally.counts == 0):
             warnings.warn(
                 f"{gaps:,} of {len(tally.counts):,} rows have no out-of-bag prediction. They get "
@@ -189,6 +193,6 @@ class OutOfBag:
 
     def _tried(self, scoring: Scoring) -> Scoring:
         """Let a scorer that does not suit the model raise its error, before NaN can hide it."""
-        if not self._jury.is_default(scoring):
+        if not self._panel.is_default(scoring):
             self.score(scoring)
         return scoring

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from copy import copy
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,8 +15,9 @@ from sklearn.utils import _safe_indexing  # documented as public, despite its na
 from ..data.targets import Floats
 from ..engine.bags import unpack
 from ..engine.nodes import Indices
+from ..engine.posteriors import Verdict
 from ..engine.trees import Trees
-from ..estimators.bagged import Bagged
+from ..estimators.posteriors import EstimatesNodes
 from ..estimators.scoring import score
 
 NUMBERS_AT_ONCE = 2**22
@@ -29,17 +30,9 @@ def in_full(answers: Floats) -> Floats:
     return answers
 
 
-class Verdict(NamedTuple):
-    """One member's answers for the rows that it left out."""
-
-    rows: Indices
-    answers: Floats
-    counted: NDArray[np.bool_]  # False where an out-of-bag leaf abstains and an ancestor answers
-
-
-class Jury:
-    def __init__(self, model: Bagged, X: Any, y: Any, sample_weight: Any) -> None:
-        if not isinstance(model, Bagged):
+class Panel:
+    def __init__(self, model: Any, X: Any, y: Any, sample_weight: Any) -> None:
+        if not isinstance(model, EstimatesNodes):
             raise TypeError(
                 "OutOfBag needs one of bagwood's forests or Bagging models, not "
                 f"{type(model).__module__.partition('.')[0]}'s {type(model).__name__}."
@@ -69,7 +62,7 @@ class Jury:
         given = data.weights
         self.weights = np.ones(self.n_rows) if given is None else given / given.max()
         self.masks = self.bags.masks(range(len(self)), self.threads)
-        self.has_oob_leaves = getattr(model, "_posteriors", None) is not None
+        self.has_oob_leaves = model._posteriors is not None
 
     def __len__(self) -> int:
         return len(self.members)
