@@ -77,5 +77,5 @@ class Persistent(BaseEstimator):
 @cache
 def _defaults(kind: Any) -> dict[str, Any]:
     """For parameters that were added after a pickle was made."""
-    ours = next(base for base in kind.__mro__ if base.__module__.startswith(f"{__package__}."))
-    return {name: x.default for name, x in signature(ours).parameters.items()}
+    public = [base for base in kind.__mro__ if base.__module__ == "bagwood"][:1]
+    return {name: x.default for base in public for name, x in signature(base).parameters.items()}

@@ -35,7 +35,7 @@ _CLASSES = MODELS | {
     for task in ("Classifier", "Regressor")
 }
 _NAMES = {kind: name for name, kind in _CLASSES.items()}
-_RESULTS = ("oob_score_", "oob_prediction_", "oob_decision_function_")
+RESULTS = ("oob_score_", "oob_prediction_", "oob_decision_function_")
 
 
 def describe(model: Model) -> State:
@@ -48,7 +48,7 @@ def describe(model: Model) -> State:
         "bagwood": __version__,
         **_describe_estimator(model),
         "state": state | {"trees": shrink(state["trees"])},
-        "results": {name: vars(model)[name] for name in _RESULTS if name in vars(model)},
+        "results": {name: vars(model)[name] for name in RESULTS if name in vars(model)},
     }
 
 
@@ -58,7 +58,7 @@ def rebuild(content: State) -> Model:
     _check(model)
     restore(model, content["state"] | {"trees": expand(content["state"]["trees"])})
     for name, value in content["results"].items():
-        require(name in _RESULTS, f"the result {name!r} is unknown")
+        require(name in RESULTS, f"the result {name!r} is unknown")
         if name != "oob_score_":
             array(value, name, float, *np.shape(value))
         setattr(model, name, value)

@@ -1,5 +1,6 @@
 """What a fit leaves in a model, as plain values and arrays. Files and pickles both carry this."""
 
+from dataclasses import fields
 from typing import Any
 
 import numpy as np
@@ -9,15 +10,30 @@ from ..data.columns import Kind
 from ..data.schema import Schema, sort_levels
 from ..data.targets import Outputs
 from ..engine.packing import State, pack_bags, pack_trees, unpack_bags, unpack_trees
+from ..engine.posteriors import Posteriors
+from ..engine.quantiles import LeafTargets
 from ..engine.trees import Trees
 from ..storage.checks import array, integer, require, within
 from .adaboost import AdaBoost
 from .bagged import Bagged
 from .base import Members, Model
 from .ensemble import Ensemble, WrapsLearner
+from .forest import Forest
 from .learners import Learners
+from .posteriors import EstimatesNodes
 from .recipe import ColumnDraw
 from .training import Fingerprint
+from .tree import DecisionTree
+from .tuning import Tuning
+from .uncertainty import Calibration, PredictsIntervals, Uncertain
+
+# What only some fits leave, as arrays that check themselves, and the models that can hold it.
+_EXTRAS: dict[str, tuple[Any, Any]] = {
+    "posteriors": (Posteriors, EstimatesNodes | DecisionTree),
+    "quantiles": (LeafTargets, PredictsIntervals),
+    "calibration": (Calibration, Uncertain),
+    "tuning": (Tuning, Forest),
+}
 
 # The attributes that the state stands for, besides public results such as `oob_score_`.
 COVERED = (
@@ -32,6 +48,7 @@ COVERED = (
     "_column_draw",
     "estimator_weights_",
     "estimator_errors_",
+    *(f"_{name}" for name in _EXTRAS),
 )
 _SEEDS = (0, 2**64 - 1)
 
@@ -51,6 +68,9 @@ def capture(model: Model) -> State:
         state["bagging"] = _pack_bagging(model)
     if isinstance(model, AdaBoost):
         state["boosting"] = {"weights": model.estimator_weights_, "errors": model.estimator_errors_}
+    for name in _EXTRAS:
+        if (extra := vars(model).get(f"_{name}")) is not None:
+            state[name] = {field.name: getattr(extra, field.name) for field in fields(extra)}
     return state
 
 
@@ -73,6 +93,7 @@ def restore(model: Model, state: State) -> None:
         _restore_bagging(model, state["bagging"])
     if isinstance(model, AdaBoost):
         _restore_boosting(model, state["boosting"])
+    _restore_extras(model, state)
 
 
 def _pack_schema(schema: Schema) -> State:
@@ -120,7 +141,7 @@ def _unpack_schema(state: State) -> Schema:
 def _unpack_outputs(state: State, model: Model) -> Outputs:
     most = limits.OUTPUTS if model._multiple_outputs else 1
     outputs = Outputs(
-        integer(state["count"], "the number of outputs", 1, most), tuple(state["classes"])
+        integer(state["count"], "the number of outputs", 1, most), tuple(map(np.asarray, state["classes"]))
     )
     require(len(outputs.classes) == outputs.count * model._classifies, "classes are missing")
     integer(outputs.width, "the number of classes", 1, limits.CLASSES * 2)
@@ -164,3 +185,16 @@ def _restore_boosting(model: AdaBoost, state: State) -> None:
     integer(len(weights), "the number of weights", len(model._members), limits.MEMBERS)
     model.estimator_weights_ = weights
     model.estimator_errors_ = array(state["errors"], "errors", float, len(weights))
+
+
+def _restore_extras(model: Model, state: State) -> None:
+    for name, (kind, holder) in _EXTRAS.items():
+        if name in state:
+            require(isinstance(model, holder), f"this kind of model has no {name}")
+            parts = {key: array(x, key, x.dtype.str[1:], None) for key, x in state[name].items()}
+            extra = kind(**parts)
+            extra.check(model._trees())
+            setattr(model, f"_{name}", extra)
+    require("calibration" not in state or model._outputs.count == 1, "there are too many outputs")
+    if isinstance(model, PredictsIntervals):
+        require(("calibration" in state) == ("quantiles" in state), "intervals lack a part")

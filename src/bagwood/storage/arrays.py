@@ -30,7 +30,7 @@ def encode(array: NDArray[Any], blocks: list[bytes]) -> Entry:
         ordered = np.sort(words)
         table = ordered[np.append(True, ordered[1:] != ordered[:-1])]
         if len(table) <= len(words) * 0.75:
-            entry["table"] = _deflate(np.diff(table, prepend=table.dtype.type(0)), blocks)
+            entry["table"] = _deflate(table, blocks)
             words = np.searchsorted(table, words).view(np.uintp)
     entry["words"] = _deflate(words, blocks)
     return entry
@@ -51,7 +51,7 @@ def decode(entry: Entry, blocks: list[memoryview]) -> NDArray[Any]:
     require(entry["words"]["count"] == n_words, "an array has the wrong length")
     if "table" in entry:
         require(entry["table"]["count"] <= n_words, "an array's table is too long")
-        table = np.cumsum(_inflate(entry["table"], word, blocks), dtype=word)
+        table = _inflate(entry["table"], word, blocks)
         words = table.take(_inflate(entry["words"], np.dtype("<i8"), blocks))
     else:
         words = _inflate(entry["words"], word, blocks)
@@ -71,13 +71,16 @@ def _word(dtype: np.dtype[Any]) -> np.dtype[Any]:
 
 def _deflate(words: NDArray[Any], blocks: list[bytes]) -> Entry:
     """One block for each byte that the largest word needs: like bytes compress better together."""
+    if steps := bool((words[1:] >= words[:-1]).all()):
+        words = np.diff(words, prepend=words.dtype.type(0))
     width = max((int(words.max(initial=0)).bit_length() + 7) // 8, 1)
     planes = words.astype(_word(words.dtype), copy=False).view(np.uint8).reshape(-1, words.itemsize)
     for plane in planes.T[:width]:
         # Trees have runs and common values but few repeated phrases, so none are looked for.
         compressor = zlib.compressobj(strategy=zlib.Z_RLE)
         blocks.append(compressor.compress(plane.tobytes()) + compressor.flush())
-    return {"count": len(words), "blocks": list(range(len(blocks) - width, len(blocks)))}
+    own = list(range(len(blocks) - width, len(blocks)))
+    return {"count": len(words), "steps": steps, "blocks": own}
 
 
 def _inflate(part: Entry, word: np.dtype[Any], blocks: list[memoryview]) -> NDArray[Any]:
@@ -94,4 +97,5 @@ def _inflate(part: Entry, word: np.dtype[Any], blocks: list[memoryview]) -> NDAr
             raise ValueError("a block cannot be unpacked") from error
         require(len(plane) == count and decompressor.eof, "a block has the wrong length")
         planes[:, byte] = np.frombuffer(plane, np.uint8)
-    return planes.view(word).reshape(-1)
+    words = planes.view(word).reshape(-1)
+    return np.cumsum(words, dtype=word) if part["steps"] else words

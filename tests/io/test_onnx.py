@@ -1,0 +1,142 @@
+import numpy as np
+import onnx
+import onnxruntime
+import pandas as pd
+import pytest
+import sklearn.ensemble
+from model_zoo import RECIPES, fitted, new_rows, table
+from onnx.reference import ReferenceEvaluator
+from sklearn.exceptions import NotFittedError
+from sklearn.linear_model import Ridge
+
+import bagwood as bw
+from bagwood.io import onnx_trees
+
+
+def feed(X, missing_text=""):
+    """As the manual says to."""
+    if isinstance(X, np.ndarray):
+        return {"X": X}
+    inputs = {}
+    for name, column in X.items():
+        if column.dtype.kind in "Mm":
+            origin = pd.Timestamp(0) if column.dtype.kind == "M" else pd.Timedelta(0)
+            values = ((column - origin) / pd.Timedelta(microseconds=1)).to_numpy(float)
+        elif any(isinstance(value, str) for value in column):
+            values = column.fillna(missing_text).to_numpy(object)
+        else:
+            values = column.to_numpy(float)
+        inputs[name] = values[:, None]
+    return inputs
+
+
+def in_onnxruntime(exported, inputs):
+    onnx.checker.check_model(exported, full_check=True)
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    return onnxruntime.InferenceSession(exported.SerializeToString(), options).run(None, inputs)
+
+
+def assert_predicts_as(model, X, results):
+    labels = model.predict(X)
+    if not hasattr(model, "predict_proba"):
+        return np.testing.assert_allclose(*results, labels, rtol=1e-13, strict=True)
+    shares = model.predict_proba(X)
+    for k, own in enumerate(shares if isinstance(shares, list) else [shares]):
+        assert results[2 * k].tolist() == labels.reshape(len(X), -1)[:, k].tolist()
+        np.testing.assert_allclose(results[2 * k + 1], own, rtol=1e-13, strict=True)
+
+
+def check(model, X):
+    assert_predicts_as(model, X, in_onnxruntime(bw.to_onnx(model), feed(X)))
+
+
+@pytest.mark.parametrize("name", [name for name in RECIPES if name != "adaboost_r2"])
+def test_onnxruntime_gives_our_predictions(name):
+    check(fitted(name), pd.concat([new_rows(300), table()[0]]))
+
+
+@pytest.mark.parametrize("name", ["forest", "stump", "adaboost"])
+def test_the_standards_own_evaluator_agrees(name):
+    """It looks NaN up as an unseen level, against the standard, so no number level is missing."""
+    X = new_rows().dropna(subset="grade")
+    results = ReferenceEvaluator(bw.to_onnx(fitted(name))).run(None, feed(X))
+    assert_predicts_as(fitted(name), X, results)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_an_array_is_one_input_and_neighbouring_numbers_stay_apart(dtype):
+    X = (1 + np.finfo(dtype).eps * np.arange(40)).astype(dtype)[:, None]
+    model = bw.DecisionTreeClassifier().fit(X, np.arange(40) % 3)
+    (described,) = bw.to_onnx(model).graph.input
+    assert onnx.helper.tensor_dtype_to_np_dtype(described.type.tensor_type.elem_type) == dtype
+    check(model, X)
+
+
+@pytest.mark.parametrize("n_levels", [3, 30, 400])
+@pytest.mark.parametrize("kind", [bw.RandomForestClassifier, bw.ExtraTreesClassifier])
+def test_levels_in_an_array_whether_seen_by_a_tree_or_not(kind, n_levels):
+    random = np.random.default_rng(n_levels)
+    X = random.integers(-1, [n_levels, 50, n_levels], (1500, 3)).astype(np.float32)
+    X[random.random(X.shape) < 0.1] = np.nan
+    X[500:] += random.random((1000, 3)) < 0.2
+    X[::2] = np.where(X[::2] == 0, -0.0, X[::2])
+    model = kind(4, categorical_features=[0, 2], random_state=0)
+    check(model.fit(X[:500], random.integers(5, size=500)), X)
+
+
+def test_one_class_a_constant_zero_and_an_empty_category():
+    X = pd.DataFrame({"a": np.arange(6.0), "b": pd.Categorical([None] * 6)})
+    check(bw.RandomForestClassifier(2).fit(X, ["only"] * 6), X)
+    check(bw.AdaBoostClassifier().fit(X, [7] * 6), X)
+    check(bw.RandomForestRegressor(2).fit(X, np.zeros(6)), X)
+
+
+def test_an_imported_forest_can_be_exported():
+    X = np.random.default_rng(0).normal(size=(200, 3)).astype(np.float32)
+    theirs = sklearn.ensemble.RandomForestRegressor(3, random_state=0).fit(X[:99], X[:99, 0])
+    assert_predicts_as(theirs, X, in_onnxruntime(bw.to_onnx(bw.from_sklearn(theirs)), feed(X)))
+
+
+def test_names_of_inputs_and_outputs():
+    graph = bw.to_onnx(fitted("forest")).graph
+    assert [value.name for value in graph.input] == list(new_rows())
+    assert [value.name for value in graph.output] == ["label_", "probabilities"]
+    X = np.array([["a", 1.5], ["b", 2.5]], object)
+    graph = bw.to_onnx(bw.DecisionTreeRegressor().fit(X, [0, 1])).graph
+    assert [value.name for value in [*graph.input, *graph.output]] == ["x0", "x1", "prediction"]
+
+
+def test_empty_text_can_be_a_level():
+    X = pd.DataFrame({"a": ["", "x", None]})
+    model = bw.DecisionTreeRegressor().fit(X, [0, 1, 2])
+    with pytest.raises(ValueError, match="'a' has the level '', so choose another missing_text"):
+        bw.to_onnx(model)
+    results = in_onnxruntime(bw.to_onnx(model, missing_text="?"), feed(X, "?"))
+    assert results[0].tolist() == [0, 1, 2]
+
+
+def test_what_would_not_be_faithful_is_refused(monkeypatch):
+    class Own(bw.DecisionTreeRegressor):
+        def predict(self, X):
+            return super().predict(X) + 1
+
+    X, y, huge = np.array([[0.0], [1.0]]), [0, 1], np.array([[2**60], [2**60 + 1]])
+    for model, reason in (
+        (fitted("adaboost_r2"), "weighted median"),
+        (bw.BaggingRegressor(Ridge(), 1, n_jobs=1).fit(X, y), "not bagwood's trees"),
+        (Own().fit(X, y), "its own predict"),
+        (bw.DecisionTreeRegressor().fit(huge, y), "integers too large"),
+        (bw.DecisionTreeRegressor(categorical_features=[0]).fit(huge, y), "levels too large"),
+        (bw.DecisionTreeRegressor().fit(np.array([["a"], [1]], object), y), "mixes text"),
+        (bw.DecisionTreeClassifier().fit(X, np.array(y, "M8[ns]")), "labels such as"),
+    ):
+        with pytest.raises(ValueError, match=f"cannot be exported to ONNX: .*{reason}"):
+            bw.to_onnx(model)
+    with pytest.raises(NotFittedError):
+        bw.to_onnx(bw.RandomForestRegressor())
+    with pytest.raises(TypeError, match="not Ridge"):
+        bw.to_onnx(Ridge())
+    monkeypatch.setattr(onnx_trees, "_MOST_BYTES", 1000)
+    with pytest.raises(ValueError, match="2 GB"):
+        bw.to_onnx(fitted("forest"))
