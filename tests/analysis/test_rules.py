@@ -98,11 +98,16 @@ def test_close_thresholds_get_the_digits_that_tell_them_apart():
     }
 
 
-def test_missing_values_are_marked_where_they_leave_the_heavier_branch():
+@pytest.mark.parametrize("imported", [False, True])
+def test_missing_values_are_marked_where_they_leave_the_heavier_branch(imported):
+    def text(X):
+        kind = sklearn.tree.DecisionTreeRegressor if imported else DecisionTreeRegressor
+        tree = kind().fit(X, [0, 0, 1, 1, 1])
+        return export_text(bagwood.from_sklearn(tree) if imported else tree)
+
     X = np.array([[0], [np.nan], [1], [1], [1]])
-    tree = DecisionTreeRegressor().fit(X, [0, 0, 1, 1, 1])
-    assert export_text(tree) == "x0 < 0.5 or missing: 0 [2 rows]\nx0 >= 0.5: 1 [3 rows]\n"
-    assert "missing" not in export_text(tree.fit(np.nan_to_num(X), [0, 0, 1, 1, 1]))
+    assert text(X) == "x0 < 0.5 or missing: 0 [2 rows]\nx0 >= 0.5: 1 [3 rows]\n"
+    assert "missing" not in text(np.nan_to_num(X))
 
 
 def test_long_lists_of_levels_are_counted():

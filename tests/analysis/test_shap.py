@@ -133,22 +133,12 @@ def test_adaboost_explains_its_decision_function(n_classes):
 def test_fully_grown_trees_match_the_shap_package(n_classes):
     shap = pytest.importorskip("shap")
     X, y = numbers(1500, 30)
-    kind = bagwood.ExtraTreesClassifier if n_classes else bagwood.RandomForestRegressor
-    model = kind(3, random_state=0).fit(X, classes(y, n_classes) if n_classes else y)
-    trees = [
-        {
-            "children_left": nodes.children_left,
-            "children_right": nodes.children_right,
-            "children_default": nodes.children_left,
-            "features": nodes.feature,
-            "thresholds": nodes.threshold,
-            "values": nodes.value[:, 0] / 3,
-            "node_sample_weight": nodes.weighted_n_node_samples,
-        }
-        for nodes in (tree.tree_ for tree in model.estimators_)
-    ]
-    explainer, rows = shap.TreeExplainer({"trees": trees}), numbers(37, 30, seed=1)[0]
-    result = shap_values(model, rows)
+    rows = numbers(37, 30, seed=1)[0]
+    X[::7, 2] = rows[::5, :9] = np.nan
+    kind = "ExtraTreesClassifier" if n_classes else "RandomForestRegressor"
+    model = getattr(sklearn.ensemble, kind)(3, random_state=0)
+    model.fit(X, classes(y, n_classes) if n_classes else y)
+    explainer, result = shap.TreeExplainer(model), shap_values(bagwood.from_sklearn(model), rows)
     np.testing.assert_allclose(result.values, explainer.shap_values(rows), atol=1e-9)
     np.testing.assert_allclose(np.ravel(result.base_values[0]), explainer.expected_value)
 

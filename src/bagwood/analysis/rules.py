@@ -55,7 +55,8 @@ class Rules:
         self._splits_below = sum_subtrees(self._tree, table.left >= 0).astype(int)
         self._digits_by_column: dict[int, int] = {}
         # A model does not record which columns had gaps, but a split that singles them out does.
-        telling = (table.missing_right != table.unseen_right) | np.isinf(table.threshold)
+        heavier_right = table.weight[table.left] <= table.weight[table.right] * (1 + 1e-9)
+        telling = (table.missing_right != heavier_right) | np.isinf(table.threshold)
         self._has_gaps = np.full(len(self._names), bool(show_missing))
         self._has_gaps[table.column[telling & (table.left >= 0)]] = True
 
