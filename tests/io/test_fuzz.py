@@ -19,11 +19,11 @@ from itertools import accumulate, count, pairwise
 
 import numpy as np
 import pytest
+from model_zoo import RECIPES, answers, fitted, new_rows, training
 
 import bagwood as bw
 from bagwood.estimators.saving import MODELS, describe
 from bagwood.storage import container
-from model_zoo import RECIPES, answers, fitted, new_rows, training
 
 SECONDS = float(os.environ.get("BAGWOOD_FUZZ_SECONDS", 0))
 NUMBERS = [0, 1, -1, 2, 3, 255, 2**16, 2**29, 2**31 - 1, 2**31, 2**32 - 1, 10**9, 2**63, 2**70]
@@ -139,7 +139,7 @@ def assert_safe_for_the_kernel(model):
 
 
 def use(model, rows, training_data, draw):
-    """The rows may no longer suit the model, which is a ValueError too."""
+    """The rows may no longer suit the model, and a threshold may be too large to be a date."""
     member = model[-1] if hasattr(model, "n_estimators") else model
 
     def out_of_bag():
@@ -155,7 +155,7 @@ def use(model, rows, training_data, draw):
         out_of_bag,
     ]
     for action in (lambda: answers(model, rows), draw.choice(extras)):
-        with suppress(ValueError):
+        with suppress(ValueError, OverflowError):
             action()
 
 

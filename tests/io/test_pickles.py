@@ -66,7 +66,7 @@ def test_subclasses_and_attributes_of_others_survive():
 def test_metrics_and_generators_survive():
     X, y = training("forest")
     model = bw.RandomForestClassifier(
-        20, oob_score=balanced_accuracy_score, random_state=np.random.RandomState(0)
+        40, oob_score=balanced_accuracy_score, random_state=np.random.RandomState(0)
     )
     other = twin(model.fit(X, y))
     assert other.oob_score is balanced_accuracy_score

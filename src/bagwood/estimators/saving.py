@@ -14,6 +14,7 @@ from ..engine.trees import Trees
 from ..storage.checks import array, require
 from . import adaboost, bagging, forest, tree
 from .base import Model
+from .ensemble import WrapsLearner
 from .parameters import LIST, check_parameters
 from .state import capture, restore
 
@@ -68,6 +69,8 @@ def rebuild(content: State) -> Model:
 def _check(model: Any) -> None:
     check_parameters(model, model._rules)
     require(model._uses_our_trees(), "its estimator is not a tree")
+    if isinstance(model, WrapsLearner):
+        model._learner()  # which checks the tree's own parameters
 
 
 def _describe_estimator(estimator: Any) -> State:

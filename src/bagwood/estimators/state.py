@@ -141,7 +141,8 @@ def _unpack_schema(state: State) -> Schema:
 def _unpack_outputs(state: State, model: Model) -> Outputs:
     most = limits.OUTPUTS if model._multiple_outputs else 1
     outputs = Outputs(
-        integer(state["count"], "the number of outputs", 1, most), tuple(map(np.asarray, state["classes"]))
+        integer(state["count"], "the number of outputs", 1, most),
+        tuple(map(np.asarray, state["classes"])),
     )
     require(len(outputs.classes) == outputs.count * model._classifies, "classes are missing")
     integer(outputs.width, "the number of classes", 1, limits.CLASSES * 2)

@@ -1,0 +1,123 @@
+"""Format 1 is for ever. Never write the files in format_1/ again: a new format gets a new folder,
+from `PYTHONPATH=tests python tests/io/test_format.py`."""
+
+import gzip
+import hashlib
+import json
+import pickle
+import struct
+import zlib
+from itertools import accumulate
+from pathlib import Path
+
+import numpy as np
+import pytest
+from model_zoo import answers, assert_same, fitted, new_rows, training
+
+import bagwood as bw
+from bagwood.storage.checks import FORMAT
+
+HERE = Path(__file__).parent
+PICKLED = ["best_first", "pruned", "outputs", "monotonic", "balanced", "tuned", "grouped"]
+PICKLED += ["forest", "sets", "intervals", "adaboost", "adaboost_r2"]
+SAVED = [*PICKLED, "weighted", "bagging"]
+
+
+def recorded(model, name):
+    """Out-of-bag predictions show that the bags and the fingerprint still come out the same."""
+    found = answers(model, new_rows(25)) | {"importances": model.feature_importances_}
+    if name in ("forest", "balanced", "grouped", "bagging", "intervals"):
+        found["out_of_bag"] = bw.OutOfBag(model, *training(name)).prediction
+    if name == "bagging":
+        found["columns"] = np.array(model.estimators_features_)
+    return {f"{name}.{key}": value for key, value in found.items()}
+
+
+@pytest.mark.filterwarnings("ignore:.*no out-of-bag prediction")
+@pytest.mark.parametrize("version", range(1, FORMAT + 1))
+def test_files_and_pickles_of_every_format_still_open(version):
+    folder = HERE / f"format_{version}"
+    pickled = pickle.loads(gzip.decompress((folder / "models.pickle.gz").read_bytes()))
+    models = {path.stem: bw.load(path) for path in folder.glob("*.bagwood")}
+    found = {key: x for name in models for key, x in recorded(models[name], name).items()}
+    with np.load(folder / "answers.npz") as expected:
+        assert found.keys() == set(expected)
+        for key, value in found.items():
+            if value.dtype.kind == "f":  # logarithms may differ in the last bit between machines
+                np.testing.assert_allclose(value, expected[key], rtol=1e-12, err_msg=key)
+            else:
+                assert value.tolist() == expected[key].tolist(), key
+    for name in PICKLED:
+        assert_same(pickled[name], models[name], name)
+
+
+def read_as_documented(path):
+    """The trees' arrays, by docs/file-format.md and with none of bagwood's code."""
+    data = path.read_bytes()
+    magic, version, n_text, n_blocks = struct.unpack_from("<8sIQQ", data)
+    assert (magic, version, len(data)) == (b"\x89bagwood", 1, 28 + n_text + n_blocks + 32)
+    assert hashlib.sha256(data[:-32]).digest() == data[-32:]
+    document = json.loads(data[28 : 28 + n_text])
+    starts = list(accumulate(document["blocks"], initial=28 + n_text))
+
+    def numbers(part):
+        planes = [zlib.decompress(data[starts[k] : starts[k + 1]]) for k in part["blocks"]]
+        found = [int.from_bytes(bytes(digits), "little") for digits in zip(*planes, strict=True)]
+        return list(accumulate(found)) if part["steps"] else found
+
+    def array(entry):
+        words, dtype = numbers(entry["words"]), np.dtype(entry["dtype"])
+        if "table" in entry:
+            words = np.array(numbers(entry["table"]), "u8")[words]
+        if dtype.kind == "b":
+            return [word >> (7 - bit) & 1 for word in words for bit in range(8)]
+        if dtype.kind == "i":
+            return [-(word + 1) // 2 if word % 2 else word // 2 for word in words]
+        return np.array(words, f"<u{dtype.itemsize}").view(dtype).tolist()
+
+    trees = document["content"]["state"]["trees"]
+    return {
+        key: array(document["arrays"][x["value"]]) if isinstance(x, dict) else x
+        for key, x in trees.items()
+    }
+
+
+@pytest.mark.parametrize(
+    ("name", "order"), [("forest", "depth"), ("pruned", "breadth"), ("best_first", None)]
+)
+def test_the_manual_is_enough_to_read_the_trees(name, order):
+    path = HERE / "format_1" / f"{name}.bagwood"
+    stored, model = read_as_documented(path), bw.load(path)
+    assert order is None or (stored["order"] == order and not any(stored["child"]))
+    is_split, strays, children = iter(stored["is_split"]), iter(stored["child"]), []
+    for size in stored["node_count"]:
+        splits = [node for node in range(size) if next(is_split)]
+        waiting, usual = splits[:1], {}
+        for pair in range(1, size, 2):
+            if stored["order"] == "depth":
+                usual[waiting.pop()] = pair
+                waiting += [node for node in (pair + 1, pair) if node in splits]
+            else:
+                usual[splits[pair // 2]] = pair
+        children += [usual[node] + next(strays) for node in splits]
+    by_column = sorted(range(len(children)), key=stored["column"].__getitem__)
+    thresholds = np.array(stored["threshold"])[np.argsort(by_column)]
+
+    members = [member.tree_ for member in getattr(model, "estimators_", [model])]
+
+    def of_splits(attribute):
+        return np.concatenate([getattr(x, attribute)[x.children_left >= 0] for x in members])
+
+    assert children == of_splits("children_left").tolist()
+    assert stored["column"] == of_splits("feature").tolist()
+    np.testing.assert_allclose(thresholds, of_splits("threshold"), rtol=1e-15, atol=1e-300)
+
+
+if __name__ == "__main__":
+    (folder := HERE / f"format_{FORMAT}").mkdir()
+    for name in SAVED:
+        fitted(name).save(folder / f"{name}.bagwood")
+    pickles = pickle.dumps({name: fitted(name) for name in PICKLED}, protocol=4)
+    (folder / "models.pickle.gz").write_bytes(gzip.compress(pickles, mtime=0))
+    expected = {key: x for name in SAVED for key, x in recorded(fitted(name), name).items()}
+    np.savez_compressed(folder / "answers.npz", **expected)
