@@ -1,6 +1,10 @@
 #include "quantiles.hpp"
 
 #include <array>
+#include <bit>
+#include <utility>
+
+#include "buffer.hpp"
 
 namespace bagwood {
 namespace {
@@ -12,45 +16,113 @@ struct Run {
   double weight;
 };
 
-// Selection by halving the range of ranks. A run is cut by a binary search and never read through,
-// so large leaves cost little more than small ones.
+struct Item {
+  uint32_t rank;
+  uint32_t next;  // in its bucket's list
+  double weight;
+};
+
+// Quantiles still to be found, and the weight of the ranks that are known to lie below them all.
+struct Wanted {
+  std::span<const double> levels;
+  int64_t* out;
+  double below;
+};
+
+// Weighted selection without sorting. Long runs are halved by binary search, so that large leaves
+// are never read through. Short ones are spread out as items and sifted through buckets.
 class Selector {
  public:
   Selector(const uint32_t* ranks, const double* shares) : ranks_(ranks), shares_(shares) {}
 
   void select(std::span<const Run> runs, std::span<const double> levels, int64_t* out) {
     total_ = runs.size();
-    narrow(runs, 0, levels, out, 0);
+    halve(runs, {levels, out, 0}, 0);
   }
 
  private:
-  // `below` is the weight of the ranks that come before these runs.
-  void narrow(std::span<const Run> runs, double below, std::span<const double> levels, int64_t* out,
-              size_t depth) {
-    if (levels.empty()) return;
-    uint32_t low = UINT32_MAX, high = 0;
-    for (const Run& run : runs) low = std::min(low, run.low), high = std::max(high, run.high);
-    if (low >= high || depth == rooms_.size()) return void(std::fill_n(out, levels.size(), low));
+  static constexpr size_t kShortRun = 32, kRankBits = 32, kBucketBits = 7;
+  static constexpr uint32_t kEnd = UINT32_MAX;
 
-    std::vector<Run>& room = rooms_[depth];
-    room.resize(std::max(room.size(), 2 * runs.size()));
-    Run *const lefts = room.data(), *const rights = lefts + runs.size();
+  // Takes from `wanted` the quantiles that lie in the next ranks, which have this weight.
+  Wanted take(Wanted& wanted, double weight) const {
+    const double below = std::exchange(wanted.below, wanted.below + weight);
+    // The margin keeps rounding from deciding where a level falls exactly on a step.
+    size_t n = 0;
+    while (n < wanted.levels.size() && (wanted.levels[n] - 1e-12) * total_ <= wanted.below) ++n;
+    const Wanted taken{wanted.levels.first(n), wanted.out, below};
+    wanted.levels = wanted.levels.subspan(n), wanted.out += n;
+    return taken;
+  }
+
+  void halve(std::span<const Run> runs, Wanted wanted, size_t depth) {
+    if (wanted.levels.empty()) return;
+    uint32_t low = UINT32_MAX, high = 0;
+    size_t size = 0;
+    for (const Run& run : runs) {
+      low = std::min(low, run.low), high = std::max(high, run.high);
+      size += run.low == run.high ? 1 : run.end - run.begin;
+    }
+    if (size <= kShortRun * runs.size() || low >= high || depth == kRankBits)
+      return sift(spread(runs, size), low, high, wanted, 0);
+
+    Run *const lefts = runs_[depth].resize(2 * runs.size()), *const rights = lefts + runs.size();
     Run *left = lefts, *right = rights;
     const uint32_t pivot = low + (high - low) / 2;
     for (const Run& run : runs) {
       *left = *right = run;
       const bool starts_left = run.low <= pivot, ends_right = run.high > pivot;
-      if (starts_left & ends_right) cut(pivot, *left, *right);
+      if (starts_left && ends_right) cut(pivot, *left, *right);
       left += starts_left, right += ends_right;
     }
-    double reached = below;
-    for (const Run* run = lefts; run < left; ++run) reached += run->weight;
+    double weight = 0;
+    for (const Run* run = lefts; run < left; ++run) weight += run->weight;
+    halve({lefts, left}, take(wanted, weight), depth + 1);
+    halve({rights, right}, wanted, depth + 1);
+  }
 
-    // The margin keeps rounding from deciding where a level falls exactly on a step.
-    const double share = reached / total_ + 1e-12;
-    const size_t n_left = std::ranges::upper_bound(levels, share) - levels.begin();
-    narrow({lefts, left}, below, levels.first(n_left), out, depth + 1);
-    narrow({rights, right}, reached, levels.subspan(n_left), out + n_left, depth + 1);
+  std::span<Item> spread(std::span<const Run> runs, size_t size) {
+    Item* item = items_[0].resize(size);
+    for (const Run& run : runs) {
+      if (run.low == run.high) {
+        *item++ = {run.low, 0, run.weight};
+        continue;
+      }
+      *item++ = {run.low, 0, run.weight - (shares_[run.end - 1] - shares_[run.begin])};
+      for (int64_t i = run.begin + 1; i < run.end; ++i)
+        *item++ = {ranks_[i], 0, shares_[i] - shares_[i - 1]};
+    }
+    return {items_[0].data(), size};
+  }
+
+  // The items' ranks run from `low` to `high`.
+  void sift(std::span<Item> items, uint32_t low, uint32_t high, Wanted wanted, size_t depth) {
+    if (low >= high) return void(std::fill_n(wanted.out, wanted.levels.size(), low));
+    const int bits = std::min<int>(std::bit_width(items.size()), kBucketBits);
+    const int shift = std::max<int>(int(std::bit_width(high - low)) - bits, 0);
+    const uint32_t last = (high - low) >> shift;
+    struct {
+      double weight;
+      uint32_t first;
+    } buckets[1 << kBucketBits];
+    for (uint32_t b = 0; b <= last; ++b) buckets[b] = {0, kEnd};
+    for (uint32_t i = 0; i < items.size(); ++i) {
+      auto& bucket = buckets[std::min((items[i].rank - low) >> shift, last)];
+      bucket.weight += items[i].weight;
+      items[i].next = std::exchange(bucket.first, i);
+    }
+
+    Item* const kept = items_[depth + 1].resize(items.size());
+    for (uint32_t b = 0; !wanted.levels.empty(); ++b) {
+      const Wanted here = b < last ? take(wanted, buckets[b].weight) : std::exchange(wanted, {});
+      if (here.levels.empty()) continue;
+      uint32_t n = 0, least = UINT32_MAX, most = 0;
+      for (uint32_t i = buckets[b].first; i != kEnd; i = items[i].next) {
+        kept[n++] = items[i];
+        least = std::min(least, items[i].rank), most = std::max(most, items[i].rank);
+      }
+      sift({kept, n}, least, most, here, depth + 1);
+    }
   }
 
   // Two copies of a run become its parts up to the pivot, and beyond it.
@@ -66,7 +138,8 @@ class Selector {
   const uint32_t* ranks_;
   const double* shares_;
   double total_ = 0;
-  std::array<std::vector<Run>, 32> rooms_;  // by depth: a rank has 32 bits
+  std::array<Buffer<Run>, kRankBits> runs_;  // by depth
+  std::array<Buffer<Item>, kRankBits + 2> items_;
 };
 
 }  // namespace
@@ -117,6 +190,7 @@ void find_quantiles(const Endings& endings, const uint32_t* ranks, const double*
       for (Run& run : runs) {
         if (run.begin == run.end) throw std::invalid_argument("a leaf holds no target");
         run.low = ranks[run.begin], run.high = ranks[run.end - 1];
+        if (run.end - run.begin > 1) __builtin_prefetch(shares + run.begin);
       }
       if (n) selector.select(runs, levels, quantiles + row * levels.size());
       if (n * levels.size() > 1 << 16) watch.check();

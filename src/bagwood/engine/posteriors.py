@@ -32,7 +32,7 @@ class Posteriors(Arrays):
         self.check_forms(rows=("u4", size), weight=("f8", size), cells=("i8", None))
         self.check_forms(values=("f8", len(cells)))
         weighed = np.where(self.rows, self.weight > 0, self.weight == 0) & (self.weight < np.inf)
-        require(weighed.all() and self.rows.any(), "counted leaves have weight")
+        require(weighed.all(), "counted leaves have weight")
         within = ((cells >= 0) & (cells < size * trees.width)).all()
         require(within and (cells[1:] > cells[:-1]).all(), "estimates lie in their leaves")
         valid = (values >= 0) & (values <= 1) if trees.class_counts else np.isfinite(values)

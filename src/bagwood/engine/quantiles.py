@@ -98,5 +98,5 @@ class QuantileForest:
 def _node_first(trees: Trees) -> NDArray[np.int64]:
     """Where each node's entries begin, and the end. A split has none."""
     first = np.zeros(len(trees.nodes) + 1, np.int64)
-    first[1:][trees.nodes["left"] == 0] = trees.leaf_rows
+    first[1:][np.flatnonzero(trees.nodes["left"] == 0)] = trees.leaf_rows
     return np.cumsum(first, out=first)

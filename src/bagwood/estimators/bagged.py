@@ -1,9 +1,9 @@
 """The parallel family: independent members on their own bags, judged by the rows they left out."""
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import Any, Self
 
 import numpy as np
@@ -40,6 +40,12 @@ ATTRIBUTES = """
         rows; NaN for a row that no member left out.
 """
 AUTO = extended("n_estimators", "auto", "grows until more no longer pay, by out-of-bag loss.")
+
+
+def least_left_out(bags: Bags) -> float:
+    """The chance that a bag leaves out a row, in the stratum where it is least."""
+    sizes, draws = np.array(bags.stratum_sizes), np.array(bags.stratum_draws)
+    return float(np.min((1 - 1 / sizes) ** draws if bags.replace else 1 - draws / sizes))
 
 
 class Bagged(Ensemble):
@@ -177,10 +183,19 @@ class Bagged(Ensemble):
         return self._needs_left_out_rows()
 
     def _check_plan(self, data: Training, bags: Bags) -> None:
-        if not bags.random and (needs := self._needs_left_out_rows()):
+        needs = self._needs_left_out_rows()
+        if needs and not bags.random:
             raise ValueError(
                 f"Out of bag estimation ({needs[0]}) needs bags that leave rows out: set "
                 "bootstrap=True, or max_samples below the number of rows."
+            )
+        # oob_score has a warning of its own, which counts the rows.
+        learning = [name for name in needs if name != "oob_score"]
+        if learning and getattr(self, "sampling", "") == "balanced" and least_left_out(bags) < 0.05:
+            warnings.warn(
+                f'sampling="balanced" hardly ever leaves out a row of the rarest class, so '
+                f"{learning[0]} will overlook it. Lower max_samples, or use class_weight instead.",
+                stacklevel=2,
             )
 
     def _fingerprint_of(self, recipe: Recipe) -> Fingerprint | None:
@@ -218,11 +233,12 @@ class Bagged(Ensemble):
         self._adopt(data.schema, data.outputs, type(parts[0]).join(parts))  # type: ignore[arg-type]
         self._seed, self._column_draw = recipe.bags.seed, recipe.column_draw
         self._bags, self._fingerprint = recipe.bags if fingerprint else None, fingerprint
-        self._record(recipe)
+        out_of_bag = cache(partial(self._out_of_bag, data, recipe.bags))
+        self._record(recipe, out_of_bag)
         if self.oob_score:
-            self._record_oob(recipe.data, self._out_of_bag(recipe.data, recipe.bags))
+            self._record_oob(data, out_of_bag())
 
-    def _record(self, recipe: Recipe) -> None:
+    def _record(self, recipe: Recipe, out_of_bag: Callable[[], Floats]) -> None:
         """Learn what the parameters ask for from the finished members and their training rows."""
 
     def _out_of_bag(self, data: Training, bags: Bags) -> Floats:

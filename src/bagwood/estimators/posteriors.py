@@ -1,6 +1,6 @@
 """`leaf_estimate="oob"`: leaves that answer from the rows that their tree left out."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -34,8 +34,8 @@ class EstimatesNodes(Bagged):
         if self._learner().monotonic_cst is not None:
             raise ValueError('leaf_estimate="oob" cannot keep to monotonic_cst.')
 
-    def _record(self, recipe: Recipe) -> None:
-        super()._record(recipe)
+    def _record(self, recipe: Recipe, out_of_bag: Callable[[], Floats]) -> None:
+        super()._record(recipe, out_of_bag)
         if self.leaf_estimate == "oob":
             self._posteriors = self._jury(recipe.data, recipe.bags).posteriors(self._trees())
             if not self._posteriors.rows.any():

@@ -1,6 +1,7 @@
 """Quantiles, and intervals and class sets that are calibrated on out-of-bag rows."""
 
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -18,6 +19,7 @@ from .recipe import Recipe
 from .training import Training
 
 TAILS = np.array([0.1, 0.9])  # the quantiles that give an interval its shape
+FLOOR = 0.25  # of the mean error, added to each reach: trees can agree and still be wrong
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -109,13 +111,12 @@ class PredictsSets(Uncertain):
     def _needs_left_out_rows(self) -> list[str]:
         return super()._needs_left_out_rows() + ["uncertainty=True"] * bool(self.uncertainty)
 
-    def _record(self, recipe: Recipe) -> None:
-        super()._record(recipe)
+    def _record(self, recipe: Recipe, out_of_bag: Callable[[], Floats]) -> None:
+        super()._record(recipe, out_of_bag)
         self._calibration = None
         if self.uncertainty:
             data = recipe.data
-            shares = self._out_of_bag(data, recipe.bags)
-            own = np.take_along_axis(shares, data.targets.astype(np.intp), axis=1)[:, 0]
+            own = np.take_along_axis(out_of_bag(), data.targets.astype(np.intp), axis=1)[:, 0]
             self._calibration = Calibration.of(np.maximum(1 - own, 0), data.weights)
 
 
@@ -177,15 +178,15 @@ class PredictsIntervals(Uncertain):
         assert targets is not None
         return self._cached("quantiles", lambda: QuantileForest(self._trees(), targets))
 
-    def _record(self, recipe: Recipe) -> None:
-        super()._record(recipe)
+    def _record(self, recipe: Recipe, out_of_bag: Callable[[], Floats]) -> None:
+        super()._record(recipe, out_of_bag)
         self._calibration = self._quantiles = None
         if not self.uncertainty:
             return
         data, bags, trees, threads = recipe.data, recipe.bags, self._trees(), self._threads()
         y, weights = data.targets[:, 0], data.weights
         self._quantiles = LeafTargets.collect(trees, data.X, y, weights, bags, threads)
-        centre = self._out_of_bag(data, bags)
+        centre = out_of_bag()
         masks = bags.masks(range(len(trees)), threads)
         tails = self._quantile_forest().quantiles(data.X, TAILS, threads, masks)
         errors = y - centre[:, 0]
@@ -195,9 +196,6 @@ class PredictsIntervals(Uncertain):
         reach = np.where(errors < 0, below, above)
         scores = np.abs(errors) / np.where(reach > 0, reach, np.inf)
         self._calibration = Calibration.of(scores, weights, floor)
-
-
-FLOOR = 0.25
 
 
 def _reach(centre: Floats, tails: Floats, floor: float) -> Floats:
