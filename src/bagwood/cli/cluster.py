@@ -1,0 +1,153 @@
+"""`train` and `predict` with --scheduler."""
+
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+try:
+    import bagwood.dask
+except ModuleNotFoundError as error:
+    raise ValueError(f"--scheduler: {error}") from None
+
+from distributed import Client, KilledWorker
+
+from ..dask.blocks import check_fits_in_blocks, fit_blocks, needs_all_rows
+from ..dask.cluster import Job, Parcel, VersionMismatch, start_job
+from ..dask.fitting import check_spreads
+from ..dask.predicting import on_one_thread
+from . import predict as predicting
+from . import train as training
+from .assessment import Assessment
+from .features import FeatureReader
+from .options import ReadOptions, Roles
+from .pieces import check_shared, read_in_pieces
+from .reading.files import STDIN, expand
+from .recipe import Recipe, leaves_rows_out
+from .summary import describe, show
+from .terminal import Notes, show_json
+from .writing import check_not_a_table, check_outputs
+
+# Files are read whole, as with no cluster, up to this size on disk and this share of a task's room.
+WHOLE_BYTES = 200_000_000
+WHOLE_SHARE = 1 / 20
+CONNECT_SECONDS = 10
+
+
+@contextmanager
+def connect(scheduler: str) -> Iterator[Job]:
+    """A job on the cluster. What goes wrong with the cluster itself becomes one clear message."""
+    try:
+        client = Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise ValueError(
+            f"--scheduler: no Dask scheduler answers at {scheduler} ({error})."
+        ) from None
+    try:
+        with client, start_job(client) as job:
+            yield job
+    except VersionMismatch as error:
+        raise ValueError(str(error)) from None
+    except KilledWorker as error:
+        raise MemoryError from error  # which is why one task ends one worker after another
+
+
+def train(
+    scheduler: str,
+    files: Sequence[str],
+    roles: Roles,
+    options: ReadOptions,
+    recipe: Recipe,
+    output: Path,
+    report: Path | None,
+    as_json: bool,
+) -> None:
+    paths = expand(files)
+    if recipe.model == "adaboost":
+        check_spreads(bagwood.AdaBoostClassifier())
+    with connect(scheduler) as job:
+        size = sum(path.stat().st_size for path in paths if path.is_file())
+        if STDIN in paths or size <= min(WHOLE_BYTES, WHOLE_SHARE * job.room()):
+            fit = partial(bagwood.dask.fit, client=job.client)
+            training.run(files, roles, options, recipe, output, report, as_json, fit)
+            return
+        if report is not None or recipe.tune:
+            raise needs_all_rows("--tune" if recipe.tune else "--report")
+        check_outputs(paths, {"--output": output})
+        check_not_a_table("--output", output, ".bagwood")
+        summary = _train_in_blocks(job, paths, roles, options, recipe, output)
+    (show_json if as_json else show)(summary)
+
+
+def _train_in_blocks(
+    job: Job, paths: list[Path], roles: Roles, options: ReadOptions, recipe: Recipe, output: Path
+) -> dict[str, Any]:
+    note = Notes()
+    note("The table is too large to read here, so the workers read it and fit it in blocks.")
+    table = read_in_pieces(job, paths, roles, options, note)
+    model = recipe.build(table.sample.classify)
+    if not leaves_rows_out(model):
+        raise needs_all_rows("Cross-validation, which judges a model with bootstrap=False,")
+    if recipe.is_forest and not any("uncertainty" in setting for setting in recipe.settings):
+        model.set_params(uncertainty=False)
+        note("A model that is fitted in blocks cannot serve predict --interval.")
+    check_fits_in_blocks(check_spreads(model.set_params(oob_score=True, verbose=1)))
+    start = time.perf_counter()
+    fit_blocks(job, model, table.partitions, None)
+    seconds = time.perf_counter() - start
+
+    assessment = Assessment(True, model.oob_score_, np.empty(0), [])
+    facts = training._facts(table.sample, assessment) | table.facts
+    model.set_params(verbose=0)._notes.update(training=facts, reading=table.sample.reading)
+    model.save(output)
+    note(f"Saved the model to {output}.")
+    return describe(model) | {"seconds": seconds}
+
+
+def predict(
+    scheduler: str,
+    model_path: Path,
+    files: Sequence[str],
+    options: ReadOptions,
+    request: predicting.Request,
+    output: Path | None,
+) -> None:
+    with connect(scheduler) as job:
+        predicting.run(model_path, files, options, request, output, partial(_predict_files, job))
+
+
+def _predict_files(
+    job: Job,
+    model: Any,
+    paths: Sequence[Path],
+    options: ReadOptions,
+    request: predicting.Request,
+    note: Notes,
+) -> predicting.Answers:
+    """Workers answer a file each. They keep only a little ahead of the writing."""
+    paths, parcel = check_shared(job, paths), job.send(on_one_thread(model))
+    waiting, futures, ahead = iter(paths), [], 3 * len(job.threads()) + 1
+    for at in range(len(paths)):
+        for path in islice(waiting, at + ahead - len(futures)):
+            futures.append(job.submit(_predict_file, parcel, path, options, request))
+        frames, notes = job.gather([futures[at]])[0].content
+        for message in notes:
+            note(message)
+        for frame in frames:
+            yield frame, at + 1
+
+
+def _predict_file(
+    model: Parcel[Any], path: Path, options: ReadOptions, request: predicting.Request
+) -> Parcel[tuple[list[pl.DataFrame], list[str]]]:
+    notes: list[str] = []
+    note: Any = notes.append
+    features = FeatureReader(model.content, options, note)
+    answers = predicting.predict_file(model.content, features, path, request, note)
+    return Parcel(([frame for frame, _ in answers], notes))

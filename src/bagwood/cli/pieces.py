@@ -1,0 +1,249 @@
+"""Files too large for one machine, as typed partitions that the workers of a cluster read.
+
+A sample of all the files settles the target and each column's kind, just as a small table would.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import dask
+import numpy as np
+import polars as pl
+from dask.delayed import Delayed
+
+from .. import limits
+from ..dask.cluster import Job, Parcel
+from ..progress import progress_bar
+from .dataset import Dataset, kind_of, settle
+from .options import Expected, Note, ReadOptions, Roles
+from .reading.categories import variant_spellings
+from .reading.cells import Cells, Table, count, listing, match_names
+from .reading.columns import ColumnReader
+from .reading.files import open_table
+
+SAMPLE_CELLS = 2_000_000
+BYTES_PER_CELL = 64  # as it is read, typed, encoded and dealt out
+MOST_PIECES = 32  # of one file, since each is found by reading from the file's start
+
+
+@dataclass(frozen=True)
+class Piece:
+    """Some of a file's batches."""
+
+    path: Path
+    batches: slice = field(default_factory=lambda: slice(None))
+
+
+@dataclass(frozen=True)
+class LargeTable:
+    sample: Dataset
+    partitions: list[Delayed]  # of (X, y, no weights)
+    facts: dict[str, Any]  # those of the whole table, where the sample's differ
+
+
+def check_shared(job: Job, paths: Sequence[Path]) -> list[Path]:
+    """The files by names that hold in any working folder, once every worker has found them."""
+    paths = [path.absolute() for path in paths]
+    if odd := [path.name for path in paths if not path.is_file()]:
+        raise ValueError(f"Workers cannot read standard input or a pipe ({odd[0]}). Give files.")
+    for worker, absent in job.client.run(_first_absent, paths).items():
+        if absent:
+            raise ValueError(
+                f"The worker {worker} has no file {absent}. Every machine needs the files at the "
+                "same path, as on a shared disk."
+            )
+    return paths
+
+
+def _first_absent(paths: Sequence[Path]) -> Path | None:
+    return next((path for path in paths if not path.is_file()), None)
+
+
+def read_in_pieces(
+    job: Job, paths: Sequence[Path], roles: Roles, options: ReadOptions, note: Note
+) -> LargeTable:
+    paths = check_shared(job, paths)
+    with open_table(paths[0], options, Expected(), note) as opened:
+        first = replace(opened, batches=iter(()))
+    reader, n_columns = Reader(first, options), len(first.columns)
+
+    each, parcel = math.ceil(SAMPLE_CELLS / n_columns / len(paths)), job.send(reader)
+    scans = [job.submit(_scan, parcel, path, at, each) for at, path in enumerate(paths)]
+    lots, pieces = [], []
+    for path, (some, heights) in zip(paths, _gather(job, scans, "Sampling", note), strict=True):
+        lots += [some] if some else []
+        pieces += _cut(path, heights, job.room() // (BYTES_PER_CELL * n_columns))
+    if not lots:
+        raise ValueError(f"{first.name} has column names but no rows.")
+    cells = _join(lots)
+    note(f"What follows is judged from a sample of {count(cells.frame.height, 'row')}.")
+    sample = settle(first, cells, roles, options, note)
+
+    reader = Reader(first, options, sample.reading, dict(sample.X.schema), sample.y[:0])
+    parcel = job.send(reader)
+    tallies = [job.submit(_tally, parcel, piece, sample.classify) for piece in pieces]
+    whole = sum(_gather(job, tallies, "Reading", note), Tally())
+    spellings = _spellings(whole, sample, options)
+    parcel = job.send(replace(reader, spellings=spellings))
+    partitions = [dask.delayed(_read)(parcel, Parcel(piece)) for piece in pieces]
+    return LargeTable(sample, partitions, _facts(whole, sample, spellings))
+
+
+def _gather(job: Job, futures: list[Any], description: str, note: Note) -> list[Any]:
+    """The results of tasks that also return notes."""
+    found = {}
+    with progress_bar(description, len(futures), True) as progress:
+        for at, result in job.results(futures):
+            found[at] = result.content
+            progress(len(found))
+    for at in sorted(found):
+        for message in found[at][1]:
+            note(message)
+    return [found[at][0] for at in sorted(found)]
+
+
+def _cut(path: Path, heights: list[int], most_rows: int) -> list[Piece]:
+    if not any(heights):
+        return []
+    step = max(most_rows // max(heights), 1)
+    if len(heights) > MOST_PIECES * step:
+        raise ValueError(
+            f"{path} has {count(sum(heights), 'row')}, too many for these workers to share out. "
+            f"Split it into files of at most {step * max(heights):,} rows."
+        )
+    return [Piece(path, slice(first, first + step)) for first in range(0, len(heights), step)]
+
+
+def _join(lots: Sequence[Cells]) -> Cells:
+    frame = pl.concat((cells.frame for cells in lots), how="vertical_relaxed")
+    return Cells(frame, pl.concat(cells.origin for cells in lots))
+
+
+@dataclass(frozen=True)
+class Reader:
+    """Reads any file as the first one and, once there is a sample, as that was read."""
+
+    first: Table
+    options: ReadOptions
+    reading: dict[str, Any] = field(default_factory=dict)
+    features: dict[str, Any] = field(default_factory=dict)  # each one's type
+    target: Any = None  # an empty series
+    spellings: dict[str, dict[str, str]] = field(default_factory=dict)
+
+    @contextmanager
+    def open(self, piece: Piece, note: Note) -> Iterator[tuple[ColumnReader, Iterator[Cells]]]:
+        first = self.first
+        conventions = (self.reading.get(name) for name in ("separator", "decimal", "day_first"))
+        expected = Expected(first.columns, first.header, *conventions)
+        with open_table(piece.path, self.options, expected, note) as table:
+            found = match_names(first.columns, table.columns)
+            if odd := sorted({*first.columns} - {*found} | {*table.columns} - {*found.values()}):
+                raise ValueError(f"Only one of {first.name} and {table.name} has {listing(odd)}.")
+            lots = (
+                replace(cells, frame=pl.DataFrame({k: cells.frame[at] for k, at in found.items()}))
+                for cells, _ in islice(table.batches, piece.batches.start, piece.batches.stop)
+            )
+            yield ColumnReader(table, self.options, expected, note), lots
+
+    def read(self, piece: Piece) -> tuple[pl.DataFrame, pl.Series, int]:
+        """The features and target of the rows that have one, and the number of the others."""
+        with self.open(piece, lambda said_already: None) as (columns, lots):
+            cells = _join(list(lots))
+        y = self._target(columns, cells)
+        cells = cells.filter(y.is_not_null())
+        X = {name: self._column(columns, cells, name, t) for name, t in self.features.items()}
+        return pl.DataFrame(X), y.drop_nulls(), y.null_count()
+
+    def _column(self, columns: ColumnReader, cells: Cells, name: str, dtype: Any) -> pl.Series:
+        if (kind := kind_of(dtype)) == "category":
+            text = columns.text(cells, name).str.normalize("NFC")
+            return text.replace(self.spellings[name]) if self.spellings.get(name) else text
+        if kind == "duration":
+            return cells.frame[name]
+        return (columns.dates if kind == "date" else columns.numbers)(cells, name)
+
+    def _target(self, columns: ColumnReader, cells: Cells) -> pl.Series:
+        name, dtype = self.target.name, self.target.dtype
+        if dtype == pl.Boolean:
+            return columns.numbers(cells, name).cast(pl.Boolean)
+        y = self._column(columns, cells, name, dtype)
+        if dtype == pl.Int64 and y.dtype != dtype:
+            if (fractional := y != y.round()).any():
+                raise ValueError(f"{cells.describe(name, fractional)} is not a whole number.")
+            return y.cast(dtype)
+        return y
+
+
+def _scan(reader: Parcel[Reader], path: Path, seed: int, n_rows: int) -> Parcel[Any]:
+    """Some of a file's rows, drawn evenly, and the height of each of its batches."""
+    random, notes = np.random.default_rng(seed), list[str]()
+    sample, keys, heights = None, np.empty(0), []
+    with reader.content.open(Piece(path), notes.append) as (_, lots):
+        for cells in lots:
+            heights.append(cells.frame.height)
+            keys = np.concatenate([keys, random.random(heights[-1])])
+            if len(keys):
+                keep = keys <= np.sort(keys)[:n_rows][-1]
+                both = _join([sample, cells] if sample else [cells])
+                sample, keys = both.filter(pl.Series(keep)), keys[keep]
+    return Parcel(((sample, heights), notes))
+
+
+def _read(reader: Parcel[Reader], piece: Parcel[Piece]) -> tuple[pl.DataFrame, pl.Series, None]:
+    return *reader.content.read(piece.content)[:2], None
+
+
+@dataclass(frozen=True)
+class Tally:
+    """What a sample cannot tell."""
+
+    rows: int = 0
+    unlabelled: int = 0
+    total: float = 0  # of a target that is a quantity
+    values: dict[str, Counter[Any]] = field(default_factory=dict)  # of categories and classes
+
+    def __add__(self, other: "Tally") -> "Tally":
+        for name, counts in other.values.items():
+            self.values.setdefault(name, Counter()).update(counts)
+        limits.check(sum(map(len, self.values.values())), limits.LEVELS, "Levels of all categories")
+        rows, unlabelled = self.rows + other.rows, self.unlabelled + other.unlabelled
+        return Tally(rows, unlabelled, self.total + other.total, self.values)
+
+
+def _tally(reader: Parcel[Reader], piece: Piece, classify: bool) -> Parcel[Any]:
+    X, y, unlabelled = reader.content.read(piece)
+    counted = [column for column in X if column.dtype == pl.String] + [y] * classify
+    values = {
+        column.name: Counter(dict(column.drop_nulls().rename("").value_counts().iter_rows()))
+        for column in counted
+    }
+    return Parcel((Tally(len(y), unlabelled, 0 if classify else y.cast(float).sum(), values), []))
+
+
+def _spellings(whole: Tally, sample: Dataset, options: ReadOptions) -> dict[str, dict[str, str]]:
+    """For each column of text, its rarer spellings. The sample says which is the usual one."""
+    return {
+        column.name: variant_spellings(
+            pl.concat([column, pl.Series(list(whole.values[column.name]), dtype=pl.String)]),
+            options.match_case,
+        )
+        for column in (*sample.X, sample.y)
+        if column.dtype == pl.String
+    }
+
+
+def _facts(whole: Tally, sample: Dataset, spellings: dict[str, dict[str, str]]) -> dict[str, Any]:
+    facts = {"rows": whole.rows, "unlabelled_rows": whole.unlabelled}
+    if not sample.classify:
+        return facts | {"baseline_answer": whole.total / whole.rows}
+    classes: Counter[Any] = Counter()
+    for label, rows in whole.values[sample.y.name].items():
+        classes[spellings.get(sample.y.name, {}).get(label, label)] += rows
+    answer = max(sorted(classes), key=classes.__getitem__)
+    return facts | {"baseline_answer": answer, "baseline_score": classes[answer] / whole.rows}

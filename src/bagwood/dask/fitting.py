@@ -1,0 +1,103 @@
+"""`fit`: which of the two ways a table takes."""
+
+from typing import Any, TypeVar
+
+import dask
+from distributed import Client
+
+from ..estimators.adaboost import AdaBoostClassifier, AdaBoostRegressor
+from ..estimators.bagged import Bagged
+from ..estimators.bagging import Bagging
+from ..estimators.parameters import check_parameters, is_whole
+from .blocks import check_fits_in_blocks, fit_blocks, needs_all_rows
+from .cluster import start_job
+from .members import Spreader
+from .partitions import pair_up
+
+Estimator = TypeVar("Estimator")
+
+
+def fit(
+    estimator: Estimator,
+    X: Any,
+    y: Any,
+    client: Client | None = None,
+    *,
+    sample_weight: Any = None,
+    groups: Any = None,
+    block_rows: int | None = None,
+    **fit_params: Any,
+) -> Estimator:
+    """Fit a forest, extra trees or Bagging on a Dask cluster.
+
+    An X in memory goes to each worker once, and the model is bit for bit that of a local fit.
+    A Dask array or frame is never gathered: its rows are shuffled into blocks, and each member
+    draws its bag from one block.
+
+    Parameters
+    ----------
+    estimator : forest, extra trees or Bagging
+        It is fitted in place. With `verbose=1` it shows progress.
+    X : frame, array-like, sparse matrix, or Dask array or frame, of shape (n_rows, n_features)
+    y : array-like or Dask collection of shape (n_rows,) or (n_rows, n_outputs)
+        Matched to the rows of X by position.
+    client : distributed.Client, optional
+        By default the current one or, if there is none, a cluster on this machine's loopback
+        interface that lasts for this call.
+    sample_weight : array-like or Dask collection of shape (n_rows,), optional
+    groups : array-like of shape (n_rows,), optional
+        As in the estimator's `fit`, for an X in memory.
+    block_rows : int, optional
+        For a Dask X, the most rows in a block. By default, as many as the workers' memory allows.
+    **fit_params
+        For the `fit` of Bagging's learner, with an X in memory.
+
+    Returns
+    -------
+    estimator
+        An ordinary fitted estimator, which no longer needs the cluster.
+    """
+    model = check_spreads(estimator)
+    if fit_params and not isinstance(model, Bagging):
+        raise TypeError(f"fit() got an unexpected keyword argument {next(iter(fit_params))!r}")
+    params = model._routed("fit", fit_params) if isinstance(model, Bagging) else {}
+    in_blocks = dask.is_dask_collection(X)
+    if in_blocks:
+        check_fits_in_blocks(model)
+        if groups is not None or params:
+            raise needs_all_rows("groups" if groups is not None else next(iter(params)))
+    if block_rows is not None and not in_blocks:
+        raise ValueError("block_rows applies only where X is a Dask array or frame.")
+    if block_rows is not None and not (is_whole(block_rows) and block_rows > 0):
+        raise ValueError(f"block_rows must be an integer of at least 1, not {block_rows!r}.")
+
+    # Our trees release the GIL, so on one machine they need no processes.
+    with start_job(client, processes=not model._uses_our_trees()) as job:
+        if in_blocks:
+            with model._fitting():
+                fit_blocks(job, model, pair_up(job, X, y, sample_weight), block_rows)
+        else:
+            y, sample_weight, groups = (
+                x.compute(scheduler=job.client) if dask.is_dask_collection(x) else x
+                for x in (y, sample_weight, groups)
+            )
+            model._fit(X, y, sample_weight, groups, params, Spreader(job))
+    return estimator
+
+
+def check_spreads(estimator: Any) -> Bagged:
+    """The estimator, if its members are independent and its parameters are in order."""
+    if isinstance(estimator, AdaBoostClassifier | AdaBoostRegressor):
+        raise ValueError(
+            "AdaBoost is sequential: each member learns from the errors of the one before, so "
+            "its members cannot be spread over a cluster. Fit it on one machine."
+        )
+    if not isinstance(estimator, Bagged):
+        kind = type(estimator)
+        raise TypeError(
+            "A cluster fits bagwood's random forests, extra trees and Bagging, not "
+            f"{kind.__module__.partition('.')[0]}'s {kind.__name__}. Any learner can be the "
+            "estimator of bagwood.BaggingClassifier or BaggingRegressor."
+        )
+    check_parameters(estimator, estimator._rules)
+    return estimator

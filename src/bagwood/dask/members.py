@@ -1,0 +1,72 @@
+"""Making members on workers. Each is a function of its number alone, so any worker will do."""
+
+from collections.abc import Sequence
+from dataclasses import fields, replace
+from typing import Any
+
+from distributed import Future, get_worker
+from sklearn import config_context, get_config
+
+from ..estimators.base import Members, naming_infinity
+from ..estimators.recipe import Progress, Recipe, TreeRecipe
+from .cluster import Job, Parcel
+
+# Dask cannot stop a running task, so each is kept short: to one member, or this many rows in all.
+ROWS_PER_TASK = 2**19
+TASKS_PER_THREAD = 8  # so that no thread waits long for the last one
+
+
+class Spreader:
+    """Stands in for `recipe.make` in a fit whose data every worker can hold."""
+
+    def __init__(self, job: Job) -> None:
+        self._job = job
+        self._sent: tuple[Recipe, Future] | None = None
+
+    def __call__(self, recipe: Recipe, members: range, progress: Progress) -> Members:
+        job, threads = self._job, self._job.threads()
+        if self._sent is None or self._sent[0].data is not recipe.data:
+            self._sent = recipe, job.send(recipe)
+        first, parcel = self._sent
+        # Tuning tries other settings on the same data, and only those travel again.
+        values = {field.name: getattr(recipe, field.name) for field in fields(recipe)}
+        changes = Parcel({k: v for k, v in values.items() if v is not getattr(first, k)})
+        spans = split(members, recipe.bags.n_rows, len(threads))
+        futures = []
+        for at, span in enumerate(spans):
+            # Dask spreads a large group of tasks evenly, but keeps a small one near its data.
+            hint = {}
+            if len(spans) <= 2 * len(threads):
+                hint = {"workers": threads[at % len(threads)], "allow_other_workers": True}
+            futures.append(job.submit(_make_changed, parcel, changes, span, get_config(), **hint))
+        parts, done = {}, 0
+        for at, part in job.results(futures):
+            parts[at] = part.content
+            progress(done := done + len(parts[at]))
+        return join([parts[at] for at in sorted(parts)])
+
+
+def split(members: range, n_rows: int, n_threads: int) -> list[range]:
+    """Runs of members, one for each task."""
+    step = min(len(members) // (TASKS_PER_THREAD * max(n_threads, 1)), ROWS_PER_TASK // n_rows) or 1
+    return [members[first : first + step] for first in range(0, len(members), step)]
+
+
+def make(recipe: Recipe, members: range, config: dict[str, Any]) -> Members:
+    """On a worker, with one thread, under the client's configuration of scikit-learn."""
+    if isinstance(recipe, TreeRecipe):
+        # The first task ranks the data. The worker's other tasks wait, so it takes their threads.
+        with naming_infinity(recipe.data):
+            recipe.data.grower._table(recipe.settings.random_cuts, get_worker().state.nthreads)
+    with config_context(**config):
+        return recipe.make(members, 1)
+
+
+def join(parts: Sequence[Any]) -> Members:
+    return type(parts[0]).join(parts)  # type: ignore[no-any-return]
+
+
+def _make_changed(
+    recipe: Parcel[Any], changes: Parcel[dict[str, Any]], members: range, config: dict[str, Any]
+) -> Parcel[Members]:
+    return Parcel(make(replace(recipe.content, **changes.content), members, config))

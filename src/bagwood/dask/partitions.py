@@ -1,0 +1,189 @@
+"""A table in partitions: pairing X with y, and agreeing on one schema without gathering a row."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from itertools import accumulate, pairwise
+from typing import Any
+
+import dask
+import dask.array as da
+import numpy as np
+from dask.delayed import Delayed
+from numpy.typing import NDArray
+from scipy import sparse
+
+from .. import limits
+from ..data.columns import Kind
+from ..data.schema import Schema, sort_levels
+from ..data.targets import Floats, Outputs, as_table, as_weights
+from ..estimators.bagged import Bagged
+from ..progress import progress_bar
+from .cluster import Job, Parcel
+
+Partition = tuple[Any, Any, Any]  # X, y and weights or None, with the same rows
+
+
+def pair_up(job: Job, X: Any, y: Any, sample_weight: Any) -> list[Delayed]:
+    """A delayed `Partition` for each of X's. Rows are matched by position."""
+    if y is None:
+        raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    tables = split_rows(X)
+    lengths = cache(lambda: _count_rows(job, X, tables))
+
+    def alike(values: Any, name: str) -> Sequence[Delayed | None]:
+        if values is None:
+            return [None] * len(tables)
+        if not dask.is_dask_collection(values):
+            values = np.atleast_1d(values)
+            parts, own = [job.send(values)], [len(values)]
+        elif is_frame(X) and is_frame(values) and X.npartitions == values.npartitions:
+            return split_rows(values)  # as columns of one frame are; lengths are checked when read
+        else:
+            parts = split_rows(values)
+            own = _count_rows(job, values, parts)
+        if sum(own) != sum(lengths()):
+            raise ValueError(f"X has {sum(lengths()):,} rows, but {name} has {sum(own):,}.")
+        return _cut_again(parts, own, lengths())
+
+    rows = zip(tables, alike(y, "y"), alike(sample_weight, "sample_weight"), strict=True)
+    return [dask.delayed(_together)(*parts) for parts in rows]
+
+
+def is_frame(X: Any) -> bool:
+    """Whether this is a Dask frame or series."""
+    return dask.is_dask_collection(X) and hasattr(X, "divisions")
+
+
+def split_rows(collection: Any) -> list[Delayed]:
+    """The partitions of a Dask array, frame or series, each with whole rows."""
+    if isinstance(collection, da.Array):
+        whole = collection.rechunk(dict.fromkeys(range(1, collection.ndim), -1), method="tasks")
+        return list(whole.to_delayed(optimize_graph=False).ravel())
+    if not is_frame(collection):
+        raise TypeError(f"Expected a Dask array or frame, not {type(collection).__name__}.")
+    # The optimiser would merge the partitions of a narrow y, and leave those of X as they are.
+    return list(collection.to_delayed(optimize_graph=False))
+
+
+def _count_rows(job: Job, collection: Any, parts: Sequence[Delayed]) -> list[int]:
+    if isinstance(collection, da.Array) and not np.isnan(collection.shape[0]):
+        return list(collection.chunks[0])
+    return job.gather(job.compute([dask.delayed(len)(part) for part in parts]))
+
+
+def _cut_again(parts: Sequence[Any], lengths: list[int], wanted: list[int]) -> list[Delayed]:
+    """The same rows in parts of other lengths. `rechunk` would cast all to the first's type."""
+    starts, cuts = [0, *accumulate(lengths)], []
+    for first, end in pairwise(accumulate(wanted, initial=0)):
+        needed = range(bisect_right(starts, first) - 1, bisect_left(starts, end))
+        spans = [slice(max(first - starts[k], 0), end - starts[k]) for k in needed]
+        cuts.append(dask.delayed(_join_spans)([parts[k] for k in needed], spans))
+    return cuts
+
+
+def _join_spans(parts: list[Any], spans: list[slice]) -> NDArray[Any]:
+    arrays = [np.asarray(part.content if isinstance(part, Parcel) else part) for part in parts]
+    pieces = [array[span] for array, span in zip(arrays, spans, strict=True) if len(array)]
+    return np.concatenate(pieces) if pieces else np.empty(0)
+
+
+def _together(X: Any, y: Any, weights: Any) -> Partition:
+    return X, y, weights
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What some partitions hold."""
+
+    schema: Schema
+    outputs: Outputs
+    empty: frozenset[int]  # columns with no value at all, whose kind is still open
+
+    def merge(self, other: "Survey") -> "Survey":
+        ours, theirs = self.schema, other.schema
+        if (ours.names, len(ours.kinds)) != (theirs.names, len(theirs.kinds)):
+            raise ValueError("The partitions of X do not have the same columns in the same order.")
+        kinds: list[Kind] = []
+        for j, (kind, their_kind) in enumerate(zip(ours.kinds, theirs.kinds, strict=True)):
+            if kind != their_kind and j not in self.empty | other.empty:
+                raise ValueError(
+                    f"{ours.describe(j)} is a {kind} in one partition of X and a {their_kind} in "
+                    "another. Give it one type, with astype."
+                )
+            kinds.append(their_kind if j in self.empty else kind)
+        levels = {
+            j: _unite(ours.levels.get(j, ()), theirs.levels.get(j, ()))
+            for j, kind in enumerate(kinds)
+            if kind == "category"
+        }
+        limits.check(sum(map(len, levels.values())), limits.LEVELS, "Levels of all categories")
+        dtype = np.promote_types(ours.dtype, theirs.dtype).name
+        schema = Schema(ours.names, tuple(kinds), levels, theirs.origins | ours.origins, dtype)
+
+        pairs = zip(self.outputs.classes, other.outputs.classes, strict=True)
+        outputs = Outputs(self.outputs.count, tuple(np.union1d(*pair) for pair in pairs))
+        limits.check(outputs.width, limits.CLASSES * (1 + (outputs.count > 1)), "Classes of y")
+        return Survey(schema, outputs, self.empty & other.empty)
+
+
+def _unite(levels: tuple[Any, ...], others: tuple[Any, ...]) -> tuple[Any, ...]:
+    return levels if levels == others else sort_levels([*levels, *others])
+
+
+def survey(job: Job, model: Bagged, partitions: Sequence[Delayed]) -> tuple[Survey, list[int]]:
+    """The schema and classes of the whole table, and how many rows of each partition count."""
+    parcel = job.send(model)
+    futures = job.compute(
+        [dask.delayed(_survey)(parcel, part, at) for at, part in enumerate(partitions)]
+    )
+    whole, counts = None, []
+    with progress_bar("Surveying", len(futures), bool(model.verbose)) as progress:
+        for future in futures:  # in order, since the first partition to have an origin sets it
+            found, count = job.gather([future])[0]
+            whole = whole.merge(found) if whole and found else whole or found
+            counts.append(count)
+            progress(len(counts))
+    if whole is None:
+        raise ValueError("X has no rows.")
+    if not any(counts):
+        raise ValueError("Every row has weight zero under sample_weight.")
+    return whole, counts
+
+
+def _survey(model: Parcel[Bagged], partition: Partition, at: int) -> tuple[Survey | None, int]:
+    X, y, weights = partition
+    if sparse.issparse(X):
+        raise ValueError("A Dask array of sparse blocks is not supported. Pass the sparse matrix.")
+    if len(X) == len(y) == 0:
+        return None, 0
+    with naming_partition(at):
+        ours = model.content._uses_our_trees()
+        schema, matrix = Schema.learn(X, model.content._categorical() if ours else None)
+        if np.isinf(matrix).any():
+            raise schema.infinity_error(matrix)
+        table = as_table(y, len(X), multiple=model.content._multiple_outputs, warn=False)
+        outputs, _ = Outputs.learn(table, model.content._classifies)
+        count = np.count_nonzero(read_weights(weights, len(X)))
+    empty = np.flatnonzero(np.isnan(matrix).all(axis=0))
+    return Survey(schema, outputs, frozenset(empty.tolist())), int(count)
+
+
+def read_weights(weights: Any, n_rows: int) -> Floats:
+    """Checked but not rescaled, since they must compare with those of other partitions."""
+    if weights is None:
+        return np.ones(n_rows)
+    if np.shape(weights) != (n_rows,) or np.any(np.asarray(weights) != 0):
+        as_weights(weights, n_rows)
+    return np.asarray(weights, dtype=float)
+
+
+@contextmanager
+def naming_partition(at: int) -> Iterator[None]:
+    try:
+        yield
+    except (TypeError, ValueError) as error:
+        error.add_note(f"This was in partition {at} of the Dask collection.")
+        raise

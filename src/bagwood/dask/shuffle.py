@@ -1,0 +1,99 @@
+"""From partitions, in any order, to blocks that are each a fair sample of the whole table.
+
+Each partition deals its rows to the blocks like cards, class by class. That makes an array with
+a line for each block and a chunk for each partition, which Dask rechunks to have one for each line.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import Any
+
+import dask
+import dask.array as da
+import numpy as np
+from dask.delayed import Delayed
+from numpy.typing import NDArray
+
+from ..data.schema import Schema
+from ..data.targets import Outputs, as_table, moderate
+from ..estimators.training import Training
+from .cluster import Job, Parcel
+from .partitions import Partition, naming_partition, read_weights
+
+_DEALING, _MIXING = 1, 2  # streams of random numbers
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """How rows travel: as records of encoded features, targets and a weight."""
+
+    schema: Schema
+    outputs: Outputs
+    seed: int
+
+    @property
+    def record(self) -> np.dtype[np.void]:
+        fields = [
+            ("X", self.schema.dtype, (len(self.schema.kinds),)),
+            ("targets", "f8", (self.outputs.count,)),
+            ("weight", "f8"),  # 0 marks an empty place
+        ]
+        return np.dtype(fields, align=True)
+
+    def deal(self, partition: Partition, at: int, first: int, shape: tuple[int, int]) -> Any:
+        """A partition's records as (blocks, places). The first one goes to block `first`."""
+        X, y, weights = partition
+        with naming_partition(at):
+            matrix = self.schema.encode(X)
+            targets = self.outputs.encode(as_table(y, len(X), warn=False))
+            weights = read_weights(weights, len(X))
+        rows = self._random(_DEALING, at).permutation(np.flatnonzero(weights))
+        n_blocks, n_places = shape
+        if -(-len(rows) // n_blocks) != n_places:
+            raise ValueError(f"Partition {at} of X changed while it was being read.")
+        if self.outputs.classes:
+            rows = rows[np.argsort(targets[rows, 0], kind="stable")]
+        turns = np.arange(len(rows))
+        places = np.full(len(weights), -1)
+        places[rows] = (first + turns) % n_blocks * n_places + turns // n_blocks
+        # Rows of weight zero land in a spare place at the end.
+        records = np.zeros(n_blocks * n_places + 1, self.record)
+        for name, values in (("X", matrix), ("targets", targets), ("weight", weights)):
+            records[name][places] = values
+        return records[:-1].reshape(shape)
+
+    def collect(self, records: NDArray[np.void], at: int) -> Training:
+        """A block's rows in random order, so that its first few are a fair sample."""
+        records = records.ravel()
+        rows = self._random(_MIXING, at).permutation(np.flatnonzero(records["weight"]))
+        X, targets, weights = (records[name][rows] for name in ("X", "targets", "weight"))
+        return Training(self.schema, self.outputs, X, targets, moderate(weights, "sample_weight"))
+
+    def _random(self, purpose: int, at: int) -> np.random.Generator:
+        return np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=(purpose, at)))
+
+
+def shuffle(
+    job: Job, layout: Layout, partitions: Sequence[Delayed], counts: Sequence[int], n_blocks: int
+) -> list[Delayed]:
+    """The records of each block, for `Layout.collect`. Their numbers differ by one at most."""
+    parcel, hands = job.send(layout), []
+    # Each of a worker's ten senders holds on to the last chunk that it sent, so chunks are small.
+    most_places = max(job.room() // 16 // (n_blocks * layout.record.itemsize), 1)
+    starts = accumulate(counts, initial=0)
+    for at, (partition, count, start) in enumerate(zip(partitions, counts, starts, strict=False)):
+        if count:
+            shape = (n_blocks, -(-count // n_blocks))
+            dealt = dask.delayed(_deal)(parcel, partition, at, start % n_blocks, shape)
+            # An axis of unknown length keeps Dask from merging chunks to the size of a block.
+            meta = np.empty((0, 0, 0), layout.record)
+            hand = da.from_delayed(dealt, (*shape, np.nan), meta=meta)
+            hands.append(hand.rechunk({1: most_places}, method="tasks"))
+    table = da.concatenate(hands, axis=1, allow_unknown_chunksizes=True)
+    lines = table.rechunk({0: 1, 1: -1}, method="p2p")  # by way of the workers' disks
+    return list(lines.to_delayed(optimize_graph=False).ravel())
+
+
+def _deal(layout: Parcel[Layout], *arguments: Any) -> Any:
+    return layout.content.deal(*arguments)[:, :, None]

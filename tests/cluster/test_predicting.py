@@ -1,0 +1,76 @@
+"""Lazy predictions are the model's own."""
+
+import dask
+import dask.array as da
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.exceptions import NotFittedError
+
+import bagwood.dask
+from bagwood import AdaBoostRegressor, RandomForestClassifier
+
+
+@pytest.fixture(scope="module")
+def forest(table):
+    return RandomForestClassifier(10, random_state=0).fit(*table[:2])
+
+
+def test_a_frame_keeps_its_index(client, table, forest, leftovers):
+    X = table[0].assign(spare=np.arange(900)).set_axis(np.arange(900) * 2).iloc[:, ::-1]
+    lazy = dd.from_pandas(X, 4)
+    lazy, X = lazy[lazy["spare"] > 300], X[X["spare"] > 300]  # which empties a partition
+    labels, shares = bagwood.dask.predict(forest, lazy), bagwood.dask.predict_proba(forest, lazy)
+    assert leftovers() == []
+    expected = pd.Series(forest.predict(X), X.index, name="prediction")
+    pd.testing.assert_series_equal(labels.compute(), expected)
+    expected = pd.DataFrame(forest.predict_proba(X), X.index, forest.classes_)
+    pd.testing.assert_frame_equal(shares.compute(), expected, check_exact=True)
+    assert lazy.assign(label=labels)["label"].compute().tolist() == forest.predict(X).tolist()
+
+
+def test_arrays_with_several_outputs_and_unknown_lengths(client):
+    X = np.random.default_rng(0).normal(size=(90, 3))
+    model = RandomForestClassifier(5).fit(
+        X, np.digitize(X[:, :2], [0, 1]) * [1, 0] + (X[:, 1:] > 0)
+    )
+    lazy = da.from_array(X, (25, 2))
+    labels = bagwood.dask.predict(model, lazy)
+    assert labels.shape == (90, 2) and labels.dtype == model.predict(X).dtype
+    np.testing.assert_array_equal(labels.compute(), model.predict(X))
+    shares = dask.compute(*bagwood.dask.predict_proba(model, lazy[lazy[:, 0] > 0]))
+    np.testing.assert_equal(list(shares), model.predict_proba(X[X[:, 0] > 0]))
+
+
+def test_no_client_is_needed_and_a_later_fit_changes_nothing(table):
+    X, _, y = table
+    model = AdaBoostRegressor(n_estimators=3).fit(X, y)
+    lazy, expected = bagwood.dask.predict(model, X), model.predict(X)
+    model.fit(X, -y)
+    np.testing.assert_array_equal(lazy.compute(), expected)
+
+
+@pytest.mark.parametrize("large", ["1 GB", "10 kB"])
+def test_each_worker_gets_the_model_once(client, table, forest, large):
+    with dask.config.set({"distributed.admin.large-graph-warning-threshold": large}):
+        lazy = bagwood.dask.predict(forest, dd.from_pandas(table[0], 20))
+    client.run(lambda dask_worker: dask_worker.transfer_incoming_log.clear())
+    computed = lazy.persist()
+    computed.map_partitions(len).compute()
+    logs = client.run(lambda dask_worker: [t["keys"] for t in dask_worker.transfer_incoming_log])
+    sizes = [size for log in logs.values() for keys in log for size in keys.values()]
+    assert sum(size > forest._members.nodes.nbytes for size in sizes) <= 1
+    assert computed.compute().tolist() == forest.predict(table[0]).tolist()
+
+
+def test_mistakes_are_named_before_any_computing(table, forest):
+    X = dd.from_pandas(table[0], 2)
+    with pytest.raises(ValueError, match=r"lacks columns .* 'colour'"):
+        bagwood.dask.predict(forest, X.drop(columns="colour"))
+    with pytest.raises(ValueError, match="X has 2 features"):
+        bagwood.dask.predict(forest, da.zeros((5, 2)))
+    with pytest.raises(NotFittedError):
+        bagwood.dask.predict(RandomForestClassifier(), X)
+    with pytest.raises(TypeError, match="AdaBoostRegressor has no predict_proba"):
+        bagwood.dask.predict_proba(AdaBoostRegressor(), X)
