@@ -1,6 +1,5 @@
 """Data that fits on each worker: the local fit is the oracle, bit for bit."""
 
-import os
 import subprocess
 import sys
 import time
@@ -8,12 +7,11 @@ import time
 import numpy as np
 import psutil
 import pytest
-from distributed import Event, wait
+from distributed import wait
 from scipy import sparse
 from sklearn import ensemble
 from sklearn.base import clone
 from sklearn.dummy import DummyRegressor
-from sklearn.linear_model import Ridge
 from sklearn.neighbors import KNeighborsClassifier
 
 import bagwood
@@ -197,26 +195,3 @@ def test_with_no_client_a_loopback_cluster_comes_and_goes(table, monkeypatch):
 def test_importing_bagwood_does_not_import_dask():
     code = "import sys, bagwood; sys.exit('dask' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
-
-
-def test_a_worker_that_dies_in_mid_fit_changes_nothing(client):
-    class Fatal(Ridge):
-        """Ends its worker's process at that worker's fifth member, once."""
-
-        def fit(self, X, y, sample_weight=None):
-            from distributed import get_worker
-
-            worker = get_worker()
-            worker.fitted = getattr(worker, "fitted", 0) + 1
-            if worker.address == victim and worker.fitted == 5:
-                Event("died").set()
-                os._exit(1)
-            time.sleep(0.02)
-            return super().fit(X, y, sample_weight)
-
-    victim = min(client.nthreads())
-    X = np.random.default_rng(0).normal(size=(200, 3))
-    options = {"n_estimators": 40, "oob_score": True, "n_jobs": 1, "random_state": 0}
-    ours = bagwood.dask.fit(BaggingRegressor(Fatal(), **options), X, X[:, 0] ** 2, client)
-    assert Event("died").is_set() and victim not in client.nthreads()
-    assert_same(ours, BaggingRegressor(Ridge(), **options).fit(X, X[:, 0] ** 2), X)

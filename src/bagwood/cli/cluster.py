@@ -16,7 +16,7 @@ try:
 except ModuleNotFoundError as error:
     raise ValueError(f"--scheduler: {error}") from None
 
-from distributed import Client, KilledWorker
+from distributed import Client, Future, KilledWorker
 
 from ..dask.blocks import check_fits_in_blocks, fit_blocks, needs_all_rows
 from ..dask.cluster import Job, Parcel, VersionMismatch, start_job
@@ -55,7 +55,7 @@ def connect(scheduler: str) -> Iterator[Job]:
     except VersionMismatch as error:
         raise ValueError(str(error)) from None
     except KilledWorker as error:
-        raise MemoryError from error  # which is why one task ends one worker after another
+        raise OSError(f"{error} The usual cause is too little memory for each thread.") from None
 
 
 def train(
@@ -132,7 +132,8 @@ def _predict_files(
 ) -> predicting.Answers:
     """Workers answer a file each. They keep only a little ahead of the writing."""
     paths, parcel = check_shared(job, paths), job.send(on_one_thread(model))
-    waiting, futures, ahead = iter(paths), [], 3 * len(job.threads()) + 1
+    waiting, ahead = iter(paths), 3 * len(job.threads()) + 1
+    futures: list[Future] = []
     for at in range(len(paths)):
         for path in islice(waiting, at + ahead - len(futures)):
             futures.append(job.submit(_predict_file, parcel, path, options, request))

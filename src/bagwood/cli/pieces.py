@@ -223,7 +223,9 @@ def _tally(reader: Parcel[Reader], piece: Piece, classify: bool) -> Parcel[Any]:
         column.name: Counter(dict(column.drop_nulls().rename("").value_counts().iter_rows()))
         for column in counted
     }
-    return Parcel((Tally(len(y), unlabelled, 0 if classify else y.cast(float).sum(), values), []))
+    return Parcel(
+        (Tally(len(y), unlabelled, 0 if classify else float(y.cast(float).sum()), values), [])
+    )
 
 
 def _spellings(whole: Tally, sample: Dataset, options: ReadOptions) -> dict[str, dict[str, str]]:

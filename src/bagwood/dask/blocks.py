@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import dask
@@ -17,7 +17,6 @@ from .. import limits
 from ..data.schema import Schema
 from ..data.targets import Floats
 from ..engine.bags import count_judges, unpack
-from ..engine.trees import Masks
 from ..estimators.bagged import Bagged
 from ..estimators.base import Members
 from ..estimators.parameters import draw_seed
@@ -69,37 +68,57 @@ def fit_blocks(
             f"{n_members / n_blocks:.0%} of the rows are used. n_estimators={n_blocks} uses all.",
             stacklevel=3,
         )
-    sample_rows = min(SAMPLE_ROWS, SAMPLE_BYTES // layout.record.itemsize)
-    n_sampled = -(-sample_rows // n_blocks) if model.oob_score else 0
-
-    plan, threads = job.send((template, layout)), -(-len(job.threads()) // n_blocks)
-    samples, runs, homes = [], [], []
-    for at, records in enumerate(shuffle(job, layout, partitions, counts, n_blocks)):
-        recipe = dask.delayed(_plan_block)(plan, records, at)
-        samples.append(dask.delayed(_sample)(recipe, n_sampled))
-        members = range(at * n_members // n_blocks, (at + 1) * n_members // n_blocks)
-        for run in split(members, n_rows // n_blocks, threads):
-            runs.append(dask.delayed(_make)(recipe, Parcel((run, get_config())), n_sampled))
-            homes += [at] * len(run)
-
-    results: list[Any] = [None] * (len(runs) + n_blocks)
-    with progress_bar("Fitting", n_members, bool(model.verbose)) as progress:
-        done = 0
-        for at, result in job.results(job.compute([*runs, *samples])):
-            results[at] = result.content
-            if at < len(runs):
-                progress(done := done + len(results[at][0]))
-    parts, left_out = zip(*results[: len(runs)], strict=True)
+    blocks = shuffle(job, layout, partitions, counts, n_blocks)
+    members, samples = _grow(job, template, layout, blocks, n_rows // n_blocks)
 
     for name in COVERED:  # such as the tuning or the calibration of an earlier fit
-        vars(model).pop(name, None)
-    model._adopt(table.schema, table.outputs, join(parts))
+        model.__dict__.pop(name, None)
+    model._adopt(table.schema, table.outputs, members)
     model._seed = layout.seed
     model._column_draw = model._plan_columns(layout.seed, len(table.schema.kinds))
     model._bags = model._fingerprint = None  # the members were not drawn from the same rows
     if model.oob_score:
-        own = [mask for masks in left_out for mask in masks]
-        model.oob_score_ = _score(model, results[len(runs) :], homes, own)
+        model.oob_score_ = _score(model, samples)
+
+
+@dataclass(eq=False)
+class Sample:
+    """A block's first rows and, for each of the block's members, which of them it left out."""
+
+    X: Any
+    targets: Floats
+    weights: Floats
+    left_out: list[NDArray[np.bool_]] = field(default_factory=list)
+
+
+def _grow(
+    job: Job, model: Bagged, layout: Layout, blocks: Sequence[Delayed], block_rows: int
+) -> tuple[Members, list[Sample]]:
+    """Each block makes a run of the members."""
+    n_members, n_blocks = model.n_estimators, len(blocks)
+    sample_rows = min(SAMPLE_ROWS, SAMPLE_BYTES // layout.record.itemsize)
+    n_sampled = -(-sample_rows // n_blocks) if model.oob_score else 0
+    plan, threads = job.send((model, layout)), -(-len(job.threads()) // n_blocks)
+    sampling, making, homes = [], [], []
+    for at, records in enumerate(blocks):
+        recipe = dask.delayed(_plan_block)(plan, records, at)
+        sampling.append(dask.delayed(_sample)(recipe, n_sampled))
+        members = range(at * n_members // n_blocks, (at + 1) * n_members // n_blocks)
+        for run in split(members, block_rows, threads):
+            making.append(dask.delayed(_make)(recipe, Parcel((run, get_config())), n_sampled))
+            homes.append(at)
+
+    results: list[Any] = [None] * (len(making) + n_blocks)
+    with progress_bar("Fitting", n_members, bool(model.verbose)) as progress:
+        done = 0
+        for at, result in job.results(job.compute([*making, *sampling])):
+            results[at] = result.content
+            if at < len(making):
+                progress(done := done + len(results[at][0]))
+    made, samples = results[: len(making)], results[len(making) :]
+    for home, (_, left_out) in zip(homes, made, strict=True):
+        samples[home].left_out.extend(left_out)
+    return join([part for part, _ in made]), samples
 
 
 def _most_rows(room: int, layout: Layout) -> int:
@@ -146,33 +165,26 @@ def _make(
     return Parcel((make(recipe.content, members, config), left_out))
 
 
-@dataclass(frozen=True, eq=False)
-class _Sample:
-    X: Any
-    targets: Floats
-    weights: Floats
-
-
-def _sample(recipe: Parcel[Recipe], n_rows: int) -> Parcel[_Sample]:
+def _sample(recipe: Parcel[Recipe], n_rows: int) -> Parcel[Sample]:
     data = recipe.content.data
     weights = np.ones(len(data.targets)) if data.weights is None else data.weights
-    return Parcel(_Sample(*(np.array(x[:n_rows]) for x in (data.X, data.targets, weights))))
+    return Parcel(Sample(*(np.array(x[:n_rows]) for x in (data.X, data.targets, weights))))
 
 
-def _score(
-    model: Bagged, samples: list[_Sample], homes: list[int], own: list[NDArray[np.bool_]]
-) -> float:
+def _score(model: Bagged, samples: list[Sample]) -> float:
     """A row is judged by the members of all other blocks, and those of its own that left it out."""
     X, targets, weights = (
         np.concatenate([getattr(sample, name) for sample in samples])
         for name in ("X", "targets", "weights")
     )
-    starts = np.cumsum([0, *(len(sample.targets) for sample in samples)])
-    masks: Masks = np.empty((len(homes), (len(X) + 7) // 8), np.uint8)
-    for t, (home, left_out) in enumerate(zip(homes, own, strict=True)):
+    first, packed = 0, []
+    for sample in samples:
         judges = np.ones(len(X), bool)
-        judges[starts[home] : starts[home + 1]] = left_out
-        masks[t] = np.packbits(judges, bitorder="little")
+        for left_out in sample.left_out:
+            judges[first : first + len(left_out)] = left_out
+            packed.append(np.packbits(judges, bitorder="little"))
+        first += len(sample.targets)
+    masks = np.array(packed)
     rows = X if model._uses_our_trees() else _as_given(model._schema, X)
     sums = model._voters(model._members).sums(rows, model._threads(), masks)
     counts = count_judges(masks, len(X))

@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from importlib import import_module
+from logging import ERROR
 from threading import Lock
 from typing import Any, Generic, TypeVar
 from uuid import uuid4
@@ -36,9 +37,10 @@ class Parcel(Generic[T]):
     """
 
     def __init__(self, content: T, size: int | None = None) -> None:
-        size = sum(part.nbytes for part in _pack(content)) if size is None else size
-        self.__setstate__((bagwood.__version__, uuid4().hex, size, None))
-        self._content = content
+        self._content, self._lock = content, Lock()
+        self._version, self._token = bagwood.__version__, uuid4().hex
+        self._size = sum(part.nbytes for part in _pack(content)) if size is None else size
+        self._packed: list[Any] | None = None
 
     @property
     def content(self) -> T:
@@ -141,11 +143,10 @@ class Job:
         self.client = client
         self._futures: list[Future] = []
 
-    def begin(self) -> None:
+    def wait_for_a_worker(self) -> None:
         if not self.client.nthreads():
             warnings.warn("The cluster has no workers yet. Waiting for one.", stacklevel=2)
             self.gather([self.submit(int)])  # an adaptive cluster grows only for a task
-        check_versions(self.client)
 
     def close(self) -> None:
         futures, self._futures = self._futures, []
@@ -166,6 +167,7 @@ class Job:
                 return UNLIMITED_ROOM
             return max(USABLE_SHARE * limit - IDLE_BYTES, limit / 10) / threads
 
+        self.wait_for_a_worker()
         workers = self.client.scheduler_info(n_workers=-1)["workers"].values()
         return int(min(room(w["memory_limit"], w["nthreads"]) for w in workers))
 
@@ -202,10 +204,11 @@ def start_job(client: Client | None, *, processes: bool = True) -> Iterator[Job]
     """A job on this client, or on the current one, or on a loopback cluster that ends with it."""
     with ExitStack() as stack:
         if client is None and (client := current_client()) is None:
-            cluster = stack.enter_context(local_cluster(processes=processes))
+            cluster = stack.enter_context(local_cluster(processes=processes, silence_logs=ERROR))
             client = stack.enter_context(Client(cluster, set_as_default=False))
         if not isinstance(client, Client):
             raise TypeError(f"client must be a distributed.Client, not {client!r}.")
         job = stack.enter_context(closing(Job(client)))
-        job.begin()
+        job.wait_for_a_worker()
+        check_versions(client)
         yield job

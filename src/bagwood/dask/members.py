@@ -63,7 +63,7 @@ def make(recipe: Recipe, members: range, config: dict[str, Any]) -> Members:
 
 
 def join(parts: Sequence[Any]) -> Members:
-    return type(parts[0]).join(parts)  # type: ignore[no-any-return]
+    return type(parts[0]).join(parts)
 
 
 def _make_changed(

@@ -36,6 +36,7 @@ def pair_up(job: Job, X: Any, y: Any, sample_weight: Any) -> list[Delayed]:
     def alike(values: Any, name: str) -> Sequence[Delayed | None]:
         if values is None:
             return [None] * len(tables)
+        parts: Sequence[Any]
         if not dask.is_dask_collection(values):
             values = np.atleast_1d(values)
             parts, own = [job.send(values)], [len(values)]

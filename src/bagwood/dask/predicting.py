@@ -86,13 +86,13 @@ def _check_columns(model: Model, X: Any) -> Any:
 def on_one_thread(model: Model) -> Model:
     """A snapshot of the model for a task: Dask runs one on each thread."""
     snapshot = copy(model)
-    vars(snapshot)["n_jobs"] = 1
+    snapshot.__dict__["n_jobs"] = 1
     return snapshot
 
 
 def _share(model: Model) -> Delayed:
     parcel = Parcel(on_one_thread(model))
-    if (client := current_client()) is not None:
+    if (client := current_client()) is not None and not client.asynchronous:
         check_versions(client)
         large = parse_bytes(dask.config.get("distributed.admin.large-graph-warning-threshold"))
         if sys.getsizeof(parcel) > large / 2:  # too large to travel with every computation
