@@ -19,9 +19,9 @@ double midpoint(double low, double high) {
 BranchGrower::BranchGrower(const Sample& sample, size_t threads, Watch& watch)
     : sample_(sample), settings_(sample.settings), summary_(sample), splitter_(threads, watch) {}
 
-void BranchGrower::grow(Branch& branch, const View& view, uint32_t* rows, Bud root,
-                        std::span<uint32_t> columns, Random& random, const HandOff& hand_off) {
-  branch_ = &branch, view_ = view, rows_ = rows, columns_ = columns, random_ = &random;
+void BranchGrower::grow(Branch& branch, Bud root, std::span<uint32_t> columns, Random& random,
+                        const HandOff& hand_off) {
+  branch_ = &branch, columns_ = columns, random_ = &random;
   branch.nodes.resize(1);
   branch.values.clear();
   branch.depth = root.depth;
@@ -72,14 +72,15 @@ void BranchGrower::grow_best_first(Bud root) {
 
 // Writes the bud's node as a leaf, and looks for a split that is worth making.
 Split BranchGrower::examine(Bud& bud) {
-  const uint32_t n = bud.end - bud.begin;
-  const Pair first = view_.pairs[rows_[bud.begin]];
+  const Rows rows = sample_.rows(bud.begin, bud.end);
+  const uint32_t n = rows.size;
+  const Pair first = rows.pairs[0];
   Sprout& sprout = branch_->nodes[bud.node];
   sprout = {first.target, first.weight, 0, n, 0, 0, 0, 0, -1, Missing::absent};
   if (n == 1 && summary_.outputs == 1 && !settings_.keeps_inner_nodes()) return {};
 
   summary_.bounds = bud.bounds;
-  summary_.describe(view_, {rows_ + bud.begin, n});
+  summary_.describe(rows);
   sprout.weight = summary_.weight;
   if (!summary_.pure) sprout.impurity = summary_.impurity();
 
@@ -108,8 +109,7 @@ void BranchGrower::record_value(Sprout& sprout) {
 }
 
 std::pair<Bud, Bud> BranchGrower::divide(const Bud& bud, const Split& split) {
-  const Parting parting =
-      splitter_.part(sample_.table, view_, {rows_ + bud.begin, rows_ + bud.end}, split);
+  const Parting parting = splitter_.part(sample_, sample_.rows(bud.begin, bud.end), split);
   const uint32_t child = branch_->nodes.size(), middle = bud.begin + parting.left_rows;
   branch_->nodes.extend(2);
   branch_->depth = std::max(branch_->depth, bud.depth + 1);
@@ -118,8 +118,8 @@ std::pair<Bud, Bud> BranchGrower::divide(const Bud& bud, const Split& split) {
   sprout.column = split.column;
   sprout.missing = split.missing;
   sprout.threshold = split.threshold;
-  sprout.below = view_.table_row(parting.below);
-  sprout.above = view_.table_row(parting.above);
+  sprout.below = parting.below;
+  sprout.above = parting.above;
   if (!settings_.random_cuts) unplaced_.push_back(bud.node);
 
   Bud left{child, bud.begin, middle, bud.depth + 1, bud.n_constant, bud.bounds};

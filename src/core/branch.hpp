@@ -38,9 +38,8 @@ class BranchGrower {
 
   BranchGrower(const Sample& sample, size_t threads, Watch& watch);
 
-  // `root` is a range of `rows`.
-  void grow(Branch& branch, const View& view, uint32_t* rows, Bud root, std::span<uint32_t> columns,
-            Random& random, const HandOff& hand_off = {});
+  void grow(Branch& branch, Bud root, std::span<uint32_t> columns, Random& random,
+            const HandOff& hand_off = {});
 
  private:
   void grow_depth_first(Bud root, const HandOff& hand_off);
@@ -57,8 +56,7 @@ class BranchGrower {
   std::vector<Bud> stack_;
   // Of the current call.
   Branch* branch_ = nullptr;
-  View view_;
-  uint32_t* rows_ = nullptr;
+
   std::span<uint32_t> columns_;
   Random* random_ = nullptr;
   Buffer<uint32_t> unplaced_;  // splits that lack their threshold

@@ -6,7 +6,22 @@
 #include <new>
 #include <utility>
 
+#ifdef __linux__
+#include <malloc.h>
+#include <sys/mman.h>
+#endif
+
 namespace bagwood {
+
+// Scattered reads of a large array wait mostly for address translation, which huge pages spare.
+inline void prefer_huge_pages([[maybe_unused]] void* data, [[maybe_unused]] size_t bytes) {
+#ifdef __linux__
+  if (bytes < 1 << 22) return;
+  // The whole allocation is named, for a mapping in two parts could no longer grow in place.
+  const size_t lead = reinterpret_cast<size_t>(data) % 4096;
+  madvise(static_cast<char*>(data) - lead, lead + malloc_usable_size(data), MADV_HUGEPAGE);
+#endif
+}
 
 template <class T>
 class Buffer {
@@ -37,6 +52,9 @@ class Buffer {
   void append(const Buffer& other) { std::copy(other.begin(), other.end(), extend(other.size_)); }
   void push_back(T value) { *extend(1) = value; }
   void clear() { size_ = 0; }
+  void reserve(size_t capacity) {
+    if (capacity > capacity_) reallocate(capacity);
+  }
 
   // The caller must free() the result.
   T* release() {
@@ -57,6 +75,7 @@ class Buffer {
     if (!moved) throw std::bad_alloc();
     data_ = static_cast<T*>(moved);
     capacity_ = capacity;
+    prefer_huge_pages(data_, capacity * sizeof(T));
   }
 
   T* data_ = nullptr;

@@ -10,18 +10,17 @@
 namespace bagwood {
 namespace {
 
-constexpr size_t kCacheBytes = 1 << 19;
 constexpr uint32_t kLeastRowsToHandOff = 4096;
 
 // Grows one tree after another. A large tree is a trunk, whose threads share each node's columns,
-// and branches, which threads take whole and which are small enough to copy into cache. Where the
-// trunk ends depends on the data alone, so the number of threads changes nothing.
+// and branches, which threads take whole. Where the trunk ends depends on the data alone, so the
+// number of threads changes nothing.
 class TreeGrower {
  public:
   TreeGrower(const Table& table, const Targets& targets, const Settings& settings, size_t threads,
              Watch& watch)
       : sample_(table, targets, settings), trunk_grower_(sample_, threads, watch), watch_(watch) {
-    for (size_t i = 0; i < threads; ++i) hands_.emplace_back(sample_, watch);
+    for (size_t i = 0; i < threads; ++i) hands_.emplace_back(sample_, 1, watch);
   }
 
   void grow(const Order& order, size_t index, Grown& tree) {
@@ -39,8 +38,11 @@ class TreeGrower {
       std::iota(columns_.begin(), columns_.end(), 0);
     }
     grow_trunk(random);
-    parallel_for(n_grafts_, hands_.size(), watch_,
-                 [&](size_t k, size_t worker) { grow_graft(grafts_[k], hands_[worker]); });
+    parallel_for(n_grafts_, hands_.size(), watch_, [&](size_t k, size_t worker) {
+      Graft& graft = grafts_[k];
+      Random own(graft.seed, 0);
+      hands_[worker].grow(graft.branch, graft.bud, graft.columns, own);
+    });
     assemble(tree);
   }
 
@@ -52,26 +54,11 @@ class TreeGrower {
     Branch branch;
   };
 
-  struct Hand {
-    Hand(const Sample& sample, Watch& watch) : grower(sample, 1, watch) {}
-    BranchGrower grower;
-    Block block;
-  };
-
   void grow_trunk(Random& random) {
-    const Table& table = sample_.table;
-    const uint32_t n = sample_.rows.size();
-    size_t row_bytes = sizeof(Pair);
-    for (uint32_t j : columns_) row_bytes += size_t{1} << table.columns[j].log_width;
-    // A copy reads every column, which pays only if the nodes will draw most of them.
-    copies_ = table.matrix.rows * row_bytes > 2 * kCacheBytes &&
-              columns_.size() <= 16 * size_t{sample_.settings.max_features};
-    const uint32_t most = copies_ ? std::clamp<size_t>(kCacheBytes / row_bytes, 64, 1 << 16) : n;
-    const uint32_t graft_rows = std::min(most, n / 8);
-
+    const uint32_t n = sample_.size(), graft_rows = n / 8;
     n_grafts_ = 0;
     BranchGrower::HandOff hand_off;
-    if (n >= kLeastRowsToHandOff && !table.matrix.sparse())
+    if (n >= kLeastRowsToHandOff && !sample_.table.matrix.sparse())
       hand_off = [&](const Bud& bud) {
         const uint32_t size = bud.end - bud.begin;
         if (size > graft_rows || size < graft_rows / 32) return false;
@@ -82,21 +69,7 @@ class TreeGrower {
         graft.columns.assign(columns_.begin() + bud.n_constant, columns_.end());
         return true;
       };
-    trunk_grower_.grow(trunk_, sample_.view(), sample_.rows.data(), {0, 0, n, 0, 0, {}}, columns_,
-                       random, hand_off);
-  }
-
-  void grow_graft(Graft& graft, Hand& hand) {
-    Random random(graft.seed, 0);
-    Bud bud = graft.bud;
-    View view = sample_.view();
-    uint32_t* rows = sample_.rows.data();
-    if (copies_ && sample_.settings.max_depth - bud.depth > 4) {
-      view = hand.block.fill(sample_, {rows + bud.begin, rows + bud.end}, graft.columns);
-      rows = hand.block.rows.data();
-      bud.end -= std::exchange(bud.begin, 0);
-    }
-    hand.grower.grow(graft.branch, view, rows, bud, graft.columns, random);
+    trunk_grower_.grow(trunk_, {0, 0, n, 0, 0, {}}, columns_, random, hand_off);
   }
 
   // The trunk comes first, with each graft's root in its bud's place; then the rest of each graft.
@@ -173,18 +146,20 @@ class TreeGrower {
   Sample sample_;
   BranchGrower trunk_grower_;
   Watch& watch_;
-  std::deque<Hand> hands_;  // by thread
+  std::deque<BranchGrower> hands_;  // by thread
   std::vector<uint32_t> counts_, columns_;
   Branch trunk_;
   std::vector<Graft> grafts_;
   size_t n_grafts_ = 0;
-  bool copies_ = false;
+
   Buffer<double> weights_;  // by node of the assembled tree
 };
 
 // Joins trees in order as they arrive, so that the ensemble never exists twice.
 class Collector {
  public:
+  explicit Collector(size_t count) : count_(count) {}
+
   void add(size_t index, Grown& tree) {
     const std::lock_guard lock(mutex_);
     if (index != all.depth.size()) return std::swap(early_[index], tree);
@@ -198,9 +173,15 @@ class Collector {
 
  private:
   void append(const Grown& tree) {
-    Grown::each([&](const char*, auto array) { (all.*array).append(tree.*array); });
+    const bool first = all.depth.size() == 0;
+    Grown::each([&](const char*, auto array) {
+      if (first)
+        (all.*array).reserve(std::min<size_t>((tree.*array).size() * count_ * 9 / 8, 1 << 26));
+      (all.*array).append(tree.*array);
+    });
   }
 
+  size_t count_;
   std::mutex mutex_;
   std::map<size_t, Grown> early_;
 };
@@ -212,7 +193,7 @@ Grown grow(const Table& table, const Targets& targets, const Settings& settings,
   const size_t growers = std::clamp<size_t>(order.count, 1, threads);
   std::vector<std::unique_ptr<TreeGrower>> workers(growers);
   std::vector<Grown> trees(growers);
-  Collector collector;
+  Collector collector(order.count);
   parallel_for(order.count, growers, watch, [&](size_t index, size_t worker) {
     if (!workers[worker])
       workers[worker] =

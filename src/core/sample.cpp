@@ -1,64 +1,68 @@
 #include "sample.hpp"
 
 #include <cmath>
-#include <numeric>
 
 namespace bagwood {
 
 Sample::Sample(const Table& table, const Targets& targets, const Settings& settings)
-    : table(table), targets(targets), settings(settings), columns_(table.columns) {
-  for (size_t j = 0; j < columns_.size(); ++j)
-    if (table.n_levels[j])
-      columns_[j].bytes =
-          level_bytes_.emplace_back().resize(columns_[j].size_for(table.matrix.rows));
+    : table(table), targets(targets), settings(settings), columns(table.columns) {
+  for (size_t j = 0; j < columns.size(); ++j) {
+    if (!table.n_levels[j]) continue;
+    Column& column = columns[j];
+    column.stride = Column::width_for(size_t{column.mask} + 1);
+    column.ranks =
+        level_bytes_.emplace_back().resize(table.matrix.rows * column.stride + Column::kPadding);
+    column.codes = column.code_start ? nullptr : column.ranks;  // runs of ranks mean nothing here
+  }
 }
 
 void Sample::fill(std::span<const uint32_t> counts, Random& random) {
   Pair* pairs = pairs_.resize(counts.size());
-  uint32_t* kept = rows.resize(counts.size());
+  uint32_t* rows = rows_.resize(counts.size());
+  const Targets own = targets;
   size_t n = 0;
   for (uint32_t row = 0; row < counts.size(); ++row) {
-    const double row_weight = counts[row] * (targets.weights ? targets.weights[row] : 1);
-    pairs[row] = {row_weight, targets.values[row * targets.outputs]};
-    kept[n] = row;
+    const double row_weight = counts[row] * (own.weights ? own.weights[row] : 1);
+    pairs[n] = {row_weight, own.values[row * own.outputs]};
+    rows[n] = row;
     n += row_weight > 0;
   }
-  rows.resize(n);
+  rows_.resize(n), pairs_.resize(n);
   if (n == 0) throw std::invalid_argument("a bag holds no row of positive weight");
   if (settings.balance_classes) balance_classes();
 
   double total = 0;
   bool whole = true;
-  for (uint32_t row : rows) {
-    total += pairs[row].weight;
-    whole &= pairs[row].weight + 0x1p52 - 0x1p52 == pairs[row].weight;
+  for (Pair pair : pairs_) {
+    total += pair.weight;
+    whole &= pair.weight + 0x1p52 - 0x1p52 == pair.weight;
   }
   weight = total;
   whole_weights = whole && total < 0x1p50;
   min_leaf_weight = settings.min_leaf_share * total * (1 - 1e-12);  // rounding must not decide
 
   level_order.clear();
-  for (size_t j = 0; j < columns_.size(); ++j)
+  for (size_t j = 0; j < columns.size(); ++j)
     if (table.n_levels[j]) order_levels(j, random);
 }
 
 void Sample::balance_classes() {
   const size_t outputs = targets.outputs;
-  const auto label = [&](size_t row, size_t k) {
-    return static_cast<size_t>(targets.values[row * outputs + k]);
+  const auto label = [&](size_t i, size_t k) {
+    return static_cast<size_t>(targets.values[rows_[i] * outputs + k]);
   };
   std::vector<double> totals(targets.width), n_present(outputs);
   double total = 0;
-  for (uint32_t row : rows) {
-    total += pairs_[row].weight;
+  for (size_t i = 0; i < size(); ++i) {
+    total += pairs_[i].weight;
     for (size_t k = 0; k < outputs; ++k) {
-      n_present[k] += totals[label(row, k)] == 0;
-      totals[label(row, k)] += pairs_[row].weight;
+      n_present[k] += totals[label(i, k)] == 0;
+      totals[label(i, k)] += pairs_[i].weight;
     }
   }
-  for (uint32_t row : rows)
+  for (size_t i = 0; i < size(); ++i)
     for (size_t k = 0; k < outputs; ++k)
-      pairs_[row].weight *= total / (n_present[k] * totals[label(row, k)]);
+      pairs_[i].weight *= total / (n_present[k] * totals[label(i, k)]);
 }
 
 // Levels are ordered once a tree, by its own rows: ordering them in every node overfits, and
@@ -68,7 +72,7 @@ void Sample::order_levels(uint32_t j, Random& random) {
   const Column& source = table.columns[j];
   const uint32_t first = source.has_missing, n_ranks = table.n_levels[j] + first;
   std::vector<uint8_t> seen(n_ranks);
-  for (uint32_t row : rows) seen[source.rank(row)] = true;
+  for (uint32_t row : rows_) seen[source.rank(row)] = true;
   std::vector<uint32_t> present;
   for (uint32_t rank = first; rank < n_ranks; ++rank)
     if (seen[rank]) present.push_back(rank);
@@ -87,8 +91,8 @@ void Sample::order_levels(uint32_t j, Random& random) {
     order[present[place] - first] = place;
     new_rank[present[place]] = place + first;
   }
-  columns_[j].typed([&](auto* ranks) {
-    for (uint32_t row : rows) ranks[row] = new_rank[source.rank(row)];
+  columns[j].write([&, source](auto set) {
+    for (uint32_t row : rows_) set(row, new_rank[source.rank(row)]);
   });
 }
 
@@ -104,13 +108,12 @@ std::vector<double> Sample::level_scores(const Column& column, uint32_t n_ranks,
   const auto each_entry = [&](size_t row, auto use) {
     for (size_t k = 0; k < outputs; ++k) {
       const double y = targets.values[row * outputs + k];
-      classes ? use(static_cast<size_t>(y), 1) : use(k, y - targets.values[rows[0] * outputs + k]);
+      classes ? use(static_cast<size_t>(y), 1) : use(k, y - targets.values[rows_[0] * outputs + k]);
     }
   };
   // Weights have no unit, so the lightest row counts as one.
-  const auto weight_of = [&](uint32_t row) { return pairs_[row].weight; };
   const double prior =
-      kShrinkRows * (targets.weights ? weight_of(std::ranges::min(rows, {}, weight_of)) : 1);
+      kShrinkRows * (targets.weights ? std::ranges::min(pairs_, {}, &Pair::weight).weight : 1);
 
   const bool one_way = targets.width <= (classes ? 2 : 1);
   std::vector<double> direction(targets.width), scores(n_ranks);
@@ -120,11 +123,11 @@ std::vector<double> Sample::level_scores(const Column& column, uint32_t n_ranks,
 
   for (int rounds = one_way || settings.shuffle_levels ? 1 : 8;;) {
     std::vector<Pair> levels(n_ranks);
-    for (uint32_t row : rows) {
-      Pair& level = levels[column.rank(row)];
-      const double w = pairs_[row].weight;
+    for (size_t i = 0; i < size(); ++i) {
+      Pair& level = levels[column.rank(rows_[i])];
+      const double w = pairs_[i].weight;
       level.weight += w;
-      each_entry(row, [&](size_t k, double y) { level.target += w * y * direction[k]; });
+      each_entry(rows_[i], [&](size_t k, double y) { level.target += w * y * direction[k]; });
     }
     double mean = 0, centre = 0;
     for (Pair level : levels) mean += level.target / weight;
@@ -135,39 +138,15 @@ std::vector<double> Sample::level_scores(const Column& column, uint32_t n_ranks,
     if (--rounds == 0) return scores;
 
     std::ranges::fill(direction, 0);
-    for (uint32_t row : rows) {
-      const double pull = pairs_[row].weight / weight * (scores[column.rank(row)] - centre);
-      each_entry(row, [&](size_t k, double y) { direction[k] += pull * y; });
+    for (size_t i = 0; i < size(); ++i) {
+      const double pull = pairs_[i].weight / weight * (scores[column.rank(rows_[i])] - centre);
+      each_entry(rows_[i], [&](size_t k, double y) { direction[k] += pull * y; });
     }
     double length = 0;
     for (double component : direction) length = std::max(length, std::abs(component));
     if (length == 0) return scores;
     for (double& component : direction) component /= length;
   }
-}
-
-View Block::fill(const Sample& sample, std::span<const uint32_t> table_rows,
-                 std::span<const uint32_t> columns) {
-  const View whole = sample.view();
-  const size_t n = table_rows.size();
-  rows.resize(n);
-  std::iota(rows.begin(), rows.end(), 0);
-  pairs_.resize(n);
-  for (size_t i = 0; i < n; ++i) pairs_[i] = whole.pairs[table_rows[i]];
-
-  size_t size = 0;
-  for (uint32_t j : columns) size += whole.columns[j].size_for(n);
-  uint8_t* free = bytes_.resize(size);
-  columns_.resize(sample.table.columns.size());
-  for (uint32_t j : columns) {
-    Column& copy = columns_[j] = whole.columns[j];
-    copy.bytes = std::exchange(free, free + copy.size_for(n));
-    whole.columns[j].typed([&]<class Rank>(Rank* from) {
-      Rank* to = reinterpret_cast<Rank*>(copy.bytes);
-      for (uint32_t row : table_rows) *to++ = from[row];
-    });
-  }
-  return {pairs_.data(), columns_.data(), table_rows.data()};
 }
 
 }  // namespace bagwood

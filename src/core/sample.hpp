@@ -15,13 +15,11 @@ struct alignas(16) Pair {
   double weight, target;
 };
 
-// Rows as a subtree sees them: the table's own, or a compact copy that stays in cache.
-struct View {
-  const Pair* pairs = nullptr;
-  const Column* columns = nullptr;
-  const uint32_t* table_rows = nullptr;  // of a copy
-
-  uint32_t table_row(uint32_t row) const { return table_rows ? table_rows[row] : row; }
+// Some of a sample's rows. Splitting a node reorders both arrays alike.
+struct Rows {
+  uint32_t* numbers;  // in the table: distinct and ascending
+  Pair* pairs;
+  uint32_t size;
 };
 
 class Sample {
@@ -31,17 +29,20 @@ class Sample {
   // Takes the rows of a bag, given as counts, and orders the levels of each category by them.
   void fill(std::span<const uint32_t> counts, Random& random);
 
-  View view() const { return {pairs_.data(), columns_.data()}; }
+  Rows rows(uint32_t begin, uint32_t end) const {
+    return {&rows_[begin], &pairs_[begin], end - begin};
+  }
+  uint32_t size() const { return rows_.size(); }
   // What a threshold on this column is compared with.
   double value(uint32_t row, uint32_t column) const {
     if (!table.n_levels[column]) return table.matrix.at(row, column);
-    return table.values[column][columns_[column].rank(row)];
+    return table.values[column][columns[column].rank(row)];
   }
 
   const Table& table;
   const Targets& targets;
   const Settings& settings;
-  Buffer<uint32_t> rows;  // distinct and ascending
+  std::vector<Column> columns;  // the table's, but with this tree's own order of levels
   Buffer<int32_t> level_order;
   double weight = 0;
   double min_leaf_weight = 0;
@@ -53,22 +54,8 @@ class Sample {
   std::vector<double> level_scores(const Column& column, uint32_t n_ranks, Random& random) const;
 
   Buffer<Pair> pairs_;
-  std::vector<Column> columns_;
+  Buffer<uint32_t> rows_;
   std::vector<Buffer<uint8_t>> level_bytes_;
-};
-
-// A compact copy of some rows, numbered from 0.
-class Block {
- public:
-  View fill(const Sample& sample, std::span<const uint32_t> table_rows,
-            std::span<const uint32_t> columns);
-
-  Buffer<uint32_t> rows;
-
- private:
-  Buffer<Pair> pairs_;
-  Buffer<Column> columns_;
-  Buffer<uint8_t> bytes_;
 };
 
 }  // namespace bagwood

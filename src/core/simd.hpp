@@ -5,6 +5,10 @@
 #include <cstdint>
 #include <cstring>
 
+#ifdef __AVX2__
+#include <immintrin.h>
+#endif
+
 namespace bagwood {
 
 using Double2 = double __attribute__((vector_size(16)));
@@ -43,8 +47,24 @@ Result lanewise(Vector a, Vector b, Operation operation) {
 inline constexpr auto kLesser = [](auto a, auto b) { return a < b ? a : b; };
 inline constexpr auto kGreater = [](auto a, auto b) { return a > b ? a : b; };
 
+#ifdef __AVX2__  // the same results, by instructions that GCC does not find for itself
+inline Double4 min(Double4 a, Double4 b) { return _mm256_min_pd(a, b); }
+inline Double4 max(Double4 a, Double4 b) { return _mm256_max_pd(a, b); }
+inline Double4 load_twice(const void* from) {
+  return _mm256_broadcast_pd(static_cast<const __m128d*>(from));
+}
+inline Mask4 widen(Int4 mask) { return (Mask4)_mm256_cvtepi32_epi64((__m128i)mask); }
+inline uint32_t bits_of(Mask4 mask) { return _mm256_movemask_pd((Double4)mask); }
+#else
 inline Double4 min(Double4 a, Double4 b) { return lanewise<Double4, Double2>(a, b, kLesser); }
 inline Double4 max(Double4 a, Double4 b) { return lanewise<Double4, Double2>(a, b, kGreater); }
+inline Double4 load_twice(const void* from) {
+  const Double2 x = load<Double2>(from);
+  return __builtin_shufflevector(x, x, 0, 1, 0, 1);
+}
+inline Mask4 widen(Int4 mask) { return __builtin_convertvector(mask, Mask4); }
+inline uint32_t bits_of(Mask4 m) { return (m[0] & 1) | (m[1] & 2) | (m[2] & 4) | (m[3] & 8); }
+#endif
 inline Int8 min(Int8 a, Int8 b) { return lanewise<Int8, Int4>(a, b, kLesser); }
 inline Int8 max(Int8 a, Int8 b) { return lanewise<Int8, Int4>(a, b, kGreater); }
 
@@ -64,7 +84,11 @@ inline double sum(Double4 x) { return (x[0] + x[2]) + (x[1] + x[3]); }
 inline double largest(Double4 x) { return kGreater(kGreater(x[0], x[2]), kGreater(x[1], x[3])); }
 
 inline Double4 join(Double2 low, Double2 high) {
+#ifdef __AVX2__
+  return _mm256_set_m128d(high, low);
+#else
   return __builtin_shufflevector(low, high, 0, 1, 2, 3);
+#endif
 }
 inline Double4 evens(Double4 a, Double4 b) { return __builtin_shufflevector(a, b, 0, 4, 2, 6); }
 inline Double4 odds(Double4 a, Double4 b) { return __builtin_shufflevector(a, b, 1, 5, 3, 7); }

@@ -28,18 +28,18 @@ Summary::Summary(const Sample& sample)
       origin(outputs),
       offset(outputs),
       tally_(sample.targets.width),
-      class_of_label_(sample.targets.width) {}
+      class_of_label_(sample.targets.width) {
+  std::fill_n(pairs.resize(256), 256, Pair{1, 0});  // idle lanes of the search read any of these
+}
 
-void Summary::describe(const View& node_view, std::span<const uint32_t> node_rows) {
-  view = node_view;
-  rows = node_rows.data();
-  n = node_rows.size();
-  pairs.resize(n + 1);
+void Summary::describe(const Rows& node) {
+  rows = node.numbers, raw_pairs = node.pairs, n = node.size;
+  pairs.resize(n + 2);
   const Criterion criterion = sample.settings.criterion;
   const bool binary = criterion == Criterion::gini && sample.targets.width == 2;
   if (outputs == 1 && (binary || criterion == Criterion::squared_error)) {
     labels[0] = 0, labels[1] = 1;
-    describe_moments(view.pairs, rows);
+    describe_moments(raw_pairs);
   } else if (sample.settings.classifies()) {
     describe_classes();
   } else {
@@ -48,26 +48,24 @@ void Summary::describe(const View& node_view, std::span<const uint32_t> node_row
   delicate = !sample.whole_weights && cost < 1e-5 * weight;
 }
 
-// Two rows a step, as (weight, target, weight, target). Without an index the rows are in place.
-void Summary::describe_moments(const Pair* source, const uint32_t* index) {
-  Pair* own = pairs.data();
-  const uint32_t count = n;
-  const auto row = [=](uint32_t i) { return load<Double2>(source + (index ? index[i] : i)); };
-  const double first = row(0)[1];
+// Two rows a step, as (weight, target, weight, target).
+void Summary::describe_moments(const Pair* source) {
+  const uint32_t even = n & ~1u;
+  const double first = source[0].target;
   const Double4 start{0, first, 0, first};
   const auto weights = [](Double4 x) { return evens(splat(1), x); };
+  const auto each_two = [=, this](auto use) {
+    for (size_t i = 0; i < even; i += 2) use(i, load<Double4>(source + i) - start);
+    // An odd row goes with a weightless twin. So does a spare one, which saves a branch.
+    use(even, keep(Mask4{-int64_t{n % 2}, -1, 0, -1}, load_twice(source + (n - 1)) - start));
+  };
 
   Double4 sums{}, low{}, high{};
-  const auto take = [&](uint32_t i, Double2 a, Double2 b) {
-    const Double4 x = join(a, b) - start;
-    store(own + i, x);
+  each_two([&](size_t, Double4 x) {
     sums += x * weights(x);
     low = min(low, x);
     high = max(high, x);
-  };
-  for (uint32_t i = 0; i + 1 < count; i += 2) take(i, row(i), row(i + 1));
-  if (count % 2) take(count - 1, row(count - 1), Double2{0, first});
-
+  });
   const double least = std::min(low[1], low[3]), most = std::max(high[1], high[3]);
   form = Form::moments;
   weight = sums[0] + sums[2];
@@ -83,11 +81,11 @@ void Summary::describe_moments(const Pair* source, const uint32_t* index) {
   lowest = (least - mean) * inverse;
   const Double4 centre{0, mean, 0, mean}, scale{1, inverse, 1, inverse};
   Double4 squares{};
-  for (uint32_t i = 0; i < count; i += 2) {
-    const Double4 x = (load<Double4>(own + i) - centre) * scale, weighted = x * weights(x);
+  each_two([&, own = pairs.data()](size_t i, Double4 x) {
+    const Double4 residuals = (x - centre) * scale, weighted = residuals * weights(x);
     store(own + i, weighted);
-    squares += weighted * x;
-  }
+    squares += weighted * residuals;
+  });
   cost = squares[1] + squares[3];
   cost_unit = sample.settings.classifies() ? 2 : range * range;
 }
@@ -105,12 +103,11 @@ void Summary::describe_classes() {
     tally[label] += row_weight;
   };
   for (uint32_t i = 0, end = n; i < end; ++i) {
-    const Pair pair = own[i] = view.pairs[rows[i]];
+    const Pair pair = own[i] = raw_pairs[i];
     total += pair.weight;
     take(i * outputs, pair.weight, pair.target);
     for (size_t k = 1; k < outputs; ++k)
-      take(i * outputs + k, pair.weight,
-           sample.targets.values[view.table_row(rows[i]) * outputs + k]);
+      take(i * outputs + k, pair.weight, sample.targets.values[rows[i] * outputs + k]);
   }
   weight = total;
   n_classes = count;
@@ -129,7 +126,7 @@ void Summary::describe_classes() {
 
   for (uint32_t& label : classes) label = class_of_label_[label];
   for (uint32_t i = 0; i < n; ++i) own[i].target = static_cast<int32_t>(own_classes[i * outputs]);
-  if (gini && count == 2) return describe_moments(own, nullptr);
+  if (gini && count == 2) return describe_moments(own);
   const double inverse = 1 / total;
   for (uint32_t c = 0; c < count; ++c)
     cost += totals[c] * (gini ? (total - totals[c]) * inverse : -ln(totals[c] * inverse));
@@ -142,10 +139,10 @@ void Summary::describe_vectors() {
          : criterion == Criterion::absolute_error ? Form::medians
                                                   : Form::vectors;
   const auto target = [&](uint32_t i, size_t k) {
-    return sample.targets.values[view.table_row(rows[i]) * outputs + k];
+    return sample.targets.values[rows[i] * outputs + k];
   };
   weight = range = cost = 0;
-  for (uint32_t i = 0; i < n; ++i) weight += (pairs[i] = view.pairs[rows[i]]).weight;
+  for (uint32_t i = 0; i < n; ++i) weight += (pairs[i] = raw_pairs[i]).weight;
   double top = 0;
   for (size_t k = 0; k < outputs; ++k) {
     origin[k] = target(0, k);
@@ -191,7 +188,7 @@ void Summary::write_value(double* value) const {
   std::fill_n(value, width, 0);
   if (form == Form::moments) {
     for (uint32_t i = 0; i < n; ++i)
-      value[static_cast<size_t>(view.pairs[rows[i]].target)] += view.pairs[rows[i]].weight;
+      value[static_cast<size_t>(raw_pairs[i].target)] += raw_pairs[i].weight;
     const double total = value[labels[0]] + value[labels[1]];
     value[labels[0]] /= total;
     value[labels[1]] /= total;

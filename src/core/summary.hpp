@@ -23,7 +23,7 @@ class Summary {
  public:
   explicit Summary(const Sample& sample);
 
-  void describe(const View& view, std::span<const uint32_t> rows);
+  void describe(const Rows& rows);
   // Writes the node's class shares, means or medians.
   void write_value(double* value) const;
   double impurity() const { return cost * cost_unit / weight; }
@@ -32,8 +32,8 @@ class Summary {
 
   const Sample& sample;
   const size_t outputs;
-  View view;
   const uint32_t* rows = nullptr;
+  const Pair* raw_pairs = nullptr;
   uint32_t n = 0;
   Bounds bounds;
 
@@ -55,7 +55,7 @@ class Summary {
   std::vector<double> origin, offset;  // by output; their sum is the mean or median
 
  private:
-  void describe_moments(const Pair* source, const uint32_t* index);
+  void describe_moments(const Pair* source);
   void describe_classes();
   void describe_vectors();
 

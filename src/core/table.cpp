@@ -6,108 +6,25 @@
 namespace bagwood {
 namespace {
 
-// Integers that sort as the values do, with 0 for a missing value.
-constexpr uint64_t kSign = uint64_t{1} << 63;
-
-uint64_t key_of(double value) {
-  const uint64_t bits = std::bit_cast<uint64_t>(value + 0.0);  // -0 is 0
-  return std::isnan(value) ? 0 : bits ^ (static_cast<int64_t>(bits) >> 63 | kSign);
+// Cuts the ranks into runs of about equally many rows. Missing values, and any value so common that
+// it would swamp its neighbours, stand alone. Replaces each rank's count by its code.
+std::vector<uint32_t> assign_codes(std::span<uint32_t> counts, size_t rows, bool has_missing) {
+  std::vector<uint32_t> starts;
+  size_t quota = 0, taken = 0;
+  for (uint32_t rank = 0; rank < counts.size(); ++rank) {
+    const size_t free = Column::kMaxCodes - starts.size();
+    if (free > 0 && (taken >= quota || counts[rank] >= 2 * quota || (has_missing && rank == 1))) {
+      starts.push_back(rank);
+      quota = (rows + free - 1) / free, taken = 0;
+    }
+    taken += counts[rank], rows -= counts[rank];
+    counts[rank] = starts.size() - 1;
+  }
+  starts.push_back(counts.size());
+  return starts;
 }
 
-double value_of(uint64_t key) { return std::bit_cast<double>(key & kSign ? key ^ kSign : ~key); }
-
 }  // namespace
-
-// One thread's room for ranking one column after another.
-class Table::Ranker {
- public:
-  Buffer<uint64_t> keys;      // the input
-  Buffer<uint32_t> ranks;     // by row
-  Buffer<uint64_t> distinct;  // by rank
-  uint32_t top_rank = 0;
-
-  void rank(std::span<const uint64_t> column) {
-    ranks.resize(column.size());
-    if (!rank_by_hashing(column)) rank_by_sorting(column);
-    const auto infinite = [](uint64_t key) { return std::isinf(value_of(key)); };
-    if (std::ranges::any_of(distinct, infinite)) throw InfiniteValue();
-    top_rank = std::max<uint32_t>(top_rank, distinct.size());
-  }
-
-  // Every level keeps a rank, whether or not it occurs.
-  void rank_levels(std::span<const uint64_t> column, uint32_t n_levels) {
-    const bool has_missing = std::ranges::count(column, 0) > 0;
-    distinct.clear();
-    if (has_missing) distinct.push_back(0);
-    for (uint32_t level = 0; level < n_levels; ++level) distinct.push_back(key_of(level));
-    ranks.clear();
-    for (uint64_t key : column) {
-      const double level = value_of(key);
-      if (level < 0 || level >= n_levels) throw std::invalid_argument("level out of range");
-      ranks.push_back(key ? static_cast<uint32_t>(level) + has_missing : 0);
-    }
-    top_rank = std::max<uint32_t>(top_rank, distinct.size());
-  }
-
- private:
-  // Most real columns have few distinct values, and only those need sorting.
-  bool rank_by_hashing(std::span<const uint64_t> column) {
-    constexpr uint64_t kFree = 1;  // the key of no value
-    const size_t limit = std::min<size_t>(column.size() / 8, 4095);
-    if (limit < 16) return false;
-    const size_t bits = std::bit_width(limit) + 2, size = size_t{1} << bits;
-    uint64_t* slots = slots_.resize(size);
-    std::fill_n(slots, size, kFree);
-    const auto find = [=](uint64_t key) {
-      size_t slot = (key ^ key >> 32) * 0x9e3779b97f4a7c15 >> (64 - bits);
-      while (slots[slot] != key && slots[slot] != kFree) slot = (slot + 1) & (size - 1);
-      return slot;
-    };
-    distinct.clear();
-    for (size_t row = 0; row < column.size(); ++row) {
-      const size_t slot = ranks[row] = find(column[row]);
-      if (slots[slot] != kFree) continue;
-      if (distinct.size() == limit) return false;
-      distinct.push_back(slots[slot] = column[row]);
-    }
-    std::ranges::sort(distinct);
-    uint32_t* rank_of_slot = slot_ranks_.resize(size);
-    for (size_t r = 0; r < distinct.size(); ++r) rank_of_slot[find(distinct[r])] = r;
-    for (uint32_t& rank : ranks) rank = rank_of_slot[rank];
-    return true;
-  }
-
-  // A radix sort on the leading 32 bits that vary leaves only short runs to compare in full.
-  void rank_by_sorting(std::span<const uint64_t> column) {
-    const size_t n = column.size();
-    const auto [low, high] = std::ranges::minmax(column);
-    const int shift = std::max<int>(std::bit_width(high - low), 32) - 32;
-    items_.resize(n);
-    for (uint32_t row = 0; row < n; ++row)
-      items_[row] = {static_cast<uint32_t>((column[row] - low) >> shift), row};
-    sort_items(items_, 0, (high - low) >> shift, spare_);
-
-    const auto key = [&](Item item) { return column[item.row]; };
-    for (size_t begin = 0, end; begin < n; begin = end) {
-      for (end = begin + 1; end < n && items_[end].key == items_[begin].key;) ++end;
-      const std::span run(&items_[begin], end - begin);
-      if (run.size() > 1 && !std::ranges::is_sorted(run, {}, key)) std::ranges::sort(run, {}, key);
-    }
-    uint64_t* found = distinct.resize(n);
-    uint64_t previous = low;
-    uint32_t rank = 0;
-    for (Item item : items_) {
-      rank += key(item) != previous;
-      found[rank] = previous = key(item);
-      ranks[item.row] = rank;
-    }
-    distinct.resize(rank + 1);
-  }
-
-  Buffer<uint64_t> slots_;
-  Buffer<uint32_t> slot_ranks_;
-  Buffer<Item> items_, spare_;
-};
 
 Table::Table(const Matrix& matrix, std::vector<uint32_t> n_levels, bool keep_values, size_t threads,
              Watch& watch)
@@ -122,7 +39,6 @@ Table::Table(const Matrix& matrix, std::vector<uint32_t> n_levels, bool keep_val
   } else {
     rank_dense(rankers, watch);
   }
-  for (const Ranker& ranker : rankers) top_rank = std::max(top_rank, ranker.top_rank);
 }
 
 void Table::adopt(size_t column, const Ranker& ranker) {
@@ -132,39 +48,91 @@ void Table::adopt(size_t column, const Ranker& ranker) {
                            value_of);
 }
 
+// A row's layout depends on which columns are narrow, so those are found first.
 void Table::rank_dense(std::span<Ranker> rankers, Watch& watch) {
-  const ptrdiff_t n = matrix.rows, d = matrix.columns;
-  bytes_.resize(d);
-  // Neighbouring columns of a row-major array share cache lines, so they are read together.
-  const ptrdiff_t most = std::min<ptrdiff_t>({(1 << 19) / n, d / std::ssize(rankers) / 2, 16});
-  const ptrdiff_t group = matrix.row_step == 1 ? 1 : std::max<ptrdiff_t>(most, 1);
-  const ptrdiff_t pitch = n | 8;  // keeps the group's columns out of each other's cache sets
+  const size_t n = matrix.rows, d = matrix.columns;
   const size_t threads = n * d < 1 << 13 ? 1 : rankers.size();
-
-  parallel_for((d + group - 1) / group, threads, watch, [&](size_t task, size_t worker) {
-    Ranker& ranker = rankers[worker];
-    const ptrdiff_t first = task * group, count = std::min(group, d - first);
-    uint64_t* keys = ranker.keys.resize(count * pitch);
-    matrix.typed([=, down = matrix.row_step, across = matrix.column_step](auto* x) {
-      for (ptrdiff_t row = 0; row < n; ++row)
-        for (ptrdiff_t k = 0; k < count; ++k)
-          keys[k * pitch + row] = key_of(x[row * down + (first + k) * across]);
+  // Neighbouring columns of a row-major array share cache lines, so they are read together.
+  const size_t most = std::min<size_t>({(1 << 18) / n, d / threads / 2, 16});
+  const size_t group = matrix.row_step == 1 ? 1 : std::max<size_t>(most, 1);
+  const auto each_group = [&](auto method) {
+    parallel_for((d + group - 1) / group, threads, watch, [&](size_t task, size_t worker) {
+      (this->*method)(rankers[worker], task * group, std::min(d, (task + 1) * group));
     });
-    for (ptrdiff_t j = first; j < first + count; ++j) {
-      const std::span column_keys(keys + (j - first) * pitch, n);
-      if (n_levels[j]) {
-        ranker.rank_levels(column_keys, n_levels[j]);
-      } else {
-        ranker.rank(column_keys);
-      }
-      adopt(j, ranker);
-      Column& column = columns[j];
-      column.log_width = (ranker.distinct.size() > 1 << 8) + (ranker.distinct.size() > 1 << 16);
-      column.mask = UINT32_MAX >> (32 - (8 << column.log_width));
-      column.bytes = bytes_[j].resize(column.size_for(n));
-      column.typed([&](auto* ranks) { std::ranges::copy(ranker.ranks, ranks); });
-    }
+  };
+  codes_.resize(n * d);
+  code_starts_.resize(d);
+  each_group(&Table::code_narrow_columns);
+
+  const auto n_ranks = [&](size_t j) -> size_t {
+    return columns[j].n_codes ? columns[j].n_codes : n_levels[j] ? n_levels[j] + 1 : n;
+  };
+  for (size_t j = 0; j < d; ++j) row_bytes += Column::width_for(n_ranks(j));
+  uint8_t* place = ranks_.resize(n * row_bytes + Column::kPadding);
+  std::vector<Column*> narrow;
+  for (size_t j = 0; j < d; ++j) {
+    Column& column = columns[j];
+    column.ranks = std::exchange(place, place + Column::width_for(n_ranks(j)));
+    column.stride = row_bytes;
+    column.set_width(Column::width_for(n_ranks(j)));
+    column.codes = &codes_[j * n];
+    top_rank = std::max<uint32_t>(top_rank, n_ranks(j));
+    if (column.n_codes) narrow.push_back(&column);
+  }
+  constexpr size_t kTile = 128;
+  parallel_for((n + kTile - 1) / kTile, threads, watch, [&](size_t tile, size_t) {
+    for (const Column* each : narrow)
+      for (auto [column, row] = std::pair(*each, tile * kTile);
+           row < std::min(n, (tile + 1) * kTile); ++row)
+        column.ranks[row * column.stride] = column.codes[row];
   });
+  if (narrow.size() < d) each_group(&Table::rank_wide_columns);
+}
+
+void Table::code_narrow_columns(Ranker& ranker, size_t first, size_t end) {
+  constexpr size_t kGlance = 300;  // rows that give most wide columns away
+  const size_t n = matrix.rows;
+  bool hopeful = n < 2 * kGlance;
+  if (!hopeful) ranker.read(matrix, kGlance, first, end);
+  for (size_t j = first; j < end && !hopeful; ++j)
+    hopeful = ranker.rank_few(ranker.keys(j), Column::kMaxCodes);
+  if (!hopeful) return;
+
+  ranker.read(matrix, n, first, end);
+  for (size_t j = first; j < end; ++j) {
+    if (n_levels[j]) {
+      ranker.rank_levels(ranker.keys(j), n_levels[j]);
+    } else if (!ranker.rank_few(ranker.keys(j), Column::kMaxCodes)) {
+      continue;
+    }
+    if (ranker.distinct.size() > Column::kMaxCodes) continue;
+    adopt(j, ranker);
+    columns[j].n_codes = ranker.distinct.size();
+    std::ranges::copy(ranker.ranks, &codes_[j * n]);
+  }
+}
+
+void Table::rank_wide_columns(Ranker& ranker, size_t first, size_t end) {
+  while (first < end && columns[first].n_codes) ++first;
+  if (first == end) return;
+  const size_t n = matrix.rows;
+  ranker.read(matrix, n, first, end);
+  std::vector<uint32_t> code_of_rank;
+  for (size_t j = first; j < end; ++j) {
+    if (columns[j].n_codes) continue;
+    n_levels[j] ? ranker.rank_levels(ranker.keys(j), n_levels[j]) : ranker.rank(ranker.keys(j));
+    adopt(j, ranker);
+    code_of_rank.assign(ranker.distinct.size(), 0);
+    for (uint32_t rank : ranker.ranks) ++code_of_rank[rank];
+    code_starts_[j] = assign_codes(code_of_rank, n, columns[j].has_missing);
+    columns[j].code_start = code_starts_[j].data();
+    columns[j].n_codes = code_starts_[j].size() - 1;
+    columns[j].write([ranks = ranker.ranks.data(), n](auto set) {
+      for (size_t row = 0; row < n; ++row) set(row, ranks[row]);
+    });
+    std::ranges::transform(ranker.ranks, &codes_[j * n],
+                           [code = code_of_rank.data()](uint32_t rank) { return code[rank]; });
+  }
 }
 
 void Table::rank_sparse(std::span<Ranker> rankers, Watch& watch) {
@@ -184,11 +152,11 @@ void Table::rank_sparse(std::span<Ranker> rankers, Watch& watch) {
   parallel_for(d, rankers.size(), watch, [&](size_t j, size_t worker) {
     Ranker& ranker = rankers[worker];
     const std::span column(entries_.data() + entry_start_[j], entries(j).size());
-    ranker.keys.clear();
+    std::vector<uint64_t> keys;
     for (Item entry : column)
-      ranker.keys.push_back(key_of(matrix.entries()[matrix.row_start[entry.row] + entry.key]));
-    ranker.keys.push_back(key_of(0));
-    ranker.rank(ranker.keys);
+      keys.push_back(key_of(matrix.entries()[matrix.row_start[entry.row] + entry.key]));
+    keys.push_back(key_of(0));
+    ranker.rank(keys);
     adopt(j, ranker);
     for (size_t i = 0; i < column.size(); ++i) column[i].key = ranker.ranks[i];
     zero_rank[j] = ranker.ranks[column.size()];

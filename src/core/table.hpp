@@ -7,29 +7,46 @@
 
 #include "buffer.hpp"
 #include "matrix.hpp"
+#include "ranker.hpp"
 #include "simd.hpp"
 #include "sort.hpp"
 #include "threads.hpp"
 
 namespace bagwood {
 
-// One rank for each row, in one, two or four bytes.
+static_assert(std::endian::native == std::endian::little, "ranks are read as their low bytes");
+
 struct Column {
+  static constexpr uint32_t kMaxCodes = 256;
   static constexpr size_t kPadding = 4;  // rank() always reads four bytes
 
-  uint8_t* bytes = nullptr;
-  uint32_t mask = 0;
-  uint8_t log_width = 0;
-  bool has_missing = false;
+  // Ranks are stored row by row, so that the rows of a small node stay in cache for its subtree.
+  uint8_t* ranks = nullptr;
+  uint32_t stride = 0, mask = 0;
+  // Large nodes read one-byte codes, stored column by column. A column of few values has its ranks
+  // for codes; in any other, a code is a run of ranks that holds about 1/256 of the rows.
+  const uint8_t* codes = nullptr;
+  const uint32_t* code_start = nullptr;  // each code's first rank, and the end; null if few values
+  uint32_t n_codes = 0;
+  bool has_missing = false;  // as code 0, too
 
-  uint32_t rank(size_t row) const { return load<uint32_t>(bytes + (row << log_width)) & mask; }
-  size_t size_for(size_t rows) const { return ((rows << log_width) + kPadding + 3) & ~size_t{3}; }
+  uint32_t rank(size_t row) const { return load<uint32_t>(ranks + row * stride) & mask; }
+  static uint32_t width_for(size_t n_ranks) {
+    return (std::bit_width(std::max<size_t>(n_ranks, 2) - 1) + 7) / 8;
+  }
+  void set_width(uint32_t bytes) { mask = UINT32_MAX >> (32 - 8 * bytes); }
 
+  // Calls use(set), where set(row, rank) writes this column's bytes and no others.
   template <class Use>
-  void typed(Use use) const {
-    if (log_width == 0) return use(bytes);
-    if (log_width == 1) return use(reinterpret_cast<uint16_t*>(bytes));
-    use(reinterpret_cast<uint32_t*>(bytes));
+  void write(Use use) const {
+    const auto setter = [to = ranks,
+                         step = stride]<size_t bytes>(std::integral_constant<size_t, bytes>) {
+      return [=](size_t row, uint32_t rank) { std::memcpy(to + row * step, &rank, bytes); };
+    };
+    if (mask >> 8 == 0) return use(setter(std::integral_constant<size_t, 1>()));
+    if (mask >> 16 == 0) return use(setter(std::integral_constant<size_t, 2>()));
+    if (mask >> 24 == 0) return use(setter(std::integral_constant<size_t, 3>()));
+    use(setter(std::integral_constant<size_t, 4>()));
   }
 };
 
@@ -47,20 +64,24 @@ class Table {
   std::vector<Buffer<double>> values;  // by column and rank: of categories, or of all if asked
   bool keeps_values;
   uint32_t top_rank = 0;
+  size_t row_bytes = 0;
 
-  // A sparse column has no bytes. It is its stored entries, as (rank, row) in ascending order.
+  // A sparse column has neither ranks nor codes. It is its stored entries, as (rank, row) in
+  // ascending order.
   std::span<const Item> entries(size_t column) const {
     return {entries_.data() + entry_start_[column], entries_.data() + entry_start_[column + 1]};
   }
   std::vector<uint32_t> zero_rank;
 
  private:
-  class Ranker;
   void rank_dense(std::span<Ranker> rankers, Watch& watch);
+  void code_narrow_columns(Ranker& ranker, size_t first, size_t end);
+  void rank_wide_columns(Ranker& ranker, size_t first, size_t end);
   void rank_sparse(std::span<Ranker> rankers, Watch& watch);
   void adopt(size_t column, const Ranker& ranker);
 
-  std::vector<Buffer<uint8_t>> bytes_;
+  Buffer<uint8_t> ranks_, codes_;
+  std::vector<std::vector<uint32_t>> code_starts_;
   std::vector<Item> entries_;
   std::vector<size_t> entry_start_;
 };

@@ -2,25 +2,51 @@
 
 namespace bagwood {
 
-bool ColumnSearch::search(Contest& contest, Candidate candidate, double chance,
-                          const uint32_t* positions) {
-  const Summary& node = contest.node;
-  // The sparse search gets the zeros' sums by subtraction, which not every case allows.
-  const bool sparse = positions && node.form <= Form::entropy && !node.delicate &&
-                      !node.view.columns[candidate.column].has_missing &&
-                      !contest.constraint(candidate.column);
-  return sparse ? search_sparse(contest, candidate, chance, positions)
-                : search_dense(contest, candidate, chance);
-}
-
-bool ColumnSearch::search_dense(Contest& contest, Candidate candidate, double chance) {
+void ColumnSearch::search(Contest& contest, const Batch& batch) {
   const Summary& node = contest.node;
   const uint32_t n = node.n;
-  uint32_t* ranks = ranks_.resize(n);
-  reader_.read(node.sample.table, node.view, candidate.column, [=, rows = node.rows](auto rank) {
+  const auto candidate = [&](uint32_t k) {
+    return Candidate{batch.columns[k], batch.first_draw + k};
+  };
+  const auto chance = [&](uint32_t k) {
+    return batch.seed ? Random(batch.seed, batch.first_draw + k).uniform() : 0;
+  };
+  uint32_t waiting[kMaxBatch], count = 0;
+  for (uint32_t k = 0; k < batch.columns.size(); ++k) {
+    const Column& column = node.sample.columns[batch.columns[k]];
+    const bool large = reads_codes(node.sample, column, n);
+    if (batch.positions) {
+      batch.varies[k] = search_sparse(contest, candidate(k), chance(k), batch.positions);
+    } else if (column.codes && (large || !column.code_start) &&
+               Buckets::suits(contest, candidate(k), column.n_codes, !column.code_start)) {
+      const Codes codes{large ? column.codes : column.ranks, large ? 1 : column.stride};
+      batch.varies[k] = buckets_.search(contest, candidate(k), codes);
+    } else {
+      waiting[count++] = k;
+    }
+  }
+
+  // The others' ranks are gathered a few rows at a time, so that each row is fetched just once.
+  constexpr uint32_t kChunk = 96;
+  uint32_t* ranks = ranks_.resize(size_t{count} * n);
+  for (uint32_t begin = 0; begin < n; begin += kChunk)
+    for (size_t w = 0; w < count; ++w) {
+      const Column column = node.sample.columns[batch.columns[waiting[w]]];
+      const uint32_t* rows = node.rows;
+      uint32_t* to = ranks + w * n;
+      const size_t end = std::min(n, begin + kChunk);
 #pragma GCC unroll 4
-    for (uint32_t i = 0; i < n; ++i) ranks[i] = rank(rows[i]);
-  });
+      for (size_t i = begin; i < end; ++i) to[i] = column.rank(rows[i]);
+    }
+  for (size_t w = 0; w < count; ++w)
+    batch.varies[waiting[w]] =
+        search_ranks(contest, candidate(waiting[w]), ranks + w * n, chance(waiting[w]));
+}
+
+bool ColumnSearch::search_ranks(Contest& contest, Candidate candidate, uint32_t* ranks,
+                                double chance) {
+  const Summary& node = contest.node;
+  const uint32_t n = node.n;
   uint32_t low = UINT32_MAX, high = 0, before_positive = UINT32_MAX;
   for (uint32_t i = 0; i < n; ++i) {
     low = std::min(low, ranks[i]);
@@ -29,37 +55,38 @@ bool ColumnSearch::search_dense(Contest& contest, Candidate candidate, double ch
   }
   if (low == high) return false;
 
-  const bool any_missing = low == 0 && node.view.columns[candidate.column].has_missing;
-  if (any_missing) low = before_positive + 1;
-  const bool random = node.sample.settings.random_cuts;
-  const Cut cut = random ? draw_cut(node, candidate.column, low, high, chance) : Cut{};
-  const auto attempt = [&](uint32_t from, uint32_t to) {
-    random ? try_cut(contest, candidate, cut) : try_all_cuts(contest, candidate, {ranks, from, to});
-  };
-  if (!any_missing) {
-    attempt(low, high);
-    return true;
-  }
   // Missing values stand just below the node's values, then just above them.
   const auto move_missing = [=](uint32_t from, uint32_t to) {
     for (uint32_t i = 0; i < n; ++i) ranks[i] = ranks[i] == from ? to : ranks[i];
   };
-  move_missing(0, low - 1);
-  candidate.missing = Missing::left;
-  if (low < high) attempt(low - 1, high);
-  move_missing(low - 1, high + 1);
-  candidate.missing = Missing::right;
-  attempt(low, high + 1);
+  const bool any_missing = low == 0 && node.sample.columns[candidate.column].has_missing;
+  if (any_missing) move_missing(0, low = before_positive);
+  if (buckets_.search(contest, candidate, Ranks{ranks, low, high}, any_missing)) return true;
+
+  const bool random = node.sample.settings.random_cuts;
+  const Cut cut =
+      random ? draw_cut(node, candidate.column, low + any_missing, high, chance) : Cut{};
+  const auto attempt = [&](Missing missing, uint32_t from, uint32_t to) {
+    candidate.missing = missing;
+    random ? try_cut(contest, candidate, ranks, cut)
+           : sort_and_scan(contest, candidate, ranks, from, to);
+  };
+  if (!any_missing) {
+    attempt(Missing::absent, low, high);
+    return true;
+  }
+  if (low + 1 < high) attempt(Missing::left, low, high);
+  move_missing(low, high + 1);
+  attempt(Missing::right, low + 1, high + 1);
   return true;
 }
 
-void ColumnSearch::try_all_cuts(Contest& contest, const Candidate& candidate, const Ranks& ranks) {
-  const Summary& node = contest.node;
-  if (node.sample.settings.method != Method::scan && buckets_.search(contest, candidate, ranks))
-    return;
-  Item* items = items_.resize(node.n);
-  for (uint32_t i = 0, n = node.n; i < n; ++i) items[i] = {ranks.ranks[i], i};
-  sort_items(items_, ranks.low, ranks.high, spare_);
+void ColumnSearch::sort_and_scan(Contest& contest, const Candidate& candidate,
+                                 const uint32_t* ranks, uint32_t low, uint32_t high) {
+  const uint32_t n = contest.node.n;
+  Item* items = items_.resize(n);
+  for (uint32_t i = 0; i < n; ++i) items[i] = {ranks[i], i};
+  sort_items(items_, low, high, spare_);
   scanner_.scan_all(contest, candidate, items_);
 }
 
@@ -75,10 +102,10 @@ ColumnSearch::Cut ColumnSearch::draw_cut(const Summary& node, uint32_t column, u
   return {below + 1, threshold};
 }
 
-void ColumnSearch::try_cut(Contest& contest, const Candidate& candidate, Cut cut) {
+void ColumnSearch::try_cut(Contest& contest, const Candidate& candidate, const uint32_t* ranks,
+                           Cut cut) {
   const Summary& node = contest.node;
   const uint32_t n = node.n;
-  const uint32_t* ranks = ranks_.data();
   const Pair* pairs = node.pairs.data();
   uint32_t left_rows = 0;
   for (uint32_t i = 0; i < n; ++i) left_rows += ranks[i] < cut.rank;
@@ -103,8 +130,7 @@ void ColumnSearch::try_cut(Contest& contest, const Candidate& candidate, Cut cut
   if (plain && node.form == Form::moments) {
     static constexpr Mask4 kSides[] = {{-1, -1, 0, 0}, {0, 0, -1, -1}};
     const auto term = [=](uint32_t i) {
-      const Double2 pair = load<Double2>(pairs + i);
-      return keep(kSides[ranks[i] >= cut.rank], join(pair, pair));
+      return keep(kSides[ranks[i] >= cut.rank], load_twice(pairs + i));
     };
     Double4 sums = n % 2 ? term(n - 1) : Double4{};
     for (uint32_t i = 0; i + 1 < n; i += 2) sums += term(i) + term(i + 1);
@@ -136,7 +162,13 @@ bool ColumnSearch::search_sparse(Contest& contest, const Candidate& candidate, d
     count += (positions[entry.row] < node.n) & (entry.key != zero);
   }
   if (count == 0) return false;
-  if (count == node.n) return search_dense(contest, candidate, chance);
+  // The zeros' sums come by subtraction, which not every case allows.
+  if (count == node.n || node.form > Form::entropy || node.delicate ||
+      node.sample.columns[candidate.column].has_missing || contest.constraint(candidate.column)) {
+    std::fill_n(ranks_.resize(node.n), node.n, zero);
+    for (Item entry : std::span(items, count)) ranks_[entry.row] = entry.key;
+    return search_ranks(contest, candidate, ranks_.data(), chance);
+  }
 
   const std::span entries(items, count);
   const auto count_below = [&](uint32_t rank) {

@@ -5,16 +5,22 @@
 
 namespace bagwood {
 
+// Whether a node's rows are too many to stay in cache, so that codes are the quicker read.
+inline bool reads_codes(const Sample& sample, const Column& column, size_t rows) {
+  constexpr size_t kCacheBytes = 1 << 18, kLeastRows = 400;
+  return column.codes && rows >= kLeastRows &&
+         rows * std::max<size_t>(sample.table.row_bytes, 128) >= kCacheBytes;
+}
+
 // Reads any column by row. A sparse one is spread over a dense array for the time of the call.
 class RankReader {
  public:
   // Calls use(rank), where rank(row) is a function.
   template <class Use>
-  void read(const Table& table, const View& view, uint32_t column, Use use) {
+  void read(const Sample& sample, uint32_t column, Use use) {
+    const Table& table = sample.table;
     if (!table.matrix.sparse())
-      return view.columns[column].typed([&](const auto* ranks) {
-        use([ranks](uint32_t row) -> uint32_t { return ranks[row]; });
-      });
+      return use([own = sample.columns[column]](uint32_t row) { return own.rank(row); });
     spread_.resize(table.matrix.rows);
     const uint32_t zero = table.zero_rank[column];
     for (Item entry : table.entries(column)) spread_[entry.row] = entry.key ^ zero;
@@ -28,9 +34,19 @@ class RankReader {
 
 class ColumnSearch {
  public:
-  // Offers the column's cuts, and says whether it varies in the node. `chance` in [0, 1) places
-  // a random cut. In a sparse table, positions[row] is where the node holds that row, if it does.
-  bool search(Contest& contest, Candidate candidate, double chance, const uint32_t* positions);
+  static constexpr size_t kMaxBatch = 8;
+
+  // Columns that are drawn one after another.
+  struct Batch {
+    std::span<const uint32_t> columns;
+    uint32_t first_draw;
+    uint64_t seed;              // of random cuts
+    const uint32_t* positions;  // in a sparse table, where the node holds each row, if it does
+    uint8_t* varies;            // the answers: whether each column varies in the node
+  };
+
+  // Offers the columns' cuts.
+  void search(Contest& contest, const Batch& batch);
 
  private:
   // A random threshold, and the least rank that it sends right.
@@ -39,10 +55,11 @@ class ColumnSearch {
     double threshold;
   };
 
-  bool search_dense(Contest& contest, Candidate candidate, double chance);
-  void try_all_cuts(Contest& contest, const Candidate& candidate, const Ranks& ranks);
+  bool search_ranks(Contest& contest, Candidate candidate, uint32_t* ranks, double chance);
+  void sort_and_scan(Contest& contest, const Candidate& candidate, const uint32_t* ranks,
+                     uint32_t low, uint32_t high);
   Cut draw_cut(const Summary& node, uint32_t column, uint32_t low, uint32_t high, double chance);
-  void try_cut(Contest& contest, const Candidate& candidate, Cut cut);
+  void try_cut(Contest& contest, const Candidate& candidate, const uint32_t* ranks, Cut cut);
 
   bool search_sparse(Contest& contest, const Candidate& candidate, double chance,
                      const uint32_t* positions);

@@ -64,15 +64,14 @@ void Lanes::score(Contest& contest, uint32_t first_lane, Spread spread) {
   Double4 left{}, best{}, countdown = splat(kMaxRows);
   for (uint32_t i = 0; i < last_cut; ++i, countdown -= 1) {
     const int32_t* keys = keys_[i] + first_lane;
-    const auto pair = [&](int lane) { return load<Double2>(pairs + (keys[lane] & 255)); };
+    const auto pair = [&](int lane) { return load<Double2>(pairs + load<uint8_t>(keys + lane)); };
     const Double4 a = join(pair(0), pair(2)), b = join(pair(1), pair(3));
     left += evens(a, b);
     const Double4 squares = spread(evens(a, b), odds(a, b), left);
     if (i + 1 < first_cut) continue;
     const Double4 right = max(total - left, min_right);
     const Double4 score = squares * (scale * 512) / (left * right) + 0x1p61 - 0x1p61;
-    Mask4 allowed =
-        __builtin_convertvector((load<Int4>(keys) ^ load<Int4>(keys + kLanes)) > 255, Mask4);
+    Mask4 allowed = widen((load<Int4>(keys) ^ load<Int4>(keys + kLanes)) > 255);
     if (contest.min_weight > 0) allowed &= at_least(min(left, right), min_weight);
     best = max(best, keep(allowed, score + countdown));
   }
@@ -93,9 +92,6 @@ void Lanes::flush(Contest& contest) {
   constexpr uint32_t kMaxClasses = 12;  // above this, a scan's constant time for each row wins
   if (count_ == 0) return;
   const Summary& node = contest.node;
-  // Idle lanes are scored too, so they must point at real rows.
-  const Int8 active = (Int8{0, 1, 2, 3, 4, 5, 6, 7} - static_cast<int32_t>(count_)) >> 31;
-  for (uint32_t i = 0; i < node.n; ++i) store(keys_[i], load<Int8>(keys_[i]) & active);
   sort(node.n);
 
   const bool plain = !node.delicate && node.sample.settings.monotonic.empty();

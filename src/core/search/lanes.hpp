@@ -16,7 +16,7 @@ class Lanes {
   bool add(Contest& contest, Candidate candidate) {
     if (count_ == kLanes) flush(contest);
     const Summary& node = contest.node;
-    const Column column = node.view.columns[candidate.column];
+    const Column column = node.sample.columns[candidate.column];
     const uint32_t* rows = node.rows;
     const uint32_t n = node.n, lane = count_, first = column.rank(rows[0]);
     uint32_t differs = 0;

@@ -6,6 +6,8 @@ namespace {
 constexpr uint32_t kLaneRows = 96;         // up to here, lanes beat buckets
 constexpr size_t kThreadedWork = 1 << 17;  // rows x columns that pay for starting a thread
 
+constexpr size_t kBatchCells = 1 << 19;
+
 bool suits_lanes(const Summary& node) {
   const Settings& settings = node.sample.settings;
   const Table& table = node.sample.table;
@@ -22,7 +24,7 @@ Split split_two_rows(const Summary& node, Pool& pool, Random& random) {
        ++pool.n_constant) {
     uint32_t& drawn = columns[pool.n_constant];
     std::swap(drawn, columns[pool.n_constant + random.below(columns.size() - pool.n_constant)]);
-    const Column& column = node.view.columns[drawn];
+    const Column& column = node.sample.columns[drawn];
     const uint32_t a = column.rank(node.rows[0]), b = column.rank(node.rows[1]);
     if (a == b) continue;
     const bool missing = column.has_missing && std::min(a, b) == 0;
@@ -88,17 +90,24 @@ void Splitter::search(Contest& contest, std::span<const uint32_t> columns, uint3
 
   const uint64_t seed = node.sample.settings.random_cuts ? random.next() : 0;
   const uint32_t* positions = positions_.empty() ? nullptr : positions_.data();
-  const auto search_column = [&](uint32_t k, size_t worker, Contest& into) {
-    varies[k] = searches_[worker].search(into, {columns[k], first_draw + k},
-                                         seed ? Random(seed, k).uniform() : 0, positions);
+  const auto search_some = [&](size_t begin, size_t end, size_t worker, Contest& into) {
+    searches_[worker].search(into, {columns.subspan(begin, end - begin),
+                                    uint32_t(first_draw + begin), seed, positions, varies + begin});
   };
-  if (searches_.size() == 1 || positions || size_t{node.n} * count < kThreadedWork) {
-    for (uint32_t k = 0; k < count; ++k) search_column(k, 0, contest), spend(node.n);
+  const size_t threads = positions || size_t{node.n} * count < kThreadedWork ? 1 : searches_.size();
+  const size_t batch = std::clamp<size_t>(std::min<size_t>(kBatchCells / node.n, count / threads),
+                                          1, ColumnSearch::kMaxBatch);
+  if (threads == 1) {
+    for (size_t k = 0; k < count; k += batch) {
+      search_some(k, std::min<size_t>(k + batch, count), 0, contest);
+      spend(node.n * batch);
+    }
     return;
   }
   std::vector<Contest> heats(searches_.size(), contest);
-  parallel_for(count, heats.size(), watch_,
-               [&](size_t k, size_t worker) { search_column(k, worker, heats[worker]); });
+  parallel_for((count + batch - 1) / batch, threads, watch_, [&](size_t k, size_t worker) {
+    search_some(k * batch, std::min<size_t>((k + 1) * batch, count), worker, heats[worker]);
+  });
   for (const Contest& heat : heats) contest.offer(heat.best);
 }
 
@@ -131,30 +140,59 @@ Split Splitter::find_sparse(const Summary& node, Pool& pool, Random& random) {
   return split;
 }
 
-Parting Splitter::part(const Table& table, const View& view, std::span<uint32_t> rows,
-                       const Split& split) {
+Parting Splitter::part(const Sample& sample, const Rows& rows, const Split& split) {
+  uint32_t* const right_rows = right_rows_.resize(rows.size);
+  Pair* const right_pairs = right_pairs_.resize(rows.size);
+  size_t n_left = 0;
+  // Measured from the cut, the nearest row on the left is the farthest away, round the circle.
+  uint64_t nearest = UINT64_MAX, farthest = 0;
   // Taking 1 from every rank wraps the missing values round to the top.
   const uint32_t wrap = split.missing == Missing::right;
-  const uint64_t cut = uint64_t{split.cut - wrap} << 32;
-  uint32_t* const right_rows = right_rows_.resize(rows.size());
-  Parting parting;
-  reader_.read(table, view, split.column, [&](auto rank) {
-    uint32_t* const left_rows = rows.data();
-    size_t n_left = 0;
-    // Measured from the cut, the nearest row on the left is the farthest away, round the circle.
-    uint64_t nearest = UINT64_MAX, farthest = 0;
-    for (size_t i = 0, n = rows.size(); i < n; ++i) {
+  const auto part_by = [&](auto rank, uint32_t cut_rank) {
+    const auto [left_rows, left_pairs, n] = rows;
+    const uint64_t cut = uint64_t{cut_rank - wrap} << 32;
+    uint64_t near = nearest, far = farthest;
+    size_t left = 0;
+    for (size_t i = 0; i < n; ++i) {
       const uint32_t row = left_rows[i];
       const uint64_t key = uint64_t{rank(row) - wrap} << 32 | row;
-      left_rows[n_left] = right_rows[i - n_left] = row;
-      n_left += key < cut;
-      nearest = std::min(nearest, key - cut);
-      farthest = std::max(farthest, key - cut);
+      left_pairs[left] = right_pairs[i - left] = left_pairs[i];
+      left_rows[left] = right_rows[i - left] = row;
+      left += key < cut;
+      near = std::min(near, key - cut);
+      far = std::max(far, key - cut);
     }
-    parting = {uint32_t(n_left), uint32_t(farthest), uint32_t(nearest)};
-  });
-  std::copy_n(right_rows, rows.size() - parting.left_rows, rows.begin() + parting.left_rows);
-  return parting;
+    n_left = left, nearest = near, farthest = far;
+  };
+  const Column& column = sample.columns[split.column];
+  if (!reads_codes(sample, column, rows.size)) {
+    reader_.read(sample, split.column, [&](auto rank) { part_by(rank, split.cut); });
+  } else if (!column.code_start) {
+    part_by([codes = column.codes](uint32_t row) -> uint32_t { return codes[row]; }, split.cut);
+  } else {
+    // Only near the cut does a row's code not say enough. Near means up to the neighbouring codes
+    // that occur, for they hold the nearest rows.
+    const uint32_t* starts = column.code_start;
+    const uint32_t code = std::upper_bound(starts, starts + column.n_codes, split.cut) - starts - 1;
+    bool occurs[Column::kMaxCodes] = {};
+    for (uint32_t row : std::span(rows.numbers, rows.size)) occurs[column.codes[row]] = true;
+    uint32_t low = code, high = code;
+    while (low > 0 && !occurs[--low]) {
+    }
+    while (high + 1 < column.n_codes && !occurs[++high]) {
+    }
+    part_by(
+        [=](uint32_t row) {
+          const uint32_t own = column.codes[row];
+          if (own - low <= high - low) [[unlikely]]
+            return column.rank(row);
+          return starts[own];
+        },
+        split.cut);
+  }
+  std::copy_n(right_rows, rows.size - n_left, rows.numbers + n_left);
+  std::copy_n(right_pairs, rows.size - n_left, rows.pairs + n_left);
+  return {uint32_t(n_left), uint32_t(farthest), uint32_t(nearest)};
 }
 
 }  // namespace bagwood

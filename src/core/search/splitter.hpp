@@ -24,7 +24,7 @@ class Splitter {
 
   Split find(const Summary& node, Pool& pool, Random& random);
   // Stable, so rows stay in ascending order.
-  Parting part(const Table& table, const View& view, std::span<uint32_t> rows, const Split& split);
+  Parting part(const Sample& sample, const Rows& rows, const Split& split);
 
  private:
   Split draw_and_search(const Summary& node, Pool& pool, Random& random);
@@ -39,6 +39,7 @@ class Splitter {
   size_t work_ = 0;  // since the last look at the watch
   Buffer<uint8_t> varies_;
   Buffer<uint32_t> right_rows_;
+  Buffer<Pair> right_pairs_;
   RankReader reader_;
   std::vector<uint32_t> positions_, touched_;  // of a sparse table
   std::vector<uint8_t> wanted_;
