@@ -54,7 +54,7 @@ class Settings:
 
 class Table:
     def __init__(
-        self, matrix: Matrix, n_levels: Sequence[int], keep_values: bool, threads: int
+        self, matrix: Matrix, n_levels: Sequence[int], for_random_cuts: bool, threads: int
     ) -> None: ...
 
 class Bags:

@@ -72,7 +72,7 @@ void BranchGrower::grow_best_first(Bud root) {
 
 // Writes the bud's node as a leaf, and looks for a split that is worth making.
 Split BranchGrower::examine(Bud& bud) {
-  const Rows rows = sample_.rows(bud.begin, bud.end);
+  const Rows rows = sample_.rows(bud.depth, bud.begin, bud.end);
   const uint32_t n = rows.size;
   const Pair first = rows.pairs[0];
   Sprout& sprout = branch_->nodes[bud.node];
@@ -109,7 +109,8 @@ void BranchGrower::record_value(Sprout& sprout) {
 }
 
 std::pair<Bud, Bud> BranchGrower::divide(const Bud& bud, const Split& split) {
-  const Parting parting = splitter_.part(sample_, sample_.rows(bud.begin, bud.end), split);
+  const Parting parting = splitter_.part(sample_, sample_.rows(bud.depth, bud.begin, bud.end),
+                                         sample_.rows(bud.depth + 1, bud.begin, bud.end), split);
   const uint32_t child = branch_->nodes.size(), middle = bud.begin + parting.left_rows;
   branch_->nodes.extend(2);
   branch_->depth = std::max(branch_->depth, bud.depth + 1);
@@ -120,7 +121,9 @@ std::pair<Bud, Bud> BranchGrower::divide(const Bud& bud, const Split& split) {
   sprout.threshold = split.threshold;
   sprout.below = parting.below;
   sprout.above = parting.above;
-  if (!settings_.random_cuts) unplaced_.push_back(bud.node);
+  if (!settings_.random_cuts)
+    sample_.table.values[split.column].size() ? place_threshold(sprout)
+                                              : unplaced_.push_back(bud.node);
 
   Bud left{child, bud.begin, middle, bud.depth + 1, bud.n_constant, bud.bounds};
   Bud right{child + 1, middle, bud.end, bud.depth + 1, bud.n_constant, bud.bounds};
@@ -129,12 +132,20 @@ std::pair<Bud, Bud> BranchGrower::divide(const Bud& bud, const Split& split) {
   return {left, right};
 }
 
-// These reads of the caller's array miss the cache. Made together, they overlap.
+void BranchGrower::place_threshold(Sprout& sprout) const {
+  sprout.threshold = midpoint(sample_.value(sprout.below, sprout.column),
+                              sample_.value(sprout.above, sprout.column));
+}
+
+// These reads of the caller's array miss the cache. Made together, they can be asked for early.
 void BranchGrower::place_thresholds() {
-  for (uint32_t node : unplaced_) {
-    Sprout& sprout = branch_->nodes[node];
-    sprout.threshold = midpoint(sample_.value(sprout.below, sprout.column),
-                                sample_.value(sprout.above, sprout.column));
+  constexpr size_t kAhead = 8;
+  const Matrix& matrix = sample_.table.matrix;
+  for (size_t k = 0; k < unplaced_.size(); ++k) {
+    const Sprout& later = branch_->nodes[unplaced_[std::min(k + kAhead, unplaced_.size() - 1)]];
+    matrix.prefetch(later.below, later.column);
+    matrix.prefetch(later.above, later.column);
+    place_threshold(branch_->nodes[unplaced_[k]]);
   }
 }
 

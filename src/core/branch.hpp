@@ -47,6 +47,7 @@ class BranchGrower {
   Split examine(Bud& bud);
   void record_value(Sprout& sprout);
   std::pair<Bud, Bud> divide(const Bud& bud, const Split& split);
+  void place_threshold(Sprout& sprout) const;
   void place_thresholds();
 
   const Sample& sample_;

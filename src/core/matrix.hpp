@@ -3,6 +3,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <stdexcept>
@@ -28,6 +29,22 @@ struct Matrix {
   template <class Use>
   auto typed(Use use) const {
     return single ? use(static_cast<const float*>(values)) : use(entries());
+  }
+
+  // Dense only.
+  void refuse_infinity() const {
+    typed([this](auto* x) {
+      int found = 0;
+      for (ptrdiff_t row = 0; row < ptrdiff_t(rows); ++row)
+        for (ptrdiff_t j = 0, end = columns; j < end; ++j)
+          found |= std::isinf(x[row * row_step + j * column_step]);
+      if (found) throw InfiniteValue();
+    });
+  }
+
+  [[gnu::always_inline]] void prefetch(ptrdiff_t row, ptrdiff_t column) const {
+    const ptrdiff_t offset = (row * row_step + column * column_step) * (single ? 4 : 8);
+    __builtin_prefetch(static_cast<const char*>(values) + offset);
   }
 
   double at(ptrdiff_t row, ptrdiff_t column) const {

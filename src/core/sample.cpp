@@ -9,7 +9,7 @@ Sample::Sample(const Table& table, const Targets& targets, const Settings& setti
   for (size_t j = 0; j < columns.size(); ++j) {
     if (!table.n_levels[j]) continue;
     Column& column = columns[j];
-    column.stride = Column::width_for(size_t{column.mask} + 1);
+    column.stride = column.width();
     column.ranks =
         level_bytes_.emplace_back().resize(table.matrix.rows * column.stride + Column::kPadding);
     column.codes = column.code_start ? nullptr : column.ranks;  // runs of ranks mean nothing here
@@ -28,6 +28,8 @@ void Sample::fill(std::span<const uint32_t> counts, Random& random) {
     n += row_weight > 0;
   }
   rows_.resize(n), pairs_.resize(n);
+  rows_.reserve(2 * n), pairs_.reserve(2 * n);
+
   if (n == 0) throw std::invalid_argument("a bag holds no row of positive weight");
   if (settings.balance_classes) balance_classes();
 

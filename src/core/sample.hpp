@@ -15,9 +15,9 @@ struct alignas(16) Pair {
   double weight, target;
 };
 
-// Some of a sample's rows. Splitting a node reorders both arrays alike.
+// Some of a sample's rows.
 struct Rows {
-  uint32_t* numbers;  // in the table: distinct and ascending
+  uint32_t* numbers;  // in the table; distinct
   Pair* pairs;
   uint32_t size;
 };
@@ -29,13 +29,16 @@ class Sample {
   // Takes the rows of a bag, given as counts, and orders the levels of each category by them.
   void fill(std::span<const uint32_t> counts, Random& random);
 
-  Rows rows(uint32_t begin, uint32_t end) const {
-    return {&rows_[begin], &pairs_[begin], end - begin};
+  // Splitting a node moves its rows to the same range of the other of two arrays.
+  Rows rows(uint32_t depth, uint32_t begin, uint32_t end) const {
+    const size_t start = depth % 2 * size_t{size()} + begin;
+    return {&rows_[start], &pairs_[start], end - begin};
   }
   uint32_t size() const { return rows_.size(); }
   // What a threshold on this column is compared with.
   double value(uint32_t row, uint32_t column) const {
-    if (!table.n_levels[column]) return table.matrix.at(row, column);
+    if (table.values[column].size() == 0 || table.matrix.sparse())
+      return table.matrix.at(row, column);
     return table.values[column][columns[column].rank(row)];
   }
 

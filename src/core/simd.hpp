@@ -15,6 +15,7 @@ using Double2 = double __attribute__((vector_size(16)));
 using Double4 = double __attribute__((vector_size(32)));
 using Mask4 = int64_t __attribute__((vector_size(32)));
 using Bits4 = uint64_t __attribute__((vector_size(32)));
+using Float4 = float __attribute__((vector_size(16)));
 using Int4 = int32_t __attribute__((vector_size(16)));
 using Int8 = int32_t __attribute__((vector_size(32)));
 
@@ -53,6 +54,7 @@ inline Double4 max(Double4 a, Double4 b) { return _mm256_max_pd(a, b); }
 inline Double4 load_twice(const void* from) {
   return _mm256_broadcast_pd(static_cast<const __m128d*>(from));
 }
+inline Double4 as_doubles(Float4 x) { return _mm256_cvtps_pd(x); }
 inline Mask4 widen(Int4 mask) { return (Mask4)_mm256_cvtepi32_epi64((__m128i)mask); }
 inline uint32_t bits_of(Mask4 mask) { return _mm256_movemask_pd((Double4)mask); }
 #else
@@ -62,6 +64,7 @@ inline Double4 load_twice(const void* from) {
   const Double2 x = load<Double2>(from);
   return __builtin_shufflevector(x, x, 0, 1, 0, 1);
 }
+inline Double4 as_doubles(Float4 x) { return __builtin_convertvector(x, Double4); }
 inline Mask4 widen(Int4 mask) { return __builtin_convertvector(mask, Mask4); }
 inline uint32_t bits_of(Mask4 m) { return (m[0] & 1) | (m[1] & 2) | (m[2] & 4) | (m[3] & 8); }
 #endif
@@ -71,10 +74,14 @@ inline Int8 max(Int8 a, Int8 b) { return lanewise<Int8, Int4>(a, b, kGreater); }
 inline Mask4 at_least(Double4 a, Double4 b) {
   return lanewise<Mask4, Double2>(a, b, [](auto x, auto y) { return x >= y; });
 }
+inline Mask4 less(Double4 a, Double4 b) {
+  return lanewise<Mask4, Double2>(a, b, [](auto x, auto y) { return x < y; });
+}
 inline Mask4 equal(Double4 a, Double4 b) {
   return lanewise<Mask4, Double2>(a, b, [](auto x, auto y) { return x == y; });
 }
 
+inline Double4 as_doubles(Double4 x) { return x; }
 inline Double4 splat(double x) { return Double4{x, x, x, x}; }
 inline Double4 keep(Mask4 mask, Double4 x) { return (Double4)(mask & (Mask4)x); }
 inline Double4 choose(Mask4 mask, Double4 a, Double4 b) {

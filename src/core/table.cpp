@@ -6,6 +6,8 @@
 namespace bagwood {
 namespace {
 
+constexpr size_t kTile = 256;  // rows
+
 // Cuts the ranks into runs of about equally many rows. Missing values, and any value so common that
 // it would swamp its neighbours, stand alone. Replaces each rank's count by its code.
 std::vector<uint32_t> assign_codes(std::span<uint32_t> counts, size_t rows, bool has_missing) {
@@ -26,13 +28,13 @@ std::vector<uint32_t> assign_codes(std::span<uint32_t> counts, size_t rows, bool
 
 }  // namespace
 
-Table::Table(const Matrix& matrix, std::vector<uint32_t> n_levels, bool keep_values, size_t threads,
-             Watch& watch)
+Table::Table(const Matrix& matrix, std::vector<uint32_t> n_levels, bool for_random_cuts,
+             size_t threads, Watch& watch)
     : matrix(matrix),
       n_levels(std::move(n_levels)),
       columns(matrix.columns),
       values(matrix.columns),
-      keeps_values(keep_values) {
+      for_random_cuts(for_random_cuts) {
   std::vector<Ranker> rankers(threads);
   if (matrix.sparse()) {
     rank_sparse(rankers, watch);
@@ -43,7 +45,7 @@ Table::Table(const Matrix& matrix, std::vector<uint32_t> n_levels, bool keep_val
 
 void Table::adopt(size_t column, const Ranker& ranker) {
   columns[column].has_missing = ranker.distinct[0] == 0;
-  if (keeps_values || n_levels[column])
+  if (for_random_cuts || n_levels[column] || columns[column].n_codes)
     std::ranges::transform(ranker.distinct, values[column].resize(ranker.distinct.size()),
                            value_of);
 }
@@ -60,33 +62,55 @@ void Table::rank_dense(std::span<Ranker> rankers, Watch& watch) {
       (this->*method)(rankers[worker], task * group, std::min(d, (task + 1) * group));
     });
   };
+  if (for_random_cuts) matrix.refuse_infinity();
+  if (for_random_cuts && std::ranges::max(n_levels) == 0) return;
   codes_.resize(n * d);
   code_starts_.resize(d);
   each_group(&Table::code_narrow_columns);
 
   const auto n_ranks = [&](size_t j) -> size_t {
-    return columns[j].n_codes ? columns[j].n_codes : n_levels[j] ? n_levels[j] + 1 : n;
+    return !is_ranked(j)        ? 1
+           : columns[j].n_codes ? columns[j].n_codes
+           : n_levels[j]        ? n_levels[j] + 1
+                                : n;
   };
   for (size_t j = 0; j < d; ++j) row_bytes += Column::width_for(n_ranks(j));
   uint8_t* place = ranks_.resize(n * row_bytes + Column::kPadding);
-  std::vector<Column*> narrow;
   for (size_t j = 0; j < d; ++j) {
     Column& column = columns[j];
-    column.ranks = std::exchange(place, place + Column::width_for(n_ranks(j)));
-    column.stride = row_bytes;
     column.set_width(Column::width_for(n_ranks(j)));
+    column.ranks = std::exchange(place, place + column.width());
+    column.stride = row_bytes;
     column.codes = &codes_[j * n];
     top_rank = std::max<uint32_t>(top_rank, n_ranks(j));
-    if (column.n_codes) narrow.push_back(&column);
   }
-  constexpr size_t kTile = 128;
-  parallel_for((n + kTile - 1) / kTile, threads, watch, [&](size_t tile, size_t) {
-    for (const Column* each : narrow)
-      for (auto [column, row] = std::pair(*each, tile * kTile);
-           row < std::min(n, (tile + 1) * kTile); ++row)
-        column.ranks[row * column.stride] = column.codes[row];
-  });
-  if (narrow.size() < d) each_group(&Table::rank_wide_columns);
+  each_group(&Table::rank_wide_columns);
+
+  std::vector<Buffer<uint8_t>> copies(threads);
+  parallel_for((n + kTile - 1) / kTile, threads, watch,
+               [&](size_t tile, size_t worker) { turn_tile(tile * kTile, copies[worker]); });
+}
+
+// Writing a whole column across the rows would miss the cache at every one. So a tile of rows first
+// holds its wide columns one after another, and is turned once they are all there.
+Column Table::before_turning(Column column, size_t first_row, uint8_t* tile) const {
+  column.ranks = tile + (column.ranks - ranks_.data()) * std::min(kTile, matrix.rows - first_row);
+  column.stride = column.width();
+  return column;
+}
+
+void Table::turn_tile(size_t first_row, Buffer<uint8_t>& copy) {
+  const size_t n = std::min(kTile, matrix.rows - first_row);
+  std::copy_n(&ranks_[first_row * row_bytes], n * row_bytes,
+              copy.resize(n * row_bytes + Column::kPadding));
+  for (const Column& column : columns)
+    column.write([&, from = before_turning(column, first_row, copy.data())](auto set) {
+      if (from.code_start) {
+        for (size_t i = 0; i < n; ++i) set(first_row + i, from.rank(i));
+      } else if (from.n_codes) {
+        for (size_t row = first_row, end = row + n; row < end; ++row) set(row, from.codes[row]);
+      }
+    });
 }
 
 void Table::code_narrow_columns(Ranker& ranker, size_t first, size_t end) {
@@ -102,24 +126,25 @@ void Table::code_narrow_columns(Ranker& ranker, size_t first, size_t end) {
   for (size_t j = first; j < end; ++j) {
     if (n_levels[j]) {
       ranker.rank_levels(ranker.keys(j), n_levels[j]);
-    } else if (!ranker.rank_few(ranker.keys(j), Column::kMaxCodes)) {
+    } else if (for_random_cuts || !ranker.rank_few(ranker.keys(j), Column::kMaxCodes)) {
       continue;
     }
     if (ranker.distinct.size() > Column::kMaxCodes) continue;
-    adopt(j, ranker);
     columns[j].n_codes = ranker.distinct.size();
+    adopt(j, ranker);
     std::ranges::copy(ranker.ranks, &codes_[j * n]);
   }
 }
 
 void Table::rank_wide_columns(Ranker& ranker, size_t first, size_t end) {
-  while (first < end && columns[first].n_codes) ++first;
+  const auto done = [&](size_t j) { return columns[j].n_codes || !is_ranked(j); };
+  while (first < end && done(first)) ++first;
   if (first == end) return;
   const size_t n = matrix.rows;
   ranker.read(matrix, n, first, end);
   std::vector<uint32_t> code_of_rank;
   for (size_t j = first; j < end; ++j) {
-    if (columns[j].n_codes) continue;
+    if (done(j)) continue;
     n_levels[j] ? ranker.rank_levels(ranker.keys(j), n_levels[j]) : ranker.rank(ranker.keys(j));
     adopt(j, ranker);
     code_of_rank.assign(ranker.distinct.size(), 0);
@@ -127,9 +152,11 @@ void Table::rank_wide_columns(Ranker& ranker, size_t first, size_t end) {
     code_starts_[j] = assign_codes(code_of_rank, n, columns[j].has_missing);
     columns[j].code_start = code_starts_[j].data();
     columns[j].n_codes = code_starts_[j].size() - 1;
-    columns[j].write([ranks = ranker.ranks.data(), n](auto set) {
-      for (size_t row = 0; row < n; ++row) set(row, ranks[row]);
-    });
+    for (size_t row = 0; row < n; row += kTile)
+      before_turning(columns[j], row, &ranks_[row * row_bytes])
+          .write([ranks = &ranker.ranks[row], count = std::min(kTile, n - row)](auto set) {
+            for (size_t i = 0; i < count; ++i) set(i, ranks[i]);
+          });
     std::ranges::transform(ranker.ranks, &codes_[j * n],
                            [code = code_of_rank.data()](uint32_t rank) { return code[rank]; });
   }

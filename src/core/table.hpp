@@ -34,6 +34,7 @@ struct Column {
   static uint32_t width_for(size_t n_ranks) {
     return (std::bit_width(std::max<size_t>(n_ranks, 2) - 1) + 7) / 8;
   }
+  uint32_t width() const { return std::bit_width(mask) / 8; }
   void set_width(uint32_t bytes) { mask = UINT32_MAX >> (32 - 8 * bytes); }
 
   // Calls use(set), where set(row, rank) writes this column's bytes and no others.
@@ -52,8 +53,8 @@ struct Column {
 
 class Table {
  public:
-  // n_levels is 0 for a numeric column. Random cuts need keep_values.
-  Table(const Matrix& matrix, std::vector<uint32_t> n_levels, bool keep_values, size_t threads,
+  // n_levels is 0 for a numeric column. For random cuts, a dense table ranks categories only.
+  Table(const Matrix& matrix, std::vector<uint32_t> n_levels, bool for_random_cuts, size_t threads,
         Watch& watch);
 
   Table(const Table&) = delete;
@@ -61,8 +62,9 @@ class Table {
   Matrix matrix;
   std::vector<uint32_t> n_levels;
   std::vector<Column> columns;
-  std::vector<Buffer<double>> values;  // by column and rank: of categories, or of all if asked
-  bool keeps_values;
+  std::vector<Buffer<double>>
+      values;  // by column and rank: of narrow columns and categories, and of all for random cuts
+  bool for_random_cuts;
   uint32_t top_rank = 0;
   size_t row_bytes = 0;
 
@@ -77,7 +79,10 @@ class Table {
   void rank_dense(std::span<Ranker> rankers, Watch& watch);
   void code_narrow_columns(Ranker& ranker, size_t first, size_t end);
   void rank_wide_columns(Ranker& ranker, size_t first, size_t end);
+  Column before_turning(Column column, size_t first_row, uint8_t* tile) const;
+  void turn_tile(size_t first_row, Buffer<uint8_t>& copy);
   void rank_sparse(std::span<Ranker> rankers, Watch& watch);
+  bool is_ranked(size_t column) const { return !for_random_cuts || n_levels[column]; }
   void adopt(size_t column, const Ranker& ranker);
 
   Buffer<uint8_t> ranks_, codes_;

@@ -3,15 +3,38 @@
 #include <cmath>
 #include <memory>
 
+#include "simd.hpp"
+
 namespace bagwood {
 namespace {
 
+// One step for each walker: as step(), but the arithmetic is done for four at a time.
+template <bool gaps>
+void step_all(const Node** nodes, const double* const* rows, size_t count) {
+  size_t i = 0;
+  for (; i + 4 <= count; i += 4) {
+    const auto node = [=](size_t k) { return load<Double2>(nodes[i + k]); };
+    const auto value = [=](size_t k) { return rows[i + k][nodes[i + k]->column()]; };
+    const Double4 a = join(node(0), node(2)), b = join(node(1), node(3));
+    const Double4 x{value(0), value(1), value(2), value(3)};
+    const Bits4 link = (Bits4)odds(a, b);  // `left`, below `test`
+    Bits4 right = (Bits4)at_least(x, evens(a, b)) & link >> 32;
+    if constexpr (gaps) {
+      const Bits4 unseen = (Bits4)equal(x, splat(kUnseen)), known = (Bits4)equal(x, x);
+      right = (right & ~unseen) | (link >> 33 & ~known) | (link >> 34 & unseen);
+    }
+    store(nodes + i, load<Bits4>(nodes + i) + ((link & UINT32_MAX) + (right & 1)) * sizeof(Node));
+  }
+  for (; i < count; ++i) nodes[i] = step<gaps>(nodes[i], rows[i]);
+}
+
 template <bool gaps>
 void descend(const Node** nodes, const double* const* rows, size_t count, uint32_t depth) {
-  constexpr uint32_t kFirstSteps = 8, kSteps = 3;
-  for (uint32_t s = 0; s < std::min(depth, kFirstSteps); ++s)
-#pragma GCC unroll 4
-    for (size_t i = 0; i < count; ++i) nodes[i] = step<gaps>(nodes[i], rows[i]);
+  constexpr uint32_t kSteps = 3;
+  // Few rows end within the first third of a tree's depth.
+  const uint32_t first_steps = depth <= 10 ? depth : std::min<uint32_t>(depth / 3 + 2, 14);
+  for (uint32_t s = 0; s < first_steps; ++s) step_all<gaps>(nodes, rows, count);
+  if (first_steps == depth) return;
 
   // Every few steps, those that have arrived are dropped.
   const Node* at[kWalkers];
@@ -23,9 +46,7 @@ void descend(const Node** nodes, const double* const* rows, size_t count, uint32
     active += !nodes[i]->is_leaf();
   }
   while (active) {
-    for (uint32_t s = 0; s < kSteps; ++s)
-#pragma GCC unroll 4
-      for (size_t i = 0; i < active; ++i) at[i] = step<gaps>(at[i], row[i]);
+    for (uint32_t s = 0; s < kSteps; ++s) step_all<gaps>(at, row, active);
     size_t kept = 0;
     for (size_t i = 0; i < active; ++i) {
       const Node* node = nodes[walker[i]] = at[i];
@@ -62,11 +83,21 @@ void walk_block(const Trees& trees, RowBlock& block, size_t first, size_t count,
         const Node* root = trees.root(tree + k);
         const uint8_t* mask = masks ? masks + (tree + k) * mask_size : nullptr;
         const double* row = block.row(begin, k);
-        for (size_t i = first + begin; i < first + end; ++i, row += columns) {
-          nodes[n] = root, rows[n] = row, row_numbers[n] = i;
-          n += mask ? mask[i / 8] >> i % 8 & 1 : 1;
+        std::fill_n(nodes + n, end - begin, root);
+        if (mask) {
+          for (size_t i = first + begin; i < first + end; ++i, row += columns) {
+            rows[n] = row, row_numbers[n] = i;
+            n += mask[i / 8] >> i % 8 & 1;
+          }
+        } else {
+          for (size_t i = first + begin; i < first + end; ++i, ++n, row += columns)
+            rows[n] = row, row_numbers[n] = i;
         }
       }
+      // Walkers read their rows in no order that the processor could foresee.
+      if (count * columns > 1 << 16 && columns < 8 * depth && !masks)
+        for (const double *cell = block.row(begin), *last = block.row(end); cell < last; cell += 8)
+          __builtin_prefetch(cell);
       bagwood::descend(nodes, rows, n, depth, gaps);
       for (size_t k = 0, from = 0; k < n_trees; from = ends[k++])
         visit({tree + k, {row_numbers + from, row_numbers + ends[k]}, nodes + from});

@@ -25,7 +25,7 @@ const Node* step(const Node* node, const double* row) {
   return node + (node->left + (test << 1 >> flag & 1));
 }
 
-// Moves each walker from its node to its leaf. `depth` is a guess at the steps needed.
+// Moves each walker from its node to its leaf. No tree is deeper than `depth`.
 inline constexpr size_t kWalkers = 256;
 void descend(const Node** nodes, const double* const* rows, size_t count, uint32_t depth,
              bool gaps);

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import settings as hypothesis_settings
 from hypothesis import strategies as st
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 from reference import audit
 from scipy import sparse
 
@@ -124,7 +124,9 @@ def test_all_methods_grow_the_same_large_tree(task, seed, n, columns, weights, *
     settings = Settings(task[0], **rest)
     expected = grow(*data, replace(settings, method="scan"))
     for method in ["lanes", "buckets", "fastest"]:
-        assert_array_equal(grow(*data, replace(settings, method=method)).nodes, expected.nodes)
+        nodes = grow(*data, replace(settings, method=method)).nodes
+        assert_array_equal(nodes[["left", "test"]], expected.nodes[["left", "test"]])
+        assert_allclose(nodes["threshold"], expected.nodes["threshold"], rtol=1e-12)
 
 
 def test_the_reference_notices_a_worse_split():

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from contextlib import suppress
-from typing import Any
+from typing import Any, TypeAlias
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -12,7 +12,7 @@ from scipy import sparse
 from .. import limits
 from .columns import Column, Levels, Numbers, read_array, read_series
 
-Matrix = NDArray[Any] | sparse.csr_array
+Matrix: TypeAlias = NDArray[Any] | sparse.csr_array
 """Features as the engine takes them: float32 or float64, with levels as their numbers."""
 
 

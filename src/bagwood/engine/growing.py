@@ -97,13 +97,15 @@ class Grower:
             return trees
         return Trees.join([prune(trees[t : t + 1], settings.ccp_alpha) for t in range(len(trees))])
 
-    def _table(self, keep_values: bool, threads: int) -> "core.Table":
+    def _table(self, for_random_cuts: bool, threads: int) -> "core.Table":
         with self._lock:
-            if keep_values not in self._tables:
-                matrix = borrow(_fastest_form(self.matrix))
-                table = core.Table(matrix, self.n_levels.tolist(), keep_values, threads)
-                self._tables[keep_values] = table
-            return self._tables[keep_values]
+            if for_random_cuts not in self._tables:
+                matrix = _fastest_form(self.matrix)
+                if for_random_cuts and isinstance(matrix, np.ndarray):
+                    matrix = np.ascontiguousarray(matrix)  # they read it in place, row by row
+                table = core.Table(borrow(matrix), self.n_levels.tolist(), for_random_cuts, threads)
+                self._tables[for_random_cuts] = table
+            return self._tables[for_random_cuts]
 
 
 def _fastest_form(matrix: Matrix) -> Matrix:

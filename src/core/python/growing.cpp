@@ -17,11 +17,11 @@ nb::object to_numpy(Buffer<T>& buffer) {
 }
 
 void make_table(Table* self, const Held<Matrix>& matrix, std::vector<uint32_t> n_levels,
-                bool keep_values, size_t threads) {
+                bool for_random_cuts, size_t threads) {
   require(matrix.rows > 0 && matrix.columns > 0 && n_levels.size() == matrix.columns,
           "X is empty, or differs from its levels");
   released([&](Watch& watch) {
-    new (self) Table(matrix, std::move(n_levels), keep_values, threads, watch);
+    new (self) Table(matrix, std::move(n_levels), for_random_cuts, threads, watch);
   });
 }
 
@@ -71,7 +71,7 @@ nb::dict grow_trees(const Table& table, In<double> y, size_t width,
           "X, y and the bags differ in their rows");
   require(settings.monotonic.empty() || settings.monotonic.size() == matrix.columns,
           "X and the constraints differ in their columns");
-  require(!settings.random_cuts || table.keeps_values, "random cuts need the table's values");
+  require(settings.random_cuts == table.for_random_cuts, "the table is for other cuts");
   require(settings.max_features > 0 && settings.min_leaf_rows > 0, "a setting is zero");
   settings.column_subsets = columns.has_value();
   const Targets targets{y.data(), y.shape(1), width, data_of(weights, matrix.rows)};
@@ -106,7 +106,7 @@ void bind_growing(nb::module_& module) {
            "min_split_rows"_a, "min_leaf_rows"_a, "min_leaf_share"_a, "min_impurity_decrease"_a,
            "random_cuts"_a, "shuffle_levels"_a, "balance_classes"_a, "monotonic"_a, "method"_a);
   nb::class_<Table>(module, "Table")
-      .def("__init__", make_table, "matrix"_a, "n_levels"_a, "keep_values"_a, "threads"_a,
+      .def("__init__", make_table, "matrix"_a, "n_levels"_a, "for_random_cuts"_a, "threads"_a,
            nb::keep_alive<1, 2>());
   nb::class_<Held<Bags>>(module, "Bags")
       .def("__init__", make_bags, "seed"_a, "n_rows"_a, "replace"_a, "units"_a, "stratum_sizes"_a,

@@ -26,10 +26,14 @@ bool Buckets::search(Contest& contest, const Candidate& candidate, Codes codes) 
   const Column column = contest.node.sample.columns[candidate.column];
   const uint32_t* rows = contest.node.rows;
   starts_ = column.code_start, origin_ = shift_ = 0, exact_ = !starts_;
-  return search(
-      contest, candidate, column.n_codes, column.has_missing,
-      [=](size_t i) -> size_t { return codes.bytes[rows[i] * codes.stride]; },
-      [=](size_t i) { return column.rank(rows[i]); });
+  const auto search_by = [&](auto stride) {
+    return search(
+        contest, candidate, column.n_codes, column.has_missing,
+        [=](size_t i) -> size_t { return codes.bytes[rows[i] * stride]; },
+        [=](size_t i) { return column.rank(rows[i]); });
+  };
+  return codes.stride == 1 ? search_by(std::integral_constant<size_t, 1>())
+                           : search_by(codes.stride);
 }
 
 bool Buckets::search(Contest& contest, const Candidate& candidate, Ranks ranks,

@@ -39,8 +39,7 @@ void ColumnSearch::search(Contest& contest, const Batch& batch) {
       for (size_t i = begin; i < end; ++i) to[i] = column.rank(rows[i]);
     }
   for (size_t w = 0; w < count; ++w)
-    batch.varies[waiting[w]] =
-        search_ranks(contest, candidate(waiting[w]), ranks + w * n, chance(waiting[w]));
+    batch.varies[waiting[w]] = search_ranks(contest, candidate(waiting[w]), ranks + w * n, 0);
 }
 
 bool ColumnSearch::search_ranks(Contest& contest, Candidate candidate, uint32_t* ranks,
@@ -64,11 +63,10 @@ bool ColumnSearch::search_ranks(Contest& contest, Candidate candidate, uint32_t*
   if (buckets_.search(contest, candidate, Ranks{ranks, low, high}, any_missing)) return true;
 
   const bool random = node.sample.settings.random_cuts;
-  const Cut cut =
-      random ? draw_cut(node, candidate.column, low + any_missing, high, chance) : Cut{};
+  const uint32_t cut = random ? draw_cut(node, candidate, low + any_missing, high, chance) : 0;
   const auto attempt = [&](Missing missing, uint32_t from, uint32_t to) {
     candidate.missing = missing;
-    random ? try_cut(contest, candidate, ranks, cut)
+    random ? scanner_.scan_cut(contest, candidate, cut, [=](size_t i) { return ranks[i] < cut; })
            : sort_and_scan(contest, candidate, ranks, from, to);
   };
   if (!any_missing) {
@@ -90,67 +88,15 @@ void ColumnSearch::sort_and_scan(Contest& contest, const Candidate& candidate,
   scanner_.scan_all(contest, candidate, items_);
 }
 
-ColumnSearch::Cut ColumnSearch::draw_cut(const Summary& node, uint32_t column, uint32_t low,
-                                         uint32_t high, double chance) {
-  if (low == high) return {high + 1, kInfinity};  // one value against the missing ones
-  const double* values = node.sample.table.values[column].data();
-  double threshold = values[low] * (1 - chance) + values[high] * chance;  // cannot overflow
-  if (!(values[low] < threshold && threshold <= values[high])) threshold = values[high];
-  uint32_t below = low;
-  for (uint32_t count = high - low; count > 1; count -= count / 2)
-    below += values[below + count / 2] < threshold ? count / 2 : 0;
-  return {below + 1, threshold};
-}
-
-void ColumnSearch::try_cut(Contest& contest, const Candidate& candidate, const uint32_t* ranks,
-                           Cut cut) {
-  const Summary& node = contest.node;
-  const uint32_t n = node.n;
-  const Pair* pairs = node.pairs.data();
-  uint32_t left_rows = 0;
-  for (uint32_t i = 0; i < n; ++i) left_rows += ranks[i] < cut.rank;
-  const auto offer = [&](const auto& left, const auto& right) {
-    if (contest.allows(left_rows, left.weight, right.weight))
-      contest.offer(candidate, cut.rank, left.base(node) - left.cost() - right.cost());
-  };
-  const auto offer_classes = [&](auto left, auto right) {
-    double* counts = counts_.resize(2 * node.n_classes);
-    std::ranges::fill(counts_, 0);
-    for (uint32_t i = 0; i < n; ++i)
-      counts[2 * node.classes[i] + (ranks[i] >= cut.rank)] += pairs[i].weight;
-    Double2 weights{};
-    for (uint32_t c = 0; c < node.n_classes; ++c) weights += load<Double2>(counts + 2 * c);
-    left.assign(node, weights[0], [=](uint32_t c) { return counts[2 * c]; });
-    right.assign(node, weights[1], [=](uint32_t c) { return counts[2 * c + 1]; });
-    offer(left, right);
-  };
-
-  const bool plain = node.outputs == 1 && !contest.constraint(candidate.column) &&
-                     node.sample.settings.method != Method::scan;
-  if (plain && node.form == Form::moments) {
-    static constexpr Mask4 kSides[] = {{-1, -1, 0, 0}, {0, 0, -1, -1}};
-    const auto term = [=](uint32_t i) {
-      return keep(kSides[ranks[i] >= cut.rank], load_twice(pairs + i));
-    };
-    Double4 sums = n % 2 ? term(n - 1) : Double4{};
-    for (uint32_t i = 0; i + 1 < n; i += 2) sums += term(i) + term(i + 1);
-    offer(MomentSide{sums[0], sums[1]}, MomentSide{sums[2], sums[3]});
-  } else if (plain && node.form == Form::gini) {
-    scanner_.with_sides<ClassSide<Form::gini>>(node, offer_classes);
-  } else if (plain && node.form == Form::entropy) {
-    scanner_.with_sides<ClassSide<Form::entropy>>(node, offer_classes);
-  } else {  // a scan of a column with just two values
-    Item* items = items_.resize(n);
-    for (uint32_t i = 0, left = 0, right = left_rows; i < n; ++i)
-      (ranks[i] < cut.rank ? items[left++] : items[right++]) = {cut.rank - (ranks[i] < cut.rank),
-                                                                i};
-    scanner_.scan_all(contest, candidate, items_);
-  }
-  if (contest.best.precedence() == candidate.precedence()) contest.best.threshold = cut.threshold;
+uint32_t ColumnSearch::draw_cut(const Summary& node, Candidate& candidate, uint32_t low,
+                                uint32_t high, double chance) {
+  const double* values = node.sample.table.values[candidate.column].data();
+  candidate.threshold = random_threshold(values[low], values[high], chance);
+  return std::lower_bound(values + low, values + high + 1, candidate.threshold) - values;
 }
 
 // Costs time for the column's stored entries only, however many rows the node has.
-bool ColumnSearch::search_sparse(Contest& contest, const Candidate& candidate, double chance,
+bool ColumnSearch::search_sparse(Contest& contest, Candidate candidate, double chance,
                                  const uint32_t* positions) {
   const Summary& node = contest.node;
   const std::span stored = node.sample.table.entries(candidate.column);
@@ -174,9 +120,9 @@ bool ColumnSearch::search_sparse(Contest& contest, const Candidate& candidate, d
   const auto count_below = [&](uint32_t rank) {
     return std::ranges::lower_bound(entries, rank, {}, &Item::key) - entries.begin();
   };
-  const auto attempt = [&](Cut cut) {
-    const bool go_right = cut.rank > zero;
-    const size_t below = count_below(cut.rank);
+  const auto attempt = [&](uint32_t cut) {
+    const bool go_right = cut > zero;
+    const size_t below = count_below(cut);
     const std::span part = go_right ? entries.subspan(below) : entries.first(below);
     if (part.empty()) return;
     if (node.form == Form::moments) {
@@ -188,11 +134,11 @@ bool ColumnSearch::search_sparse(Contest& contest, const Candidate& candidate, d
     }
   };
   if (node.sample.settings.random_cuts) {
-    attempt(draw_cut(node, candidate.column, std::min(zero, entries.front().key),
+    attempt(draw_cut(node, candidate, std::min(zero, entries.front().key),
                      std::max(zero, entries.back().key), chance));
   } else {
-    attempt({zero, 0});
-    attempt({zero + 1, 0});
+    attempt(zero);
+    attempt(zero + 1);
   }
   return true;
 }
@@ -200,7 +146,7 @@ bool ColumnSearch::search_sparse(Contest& contest, const Candidate& candidate, d
 // Tries the cut that parts these entries from all other rows, then the cuts among them.
 template <class Side>
 void ColumnSearch::cut_off(Contest& contest, const Candidate& candidate,
-                           std::span<const Item> entries, bool go_right, Cut cut) {
+                           std::span<const Item> entries, bool go_right, uint32_t cut) {
   const Summary& node = contest.node;
   scanner_.with_sides<Side>(node, [&](Side part, Side rest) {
     part.clear(node);
@@ -208,13 +154,8 @@ void ColumnSearch::cut_off(Contest& contest, const Candidate& candidate,
     for (Item entry : entries) part.add(node, entry.row), rest.add(node, entry.row, -1);
     rest.weight = std::max(rest.weight, node.weight * 1e-14);
     if (contest.allows(entries.size(), part.weight, rest.weight))
-      contest.offer(candidate, cut.rank, Side::base(node) - part.cost() - rest.cost());
-    if (node.sample.settings.random_cuts) {
-      if (contest.best.precedence() == candidate.precedence())
-        contest.best.threshold = cut.threshold;
-      return;
-    }
-    if (entries.front().key == entries.back().key) return;
+      contest.offer(candidate, cut, Side::base(node) - part.cost() - rest.cost());
+    if (node.sample.settings.random_cuts || entries.front().key == entries.back().key) return;
     part.clear(node);
     go_right ? scanner_.scan(contest, candidate, entries, rest, part, node.n - entries.size())
              : scanner_.scan(contest, candidate, entries, part, rest, 0);

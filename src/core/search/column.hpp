@@ -2,6 +2,7 @@
 #pragma once
 
 #include "search/buckets.hpp"
+#include "search/random_cuts.hpp"
 
 namespace bagwood {
 
@@ -40,7 +41,7 @@ class ColumnSearch {
   struct Batch {
     std::span<const uint32_t> columns;
     uint32_t first_draw;
-    uint64_t seed;              // of random cuts
+    uint64_t seed;              // of random cuts in a sparse table
     const uint32_t* positions;  // in a sparse table, where the node holds each row, if it does
     uint8_t* varies;            // the answers: whether each column varies in the node
   };
@@ -49,28 +50,23 @@ class ColumnSearch {
   void search(Contest& contest, const Batch& batch);
 
  private:
-  // A random threshold, and the least rank that it sends right.
-  struct Cut {
-    uint32_t rank;
-    double threshold;
-  };
-
   bool search_ranks(Contest& contest, Candidate candidate, uint32_t* ranks, double chance);
   void sort_and_scan(Contest& contest, const Candidate& candidate, const uint32_t* ranks,
                      uint32_t low, uint32_t high);
-  Cut draw_cut(const Summary& node, uint32_t column, uint32_t low, uint32_t high, double chance);
-  void try_cut(Contest& contest, const Candidate& candidate, const uint32_t* ranks, Cut cut);
+  // Sets the candidate's threshold, and returns the least rank that it sends right.
+  static uint32_t draw_cut(const Summary& node, Candidate& candidate, uint32_t low, uint32_t high,
+                           double chance);
 
-  bool search_sparse(Contest& contest, const Candidate& candidate, double chance,
+  bool search_sparse(Contest& contest, Candidate candidate, double chance,
                      const uint32_t* positions);
   template <class Side>
   void cut_off(Contest& contest, const Candidate& candidate, std::span<const Item> entries,
-               bool go_right, Cut cut);
+               bool go_right, uint32_t cut);
 
   RankReader reader_;
   Buffer<uint32_t> ranks_;
   Buffer<Item> items_, spare_;
-  Buffer<double> counts_;
+
   Buckets buckets_;
   Scanner scanner_;
 };

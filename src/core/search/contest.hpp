@@ -14,6 +14,7 @@ struct Candidate {
   uint32_t column = 0;
   uint32_t draw = 0;
   Missing missing = Missing::absent;
+  double threshold = 0;  // of a random cut
 
   uint64_t precedence() const { return uint64_t{draw} * 2 + (missing == Missing::left); }
 };
@@ -21,10 +22,11 @@ struct Candidate {
 struct Split : Candidate {
   static constexpr double kFullScore = 0x1p32;
 
-  double score = -1;     // the rounded gain
-  uint32_t cut = 0;      // lower ranks go left
-  double middle = 0;     // between the children's values, under a monotonic constraint
-  double threshold = 0;  // of a random cut
+  double score = -1;  // the rounded gain
+  uint32_t cut = 0;   // lower ranks go left
+  double middle = 0;  // between the children's values, under a monotonic constraint
+
+  bool sorted = false;  // the lanes still hold the node's rows in this column's order
 
   bool found() const { return score >= 0; }
   bool beats(const Split& other) const {

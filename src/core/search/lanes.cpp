@@ -3,22 +3,52 @@
 namespace bagwood {
 namespace {
 
+// Batcher's merge exchange (Knuth, algorithm 5.2.2M) calls compare(i, j) in an order that sorts n
+// things. Its last round alone merges the sorted evens with the sorted odds.
+template <class Compare>
+constexpr void merge_exchange(uint32_t n, uint32_t first_round, Compare compare) {
+  const uint32_t half = std::bit_ceil(n) / 2;
+  for (uint32_t p = std::min(half, first_round); p > 0; p /= 2)
+    for (uint32_t q = half, r = 0, d = p; d > 0; d = q - p, q /= 2, r = p) {
+      for (uint32_t i = 0; i + d < n; ++i)
+        if ((i & p) == r) compare(i, i + d);
+      if (q == p) break;
+    }
+}
+
 struct Comparator {
   uint8_t low, high;
 };
 
-// Batcher's merge exchange (Knuth, algorithm 5.2.2M), for every number of rows.
-const auto kNetworks = [] {
-  std::array<std::vector<Comparator>, Lanes::kMaxRows + 1> networks;
-  for (uint32_t n = 2; n <= Lanes::kMaxRows; ++n) {
-    const uint32_t half = std::bit_ceil(n) / 2;
-    for (uint32_t p = half; p > 0; p /= 2)
-      for (uint32_t q = half, r = 0, d = p; d > 0; d = q - p, q /= 2, r = p) {
-        for (uint32_t i = 0; i + d < n; ++i)
-          if ((i & p) == r) networks[n].push_back({uint8_t(i), uint8_t(i + d)});
-        if (q == p) break;
-      }
+// Runs a network, unrolled at compile time so that its vectors stay in registers.
+template <uint32_t n, uint32_t first_round, class From, class To>
+void run_network(From from, To to) {
+  static constexpr auto kNetwork = [] {
+    std::pair<std::array<Comparator, 32>, size_t> network{};
+    merge_exchange(n, first_round,
+                   [&](uint8_t i, uint8_t j) { network.first[network.second++] = {i, j}; });
+    return network;
+  }();
+  Int8 x[n];
+#pragma GCC unroll 16
+  for (uint32_t i = 0; i < n; ++i) x[i] = load<Int8>(from(i));
+#pragma GCC unroll 32
+  for (size_t k = 0; k < kNetwork.second; ++k) {
+    const auto [i, j] = kNetwork.first[k];
+    const Int8 low = min(x[i], x[j]);
+    x[j] = max(x[i], x[j]);
+    x[i] = low;
   }
+#pragma GCC unroll 16
+  for (uint32_t i = 0; i < n; ++i) store(to(i), x[i]);
+}
+
+// A network also sorts sorted blocks, if each comparison is a merge of two.
+constexpr uint32_t kBlock = 8;
+const auto kBlockNetworks = [] {
+  std::array<std::vector<Comparator>, Lanes::kMaxRows / kBlock + 1> networks;
+  for (uint32_t n = 2; n < networks.size(); ++n)
+    merge_exchange(n, n, [&](uint8_t i, uint8_t j) { networks[n].push_back({i, j}); });
   return networks;
 }();
 
@@ -44,10 +74,17 @@ void Lanes::add_twin(Contest& contest) {
 }
 
 void Lanes::sort(uint32_t n) {
-  for (const Comparator pair : kNetworks[n]) {
-    const Int8 a = load<Int8>(keys_[pair.low]), b = load<Int8>(keys_[pair.high]);
-    store(keys_[pair.low], min(a, b));
-    store(keys_[pair.high], max(a, b));
+  for (uint32_t i = n; i < n + kBlock - 1; ++i) store(keys_[i], Int8{} + INT32_MAX);
+  const auto in_block = [this](size_t block) {
+    return [rows = keys_ + block * kBlock](uint32_t i) { return rows[i]; };
+  };
+  if (n <= 4) return run_network<4, 4>(in_block(0), in_block(0));
+  const uint32_t blocks = (n + kBlock - 1) / kBlock;
+  for (uint32_t b = 0; b < blocks; ++b) run_network<kBlock, kBlock>(in_block(b), in_block(b));
+  for (const Comparator pair : kBlockNetworks[blocks]) {
+    const auto low = in_block(pair.low), high = in_block(pair.high);
+    run_network<2 * kBlock, 1>([=](uint32_t i) { return i % 2 ? high(i / 2) : low(i / 2); },
+                               [=](uint32_t i) { return i < kBlock ? low(i) : high(i - kBlock); });
   }
 }
 
@@ -57,12 +94,13 @@ template <class Spread>
 void Lanes::score(Contest& contest, uint32_t first_lane, Spread spread) {
   const Summary& node = contest.node;
   const Pair* pairs = node.pairs.data();
-  const Double4 total = splat(node.weight), scale = total * contest.scale;
+  const Double4 total = splat(node.weight), scale = total * contest.scale * 512;
+  const bool weighs = contest.min_weight > 0;
   const Double4 min_weight = splat(contest.min_weight), min_right = total * 1e-14;
   const uint32_t first_cut = contest.min_rows, last_cut = node.n - contest.min_rows;
   // A lane's best is 512 x its score, plus a countdown that tells the cut and prefers early ones.
   Double4 left{}, best{}, countdown = splat(kMaxRows);
-  for (uint32_t i = 0; i < last_cut; ++i, countdown -= 1) {
+  for (size_t i = 0; i < last_cut; ++i, countdown -= 1) {
     const int32_t* keys = keys_[i] + first_lane;
     const auto pair = [&](int lane) { return load<Double2>(pairs + load<uint8_t>(keys + lane)); };
     const Double4 a = join(pair(0), pair(2)), b = join(pair(1), pair(3));
@@ -70,9 +108,9 @@ void Lanes::score(Contest& contest, uint32_t first_lane, Spread spread) {
     const Double4 squares = spread(evens(a, b), odds(a, b), left);
     if (i + 1 < first_cut) continue;
     const Double4 right = max(total - left, min_right);
-    const Double4 score = squares * (scale * 512) / (left * right) + 0x1p61 - 0x1p61;
+    const Double4 score = squares * scale / (left * right) + 0x1p61 - 0x1p61;
     Mask4 allowed = widen((load<Int4>(keys) ^ load<Int4>(keys + kLanes)) > 255);
-    if (contest.min_weight > 0) allowed &= at_least(min(left, right), min_weight);
+    if (weighs) allowed &= at_least(min(left, right), min_weight);
     best = max(best, keep(allowed, score + countdown));
   }
 
@@ -86,6 +124,20 @@ void Lanes::score(Contest& contest, uint32_t first_lane, Spread spread) {
   if (top == 0) return;
   const uint32_t lane = first_lane + top % 4, rows_left = kMaxRows + 1 - codes[top % 4] % 512;
   contest.offer(Split{candidates_[lane], double(top / 64), uint32_t(keys_[rows_left][lane] >> 8)});
+}
+
+void Lanes::keep_order(const Contest& contest) {
+  uint32_t lane = kLanes;
+  for (uint32_t k = 0; k < count_; ++k)
+    lane = candidates_[k].precedence() == contest.best.precedence() ? k : lane;
+  if (lane == kLanes) return;
+  const int32_t cut = contest.best.cut << 8;
+  uint32_t left = 0;
+  for (size_t i = 0, n = contest.node.n; i < n; ++i) {
+    order_[i] = keys_[i][lane];
+    left += keys_[i][lane] < cut;
+  }
+  left_rows_ = left;
 }
 
 void Lanes::flush(Contest& contest) {
@@ -126,6 +178,7 @@ void Lanes::flush(Contest& contest) {
       scanner_.scan_all(contest, candidates_[lane], {items, node.n});
     }
   }
+  keep_order(contest);
   count_ = 0;
 }
 

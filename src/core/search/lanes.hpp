@@ -18,9 +18,10 @@ class Lanes {
     const Summary& node = contest.node;
     const Column column = node.sample.columns[candidate.column];
     const uint32_t* rows = node.rows;
-    const uint32_t n = node.n, lane = count_, first = column.rank(rows[0]);
+    const size_t n = node.n, lane = count_;
+    const uint32_t first = column.rank(rows[0]);
     uint32_t differs = 0;
-    for (uint32_t i = 0; i < n; ++i) {
+    for (size_t i = 0; i < n; ++i) {
       const uint32_t rank = column.rank(rows[i]);
       differs |= rank ^ first;
       keys_[i][lane] = rank << 8 | i;
@@ -34,15 +35,22 @@ class Lanes {
   // Searches the queued columns.
   void flush(Contest& contest);
 
+  // If the last contest was won here: its positions in the winner's order, and how many go left.
+  const uint8_t* order() const { return order_; }
+  uint32_t left_rows() const { return left_rows_; }
+
  private:
   static constexpr uint32_t kLanes = 8;
 
   void add_twin(Contest& contest);
   void sort(uint32_t n);
+  void keep_order(const Contest& contest);
   template <class Spread>
   void score(Contest& contest, uint32_t first_lane, Spread spread);
 
-  alignas(32) int32_t keys_[kMaxRows][kLanes] = {};
+  alignas(32) int32_t keys_[kMaxRows + 8][kLanes] = {};  // with room to fill up the last block
+  uint8_t order_[kMaxRows];
+  uint32_t left_rows_ = 0;
   Candidate candidates_[kLanes];
   uint32_t count_ = 0;
   Scanner scanner_;

@@ -22,6 +22,15 @@ class Scanner {
   // All of the node's rows, as (rank, position) in ascending order.
   void scan_all(Contest& contest, const Candidate& candidate, std::span<const Item> items);
 
+  // Just one cut, as a scan of a column with two values.
+  template <class GoesLeft>
+  void scan_cut(Contest& contest, const Candidate& candidate, uint32_t cut, GoesLeft goes_left) {
+    Item* items = items_.resize(contest.node.n);
+    for (uint32_t i = 0, left = 0, right = contest.node.n; i < contest.node.n; ++i)
+      goes_left(i) ? items[left++] = {cut - 1, i} : items[--right] = {cut, i};
+    scan_all(contest, candidate, items_);
+  }
+
   // Some of them: `left` holds the rows_before rows that sort earlier, and `right` the later ones.
   // Each side is summed from its own end, so that a light side is not lost in a heavy total.
   template <class Side>
@@ -55,6 +64,7 @@ class Scanner {
     double cost, weight, value;
   };
 
+  Buffer<Item> items_;
   Buffer<Half> halves_;
   Buffer<double> room_;
 };

@@ -3,7 +3,7 @@
 namespace bagwood {
 namespace {
 
-constexpr uint32_t kLaneRows = 96;         // up to here, lanes beat buckets
+constexpr uint32_t kLaneRows = 128;        // up to here, lanes beat buckets
 constexpr size_t kThreadedWork = 1 << 17;  // rows x columns that pay for starting a thread
 
 constexpr size_t kBatchCells = 1 << 19;
@@ -74,6 +74,7 @@ Split Splitter::draw_and_search(const Summary& node, Pool& pool, Random& random)
     }
     lanes_.flush(contest);
   } while (!contest.best.found() && next < size);
+  contest.best.sorted = suits_lanes(node) && !node.sample.settings.max_leaves;
   return contest.best;
 }
 
@@ -86,6 +87,15 @@ void Splitter::search(Contest& contest, std::span<const uint32_t> columns, uint3
     for (uint32_t k = 0; k < count; ++k)
       varies[k] = lanes_.add(contest, {columns[k], first_draw + k});
     return spend(size_t{node.n} * count);
+  }
+
+  if (node.sample.settings.random_cuts && positions_.empty()) {
+    for (size_t k = 0; k < count; k += RandomCuts::kLanes) {
+      random_cuts_.search(contest, columns.subspan(k, std::min(RandomCuts::kLanes, count - k)),
+                          first_draw + k, random, varies + k);
+      spend(node.n);
+    }
+    return;
   }
 
   const uint64_t seed = node.sample.settings.random_cuts ? random.next() : 0;
@@ -138,61 +148,6 @@ Split Splitter::find_sparse(const Summary& node, Pool& pool, Random& random) {
   }
   for (uint32_t row : rows) positions_[row] = UINT32_MAX;
   return split;
-}
-
-Parting Splitter::part(const Sample& sample, const Rows& rows, const Split& split) {
-  uint32_t* const right_rows = right_rows_.resize(rows.size);
-  Pair* const right_pairs = right_pairs_.resize(rows.size);
-  size_t n_left = 0;
-  // Measured from the cut, the nearest row on the left is the farthest away, round the circle.
-  uint64_t nearest = UINT64_MAX, farthest = 0;
-  // Taking 1 from every rank wraps the missing values round to the top.
-  const uint32_t wrap = split.missing == Missing::right;
-  const auto part_by = [&](auto rank, uint32_t cut_rank) {
-    const auto [left_rows, left_pairs, n] = rows;
-    const uint64_t cut = uint64_t{cut_rank - wrap} << 32;
-    uint64_t near = nearest, far = farthest;
-    size_t left = 0;
-    for (size_t i = 0; i < n; ++i) {
-      const uint32_t row = left_rows[i];
-      const uint64_t key = uint64_t{rank(row) - wrap} << 32 | row;
-      left_pairs[left] = right_pairs[i - left] = left_pairs[i];
-      left_rows[left] = right_rows[i - left] = row;
-      left += key < cut;
-      near = std::min(near, key - cut);
-      far = std::max(far, key - cut);
-    }
-    n_left = left, nearest = near, farthest = far;
-  };
-  const Column& column = sample.columns[split.column];
-  if (!reads_codes(sample, column, rows.size)) {
-    reader_.read(sample, split.column, [&](auto rank) { part_by(rank, split.cut); });
-  } else if (!column.code_start) {
-    part_by([codes = column.codes](uint32_t row) -> uint32_t { return codes[row]; }, split.cut);
-  } else {
-    // Only near the cut does a row's code not say enough. Near means up to the neighbouring codes
-    // that occur, for they hold the nearest rows.
-    const uint32_t* starts = column.code_start;
-    const uint32_t code = std::upper_bound(starts, starts + column.n_codes, split.cut) - starts - 1;
-    bool occurs[Column::kMaxCodes] = {};
-    for (uint32_t row : std::span(rows.numbers, rows.size)) occurs[column.codes[row]] = true;
-    uint32_t low = code, high = code;
-    while (low > 0 && !occurs[--low]) {
-    }
-    while (high + 1 < column.n_codes && !occurs[++high]) {
-    }
-    part_by(
-        [=](uint32_t row) {
-          const uint32_t own = column.codes[row];
-          if (own - low <= high - low) [[unlikely]]
-            return column.rank(row);
-          return starts[own];
-        },
-        split.cut);
-  }
-  std::copy_n(right_rows, rows.size - n_left, rows.numbers + n_left);
-  std::copy_n(right_pairs, rows.size - n_left, rows.pairs + n_left);
-  return {uint32_t(n_left), uint32_t(farthest), uint32_t(nearest)};
 }
 
 }  // namespace bagwood

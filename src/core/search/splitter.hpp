@@ -23,8 +23,8 @@ class Splitter {
   Splitter(size_t threads, Watch& watch) : searches_(threads), watch_(watch) {}
 
   Split find(const Summary& node, Pool& pool, Random& random);
-  // Stable, so rows stay in ascending order.
-  Parting part(const Sample& sample, const Rows& rows, const Split& split);
+  // Copies the rows that go left to the front of `to`, and the others to its back.
+  Parting part(const Sample& sample, const Rows& from, const Rows& to, const Split& split);
 
  private:
   Split draw_and_search(const Summary& node, Pool& pool, Random& random);
@@ -34,12 +34,12 @@ class Splitter {
   void spend(size_t work);
 
   Lanes lanes_;
+  RandomCuts random_cuts_;
   std::vector<ColumnSearch> searches_;  // by thread
   Watch& watch_;
   size_t work_ = 0;  // since the last look at the watch
   Buffer<uint8_t> varies_;
-  Buffer<uint32_t> right_rows_;
-  Buffer<Pair> right_pairs_;
+
   RankReader reader_;
   std::vector<uint32_t> positions_, touched_;  // of a sparse table
   std::vector<uint8_t> wanted_;
