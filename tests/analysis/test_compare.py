@@ -59,6 +59,7 @@ def test_a_tiny_frame_with_text_gets_fewer_folds(library):
     ("target", "models", "message"),
     [
         (y, [LogisticRegression(), LinearRegression()], "not both"),
+        (y, {"mine": LogisticRegression(C=-1)}, "Model 'mine' failed"),
         (y, [], "one or more"),
         (np.where(y, np.nan, 1), None, "missing"),
         (pd.Series(["a", None] * 40, dtype="string"), None, "missing"),

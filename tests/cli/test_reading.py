@@ -199,6 +199,15 @@ def test_spreadsheet(tmp_path):
         load_dataset([path], Roles(), ReadOptions(sheet="Dta"), print)
 
 
+def test_a_stray_cell_in_the_far_corner_is_refused(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "far.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write("A1", "x")
+        sheet.write("XFD1048576", "y")
+    with pytest.raises(ValueError, match="reaches to cell XFD1048576"):
+        load_dataset([tmp_path / "far.xlsx"], Roles(), ReadOptions(), print)
+
+
 def test_parquet_keeps_its_types_and_folders_are_joined(tmp_path):
     frame = CLEAN.select(pl.Series("zip", ["01234", "99999"] * 20), pl.all())
     typed = frame.cast({"joined": pl.Date, "city": pl.Categorical})

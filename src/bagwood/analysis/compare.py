@@ -160,9 +160,7 @@ def compare(
             start = time.perf_counter()
             scores: list[float] = []
             for fold in folds:
-                scores.extend(
-                    cross_val_score(model, X, y, cv=[fold], scoring=metric, error_score="raise")
-                )
+                scores.append(_score(name, model, X, y, fold, metric))
                 update(len(results) * len(folds) + len(scores))
             size = getattr(model, "n_estimators", 1)
             results.append(ModelScores(name, size, np.array(scores), time.perf_counter() - start))
@@ -199,6 +197,13 @@ def repeated_folds(
         raise ValueError(f"Too few rows to cross-validate: {n_folds} folds need {needed}.")
     splitter = RepeatedStratifiedKFold if classify else RepeatedKFold
     return splitter(n_splits=n_folds, n_repeats=n_repeats, random_state=seed)
+
+
+def _score(name: str, model: Any, X: Any, y: Any, fold: Any, metric: str) -> float:
+    try:
+        return cross_val_score(model, X, y, cv=[fold], scoring=metric, error_score="raise")[0]
+    except ValueError as error:
+        raise ValueError(f"Model {name!r} failed: {error}") from error
 
 
 def _holds_classes(y: NDArray[Any]) -> bool:

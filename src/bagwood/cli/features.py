@@ -47,16 +47,20 @@ class FeatureReader:
         """Find the model's columns in the next table."""
         self._reader = ColumnReader(table, self.options, self.expected, self._note)
         self._sources = self._match(table)
+        self._empty = list(self._names)
 
     def read(self, cells: Cells) -> Any:
         """What the model takes for some rows of the current table."""
         columns = zip(self._names, self._schema.kinds, strict=True)
         frame = pl.DataFrame({name: self._column(cells, name, kind) for name, kind in columns})
+        self._empty = [name for name in self._empty if not frame[name].count()]
         return frame if self._schema.names is not None else frame.to_numpy()
 
     def finish(self) -> None:
         """Tell the user how the current table was read, and of categories new to the model."""
         self._reader.say_conventions()
+        if self._empty:
+            self._note(f"No row has a value in {listing(self._empty)}, which the model uses.")
         for name, rows in self._unseen.items():
             self._note(
                 f"Column {name!r} has {count(rows, 'row')} with a category that the model has "

@@ -58,16 +58,17 @@ class Request:
                 columns |= {"lower": pl.Series(lower), "upper": pl.Series(upper)}
             return pl.DataFrame(columns)
 
-        labels, shares = model.classes_.tolist(), model.predict_proba(X)
-        columns = {"prediction": pl.Series(labels).gather(shares.argmax(axis=1))}
+        labels, shares = pl.Series(model.classes_.tolist()), model.predict_proba(X)
+        names = labels.cast(pl.String)
+        columns = {"prediction": labels.gather(shares.argmax(axis=1))}
         if self.probabilities:
-            pairs = zip(labels, shares.T, strict=True)
+            pairs = zip(names, shares.T, strict=True)
             columns |= {f"probability_{label}": pl.Series(share) for label, share in pairs}
         if self.interval is not None:
             sets, which = np.unique(
                 model.predict_set(X, self.interval), axis=0, return_inverse=True
             )
-            words = [" | ".join(map(str, model.classes_[members])) for members in sets]
+            words = [" | ".join(names.filter(members)) for members in sets]
             columns["prediction_set"] = pl.Series(words).gather(which.ravel())
         return pl.DataFrame(columns)
 
@@ -123,9 +124,11 @@ def predict_file(
     with open_table(path, features.options, features.expected, note) as table:
         features.start(table)
         keep = {find_column(name, table.columns, "--keep"): None for name in request.keep}
+        done = None
         for cells, done in table.batches:
             answer = request.answer(model, features.read(cells))
             if clash := next((name for name in keep if name in answer.columns), None):
                 raise ValueError(f"--keep: the output has its own column {clash!r}.")
             yield pl.DataFrame([*(cells.frame[name] for name in keep), *answer]), done
-        features.finish()
+        if done is not None:
+            features.finish()

@@ -56,6 +56,10 @@ class Recipe:
         known = list(estimator.get_params())
         if not self.is_forest:
             known += [f"estimator__{name}" for name in make_model("tree", classify).get_params()]
+        if "estimator" in given and not self.is_forest:
+            raise ValueError(
+                "--set: the members are trees. Shape them as in estimator__max_depth=3."
+            )
         for name in given:
             if name not in known:
                 raise ValueError(

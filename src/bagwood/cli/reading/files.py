@@ -71,10 +71,14 @@ def open_table(path: Path, options: ReadOptions, expected: Expected, note: Note)
         raw.seek(0)
         try:
             if magic.startswith(b"PAR1\x15"):
+                unused = ("separator", "encoding", "header_row", "no_header", "sheet")
+                _refuse_flags(options, unused, f"{name} is a Parquet file")
                 yield _open_parquet(path, name)
             elif magic.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+                _refuse_flags(options, ("separator", "encoding"), f"{name} is a spreadsheet")
                 yield open_workbook(path, name, options, expected, note)
             else:
+                _refuse_flags(options, ("sheet",), f"{name} is a text file")
                 unpack = next((f for m, f in _UNPACKERS.items() if magic.startswith(m)), None)
                 stream = stack.enter_context(unpack(raw)) if unpack else raw
                 yield open_delimited(
@@ -107,6 +111,12 @@ def read_all(
         raise ValueError(f"{first.name} has column names but no rows.")
     frame = pl.concat((cells.frame for cells in lots), how="vertical_relaxed")
     return first, Cells(frame, pl.concat(cells.origin for cells in lots))
+
+
+def _refuse_flags(options: ReadOptions, fields: Sequence[str], reason: str) -> None:
+    for field in fields:
+        if getattr(options, field):
+            raise ValueError(f"--{field.replace('_', '-')} does not apply: {reason}.")
 
 
 def _spool(path: Path, stack: ExitStack) -> Path:

@@ -213,7 +213,7 @@ def data_rows(
         filled = cells.frame.select(pl.any_horizontal(pl.all() != "")).to_series()
         named = (pl.nth(at) == name for at, name in enumerate(layout.names))
         repeat = cells.frame.select(pl.all_horizontal(named)).to_series()
-        empty += int((~filled & (sizes > 1)).sum())
+        empty += int((~filled & (sizes >= min(cells.frame.width, 2))).sum())
         repeats += int(repeat.sum())
         keep = filled & ~repeat
         if keep.any():

@@ -1,5 +1,7 @@
 """One sheet of a spreadsheet."""
 
+import fnmatch
+import re
 import zipfile
 from pathlib import Path
 
@@ -10,7 +12,8 @@ from ..options import Expected, Note, ReadOptions
 from .cells import Table, listing, suggest
 from .layout import PADDING, SAMPLE_ROWS, data_rows, find_layout
 
-LARGEST_UNPACKED = 4 << 30
+LARGEST_UNPACKED, MOST_CELLS = 4 << 30, 200_000_000
+_CORNER = re.compile(rb'dimension ref="\w+:([A-Z]{1,3})(\d{1,9})"')
 
 
 def open_workbook(
@@ -19,9 +22,7 @@ def open_workbook(
     """Open the chosen sheet, or else the largest visible one."""
     try:
         if zipfile.is_zipfile(path):
-            with zipfile.ZipFile(path) as archive:
-                if sum(part.file_size for part in archive.infolist()) > LARGEST_UNPACKED:
-                    raise ValueError(f"{name} unpacks to over 4 GB. Save it as CSV or Parquet.")
+            _check_size(path, name)
         book = fastexcel.read_excel(path.read_bytes())
         sheet = _choose_sheet(book, options.sheet)
         grid = _as_text(book, sheet)
@@ -46,6 +47,25 @@ def open_workbook(
     lists = grid.select(pl.concat_list(pl.all())).to_series()
     batches = data_rows([(numbers, lists, 1.0)], layout, source, note)
     return Table(name, layout.names, batches, layout.header, format="spreadsheet")
+
+
+def _check_size(path: Path, name: str) -> None:
+    """A sheet is loaded as a full grid, so one stray cell far away could take all memory."""
+    with zipfile.ZipFile(path) as archive:
+        if sum(part.file_size for part in archive.infolist()) > LARGEST_UNPACKED:
+            raise ValueError(f"{name} unpacks to over 4 GB. Save it as CSV or Parquet.")
+        for part in fnmatch.filter(archive.namelist(), "xl/worksheets/*.xml"):
+            with archive.open(part) as sheet:
+                corner = _CORNER.search(sheet.read(4096))
+            if corner is None:
+                continue
+            letters, rows = corner.groups()
+            columns = sum((letter - 64) * 26**at for at, letter in enumerate(letters[::-1]))
+            if columns * int(rows) > MOST_CELLS:
+                raise ValueError(
+                    f"A sheet of {name} reaches to cell {(letters + rows).decode()}, which makes "
+                    f"over {MOST_CELLS:,} cells. Delete the unused rows and columns, or save as CSV."
+                )
 
 
 def _choose_sheet(book: fastexcel.ExcelReader, wanted: str | None) -> str:
