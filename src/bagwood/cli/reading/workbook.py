@@ -64,7 +64,7 @@ def _check_size(path: Path, name: str) -> None:
             if columns * int(rows) > MOST_CELLS:
                 raise ValueError(
                     f"A sheet of {name} reaches to cell {(letters + rows).decode()}, which makes "
-                    f"over {MOST_CELLS:,} cells. Delete the unused rows and columns, or save as CSV."
+                    f"over {MOST_CELLS:,} cells. Delete unused rows and columns, or save as CSV."
                 )
 
 
