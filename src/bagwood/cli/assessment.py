@@ -15,6 +15,7 @@ from .dataset import Dataset
 from .recipe import leaves_rows_out
 
 FOLDS = 5
+SLOW_FROM_ROWS = 20_000
 # Shuffling a column costs a prediction for each fold, so wide tables get just their best tried.
 MOST_SHUFFLED = 50
 
@@ -56,16 +57,17 @@ def assess(model: Any, data: Dataset, in_full: bool) -> Assessment:
     """Judge a model that was fitted on `data`. `in_full` adds what only the report shows."""
     if not leaves_rows_out(model):
         return _cross_validate(model, data, in_full)
-    oob = bagwood.OutOfBag(model, data.X, data.y)
-    found = oob.importance()
-    return Assessment(
-        out_of_bag=True,
-        score=float(oob.score()),
-        prediction=oob.prediction,
-        importance=_ranked(found.names, found.mean, found.std_error),
-        curve=oob.curve() if in_full else None,
-        diversity=oob.diversity() if in_full and len(model) > 1 else None,
-    )
+    with progress_bar("Judging", 3, len(data.y) > SLOW_FROM_ROWS) as update:
+        oob = bagwood.OutOfBag(model, data.X, data.y)
+        score = float(oob.score())
+        update(1)
+        found = oob.importance()
+        update(2)
+        curve = oob.curve() if in_full else None
+        diversity = oob.diversity() if in_full and len(model) > 1 else None
+        update(3)
+    importance = _ranked(found.names, found.mean, found.std_error)
+    return Assessment(True, score, oob.prediction, importance, curve, diversity)
 
 
 def _cross_validate(model: Any, data: Dataset, in_full: bool) -> Assessment:

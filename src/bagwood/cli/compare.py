@@ -7,15 +7,13 @@ import polars as pl
 from sklearn.datasets import make_classification
 
 from ..analysis.compare import LINE_UP, compare, line_up, repeated_folds
-from .assessment import baseline
+from .assessment import SLOW_FROM_ROWS, baseline
 from .dataset import Dataset, load_dataset
 from .options import ReadOptions, Roles
 from .reading.cells import Cells, count
 from .reading.files import expand
 from .terminal import METRIC_NAMES, Notes, say, show_json, show_table
 from .writing import check_not_a_table, check_outputs
-
-SLOW_FROM_ROWS = 20_000
 
 
 def run(
