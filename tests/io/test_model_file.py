@@ -151,6 +151,7 @@ def test_what_needs_code_is_refused_with_a_pointer_to_pickle(path):
         bw.BaggingClassifier(LogisticRegression(), 2, n_jobs=1).fit(X, y),
         Own().fit(X, y),
         bw.DecisionTreeClassifier().fit(X, colours[y]),
+        bw.DecisionTreeClassifier().fit(X, np.fromiter(y.astype("M8[ns]"), object)),
     ):
         with pytest.raises(ValueError, match="Use pickle or joblib"):
             model.save(path)

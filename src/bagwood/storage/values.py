@@ -49,7 +49,7 @@ def to_json(value: Any, arrays: list[NDArray[Any]]) -> Any:
         return tagged("array", len(arrays) - 1)
     if isinstance(value, np.ndarray) and value.dtype.kind in "OT" and value.ndim == 1:
         return tagged("objects" if value.dtype == object else "strings", value.tolist())
-    if isinstance(value, np.generic) and not isinstance(value.item(), np.generic):
+    if isinstance(value, np.generic) and value.dtype.kind in "biufSU" and value.dtype.char != "g":
         return to_json(value.item(), arrays)
     name = value.dtype if isinstance(value, np.ndarray) else kind.__name__
     raise TypeError(f"a model file cannot hold values of type {name}")
