@@ -91,7 +91,7 @@ def measure(fit: Callable[[], Callable[[Any], NDArray[Any]]], test: Data) -> NDA
 
 
 def race(data: Data, leaf: int) -> dict[str, NDArray[np.float64]]:
-    """Return the peer's figures over ours: with all of a leaf's targets, as we keep, and with one."""
+    """Return the peer's figures over ours: with all of a leaf's targets, and with one."""
     coded, half = data.coded(), len(data.y) // 2
     train, test = coded[:half], coded[half:]
     equal = {

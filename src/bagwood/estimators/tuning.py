@@ -60,14 +60,15 @@ class Loss:
         n_rows, width = len(data.targets), data.outputs.width
         weights = recipe.weights if isinstance(recipe, TreeRecipe) else data.weights
         self._weights = np.ones(n_rows) if weights is None else weights / weights.max()
-        self._truth, self.unit = data.targets, 1.0
+        present = data.targets[self._weights > 0]
+        self._targets, self._labels, self.unit = data.targets, None, 1.0
         if data.outputs.classes:
-            self._truth = np.zeros((n_rows, width))
-            np.put_along_axis(self._truth, data.targets.astype(np.intp), 1, axis=1)
+            self._labels = data.targets.astype(np.intp)
+            shares = np.bincount(present.astype(np.intp).ravel()) / len(present)
+            self._variance = float((shares * (1 - shares)).sum())
         else:
-            self.unit = float(np.ptp(data.targets[self._weights > 0], axis=0).max()) or 1.0
-        present = self._truth[self._weights > 0]
-        self._variance = float(((present - present[0]) / self.unit).var(axis=0).sum())
+            self.unit = float(np.ptp(present, axis=0).max()) or 1.0
+            self._variance = float(((present - present[0]) / self.unit).var(axis=0).sum())
         self._tolerance = tolerance(len(present))
 
         self._members = 0
@@ -78,12 +79,15 @@ class Loss:
         """Hear the next members."""
         for start, end in pairwise(sorted({len(members) * k // panels for k in range(panels + 1)})):
             numbers = range(self._members + start, self._members + end)
-            sums, counts = self._judge(members[start:end], numbers)
-            errors = (sums - counts[:, None] * self._truth) / self.unit
+            errors, counts = self._judge(members[start:end], numbers)
+            if self._labels is None:
+                errors = (errors - counts[:, None] * self._targets) / self.unit
+            else:
+                errors[np.arange(len(errors))[:, None], self._labels] -= counts[:, None]
             errors[self._weights == 0] = 0
             self._errors += errors
             self._counts += counts
-            self._own_products += (errors**2).sum(axis=1)
+            self._own_products += np.square(errors, out=errors).sum(axis=1)
             self._own_pairs += counts**2
         self._members += len(members)
 
@@ -115,7 +119,7 @@ class Loss:
 
 def tolerance(n_rows: int) -> float:
     """The share of the loss that is not worth more work. Work is dearer on more rows."""
-    return min(max(math.sqrt(n_rows / 16_000), 0.25), 1) / 100
+    return min(max(n_rows / 16_000, 0.1), 1) / 100
 
 
 def grow_enough(
@@ -144,7 +148,7 @@ def tune(
     data, settings = recipe.data, recipe.settings
     n_rows = len(data.targets) if recipe.weights is None else int(np.count_nonzero(recipe.weights))
     n_columns = len(data.schema.kinds)
-    pilot = range(min(max(400_000 // n_rows, 24), 200))
+    pilot = range(min(max(400_000 // n_rows, 24), 400))
     here = {"max_features": settings.max_features, "min_samples_leaf": settings.min_leaf_rows}
     usual = max(math.isqrt(n_columns) if data.outputs.classes else round(n_columns / 3), 1)
     here |= {name: usual if name == "max_features" else 1 for name in names}
@@ -163,13 +167,16 @@ def tune(
             tried[key], unit = loss.expected(n_members), loss.unit
         return tried[key]
 
+    # A step must gain more than luck could on so few rows, and a dearer one must also pay its way.
+    luck = 0.2 / math.sqrt(n_rows)
+    margins = {1: max(luck, tolerance(n_rows)), -1: luck}
     loss_of(here)
     start = None
     while here != start:
         start = here
         for name in names:
             ladder = ladders[name]
-            for step, margin in ((1, tolerance(n_rows)), (-1, 0)):
+            for step, margin in margins.items():
                 while 0 <= (rung := ladder.index(here[name]) + step) < len(ladder):
                     there = here | {name: ladder[rung]}
                     if not loss_of(there) < loss_of(here) * (1 - margin):
