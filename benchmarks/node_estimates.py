@@ -39,5 +39,5 @@ def compare(folder: Path, most_rows: int) -> str:
 
 
 if __name__ == "__main__":
-    args = arguments(__doc__, rows=5000).parse_args()
+    args = arguments(__doc__, rows=3000).parse_args()
     print(compare(args.folder, args.rows))

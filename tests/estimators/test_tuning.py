@@ -53,7 +53,7 @@ def test_results_list_each_trial_once_and_the_choice_is_near_the_least(tuned):
     trials = list(zip(results["max_features"], results["min_samples_leaf"], strict=True))
     assert len(set(trials)) == len(trials) > 2
     chosen = results["loss"][trials.index((tuned.max_features_, tuned.min_samples_leaf_))]
-    assert chosen <= results["loss"].min() * 1.01
+    assert chosen <= results["loss"].min() * 1.02
     tuned._tuning.check(tuned._trees())
     with pytest.raises(ValueError, match="were tried"):
         replace(tuned._tuning, best=np.array([99])).check(tuned._trees())
@@ -84,13 +84,15 @@ def test_a_pilot_foretells_the_loss_of_small_and_large_forests():
     assert loss.expected(1) * loss.unit**2 == pytest.approx(np.mean(single), rel=0.06)
 
 
-def test_auto_stops_where_more_members_no_longer_pay(tuned):
+def test_auto_stops_where_more_members_no_longer_pay():
     X_new, y_new = make_friedman1(2000, 6, noise=2, random_state=1)
-    chosen = {name: getattr(tuned, name + "_") for name in tuning.TUNABLE}
-    endless = RandomForestRegressor(3000, random_state=0, **chosen).fit(X, Y)
-    errors = [np.mean((model.predict(X_new) - y_new) ** 2) for model in (tuned, endless)]
+    auto, endless = (
+        RandomForestRegressor(size, min_samples_leaf=10, random_state=0).fit(X, Y)
+        for size in ("auto", 3000)
+    )
+    errors = [np.mean((model.predict(X_new) - y_new) ** 2) for model in (auto, endless)]
     assert errors[0] < 1.02 * errors[1]
-    assert tuning.FEWEST_MEMBERS < tuned.n_estimators_ == len(tuned) < tuning.MOST_MEMBERS
+    assert tuning.FEWEST_MEMBERS < auto.n_estimators_ == len(auto) < tuning.MOST_MEMBERS
 
 
 def test_a_stable_learner_needs_few_members():

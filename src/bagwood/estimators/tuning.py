@@ -8,7 +8,7 @@ tells how a large one would do, and a growing one when to stop.
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import pairwise, product
 from typing import Any
 
 import numpy as np
@@ -119,7 +119,7 @@ class Loss:
 
 def tolerance(n_rows: int) -> float:
     """The share of the loss that is not worth more work. Work is dearer on more rows."""
-    return min(max(n_rows / 16_000, 0.1), 1) / 100
+    return min(max(n_rows / 16_000, 0.2), 1) / 100
 
 
 def grow_enough(
@@ -167,21 +167,24 @@ def tune(
             tried[key], unit = loss.expected(n_members), loss.unit
         return tried[key]
 
-    # A step must gain more than luck could on so few rows, and a dearer one must also pay its way.
-    luck = 0.2 / math.sqrt(n_rows)
-    margins = {1: max(luck, tolerance(n_rows)), -1: luck}
+    def climb(choice: dict[str, int], name: str, step: int) -> dict[str, int]:
+        """The last rung in this direction that gains. A dearer one must pay its way."""
+        ladder, price = ladders[name], tolerance(n_rows) if step > 0 else 0
+        while 0 <= (rung := ladder.index(choice[name]) + step) < len(ladder):
+            further = choice | {name: ladder[rung]}
+            if not loss_of(further) < loss_of(choice) * (1 - price):
+                break
+            choice = further
+        return choice
+
+    luck = 0.2 / math.sqrt(n_rows)  # a smaller gain on so few rows seldom carries over to new ones
     loss_of(here)
     start = None
     while here != start:
         start = here
-        for name in names:
-            ladder = ladders[name]
-            for step, margin in margins.items():
-                while 0 <= (rung := ladder.index(here[name]) + step) < len(ladder):
-                    there = here | {name: ladder[rung]}
-                    if not loss_of(there) < loss_of(here) * (1 - margin):
-                        break
-                    here = there
+        for name, step in product(names, (1, -1)):
+            if loss_of(there := climb(here, name, step)) < loss_of(here) * (1 - luck):
+                here = there
 
     columns, leaves = np.array(list(tried), np.int64).T.copy()
     best = np.array([list(tried).index(tuple(here.values()))], np.int64)
