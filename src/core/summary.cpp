@@ -27,7 +27,7 @@ Summary::Summary(const Sample& sample)
       totals(sample.targets.width + 4),
       origin(outputs),
       offset(outputs),
-      tally_(sample.targets.width),
+      tally_(4 * sample.targets.width),
       class_of_label_(sample.targets.width) {
   std::fill_n(pairs.resize(256), 256, Pair{1, 0});  // idle lanes of the search read any of these
 }
@@ -90,31 +90,50 @@ void Summary::describe_moments(const Pair* source) {
   cost_unit = sample.settings.classifies() ? 2 : range * range;
 }
 
-void Summary::describe_classes() {
-  Pair* own = pairs.data();
-  uint32_t* own_classes = classes.resize(n * outputs);
+// Lists the labels present, and leaves their weights in the tally. Returns the node's weight.
+double Summary::tally_classes() {
+  const size_t width = sample.targets.width, size = n;
+  const Pair* source = raw_pairs;
   double* tally = tally_.data();
   uint32_t* present = labels.data();
   uint32_t count = 0;
   double total = 0;
-  const auto take = [&](size_t slot, double row_weight, double target) {
-    const uint32_t label = own_classes[slot] = present[count] = static_cast<int32_t>(target);
-    count += tally[label] == 0;
-    tally[label] += row_weight;
-  };
-  for (uint32_t i = 0, end = n; i < end; ++i) {
-    const Pair pair = own[i] = raw_pairs[i];
-    total += pair.weight;
-    take(i * outputs, pair.weight, pair.target);
+  if (outputs == 1 && size >= 4 * width) {
+    // Rows take turns among four tallies, so that a run of one class need not wait for its sums.
+    size_t i = 0;
+    for (; i + 4 <= size; i += 4)
+      for (size_t k = 0; k < 4; ++k)
+        tally[k * width + int64_t(source[i + k].target)] += source[i + k].weight;
+    for (; i < size; ++i) tally[int64_t(source[i].target)] += source[i].weight;
+    for (size_t label = 0; label < width; ++label) {
+      for (size_t k = 1; k < 4; ++k) tally[label] += std::exchange(tally[k * width + label], 0);
+      present[count] = label;
+      count += tally[label] > 0;
+      total += tally[label];
+    }
+  } else {
+    const auto take = [&](double row_weight, int64_t label) {
+      present[count] = label;
+      count += std::bit_cast<uint64_t>(tally[label]) == 0;
+      tally[label] += row_weight;
+    };
+    for (size_t i = 0; i < size; ++i)
+      total += source[i].weight, take(source[i].weight, source[i].target);
     for (size_t k = 1; k < outputs; ++k)
-      take(i * outputs + k, pair.weight, sample.targets.values[rows[i] * outputs + k]);
+      for (size_t i = 0; i < size; ++i)
+        take(source[i].weight, sample.targets.values[rows[i] * outputs + k]);
   }
-  weight = total;
   n_classes = count;
+  return total;
+}
+
+void Summary::describe_classes() {
+  const double total = weight = tally_classes();
+  const uint32_t count = n_classes;
   if (count == 2 && labels[0] > labels[1]) std::swap(labels[0], labels[1]);
   for (uint32_t c = 0; c < count; ++c) {
     class_of_label_[labels[c]] = c;
-    totals[c] = std::exchange(tally[labels[c]], 0);
+    totals[c] = std::exchange(tally_[labels[c]], 0);
   }
   std::fill_n(&totals[count], 3, 0);
 
@@ -124,8 +143,17 @@ void Summary::describe_classes() {
   pure = count == outputs;
   if (pure) return;
 
-  for (uint32_t& label : classes) label = class_of_label_[label];
-  for (uint32_t i = 0; i < n; ++i) own[i].target = static_cast<int32_t>(own_classes[i * outputs]);
+  Pair* own = pairs.data();
+  uint32_t* own_classes = classes.resize(n * outputs);
+  const uint32_t* class_of = class_of_label_.data();
+  const Pair* source = raw_pairs;
+  for (size_t i = 0, size = n; i < size; ++i) {
+    const int32_t c = own_classes[i] = class_of[int64_t(source[i].target)];
+    own[i] = {source[i].weight, double(c)};
+  }
+  for (size_t k = 1; k < outputs; ++k)
+    for (size_t i = 0; i < n; ++i)
+      own_classes[k * n + i] = class_of[int64_t(sample.targets.values[rows[i] * outputs + k])];
   if (gini && count == 2) return describe_moments(own);
   const double inverse = 1 / total;
   for (uint32_t c = 0; c < count; ++c)

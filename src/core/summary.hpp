@@ -44,7 +44,7 @@ class Summary {
 
   // By position in `rows`. A pair's target is weight x residual for moments, else the class.
   Buffer<Pair> pairs;
-  Buffer<uint32_t> classes;  // by position and output, numbered among the classes present
+  Buffer<uint32_t> classes;  // by output and position, numbered among the classes present
   Buffer<double> targets;    // by position and output: vectors, poisson and medians
 
   uint32_t n_classes = 0;              // present in the node
@@ -56,6 +56,7 @@ class Summary {
 
  private:
   void describe_moments(const Pair* source);
+  double tally_classes();
   void describe_classes();
   void describe_vectors();
 

@@ -27,10 +27,21 @@ bool Buckets::search(Contest& contest, const Candidate& candidate, Codes codes) 
   const uint32_t* rows = contest.node.rows;
   starts_ = column.code_start, origin_ = shift_ = 0, exact_ = !starts_;
   const auto search_by = [&](auto stride) {
-    return search(
+    // This is over in a row or two, unless it spares the sums.
+    const std::span all(rows, contest.node.n);
+    const auto is_constant = [all](auto value) {
+      return std::ranges::all_of(
+          all, [value, first = value(all[0])](uint32_t row) { return value(row) == first; });
+    };
+    if (is_constant([=](uint32_t row) { return codes.bytes[row * stride]; }) &&
+        (exact_ || is_constant([=](uint32_t row) { return column.rank(row); })))
+      return false;
+
+    search(
         contest, candidate, column.n_codes, column.has_missing,
         [=](size_t i) -> size_t { return codes.bytes[rows[i] * stride]; },
         [=](size_t i) { return column.rank(rows[i]); });
+    return true;
   };
   return codes.stride == 1 ? search_by(std::integral_constant<size_t, 1>())
                            : search_by(codes.stride);
@@ -62,7 +73,7 @@ bool Buckets::is_empty(uint32_t bucket) {
 
 // With has_missing, bucket 0 is for missing values alone.
 template <class BucketOf, class RankOf>
-bool Buckets::search(Contest& contest, Candidate candidate, uint32_t size, bool has_missing,
+void Buckets::search(Contest& contest, Candidate candidate, uint32_t size, bool has_missing,
                      BucketOf bucket_of, RankOf rank_of) {
   sum(contest, size, bucket_of);
   uint32_t first = 0, end = size;
@@ -84,23 +95,13 @@ bool Buckets::search(Contest& contest, Candidate candidate, uint32_t size, bool 
     open_.resize(std::remove_if(open_.begin(), open_.end(), solid) - open_.begin());
     if (open_.size()) refine(contest, candidate, bucket_of, rank_of);
   };
-  if (first + 1 == end) {
-    const uint32_t rank = rank_of(0);
-    uint32_t i = 1;
-    while (!exact_ && i < contest.node.n && rank_of(i) == rank) ++i;
-    if (exact_ || i == contest.node.n) return false;
-  }
-  if (!has_missing || first > 0) {
-    attempt(Missing::absent, first, end);
-    return true;
-  }
+  if (!has_missing || first > 0) return attempt(Missing::absent, first, end);
   attempt(Missing::left, 0, end);
   std::copy_n(cell(0), pitch_, cell(end));
   if (bucket_rows_.size()) bucket_rows_[end] = bucket_rows_[0];
   while (is_empty(++first)) {
   }
   attempt(Missing::right, first, end + 1);
-  return true;
 }
 
 // Leaves empty cells after the last, for vectors to overrun and for missing values to move to.

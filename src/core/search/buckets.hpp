@@ -41,7 +41,7 @@ class Buckets {
   bool is_empty(uint32_t bucket);
 
   template <class BucketOf, class RankOf>
-  bool search(Contest& contest, Candidate candidate, uint32_t size, bool has_missing,
+  void search(Contest& contest, Candidate candidate, uint32_t size, bool has_missing,
               BucketOf bucket_of, RankOf rank_of);
   template <class BucketOf>
   void sum(const Contest& contest, uint32_t size, BucketOf bucket_of);

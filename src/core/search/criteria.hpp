@@ -82,8 +82,8 @@ struct ClassSide {
         mixture += term - std::exchange(terms[c], term);
       }
     };
-    add_class(node.classes[i * node.outputs]);
-    for (size_t k = 1; k < node.outputs; ++k) add_class(node.classes[i * node.outputs + k]);
+    add_class(node.classes[i]);
+    for (size_t k = 1; k < node.outputs; ++k) add_class(node.classes[k * node.n + i]);
     weight += w;
   }
   double cost() const {

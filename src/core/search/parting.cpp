@@ -34,30 +34,33 @@ uint32_t part_by_values(const Sample& sample, const Rows& from, const Rows& to,
   });
 }
 
-// A row's code settles its side, unless it could be nearer to the cut than any row so far.
-// That soon becomes rare.
+// A row's code settles its side, unless it could be nearer to the cut than any row so far. The
+// window of such codes soon closes, so few ranks are read.
 Parting part_by_codes(const Rows& from, const Rows& to, const Column& column, uint32_t wrap,
                       uint32_t cut) {
-  enum : uint8_t { kRight, kLeft, kLook };
-  uint8_t verdict[Column::kMaxCodes];
-  std::fill_n(verdict, column.n_codes, kLook);
+  struct Window {
+    uint32_t first = 0, end = Column::kMaxCodes;
+  };
   Parting parting{};
   int64_t below = -1, above = INT64_MAX;
-  const auto look = [&](uint32_t row) __attribute__((noinline)) {
+  const auto look = [&](uint32_t row, Window window) __attribute__((noinline)) {
     const uint32_t key = column.rank(row) - wrap, code = column.codes[row];
-    if (key < cut && key > below) below = key, parting.below = row;
-    if (key >= cut && key < above) above = key, parting.above = row;
-    const uint32_t low = (column.code_start ? column.code_start[code] : code) - wrap;
-    const uint32_t high = (column.code_start ? column.code_start[code + 1] - 1 : code) - wrap;
-    if (high <= below || low >= above) verdict[code] = key < cut;
-    return key < cut;
+    const uint32_t place = static_cast<uint8_t>(code - wrap);
+    const bool solid =
+        !column.code_start || column.code_start[code] + 1 == column.code_start[code + 1];
+    if (key < cut && key > below) below = key, parting.below = row, window.first = place + solid;
+    if (key >= cut && key < above) above = key, parting.above = row, window.end = place + !solid;
+    return std::pair(key < cut, window);
   };
-  parting.left_rows = move_rows(from, to, [&, codes = column.codes](uint32_t row) -> size_t {
-    const size_t known = verdict[codes[row]];
-    if (known == kLook) [[unlikely]]
-      return look(row);
-    return known;
-  });
+  parting.left_rows = move_rows(
+      from, to, [&look, wrap, codes = column.codes, window = Window()](uint32_t row) mutable {
+        const uint32_t place = static_cast<uint8_t>(codes[row] - wrap);
+        if (place - window.first >= window.end - window.first) [[likely]]
+          return place < window.first;
+        const auto [left, narrower] = look(row, window);
+        window = narrower;
+        return left;
+      });
   return parting;
 }
 
@@ -76,8 +79,7 @@ Parting Splitter::part(const Sample& sample, const Rows& from, const Rows& to, c
   // Taking 1 from every rank wraps the missing values round to the top.
   const uint32_t wrap = split.missing == Missing::right, cut = split.cut - wrap;
   const Column column = sample.columns[split.column];
-  if (reads_codes(sample, column, from.size) && from.size >= 16 * column.n_codes)
-    return part_by_codes(from, to, column, wrap, cut);
+  if (reads_codes(sample, column, from.size)) return part_by_codes(from, to, column, wrap, cut);
   Parting parting;
   reader_.read(sample, split.column, [&](auto rank) {
     // Measured from the cut, the nearest row on the left is the farthest away, round the circle.

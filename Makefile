@@ -1,0 +1,39 @@
+# Every target sets up what it needs, in a virtual environment of its own.
+PYTHON ?= python3
+SOURCES := pyproject.toml CMakeLists.txt $(shell find src -type f -not -name '*.pyc' -not -name '*.so')
+KERNEL := $(filter %.cpp %.hpp,$(SOURCES))
+
+.PHONY: demo test lint bench sanitize clean
+
+demo: .venv-demo/ready
+	.venv-demo/bin/bagwood compare
+
+test: .venv-test/ready
+	.venv-test/bin/python -m pytest $(ARGS)
+
+lint: .venv-test/ready
+	.venv-test/bin/ruff check .
+	.venv-test/bin/ruff format --check .
+	.venv-test/bin/mypy
+	@.venv-test/bin/clang-format --dry-run --Werror $(KERNEL)
+
+# For example: make bench DATA=folder/of/parquet ARGS="--suite forests"
+bench: .venv-bench/ready
+	.venv-bench/bin/python -m benchmarks $(if $(DATA),--data $(DATA)) $(ARGS)
+
+sanitize: .venv-test/ready
+	.ci/sanitize .venv-test/bin/python
+
+clean:
+	rm -rf .venv-demo .venv-test .venv-bench build
+
+extras-test := [test,lint]
+extras-bench := [bench]
+
+# The build folder is kept, so that a change to Python alone compiles nothing.
+.venv-%/ready: $(SOURCES)
+	test -d .venv-$* || $(PYTHON) -m venv .venv-$*
+	.venv-$*/bin/python -m pip install --quiet scikit-build-core nanobind cmake ninja
+	PATH="$(CURDIR)/.venv-$*/bin:$$PATH" python -m pip install --quiet --no-build-isolation \
+		--config-settings=build-dir=build/$* ".$(extras-$*)"
+	touch $@

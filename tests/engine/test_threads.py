@@ -1,0 +1,180 @@
+"""Threads, processes, instruction sets and Ctrl-C."""
+
+import gc
+import os
+import signal
+import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from support import ALL, answers, make, run_python, sample
+
+import bagwood
+from bagwood.engine import kernel
+
+
+@pytest.mark.threaded
+@pytest.mark.parametrize("name", ALL)
+def test_threads_change_no_bit(name, monkeypatch):
+    """Large enough for threads within a node, within a tree, and between trees."""
+    X, y = sample(name, 24_000, columns=8)
+    X[::7, 0], X[:, 3] = np.nan, X[:, 3].round()
+    weights = np.random.default_rng(0).random(len(y))
+    size = {} if name.startswith("Decision") else {"n_estimators": 2}
+    monkeypatch.setattr(kernel, "_usable_cores", lambda: 5)
+    results = []
+    for threads in "125":
+        monkeypatch.setenv("OMP_NUM_THREADS", threads)
+        model = make(name, categorical_features=[3], **size).fit(X, y, weights)
+        results.append(model._members.nodes.tobytes() + answers(model, X).tobytes())
+    assert results[0] == results[1] == results[2]
+
+
+@pytest.mark.parametrize(
+    ("n_jobs", "allowed", "threads"),
+    [(None, "", 8), (None, "3", 3), (None, "4,2", 4), (None, "99", 8), (-2, "1", 7), (2, "1", 2)],
+)
+def test_the_number_of_threads(n_jobs, allowed, threads, monkeypatch):
+    monkeypatch.setattr(kernel, "_usable_cores", lambda: 8)
+    monkeypatch.setenv("OMP_NUM_THREADS", allowed)
+    assert kernel.count_threads(n_jobs) == threads
+
+
+@pytest.mark.skipif(not kernel.core.has_avx2(), reason="only one build runs here")
+def test_instruction_sets_change_no_bit():
+    script = f"""
+        import hashlib, sys
+        sys.path.insert(0, {str(Path(__file__).parents[1])!r})
+        import numpy as np
+        from support import ALL, answers, make, sample
+        from bagwood.engine.kernel import core
+
+        digest = hashlib.sha256()
+        cases = [(name, {{}}) for name in ALL] + [
+            (name, {{"criterion": "entropy" if name.endswith("Classifier") else "poisson"}})
+            for name in ALL[:6]
+        ]
+        for name, params in cases:
+            X, y = sample(name, 3000, classes=7, columns=9)
+            X[::5, 1] = np.nan
+            model = make(name, **params).fit(X, np.abs(y), np.linspace(1, 2, 3000))
+            digest.update(model._members.nodes.tobytes() + answers(model, X + 0.1).tobytes())
+        print(core.__name__, digest.hexdigest())
+    """
+    runs = [
+        run_python(script, env=os.environ | {"BAGWOOD_BASELINE": flag}).split() for flag in "01"
+    ]
+    assert [run[0] for run in runs] == ["bagwood._core_avx2", "bagwood._core"]
+    assert runs[0][1] == runs[1][1]
+
+
+@pytest.mark.threaded
+def test_many_threads_predict_from_one_model():
+    X, y = sample("Classifier", 3000)
+    X[:, 3] = X[:, 3].round()
+    params = {"n_jobs": 2, "voting": "hard", "max_depth": 6, "categorical_features": [3]}
+    model, twin = (make("RandomForestClassifier", **params).fit(X, y) for _ in range(2))
+    sizes = [1, 5, 3000, 100] * 16
+    with ThreadPoolExecutor(16) as pool:
+        for size, got in zip(
+            sizes, pool.map(lambda n: model.predict_proba(X[:n]), sizes), strict=True
+        ):
+            assert_array_equal(got, twin.predict_proba(X)[:size])
+
+
+@pytest.mark.threaded
+def test_out_of_bag_analysis_on_threads():
+    X, y = sample(n=6000)
+    results = []
+    for threads in (1, 3):
+        model = make("RandomForestRegressor", n_estimators=30, n_jobs=threads, uncertainty=True)
+        oob = bagwood.OutOfBag(model.fit(X, y), X, y)
+        parts = [oob.curve(), oob.importance().mean, oob.outliers(), model.predict_interval(X)]
+        parts.append(bagwood.shap_values(model, X[:70]).values)
+        results.append(np.concatenate([np.ravel(part) for part in parts]))
+    assert_array_equal(*results)
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_forked_child_can_use_threads_after_its_parent_did():
+    script = """
+        import os, signal
+        import numpy as np
+        from bagwood import RandomForestRegressor
+
+        X = np.random.default_rng(0).normal(size=(3000, 4))
+        work = lambda: RandomForestRegressor(8, n_jobs=2, random_state=0).fit(X, X[:, 0]).predict(X)
+        expected = work()
+        if os.fork() == 0:
+            signal.alarm(60)
+            os._exit(int((work() != expected).any()))
+        print(os.waitstatus_to_exitcode(os.wait()[1]))
+    """
+    assert run_python(script).strip() == "0"
+
+
+def chain(n):
+    """Alternating labels make a tree as deep as it has rows."""
+    return np.arange(float(n))[:, None], np.arange(n) % 2
+
+
+def long_fit(name, n, **params):
+    return lambda: lambda: make(name, **params).fit(*chain(n))
+
+
+def long_use(use, **params):
+    def prepare():
+        X, y = chain(2000)
+        model = make("RandomForestClassifier", bootstrap=False, n_estimators=2, **params).fit(X, y)
+        model._members = model._members.join([model._members] * 200)
+        return lambda: use(model, np.tile(X, (100, 1)))
+
+    return prepare
+
+
+LONG_CALLS = {  # each would take minutes
+    "one tree": long_fit("DecisionTreeClassifier", 400_000),
+    "forest": long_fit("RandomForestClassifier", 400_000, bootstrap=False, n_jobs=2),
+    "many trees": long_fit("ExtraTreesClassifier", 5000, n_estimators=10**6, max_depth=6),
+    "medians": long_fit("DecisionTreeRegressor", 200_000, criterion="absolute_error"),
+    "boosting": long_fit("AdaBoostClassifier", 100_000, n_estimators=10**6),
+    "predict": long_use(lambda model, X: model.predict(X)),
+    "shap": long_use(bagwood.shap_values),
+}
+
+
+@pytest.mark.parametrize("call", LONG_CALLS)
+def test_ctrl_c_ends_a_long_call(call):
+    """The bound is loose, for busy machines: the kernel looks every 50 ms."""
+    work = LONG_CALLS[call]()
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    timer = threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT))
+    start = time.monotonic()
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            timer.start()
+            work()
+    finally:
+        timer.cancel()
+        signal.signal(signal.SIGINT, previous)
+    assert time.monotonic() - start < 20
+
+
+@pytest.mark.capped
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_a_thousand_fits_leave_nothing_behind():
+    X, y = sample(n=600)
+
+    def resident_after(fits):
+        for _ in range(fits):
+            make("RandomForestRegressor", n_estimators=3, max_features=1).fit(X, y).predict(X)
+        gc.collect()
+        return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+
+    before = resident_after(50)
+    assert resident_after(1000) - before < 4 << 20  # the models come to 50 MB

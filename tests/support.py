@@ -1,0 +1,44 @@
+"""Small data sets and models that many tests share."""
+
+import subprocess
+import sys
+import textwrap
+
+import numpy as np
+
+import bagwood
+
+FORESTS = ["RandomForestClassifier", "RandomForestRegressor"]
+FORESTS += ["ExtraTreesClassifier", "ExtraTreesRegressor"]
+BAGGING = ["BaggingClassifier", "BaggingRegressor"]
+BOOSTING = ["AdaBoostClassifier", "AdaBoostRegressor"]
+TREES = ["DecisionTreeClassifier", "DecisionTreeRegressor"]
+ALL = TREES + FORESTS + BAGGING + BOOSTING
+
+
+def make(name, **params):
+    """A small, seeded estimator."""
+    size = {} if name in TREES else {"n_estimators": 10}
+    return getattr(bagwood, name)(**{"random_state": 0, **size, **params})
+
+
+def sample(name="Regressor", n=150, classes=3, columns=4, seed=0):
+    """Normal columns, and a noisy target that suits the estimator."""
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(n, columns))
+    y = X[:, 0] + X[:, 1] * X[:, 2] + rng.normal(size=n) / 2
+    return X, y.argsort().argsort() * classes // n if name.endswith("Classifier") else y
+
+
+def answers(model, X):
+    """The most detailed predictions that the model gives."""
+    return model.predict_proba(X) if hasattr(model, "predict_proba") else model.predict(X)
+
+
+def run_python(code, **options):
+    """The output of a script in a new interpreter, which must succeed."""
+    done = subprocess.run(
+        [sys.executable, "-c", textwrap.dedent(code)], capture_output=True, text=True, **options
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout
