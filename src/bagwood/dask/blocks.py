@@ -168,7 +168,8 @@ def _make(
 def _sample(recipe: Parcel[Recipe], n_rows: int) -> Parcel[Sample]:
     data = recipe.content.data
     weights = np.ones(len(data.targets)) if data.weights is None else data.weights
-    return Parcel(Sample(*(np.array(x[:n_rows]) for x in (data.X, data.targets, weights))))
+    X, targets, weights = (np.array(x[:n_rows]) for x in (data.X, data.targets, weights))
+    return Parcel(Sample(X, targets, weights))
 
 
 def _score(model: Bagged, samples: list[Sample]) -> float:
