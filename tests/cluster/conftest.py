@@ -2,6 +2,7 @@
 
 import time
 
+import dask
 import numpy as np
 import pandas as pd
 import pytest
@@ -12,14 +13,17 @@ from bagwood.dask.cluster import local_cluster
 
 @pytest.fixture(scope="package")
 def cluster():
-    with local_cluster(n_workers=2, threads_per_worker=1, memory_limit="2GB") as cluster:
+    with (
+        dask.config.set({"distributed.deploy.lost-worker-timeout": "2 minutes"}),  # to restart in
+        local_cluster(n_workers=2, threads_per_worker=1, memory_limit="2GB") as cluster,
+    ):
         yield cluster
 
 
 @pytest.fixture
 def client(cluster):
     with Client(cluster) as client:
-        client.wait_for_workers(2)
+        client.wait_for_workers(2, timeout=120)
         yield client
 
 
@@ -27,11 +31,11 @@ def client(cluster):
 def leftovers(client):
     """A function that gives the cluster a moment to clear up, and returns the keys it keeps."""
 
-    def find():
+    def find(besides=()):
         for _ in range(200):
             keys = client.run_on_scheduler(lambda dask_scheduler: list(dask_scheduler.tasks))
             held = client.run(lambda dask_worker: [*dask_worker.state.tasks, *dask_worker.data])
-            if not (keys := keys + [key for own in held.values() for key in own]):
+            if not (keys := list(set(keys).union(*held.values()).difference(besides))):
                 break
             time.sleep(0.05)
         return keys

@@ -1,11 +1,14 @@
 """Tables that are never gathered."""
 
+import time
+
 import dask
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
+from distributed import futures_of
 from sklearn.base import clone
 from sklearn.datasets import make_classification
 from sklearn.linear_model import LinearRegression
@@ -13,7 +16,7 @@ from sklearn.linear_model import LinearRegression
 import bagwood
 import bagwood.dask
 from bagwood import BaggingRegressor, RandomForestClassifier, RandomForestRegressor
-from bagwood.dask.cluster import start_job
+from bagwood.dask.cluster import Job, start_job
 from bagwood.dask.partitions import pair_up, survey
 from bagwood.dask.shuffle import Layout, shuffle
 
@@ -77,7 +80,7 @@ def test_partitions_agree_on_the_schema_of_a_local_fit(client, table, tmp_path):
     parts = [frame[:300].astype({"note": float}), frame[:0], frame[300:600], frame[600:]]
     with dask.config.set({"dataframe.convert-string": False}):
         lazy = from_parts(*parts)
-    model = RandomForestClassifier(12, class_weight="balanced", oob_score=True, random_state=0)
+    model = RandomForestClassifier(30, class_weight="balanced", oob_score=True, random_state=0)
     local = clone(model).fit(frame.drop(columns="label"), frame["label"])
     bagwood.dask.fit(model, lazy.drop(columns="label"), lazy["label"], client, block_rows=400)
     assert (model._schema.kinds, model._schema.levels) == (
@@ -159,3 +162,23 @@ def test_bad_tables_are_named(client, leftovers):
         bagwood.dask.fit(BaggingRegressor(LinearRegression()), X.assign(t="x"), y, client)
     assert not forest.__sklearn_is_fitted__()
     assert leftovers() == []
+
+
+def test_an_interrupted_shuffle_leaves_nothing_of_ours_and_all_of_the_users(
+    client, leftovers, monkeypatch
+):
+    def interrupt(job, futures):
+        if len(futures) < 8:  # the survey
+            return results(job, futures)
+        while not client.run_on_scheduler(lambda dask_scheduler: len(dask_scheduler.tasks) > 20):
+            time.sleep(0.001)
+        raise KeyboardInterrupt
+
+    results = Job.results
+    monkeypatch.setattr(Job, "results", interrupt)
+    X = da.random.default_rng(0).random((4000, 3), chunks=(1000, 3)).persist()
+    with pytest.raises(KeyboardInterrupt) as held:  # whose traceback keeps the futures alive
+        bagwood.dask.fit(RandomForestRegressor(), X, X[:, 0], client, block_rows=500)
+    theirs = {future.key for future in futures_of(X)}
+    assert leftovers(besides=theirs) == [] and held
+    assert X.compute().shape == (4000, 3)

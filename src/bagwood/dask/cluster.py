@@ -149,9 +149,10 @@ class Job:
             self.gather([self.submit(int)])  # an adaptive cluster grows only for a task
 
     def close(self) -> None:
-        futures, self._futures = self._futures, []
-        if self.client.status == "running":
-            self.client.cancel(futures)
+        # The scheduler forgets whatever nobody wants. `Client.cancel` fails an assertion there if
+        # tasks lie between two futures, and the client then loses its connection.
+        while self._futures:
+            self._futures.pop().release()
 
     def threads(self) -> list[str]:
         """A worker's address for each thread of the cluster, with the workers taking turns."""
