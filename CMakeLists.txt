@@ -11,6 +11,8 @@ execute_process(
   OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
 find_package(nanobind CONFIG REQUIRED)
 
+set(BAGWOOD_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitize=")
+
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/core/*.cpp)
 
 # Each instruction set gets a whole module of its own, so that the linker cannot
@@ -21,6 +23,10 @@ function(add_kernel name)
   target_compile_definitions(${name} PRIVATE BAGWOOD_MODULE=${name})
   # Fused multiply-add rounds differently, and every machine must give the same bits.
   target_compile_options(${name} PRIVATE -ffp-contract=off -Wall -Wextra -Wno-psabi ${ARGN})
+  if(BAGWOOD_SANITIZE)
+    target_compile_options(${name} PRIVATE -O1 -g1 -fsanitize=${BAGWOOD_SANITIZE} -fno-sanitize-recover=all)
+    target_link_options(${name} PRIVATE -fsanitize=${BAGWOOD_SANITIZE})
+  endif()
   target_link_libraries(${name} PRIVATE Threads::Threads)
   install(TARGETS ${name} LIBRARY DESTINATION bagwood)
 endfunction()

@@ -145,3 +145,19 @@ def explain(
     base_values: _F64,
     threads: int,
 ) -> None: ...
+def keep_tally(
+    trees: Trees,
+    matrix: Matrix,
+    masks: _U8,
+    targets: _F64,
+    weights: _F64,
+    scale: float,
+    sums: _F64,
+    counts: _I64,
+    first: _I64,
+    losses: _F64,
+    threads: int,
+) -> None: ...
+def find_detours(trees: Trees, tree: int, matrix: Matrix, leaves: _U32) -> dict[int, _U32]: ...
+def find_nearest(cell_of: _U32, rows: _I64, shared: _U32, threads: int) -> None: ...
+def sum_squared_proximities(cell_of: _U32, sums: _F64, threads: int) -> None: ...

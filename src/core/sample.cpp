@@ -73,13 +73,15 @@ void Sample::balance_classes() {
 void Sample::order_levels(uint32_t j, Random& random) {
   const Column& source = table.columns[j];
   const uint32_t first = source.has_missing, n_ranks = table.n_levels[j] + first;
-  std::vector<uint8_t> seen(n_ranks);
-  for (uint32_t row : rows_) seen[source.rank(row)] = true;
-  std::vector<uint32_t> present;
+  std::vector<uint32_t> counts(n_ranks), present;
+  for (uint32_t row : rows_) ++counts[source.rank(row)];
   for (uint32_t rank = first; rank < n_ranks; ++rank)
-    if (seen[rank]) present.push_back(rank);
+    if (counts[rank]) present.push_back(rank);
 
-  if (settings.shuffle_levels && random.below(2)) {
+  // Where many rows have a level to themselves, an order by target would just tell the tree their
+  // targets, and it would split on little else.
+  const size_t alone = std::count(counts.begin() + first, counts.end(), 1u);
+  if (settings.shuffle_levels && (random.below(2) || alone > size() / 10)) {
     for (size_t i = present.size(); i > 1; --i) std::swap(present[i - 1], present[random.below(i)]);
   } else if (present.size() > 2) {
     const std::vector<double> scores = level_scores(source, n_ranks, random);

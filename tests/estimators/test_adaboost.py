@@ -5,10 +5,10 @@ import sklearn.ensemble
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LinearRegression, LogisticRegression
-from sklearn.neighbors import NearestCentroid
+from sklearn.pipeline import make_pipeline
 from support import BOOSTING, answers, make, sample
 
-from bagwood import AdaBoostClassifier, AdaBoostRegressor
+from bagwood import AdaBoostClassifier, AdaBoostRegressor, DecisionTreeClassifier
 from bagwood.engine.kernel import weighted_medians
 
 
@@ -80,14 +80,20 @@ def test_any_learning_rate_stays_finite(name, learning_rate):
         assert np.isfinite(values).all()
 
 
-@pytest.mark.parametrize("learner", [NearestCentroid(), LogisticRegression()])
-def test_other_learners_improve_with_or_without_weights(learner):
+def test_another_learner_gives_scikit_learns_model():
+    X, y = sample("Classifier", 300)
+    kinds = (AdaBoostClassifier, sklearn.ensemble.AdaBoostClassifier)
+    ours, theirs = (kind(LogisticRegression(), n_estimators=8).fit(X, y) for kind in kinds)
+    assert_allclose(ours.estimator_weights_, theirs.estimator_weights_, atol=1e-6)
+    assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), atol=1e-6)
+
+
+def test_a_learner_that_takes_no_weights_is_boosted_by_resampling():
     X = np.random.default_rng(0).normal(size=(600, 2))
     y = np.where((X > -0.5).all(axis=1), "in", "out")
-    scores = list(
-        make(BOOSTING[0], estimator=learner, n_estimators=60).fit(X, y).staged_score(X, y)
-    )
-    assert max(scores) > scores[0] + 0.02
+    stump = make_pipeline(DecisionTreeClassifier(max_depth=1))
+    scores = list(make(BOOSTING[0], estimator=stump, n_estimators=20).fit(X, y).staged_score(X, y))
+    assert scores[0] < 0.85 and scores[-1] > 0.98
 
 
 def test_a_perfect_member_ends_the_boosting():

@@ -37,7 +37,9 @@ def test_parameters_and_defaults_are_scikit_learns(name):
     assert theirs.get_params().items() <= ours.get_params().items()
     X, y = sample(name, 40)
     ours.fit(X, y), theirs.fit(X, y)
-    public = [name for name in dir(theirs) if name[0] != "_" and hasattr(theirs, name)]
+    public = [
+        name for name in dir(theirs) if name[0] != "_" and getattr(theirs, name, None) is not None
+    ]
     assert [name for name in public if not hasattr(ours, name)] == []
 
 

@@ -36,7 +36,12 @@ SHARED = [
 ]
 CASES = [(name, params, 1) for name in TREES for params in SHARED] + [
     (TREES[0], {"criterion": "entropy"}, 1),
-    (TREES[0], {"criterion": "log_loss", "monotonic_cst": [1, 0, 0, 0]}, 1),
+    # Without the least decrease, scikit-learn splits two pure nodes on rounding noise.
+    (
+        TREES[0],
+        {"criterion": "log_loss", "monotonic_cst": [1, 0, 0, 0], "min_impurity_decrease": 1e-9},
+        1,
+    ),
     (TREES[0], {"class_weight": {0: 3, 2: 0.5}}, 1),
     (TREES[0], {}, 2),
     (TREES[0], {"criterion": "entropy", "ccp_alpha": 0.02}, 2),

@@ -34,7 +34,7 @@ class Source:
                 self.names = tuple(map(str, self._labels))
             shape = self.frame.shape
         else:
-            self.array = X if sparse.issparse(X) else _as_array(X)
+            self.array: Any = X if sparse.issparse(X) else _as_array(X)
             shape = self.array.shape
         _check_shape(shape)
         self.n_rows, self.n_columns = shape

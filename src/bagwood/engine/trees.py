@@ -114,7 +114,7 @@ class Trees:
     def view(self) -> "core.Trees":
         """The kernel's view of these arrays."""
         return core.Trees(
-            np.require(self.nodes, requirements="CA").view(np.uint8),
+            np.require(self.nodes, requirements=["C", "A"]).view(np.uint8),
             self.node_start,
             self.depth,
             self.values,

@@ -226,4 +226,4 @@ def _decision(votes: Floats) -> Floats:
 
 
 def _probabilities(votes: Floats) -> Floats:
-    return softmax(_margins(votes) / max(votes.shape[1] - 1, 1), axis=1)  # type: ignore[no-any-return]
+    return softmax(_margins(votes) / max(votes.shape[1] - 1, 1), axis=1)

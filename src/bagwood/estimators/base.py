@@ -53,7 +53,9 @@ class Model(Persistent):
 
     def _keep(self, arguments: dict[str, Any]) -> None:
         """Store a constructor's `locals()` unchanged, as scikit-learn's protocol asks."""
-        vars(self).update({k: v for k, v in arguments.items() if k not in ("self", "__class__")})
+        for name, value in arguments.items():
+            if name not in ("self", "__class__"):
+                setattr(self, name, value)
 
     def _uses_our_trees(self) -> bool:
         return True
@@ -130,7 +132,7 @@ class Model(Persistent):
         self._fitted()
         if name not in self._cache:
             self._cache[name] = make()
-        return self._cache[name]  # type: ignore[no-any-return]
+        return self._cache[name]
 
     def _prepare(self, X: Any) -> Any:
         """New rows in the form that the members take."""

@@ -113,7 +113,9 @@ def _tree_fitter(
 
     def fit(t: int, weights: Floats) -> Members:
         if not data.outputs.classes:
-            weights = resample(weights, np.count_nonzero(weights), stream(seed, t)).astype(float)
+            weights = resample(weights, int(np.count_nonzero(weights)), stream(seed, t)).astype(
+                float
+            )
         weighted = weigh_classes(tree, data, weights)
         return data.grower.grow(settings, seed, range(t, t + 1), threads, weights=weighted)
 
@@ -132,7 +134,7 @@ def _learner_fitter(
                 learner, data.X, y, np.ones(len(y), int), weights, random, classifies=True
             )
         else:
-            counts = resample(weights, np.count_nonzero(weights), random)
+            counts = resample(weights, int(np.count_nonzero(weights)), random)
             fitted = fit_learner(learner, data.X, y, counts, None, random, classifies=False)
         return Learners(data.outputs, (fitted,))
 

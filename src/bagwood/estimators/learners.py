@@ -123,8 +123,7 @@ def fit_learner(
     extra = {}
     if has_fit_parameter(learner, "sample_weight"):
         rows = np.flatnonzero(mass)
-        # Weights are relative, but a penalised learner is not indifferent to their sum.
-        extra["sample_weight"] = mass[rows] * (counts[rows].sum() / mass.sum())
+        extra["sample_weight"] = mass[rows]
     else:
         if weights is not None:
             counts = resample(mass, int(counts[mass > 0].sum()), random)

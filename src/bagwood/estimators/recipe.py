@@ -83,12 +83,17 @@ class LearnerRecipe:
 
     def _fit(self, t: int, y: NDArray[Any], columns: NDArray[np.uint32] | None) -> Any:
         data = self.data
+        # Weights are relative, but a penalised learner is not indifferent to their size.
+        given = data.weights
+        weights = (
+            None if given is None or (given == given[0]).all() else given / given[given > 0].mean()
+        )
         return fit_learner(
             self.learner,
             data.X if columns is None else take_columns(data.X, columns),
             y,
             self.bags.counts(t),
-            data.weights,
+            weights,
             stream(self.bags.seed, t),
             classifies=bool(data.outputs.classes),
             params=self.fit_params,

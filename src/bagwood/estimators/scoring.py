@@ -27,6 +27,8 @@ def score(
         return np.nan
     extra = {} if weights is None else {"sample_weight": weights}
     if isinstance(scoring, str):
+        if scoring == "neg_brier_score":  # it refuses text labels, though no class is special to it
+            outputs = Outputs(outputs.count, tuple(map(np.arange, outputs.class_counts)))
         answers = (_Votes if outputs.classes else _Values)(outputs)
         return float(get_scorer(scoring)(answers, predictions, outputs.decode(targets), **extra))
     if callable(scoring):
