@@ -37,8 +37,10 @@ def tables(folder: Path | None) -> Iterator[tuple[str, Data]]:
     if folder:
         yield from ((path.stem, read(path).coded()) for path in sorted(folder.glob("*.parquet")))
     else:
-        yield "generated classes", Data(*make_classification(10_000, random_state=0), n_classes=2)
-        yield "generated values", Data(*make_friedman1(10_000, noise=1, random_state=0), 0)
+        X, y = make_classification(10_000, random_state=0)
+        yield "generated classes", Data(X, y, n_classes=2)
+        X, y = make_friedman1(10_000, noise=1, random_state=0)
+        yield "generated values", Data(X, y, n_classes=0)
 
 
 def seconds(work: Callable[[], object], repeats: int = 3) -> float:

@@ -272,6 +272,7 @@ for path in sys.argv[1:]:
 
 
 @posix
+@pytest.mark.capped
 def test_a_file_that_claims_too_much_is_refused_under_a_cap_on_memory(tmp_path):
     def write(name, count, block, n_arrays=1):
         entry = {"dtype": "<u8", "shape": [count]}

@@ -22,8 +22,6 @@ MAGIC = b"\x89bagwood"
 HEADER = struct.Struct("<8sIQQ")  # magic, format, bytes of JSON, bytes of blocks
 CHECKSUM_SIZE = 32
 
-UNPACKED_BYTES = 2**35
-
 
 def write(path: Path, content: Any) -> None:
     """Raises TypeError, before anything is written, if the content is not plain."""
@@ -83,7 +81,7 @@ def _unseal(path: Path) -> tuple[bytes, memoryview]:
 
 
 def _check_size(size: int, path: Path) -> None:
-    limits.check(size, UNPACKED_BYTES, f"Unpacked bytes of {path}")
+    limits.check(size, limits.UNPACKED_BYTES, f"Unpacked bytes of {path}")
 
 
 def _replace(path: Path, parts: Iterable[bytes]) -> None:
