@@ -24,7 +24,7 @@ from bagwood import (
     RandomForestClassifier,
     RandomForestRegressor,
 )
-from bagwood.dask.cluster import Parcel
+from bagwood.dask.parcel import Parcel
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*were in every bag")
 

@@ -19,8 +19,9 @@ except ModuleNotFoundError as error:
 from distributed import Client, Future, KilledWorker
 
 from ..dask.blocks import check_fits_in_blocks, fit_blocks, needs_all_rows
-from ..dask.cluster import Job, Parcel, VersionMismatch, start_job
+from ..dask.cluster import Job, start_job
 from ..dask.fitting import check_spreads
+from ..dask.parcel import Parcel, VersionMismatch
 from ..dask.predicting import on_one_thread
 from . import predict as predicting
 from . import train as training

@@ -18,7 +18,9 @@ import polars as pl
 from dask.delayed import Delayed
 
 from .. import limits
-from ..dask.cluster import Job, Parcel
+from ..dask.cluster import Job
+from ..dask.parcel import Parcel
+from ..dask.partitions import Partition
 from ..progress import progress_bar
 from .dataset import Dataset, kind_of, settle
 from .options import Expected, Note, ReadOptions, Roles
@@ -195,8 +197,9 @@ def _scan(reader: Parcel[Reader], path: Path, seed: int, n_rows: int) -> Parcel[
     return Parcel(((sample, heights), notes))
 
 
-def _read(reader: Parcel[Reader], piece: Parcel[Piece]) -> tuple[pl.DataFrame, pl.Series, None]:
-    return *reader.content.read(piece.content)[:2], None
+def _read(reader: Parcel[Reader], piece: Parcel[Piece]) -> Partition:
+    X, y, _ = reader.content.read(piece.content)
+    return X.to_arrow(), np.asarray(y), None  # Dask may pickle these, to spill them: see `parcel`
 
 
 @dataclass(frozen=True)

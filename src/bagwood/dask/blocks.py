@@ -24,8 +24,9 @@ from ..estimators.recipe import Recipe
 from ..estimators.scoring import score
 from ..estimators.state import COVERED
 from ..progress import progress_bar
-from .cluster import Job, Parcel
+from .cluster import Job
 from .members import join, make, split
+from .parcel import Parcel
 from .partitions import survey
 from .shuffle import Layout, shuffle
 

@@ -1,92 +1,22 @@
 """One job's use of a cluster: who the workers are, what they are sent, and clearing up after."""
 
-import pickle
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from importlib import import_module
 from logging import ERROR
-from threading import Lock
-from typing import Any, Generic, TypeVar
-from uuid import uuid4
+from typing import Any
 
-import cloudpickle
-import dask
-import numpy as np
 from dask.delayed import Delayed
 from distributed import Client, Future, LocalCluster, as_completed, get_client
 
 import bagwood
 
-T = TypeVar("T")
-_State = tuple[str, str, int, list[Any] | None]
+from .parcel import Parcel, mismatch, upload
 
 IDLE_BYTES = 250 << 20  # a worker that has only imported its libraries
 USABLE_SHARE = 0.7  # of the memory limit: past this, Dask spills to disk
 UNLIMITED_ROOM = 4 << 30  # for each thread of a worker that has no memory limit
-
-
-class VersionMismatch(RuntimeError):
-    """Part of the cluster has another release of bagwood, or none."""
-
-
-class Parcel(Generic[T]):
-    """An object that Dask is to move whole: it knows its size, and is never searched or hashed.
-
-    It is unpickled only when a task opens it, so that a failure to do so is that task's error.
-    """
-
-    def __init__(self, content: T, size: int | None = None) -> None:
-        self._content, self._lock = content, Lock()
-        self._version, self._token = bagwood.__version__, uuid4().hex
-        self._size = sum(part.nbytes for part in _pack(content)) if size is None else size
-        self._packed: list[Any] | None = None
-
-    @property
-    def content(self) -> T:
-        if self._version != bagwood.__version__:  # as in a worker that joined in mid-job
-            raise _mismatch(self._version, {"a worker": bagwood.__version__})
-        with self._lock:
-            if self._packed is not None:
-                # Arrays arrive as unaligned, perhaps read-only, slices of a network buffer.
-                head, *buffers = self._packed
-                self._content = pickle.loads(head, buffers=[part.copy() for part in buffers])
-                self._packed = None
-        return self._content
-
-    def __sizeof__(self) -> int:
-        return self._size
-
-    def __dask_tokenize__(self) -> str:
-        return self._token
-
-    def __getstate__(self) -> _State:
-        return self._version, self._token, self._size, self._packed or _pack(self._content)
-
-    def __setstate__(self, state: _State) -> None:
-        self._version, self._token, self._size, self._packed = state
-        self._lock = Lock()
-
-
-def _pack(content: Any) -> list[Any]:
-    """A pickle, and the bytes of its arrays, which are not copied."""
-    buffers: list[pickle.PickleBuffer] = []
-    head = cloudpickle.dumps(content, protocol=5, buffer_callback=buffers.append)
-    return [np.frombuffer(part, np.uint8) for part in (head, *(b.raw() for b in buffers))]
-
-
-def upload(client: Client, parcel: Parcel[Any]) -> Future:
-    """Put a parcel on the cluster, where each worker that needs it fetches it once.
-
-    It travels as a task and not by `scatter`: the scheduler can run a task again, so the job
-    survives the loss of every worker that held it.
-    """
-    with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 PB"}):
-        return client.submit(_arrive, parcel, key=f"bagwood-parcel-{uuid4().hex}")
-
-
-def _arrive(parcel: Parcel[T]) -> Parcel[T]:
-    return parcel
 
 
 def local_cluster(**options: Any) -> LocalCluster:
@@ -121,17 +51,7 @@ def check_versions(client: Client) -> None:
     found = {f"worker {at}": v for at, v in client.run(version, on_error="ignore").items()}
     found["the scheduler"] = client.run_on_scheduler(version)
     if others := {who: v for who, v in found.items() if v != bagwood.__version__}:
-        raise _mismatch(bagwood.__version__, others)
-
-
-def _mismatch(ours: str, others: dict[str, str | None]) -> VersionMismatch:
-    (who, theirs), more = next(iter(others.items())), len(others) - 1
-    return VersionMismatch(
-        f"The client has bagwood {ours}, but {who} has "
-        + (f"bagwood {theirs}" if theirs else "no bagwood")
-        + (f" (and {more} more differ)" if more else "")
-        + ". Install the same version on the scheduler and on every worker."
-    )
+        raise mismatch(bagwood.__version__, others)
 
 
 class Job:

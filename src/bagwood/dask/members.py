@@ -9,7 +9,8 @@ from sklearn import config_context, get_config
 
 from ..estimators.base import Members, naming_infinity
 from ..estimators.recipe import Progress, Recipe, TreeRecipe
-from .cluster import Job, Parcel
+from .cluster import Job
+from .parcel import Parcel
 
 # Dask cannot stop a running task, so each is kept short: to one member, or this many rows in all.
 ROWS_PER_TASK = 2**19

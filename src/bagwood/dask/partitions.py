@@ -21,7 +21,8 @@ from ..data.schema import Schema, sort_levels
 from ..data.targets import Floats, Outputs, as_table, as_weights
 from ..estimators.bagged import Bagged
 from ..progress import progress_bar
-from .cluster import Job, Parcel
+from .cluster import Job
+from .parcel import Parcel
 
 Partition = tuple[Any, Any, Any]  # X, y and weights or None, with the same rows
 

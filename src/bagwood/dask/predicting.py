@@ -14,7 +14,8 @@ from sklearn.utils import _safe_indexing
 from ..data.tables import Source
 from ..estimators.base import Model
 from ..estimators.learners import as_given, count_rows
-from .cluster import Parcel, check_versions, current_client, upload
+from .cluster import check_versions, current_client
+from .parcel import Parcel, upload
 from .partitions import is_frame, split_rows
 
 ROWS_PER_CHUNK = 100_000  # of an X that is in memory
@@ -120,7 +121,7 @@ def _lazily(
         X = as_given(X)
         starts = range(0, max(count_rows(X), 1), ROWS_PER_CHUNK)
         chunks = [_safe_indexing(X, slice(first, first + ROWS_PER_CHUNK)) for first in starts]
-        parts = [dask.delayed(chunk, traverse=False) for chunk in chunks]
+        parts = [dask.delayed(Parcel(chunk), traverse=False) for chunk in chunks]
         lengths = list(map(count_rows, chunks))
     empty = example[:0]
     answers = [dask.delayed(_answer)(part, model, method, output, empty) for part in parts]
@@ -133,6 +134,7 @@ def _lazily(
 
 
 def _answer(rows: Any, model: Parcel[Model], method: str, output: int | None, empty: Any) -> Any:
+    rows = rows.content if isinstance(rows, Parcel) else rows
     if count_rows(rows) == 0:
         return empty
     answer = getattr(model.content, method)(rows)

@@ -18,7 +18,8 @@ from numpy.typing import NDArray
 from ..data.schema import Schema
 from ..data.targets import Outputs, as_table, moderate
 from ..estimators.training import Training
-from .cluster import Job, Parcel
+from .cluster import Job
+from .parcel import Parcel
 from .partitions import Partition, naming_partition, read_weights
 
 _DEALING, _MIXING = 1, 2  # streams of random numbers
