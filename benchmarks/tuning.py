@@ -34,13 +34,15 @@ def peer_losses(data: Data) -> list[float]:
     return np.mean(losses, axis=0).tolist()
 
 
-def accuracy(folder: Path, most_rows: int, cache: Path | None) -> str:
+def accuracy(folder: Path, most_rows: int, shuffle: int, cache: Path | None) -> str:
     """Return a table of losses, each divided by the better peer's."""
     known = json.loads(cache.read_text()) if cache and cache.exists() else {}
     lines, ratios = [], []
     for name, data in tables(folder):
+        if shuffle:
+            data = data[np.random.default_rng(shuffle).permutation(len(data.y))]
         data = data[:most_rows]
-        if (key := f"{name} {len(data.y)}") not in known:
+        if (key := f"{name} {len(data.y)} {shuffle}") not in known:
             known[key] = peer_losses(data)
             if cache:
                 cache.write_text(json.dumps(known))
@@ -81,10 +83,11 @@ def speed(folder: Path, most_rows: int) -> str:
 if __name__ == "__main__":
     parser = arguments(__doc__, rows=25_000)
     parser.add_argument("--speed", action="store_true")
+    parser.add_argument("--shuffle", type=int, default=0, help="a seed for other folds")
     parser.add_argument("--cache", type=Path, help="a JSON file that keeps the peers' losses")
     args = parser.parse_args()
     print(
         speed(args.folder, args.rows)
         if args.speed
-        else accuracy(args.folder, args.rows, args.cache)
+        else accuracy(args.folder, args.rows, args.shuffle, args.cache)
     )
