@@ -66,9 +66,11 @@ def speed() -> str:
         few, more = seconds(2, None)[0], seconds(14, None)[0]
         n_trees = int(31.5 / ((more - few) / 12))
         two, on_two = seconds(n_trees, client)
-        client.retire_workers(list(client.nthreads())[:1], close_workers=True)
-        assert len(client.nthreads()) == 1
+        client.cluster.scale(1)
+        while len(client.cluster.workers) > 1:
+            time.sleep(0.05)
         one, on_one = seconds(n_trees, client)
+        assert len(client.nthreads()) == 1
 
     same = np.array_equal(on_one.predict_proba(X[:5000]), on_two.predict_proba(X[:5000]))
     rows = [["1", f"{one:.1f}", "1.00"], ["2", f"{two:.1f}", f"{one / two:.2f}"]]
