@@ -34,64 +34,85 @@ bool Ranker::rank_few(Keys keys, size_t limit) {
       slot = (slot + 1) & (size - 1);
     return slot;
   };
-  distinct.clear();
+  distinct_.clear();
+  sorted_ = false;
   uint32_t* slot_of_row = ranks.resize(keys.size());
   for (uint64_t key : keys) {
     const size_t slot = *slot_of_row++ = find(key);
     if (slots[slot] == key) [[likely]]
       continue;
-    if (distinct.size() == limit) return false;
-    distinct.push_back(slots[slot] = key);
+    if (distinct_.size() == limit) return false;
+    distinct_.push_back(slots[slot] = key);
   }
-  std::ranges::sort(distinct);
+  std::ranges::sort(distinct_);
   uint32_t* rank_of_slot = slot_ranks_.resize(size);
-  for (size_t r = 0; r < distinct.size(); ++r) rank_of_slot[find(distinct[r])] = r;
+  for (size_t r = 0; r < distinct_.size(); ++r) rank_of_slot[find(distinct_[r])] = r;
   for (uint32_t& rank : ranks) rank = rank_of_slot[rank];
   refuse_infinity();
   return true;
 }
 
-// A radix sort on the leading 32 bits that vary leaves only short runs to compare in full.
+// Sorts the rows by 32 bits of their keys, and says whether that is all their order. It often is,
+// once the unused range around zero and the low bits that no key uses are left out.
+bool Ranker::sort_roughly(Keys keys) {
+  uint64_t before_low = UINT64_MAX, high = 0, before_least = UINT64_MAX, used = 0;
+  for (uint64_t key : keys) {  // taking 1 keeps missing values, and zeros, out of the minima
+    before_low = std::min(before_low, key - 1), high = std::max(high, key);
+    before_least = std::min(before_least, magnitude(key) - 1), used |= key;
+  }
+  const int unused = std::countr_zero(used | kSign);
+  const uint64_t gap = before_least >> unused << unused;
+  const auto closed = [gap](uint64_t key) { return key - gap * ((key > kSign) - (key < kSign)); };
+  const uint64_t low = closed(before_low + 1), range = high ? closed(high) - low : 0;
+  const int shift = std::max<int>(unused, std::bit_width(range) - 31);
+  Item* items = items_.resize(keys.size());
+  for (uint32_t row = 0; row < keys.size(); ++row)
+    items[row] = {
+        static_cast<uint32_t>(((closed(keys[row]) - low) >> shift) + 1) * (keys[row] != 0), row};
+  sort_items(items_, 0, (range >> shift) + 1, spare_);
+  return shift == unused;
+}
+
 void Ranker::rank_by_sorting(Keys keys) {
   const size_t n = keys.size();
-  uint64_t low = UINT64_MAX, high = 0;
-  for (uint64_t key : keys) low = std::min(low, key), high = std::max(high, key);
-  const int shift = std::max<int>(std::bit_width(high - low), 32) - 32;
-  Item* items = items_.resize(n);
-  for (uint32_t row = 0; row < n; ++row)
-    items[row] = {static_cast<uint32_t>((keys[row] - low) >> shift), row};
-  sort_items(items_, 0, (high - low) >> shift, spare_);
-  items = items_.data();
-
+  const bool exact = sort_roughly(keys);
+  Item* items = items_.data();
   const auto key = [=](Item item) { return keys[item.row]; };
-  uint64_t* found = distinct.resize(n);
   uint32_t* rank_of_row = ranks.resize(n);
-  for (size_t i = 0; i < n; ++i) found[i] = key(items[i]);
-  for (size_t i = 1; i < n; ++i) {
-    if (found[i - 1] <= found[i]) [[likely]]
-      continue;
-    size_t begin = i, end = i;
-    while (begin > 0 && items[begin - 1].key == items[i].key) --begin;
-    while (end < n && items[end].key == items[i].key) ++end;
-    std::ranges::sort(items + begin, items + end, {}, key);
-    std::transform(items + begin, items + end, found + begin, key);
-  }
   uint32_t rank = 0;
-  uint64_t previous = low;
-  for (size_t i = 0; i < n; ++i) {
-    rank += found[i] != previous;
-    found[rank] = previous = found[i];
-    rank_of_row[items[i].row] = rank;
+  for (size_t begin = 0, end; begin < n && !exact; begin = end) {
+    for (end = begin + 1; end < n && items[end].key == items[begin].key;) ++end;
+    const std::span run(items + begin, items + end);
+    if (run.size() > 1 && !std::ranges::is_sorted(run, {}, key)) std::ranges::sort(run, {}, key);
   }
-  distinct.resize(rank + 1);
+  for (uint32_t i = 0; i < n; ++i) {
+    const Item item = items[i], next = i + 1 < n ? items[i + 1] : Item{~item.key, 0};
+    rank_of_row[item.row] = rank;
+    items[rank] = {i, item.row};
+    rank += exact ? item.key != next.key : item.key != next.key || key(item) != key(next);
+  }
+  items_.resize(rank);
+  sorted_ = true, ranked_ = keys;
   refuse_infinity();
+}
+
+void Ranker::count_rows(Buffer<uint32_t>& by_rank) const {
+  uint32_t* counts = by_rank.resize(n_ranks());
+  if (sorted_) {
+    uint32_t before = UINT32_MAX;
+    for (Item item : items_) *counts++ = item.key - std::exchange(before, item.key);
+  } else {
+    std::ranges::fill(by_rank, 0);
+    for (uint32_t rank : ranks) ++counts[rank];
+  }
 }
 
 void Ranker::rank_levels(Keys keys, uint32_t n_levels) {
   const bool has_missing = std::ranges::count(keys, 0) > 0;
-  distinct.clear();
-  if (has_missing) distinct.push_back(0);
-  for (uint32_t level = 0; level < n_levels; ++level) distinct.push_back(key_of(level));
+  distinct_.clear();
+  sorted_ = false;
+  if (has_missing) distinct_.push_back(0);
+  for (uint32_t level = 0; level < n_levels; ++level) distinct_.push_back(key_of(level));
   uint32_t* rank = ranks.resize(keys.size());
   for (uint64_t key : keys) {
     const double level = value_of(key);
@@ -101,9 +122,9 @@ void Ranker::rank_levels(Keys keys, uint32_t n_levels) {
 }
 
 void Ranker::refuse_infinity() const {
-  const size_t last = distinct.size() - 1;
+  const size_t last = n_ranks() - 1;
   for (size_t rank : {size_t{0}, std::min<size_t>(1, last), last})
-    if (std::isinf(value_of(distinct[rank]))) throw InfiniteValue();
+    if (std::isinf(value(rank))) throw InfiniteValue();
 }
 
 }  // namespace bagwood

@@ -17,8 +17,10 @@ Sample::Sample(const Table& table, const Targets& targets, const Settings& setti
 }
 
 void Sample::fill(std::span<const uint32_t> counts, Random& random) {
-  Pair* pairs = pairs_.resize(counts.size());
-  uint32_t* rows = rows_.resize(counts.size());
+  const size_t room = 2 * (counts.size() - std::ranges::count(counts, 0u)) + 1;
+  rows_.reserve(room), pairs_.reserve(room);
+  Pair* pairs = pairs_.data();
+  uint32_t* rows = rows_.data();
   const Targets own = targets;
   size_t n = 0;
   for (uint32_t row = 0; row < counts.size(); ++row) {
@@ -28,7 +30,6 @@ void Sample::fill(std::span<const uint32_t> counts, Random& random) {
     n += row_weight > 0;
   }
   rows_.resize(n), pairs_.resize(n);
-  rows_.reserve(2 * n), pairs_.reserve(2 * n);
 
   if (n == 0) throw std::invalid_argument("a bag holds no row of positive weight");
   if (settings.balance_classes) balance_classes();

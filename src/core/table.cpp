@@ -9,8 +9,9 @@ namespace {
 constexpr size_t kTile = 256;  // rows
 
 // Cuts the ranks into runs of about equally many rows. Missing values, and any value so common that
-// it would swamp its neighbours, stand alone. Replaces each rank's count by its code.
-std::vector<uint32_t> assign_codes(std::span<uint32_t> counts, size_t rows, bool has_missing) {
+// it would swamp its neighbours, stand alone. Returns where each run starts.
+std::vector<uint32_t> assign_codes(std::span<const uint32_t> counts, size_t rows, bool has_missing,
+                                   uint8_t* code_of_rank) {
   std::vector<uint32_t> starts;
   size_t quota = 0, taken = 0;
   for (uint32_t rank = 0; rank < counts.size(); ++rank) {
@@ -20,7 +21,7 @@ std::vector<uint32_t> assign_codes(std::span<uint32_t> counts, size_t rows, bool
       quota = (rows + free - 1) / free, taken = 0;
     }
     taken += counts[rank], rows -= counts[rank];
-    counts[rank] = starts.size() - 1;
+    code_of_rank[rank] = starts.size() - 1;
   }
   starts.push_back(counts.size());
   return starts;
@@ -44,10 +45,10 @@ Table::Table(const Matrix& matrix, std::vector<uint32_t> n_levels, bool for_rand
 }
 
 void Table::adopt(size_t column, const Ranker& ranker) {
-  columns[column].has_missing = ranker.distinct[0] == 0;
-  if (for_random_cuts || n_levels[column] || columns[column].n_codes)
-    std::ranges::transform(ranker.distinct, values[column].resize(ranker.distinct.size()),
-                           value_of);
+  columns[column].has_missing = std::isnan(ranker.value(0));
+  if (!for_random_cuts && !n_levels[column] && !columns[column].n_codes) return;
+  double* by_rank = values[column].resize(ranker.n_ranks());
+  for (uint32_t rank = 0; rank < ranker.n_ranks(); ++rank) by_rank[rank] = ranker.value(rank);
 }
 
 // A row's layout depends on which columns are narrow, so those are found first.
@@ -129,8 +130,8 @@ void Table::code_narrow_columns(Ranker& ranker, size_t first, size_t end) {
     } else if (for_random_cuts || !ranker.rank_few(ranker.keys(j), Column::kMaxCodes)) {
       continue;
     }
-    if (ranker.distinct.size() > Column::kMaxCodes) continue;
-    columns[j].n_codes = ranker.distinct.size();
+    if (ranker.n_ranks() > Column::kMaxCodes) continue;
+    columns[j].n_codes = ranker.n_ranks();
     adopt(j, ranker);
     std::ranges::copy(ranker.ranks, &codes_[j * n]);
   }
@@ -142,14 +143,15 @@ void Table::rank_wide_columns(Ranker& ranker, size_t first, size_t end) {
   if (first == end) return;
   const size_t n = matrix.rows;
   ranker.read(matrix, n, first, end);
-  std::vector<uint32_t> code_of_rank;
+  Buffer<uint32_t> counts;
+  Buffer<uint8_t> code_of_rank;
   for (size_t j = first; j < end; ++j) {
     if (done(j)) continue;
     n_levels[j] ? ranker.rank_levels(ranker.keys(j), n_levels[j]) : ranker.rank(ranker.keys(j));
     adopt(j, ranker);
-    code_of_rank.assign(ranker.distinct.size(), 0);
-    for (uint32_t rank : ranker.ranks) ++code_of_rank[rank];
-    code_starts_[j] = assign_codes(code_of_rank, n, columns[j].has_missing);
+    ranker.count_rows(counts);
+    code_starts_[j] =
+        assign_codes(counts, n, columns[j].has_missing, code_of_rank.resize(counts.size()));
     columns[j].code_start = code_starts_[j].data();
     columns[j].n_codes = code_starts_[j].size() - 1;
     for (size_t row = 0; row < n; row += kTile)
@@ -176,6 +178,7 @@ void Table::rank_sparse(std::span<Ranker> rankers, Watch& watch) {
       entries_[next[matrix.column_of[e]]++] = {static_cast<uint32_t>(e - first), row};
 
   zero_rank.resize(d);
+  entry_rank.resize(stored);
   parallel_for(d, rankers.size(), watch, [&](size_t j, size_t worker) {
     Ranker& ranker = rankers[worker];
     const std::span column(entries_.data() + entry_start_[j], entries(j).size());
@@ -185,9 +188,12 @@ void Table::rank_sparse(std::span<Ranker> rankers, Watch& watch) {
     keys.push_back(key_of(0));
     ranker.rank(keys);
     adopt(j, ranker);
-    for (size_t i = 0; i < column.size(); ++i) column[i].key = ranker.ranks[i];
+    for (size_t i = 0; i < column.size(); ++i) {
+      uint32_t& rank = entry_rank[matrix.row_start[column[i].row] + column[i].key];
+      column[i].key = rank = ranker.ranks[i];
+    }
     zero_rank[j] = ranker.ranks[column.size()];
-    std::ranges::stable_sort(column, {}, &Item::key);
+    std::ranges::sort(column, {}, [](Item entry) { return uint64_t{entry.key} << 32 | entry.row; });
   });
 }
 

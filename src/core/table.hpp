@@ -73,7 +73,8 @@ class Table {
   std::span<const Item> entries(size_t column) const {
     return {entries_.data() + entry_start_[column], entries_.data() + entry_start_[column + 1]};
   }
-  std::vector<uint32_t> zero_rank;
+  std::vector<uint32_t> zero_rank;   // by column
+  std::vector<uint32_t> entry_rank;  // in the matrix's own order
 
  private:
   void rank_dense(std::span<Ranker> rankers, Watch& watch);

@@ -11,12 +11,14 @@ void ColumnSearch::search(Contest& contest, const Batch& batch) {
   const auto chance = [&](uint32_t k) {
     return batch.seed ? Random(batch.seed, batch.first_draw + k).uniform() : 0;
   };
+  if (batch.sparse && !batch.sparse->is_small())
+    for (uint32_t j : batch.columns) __builtin_prefetch(node.sample.table.entries(j).data());
   uint32_t waiting[kMaxBatch], count = 0;
   for (uint32_t k = 0; k < batch.columns.size(); ++k) {
     const Column& column = node.sample.columns[batch.columns[k]];
     const bool large = reads_codes(node.sample, column, n);
-    if (batch.positions) {
-      batch.varies[k] = search_sparse(contest, candidate(k), chance(k), batch.positions);
+    if (batch.sparse) {
+      batch.varies[k] = search_sparse(contest, candidate(k), chance(k), *batch.sparse);
     } else if (column.codes && (large || !column.code_start) &&
                Buckets::suits(contest, candidate(k), column.n_codes, !column.code_start)) {
       const Codes codes{large ? column.codes : column.ranks, large ? 1 : column.stride};
@@ -97,26 +99,21 @@ uint32_t ColumnSearch::draw_cut(const Summary& node, Candidate& candidate, uint3
 
 // Costs time for the column's stored entries only, however many rows the node has.
 bool ColumnSearch::search_sparse(Contest& contest, Candidate candidate, double chance,
-                                 const uint32_t* positions) {
+                                 const SparseNode& sparse) {
   const Summary& node = contest.node;
-  const std::span stored = node.sample.table.entries(candidate.column);
   const uint32_t zero = node.sample.table.zero_rank[candidate.column];
-  Item* items = items_.resize(stored.size() + 1);
-  size_t count = 0;
-  for (Item entry : stored) {
-    items[count] = {entry.key, positions[entry.row]};
-    count += (positions[entry.row] < node.n) & (entry.key != zero);
-  }
+  sparse.find_entries(candidate.column, items_);
+  const std::span<const Item> entries = items_;
+  const size_t count = entries.size();
   if (count == 0) return false;
   // The zeros' sums come by subtraction, which not every case allows.
   if (count == node.n || node.form > Form::entropy || node.delicate ||
       node.sample.columns[candidate.column].has_missing || contest.constraint(candidate.column)) {
     std::fill_n(ranks_.resize(node.n), node.n, zero);
-    for (Item entry : std::span(items, count)) ranks_[entry.row] = entry.key;
+    for (Item entry : entries) ranks_[entry.row] = entry.key;
     return search_ranks(contest, candidate, ranks_.data(), chance);
   }
 
-  const std::span entries(items, count);
   const auto count_below = [&](uint32_t rank) {
     return std::ranges::lower_bound(entries, rank, {}, &Item::key) - entries.begin();
   };

@@ -3,6 +3,7 @@
 
 #include "search/buckets.hpp"
 #include "search/random_cuts.hpp"
+#include "search/sparse.hpp"
 
 namespace bagwood {
 
@@ -41,9 +42,9 @@ class ColumnSearch {
   struct Batch {
     std::span<const uint32_t> columns;
     uint32_t first_draw;
-    uint64_t seed;              // of random cuts in a sparse table
-    const uint32_t* positions;  // in a sparse table, where the node holds each row, if it does
-    uint8_t* varies;            // the answers: whether each column varies in the node
+    uint64_t seed;             // of random cuts in a sparse table
+    const SparseNode* sparse;  // null in a dense table
+    uint8_t* varies;           // the answers: whether each column varies in the node
   };
 
   // Offers the columns' cuts.
@@ -58,7 +59,7 @@ class ColumnSearch {
                            double chance);
 
   bool search_sparse(Contest& contest, Candidate candidate, double chance,
-                     const uint32_t* positions);
+                     const SparseNode& sparse);
   template <class Side>
   void cut_off(Contest& contest, const Candidate& candidate, std::span<const Item> entries,
                bool go_right, uint32_t cut);

@@ -89,7 +89,8 @@ void Splitter::search(Contest& contest, std::span<const uint32_t> columns, uint3
     return spend(size_t{node.n} * count);
   }
 
-  if (node.sample.settings.random_cuts && positions_.empty()) {
+  const SparseNode* sparse = node.sample.table.matrix.sparse() ? &sparse_ : nullptr;
+  if (node.sample.settings.random_cuts && !sparse) {
     for (size_t k = 0; k < count; k += RandomCuts::kLanes) {
       random_cuts_.search(contest, columns.subspan(k, std::min(RandomCuts::kLanes, count - k)),
                           first_draw + k, random, varies + k);
@@ -99,12 +100,12 @@ void Splitter::search(Contest& contest, std::span<const uint32_t> columns, uint3
   }
 
   const uint64_t seed = node.sample.settings.random_cuts ? random.next() : 0;
-  const uint32_t* positions = positions_.empty() ? nullptr : positions_.data();
+
   const auto search_some = [&](size_t begin, size_t end, size_t worker, Contest& into) {
     searches_[worker].search(into, {columns.subspan(begin, end - begin),
-                                    uint32_t(first_draw + begin), seed, positions, varies + begin});
+                                    uint32_t(first_draw + begin), seed, sparse, varies + begin});
   };
-  const size_t threads = positions || size_t{node.n} * count < kThreadedWork ? 1 : searches_.size();
+  const size_t threads = sparse || size_t{node.n} * count < kThreadedWork ? 1 : searches_.size();
   const size_t batch = std::clamp<size_t>(std::min<size_t>(kBatchCells / node.n, count / threads),
                                           1, ColumnSearch::kMaxBatch);
   if (threads == 1) {
@@ -121,32 +122,11 @@ void Splitter::search(Contest& contest, std::span<const uint32_t> columns, uint3
   for (const Contest& heat : heats) contest.offer(heat.best);
 }
 
-// A small node of a sparse table varies in few columns, and its own rows name them.
 Split Splitter::find_sparse(const Summary& node, Pool& pool, Random& random) {
-  const Matrix& matrix = node.sample.table.matrix;
-  const std::span rows(node.rows, node.n);
-  positions_.resize(matrix.rows, UINT32_MAX);
-  for (uint32_t i = 0; i < node.n; ++i) positions_[rows[i]] = i;
-
-  Split split;
-  if (1.0 * node.n * matrix.row_start[matrix.rows] > 0.5 * matrix.rows * matrix.columns) {
-    split = draw_and_search(node, pool, random);
-  } else {
-    // Only Bagging's feature subsets make the pool narrower than the table.
-    const bool all = !node.sample.settings.column_subsets;
-    wanted_.resize(matrix.columns, all);
-    if (!all)
-      for (uint32_t j : pool.columns) wanted_[j] = true;
-    touched_.clear();
-    for (uint32_t row : rows)
-      for (int64_t e = matrix.row_start[row]; e < matrix.row_start[row + 1]; ++e)
-        if (std::exchange(wanted_[matrix.column_of[e]], false))
-          touched_.push_back(matrix.column_of[e]);
-    for (uint32_t j : all ? std::span(touched_) : pool.columns) wanted_[j] = all;
-    Pool own{touched_};
-    split = draw_and_search(node, own, random);
-  }
-  for (uint32_t row : rows) positions_[row] = UINT32_MAX;
+  sparse_.enter(node);
+  Pool own{sparse_.is_small() ? sparse_.occupied(pool.columns) : std::span<uint32_t>()};
+  const Split split = draw_and_search(node, sparse_.is_small() ? own : pool, random);
+  sparse_.leave();
   return split;
 }
 

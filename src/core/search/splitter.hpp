@@ -41,8 +41,7 @@ class Splitter {
   Buffer<uint8_t> varies_;
 
   RankReader reader_;
-  std::vector<uint32_t> positions_, touched_;  // of a sparse table
-  std::vector<uint8_t> wanted_;
+  SparseNode sparse_;
 };
 
 }  // namespace bagwood
