@@ -1,7 +1,7 @@
 """What is measured: each suite is a list of cases, and each case names its table and libraries."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -26,6 +26,7 @@ FORESTS = (*PAIR, "oneDAL", "YDF")
 WITH_LIGHTGBM = (*FORESTS, "LightGBM")
 
 MOST_ROWS_FOR_ACCURACY = 5_000
+MOST_CELLS_FOR_PAIRS = 1_000_000  # scikit-learn searches every column in Bagging and AdaBoost
 MOST_ROWS_FOR_RACE, MOST_COLUMNS_FOR_RACE = 25_000, 100  # beyond, fastforest can take minutes
 
 
@@ -56,6 +57,15 @@ def suites(large: list[Path], small: list[Path], threads: int) -> dict[str, list
         # The slowest peers set the length of a run, so long tables get fewer trees.
         trees = 20 if read_metadata(path).num_rows > 80_000 else 50
         return Case(path.stem, lambda: data.read(path).coded(), forest(trees))
+
+    def paired(settings: Settings) -> list[Case]:
+        sizes = {path: read_metadata(path) for path in large}
+        quick = [
+            p
+            for p, size in sizes.items()
+            if size.num_rows * size.num_columns <= MOST_CELLS_FOR_PAIRS
+        ]
+        return [replace(coded(path), settings=settings, libraries=PAIR) for path in quick]
 
     def raced(path: Path) -> Case:
         def load() -> Data:
@@ -109,10 +119,12 @@ def suites(large: list[Path], small: list[Path], threads: int) -> dict[str, list
         "bagging": [
             Case("binary", binary, other("Bagging", 10), PAIR),
             Case("regression", regression, other("Bagging", 10), PAIR),
+            *paired(other("Bagging", 10)),
         ],
         "adaboost": [
             Case("binary", binary, other("AdaBoost", 50), PAIR),
             Case("regression", regression, other("AdaBoost", 50), PAIR),
+            *paired(other("AdaBoost", 50)),
         ],
         "runtimes": [
             Case(name, load, forest(20), (OURS, "onnxruntime", "TL2cgen"), measure.serving)

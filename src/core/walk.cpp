@@ -145,24 +145,25 @@ void RowBlock::load_dense() {
   const ptrdiff_t n = count_, d = matrix_.columns;
   const ptrdiff_t down = matrix_.row_step, across = matrix_.column_step;
   double* cells = cells_.data();
-  matrix_.typed([&](auto* x) {
+  const bool any_odd = matrix_.typed([&]<class Real>(const Real* x) {
+    std::conditional_t<sizeof(Real) == 4, int32_t, int64_t> odd = 0;
+    const auto take = [&odd](Real value) {
+      odd |= -decltype(odd)(!(std::abs(value) < std::numeric_limits<Real>::infinity()));
+      return value;
+    };
     x += static_cast<ptrdiff_t>(first_) * down;
-    if (across == 1) {
-      for (ptrdiff_t i = 0; i < n; ++i) std::copy_n(x + i * down, d, cells + i * d);
-      return;
+    if (across == 1 && down == d) {
+      for (ptrdiff_t c = 0; c < n * d; ++c) cells[c] = take(x[c]);
+    } else {  // a few rows at a time, so that both layouts stay in cache
+      for (ptrdiff_t top = 0; top < n; top += 32)
+        for (ptrdiff_t j = 0, end = std::min(top + 32, n); j < d; ++j)
+          for (ptrdiff_t i = top; i < end; ++i) cells[i * d + j] = take(x[i * down + j * across]);
     }
-    for (ptrdiff_t top = 0; top < n; top += 32)
-      for (ptrdiff_t j = 0; j < d; ++j)
-        for (ptrdiff_t i = top; i < std::min(top + 32, n); ++i)
-          cells[i * d + j] = x[i * down + j * across];
+    return odd != 0;
   });
-  int64_t missing = 0, infinite = 0;
-  for (ptrdiff_t c = 0; c < n * d; ++c) {
-    missing += cells[c] != cells[c];
-    infinite += std::abs(cells[c]) == kUnseen;
-  }
-  if (infinite) throw InfiniteValue();
-  any_missing_ = missing;
+  if (any_odd && std::any_of(cells, cells + n * d, [](double x) { return std::isinf(x); }))
+    throw InfiniteValue();
+  any_missing_ = any_odd;
 }
 
 void RowBlock::scatter_sparse(bool erase) {

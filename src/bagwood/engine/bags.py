@@ -15,7 +15,7 @@ Counts = NDArray[np.uint32]
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Bags:
-    """A unit is what one draw picks: a row, or a group of rows. Strata are drawn from separately."""
+    """A unit is what one draw picks: a row, or a group of rows. Strata are drawn separately."""
 
     seed: int
     n_rows: int

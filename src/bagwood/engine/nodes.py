@@ -1,4 +1,4 @@
-"""One tree as a table with a row for each node: derived from its flat arrays, or turned into them."""
+"""One tree as a table with a row for each node: made from its flat arrays, or into them."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property

@@ -127,6 +127,16 @@ class Trees:
     @cached_property
     def hard(self) -> "Trees":
         """The same trees, with each leaf giving its whole vote to its first most likely class."""
+        if len(self.values) == 0:
+            return replace(self)
+        if self.n_outputs == 1:
+            nodes = self.nodes.copy()
+            mixed = (nodes["left"] == 0) & (nodes["threshold"] < 0)
+            first = np.repeat(self.value_start[:-1], self.node_count)[mixed]
+            rows = first - 1 - nodes["threshold"][mixed].astype(np.int64)
+            nodes["threshold"][mixed] = self.values.argmax(axis=1)[rows]
+            none = np.zeros_like(self.value_count)
+            return replace(self, nodes=nodes, values=self.values[:0], value_count=none)
         votes = np.zeros_like(self.values)
         for start, end in pairwise(accumulate(self.class_counts, initial=0)):
             votes[np.arange(len(votes)), start + self.values[:, start:end].argmax(axis=1)] = 1
@@ -170,7 +180,7 @@ class Trees:
         return values
 
     def on_columns(self, columns: NDArray[Any]) -> "Trees":
-        """The same trees for a table of just these columns, which must include all that they use."""
+        """The same trees for a table of just these columns, which include all that they use."""
         place = np.zeros(len(self.n_levels), np.uint32)
         place[columns[::-1]] = np.arange(len(columns))[::-1]
         nodes = self.nodes.copy()

@@ -52,8 +52,10 @@ void add_values(const Held<Trees>& trees, const Held<Matrix>& matrix, Array<doub
   walk_released(trees, matrix, masks, threads, [&, out = sums.data()](const Arrivals& at) {
     const Trees own = trees;  // a local copy, which writing the sums cannot change
     const double weight = weights ? weights[at.tree] : 1;
-    for (size_t i = 0; i < at.rows.size(); ++i)
-      own.add_value(at.tree, *at.leaves[i], weight, out + at.rows[i] * own.width);
+    const auto [tree, rows, leaves] = at;
+    double* const first = out;
+    for (size_t i = 0; i < rows.size(); ++i)
+      own.add_value(tree, *leaves[i], weight, first + rows[i] * own.width);
   });
 }
 
