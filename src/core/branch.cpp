@@ -33,15 +33,14 @@ void BranchGrower::grow(Branch& branch, Bud root, std::span<uint32_t> columns, R
 
 void BranchGrower::grow_depth_first(Bud root, const HandOff& hand_off) {
   stack_.assign(1, root);
+  Split split;
   while (!stack_.empty()) {
-    Bud bud = stack_.back();
-    stack_.pop_back();
-    if (hand_off && hand_off(bud)) continue;
-    if (const Split split = examine(bud); split.found()) {
-      const auto [left, right] = divide(bud, split);
-      stack_.push_back(right);
-      stack_.push_back(left);
+    if ((hand_off && hand_off(stack_.back())) || !examine(stack_.back(), split)) {
+      stack_.pop_back();
+      continue;
     }
+    Bud& left = stack_.emplace_back();
+    divide(stack_.end()[-2], left, split);
   }
 }
 
@@ -57,13 +56,15 @@ void BranchGrower::grow_best_first(Bud root) {
   std::priority_queue<Offer> offers;
   const auto consider = [&](Bud bud) {
     bud.n_constant = 0;  // other nodes have reordered the columns since its parent's search
-    const Split split = examine(bud);
+    Split split;
+    if (!examine(bud, split)) return;
     const Sprout& sprout = branch_->nodes[bud.node];
-    if (split.found()) offers.push({split.score * sprout.impurity * sprout.weight, bud, split});
+    offers.push({split.score * sprout.impurity * sprout.weight, bud, split});
   };
   consider(root);
   for (uint32_t leaves = 1; leaves < settings_.max_leaves && !offers.empty(); ++leaves) {
-    const auto [left, right] = divide(offers.top().bud, offers.top().split);
+    Bud right = offers.top().bud, left;
+    divide(right, left, offers.top().split);
     offers.pop();
     consider(left);
     consider(right);
@@ -71,31 +72,32 @@ void BranchGrower::grow_best_first(Bud root) {
 }
 
 // Writes the bud's node as a leaf, and looks for a split that is worth making.
-Split BranchGrower::examine(Bud& bud) {
+bool BranchGrower::examine(Bud& bud, Split& split) {
   const Rows rows = sample_.rows(bud.depth, bud.begin, bud.end);
   const uint32_t n = rows.size;
   const Pair first = rows.pairs[0];
   Sprout& sprout = branch_->nodes[bud.node];
   sprout = {first.target, first.weight, 0, n, 0, 0, 0, 0, -1, Missing::absent};
-  if (n == 1 && summary_.outputs == 1 && !settings_.keeps_inner_nodes()) return {};
+  if (n == 1 && summary_.outputs == 1 && !settings_.keeps_inner_nodes()) return false;
 
   summary_.bounds = bud.bounds;
   summary_.describe(rows);
   sprout.weight = summary_.weight;
   if (!summary_.pure) sprout.impurity = summary_.impurity();
 
-  Split split;
-  if (!summary_.pure && bud.depth < settings_.max_depth && n >= settings_.min_split_rows &&
-      n >= 2 * settings_.min_leaf_rows && sprout.weight >= 2 * sample_.min_leaf_weight) {
-    Pool pool{columns_, bud.n_constant};
-    split = splitter_.find(summary_, pool, *random_);
-    bud.n_constant = pool.n_constant;
-    const double decrease = (split.score + 1) / Split::kFullScore * sprout.impurity * sprout.weight;
-    if (decrease < settings_.min_impurity_decrease * sample_.weight) split = {};
-  }
+  Pool pool{columns_, bud.n_constant};
+  const bool eligible = !summary_.pure && bud.depth < settings_.max_depth &&
+                        n >= settings_.min_split_rows && n >= 2 * settings_.min_leaf_rows &&
+                        sprout.weight >= 2 * sample_.min_leaf_weight;
+  if (eligible) splitter_.find(summary_, pool, *random_, split);
+  bud.n_constant = pool.n_constant;
+  const double cost = sprout.impurity * sprout.weight,
+               least = settings_.min_impurity_decrease * sample_.weight;
+  const bool worthwhile =
+      eligible && split.found() && (split.score + 1) / Split::kFullScore * cost >= least;
   // In best-first growth even a node with a split may stay a leaf.
-  if (!split.found() || settings_.max_leaves || settings_.keeps_inner_nodes()) record_value(sprout);
-  return split;
+  if (!worthwhile || settings_.max_leaves || settings_.keeps_inner_nodes()) record_value(sprout);
+  return worthwhile;
 }
 
 void BranchGrower::record_value(Sprout& sprout) {
@@ -108,7 +110,8 @@ void BranchGrower::record_value(Sprout& sprout) {
   summary_.write_value(branch_->values.extend(width));
 }
 
-std::pair<Bud, Bud> BranchGrower::divide(const Bud& bud, const Split& split) {
+// The bud becomes its own right child.
+void BranchGrower::divide(Bud& bud, Bud& left, const Split& split) {
   const Parting parting = splitter_.part(sample_, sample_.rows(bud.depth, bud.begin, bud.end),
                                          sample_.rows(bud.depth + 1, bud.begin, bud.end), split);
   const uint32_t child = branch_->nodes.size(), middle = bud.begin + parting.left_rows;
@@ -125,11 +128,10 @@ std::pair<Bud, Bud> BranchGrower::divide(const Bud& bud, const Split& split) {
     sample_.table.values[split.column].size() ? place_threshold(sprout)
                                               : unplaced_.push_back(bud.node);
 
-  Bud left{child, bud.begin, middle, bud.depth + 1, bud.n_constant, bud.bounds};
-  Bud right{child + 1, middle, bud.end, bud.depth + 1, bud.n_constant, bud.bounds};
+  left = {child, bud.begin, middle, bud.depth + 1, bud.n_constant, bud.bounds};
+  bud.node = child + 1, bud.begin = middle, ++bud.depth;
   if (const int sign = settings_.monotonic.empty() ? 0 : settings_.monotonic[split.column])
-    (sign > 0 ? left : right).bounds.high = (sign > 0 ? right : left).bounds.low = split.middle;
-  return {left, right};
+    (sign > 0 ? left : bud).bounds.high = (sign > 0 ? bud : left).bounds.low = split.middle;
 }
 
 void BranchGrower::place_threshold(Sprout& sprout) const {

@@ -44,9 +44,9 @@ class BranchGrower {
  private:
   void grow_depth_first(Bud root, const HandOff& hand_off);
   void grow_best_first(Bud root);
-  Split examine(Bud& bud);
+  bool examine(Bud& bud, Split& split);
   void record_value(Sprout& sprout);
-  std::pair<Bud, Bud> divide(const Bud& bud, const Split& split);
+  void divide(Bud& bud, Bud& left, const Split& split);
   void place_threshold(Sprout& sprout) const;
   void place_thresholds();
 

@@ -95,9 +95,9 @@ void walk_block(const Trees& trees, RowBlock& block, size_t first, size_t count,
         }
       }
       // Walkers read their rows in no order that the processor could foresee.
-      if (count * columns > 1 << 16 && columns < 8 * depth && !masks)
-        for (const double *cell = block.row(begin), *last = block.row(end); cell < last; cell += 8)
-          __builtin_prefetch(cell);
+      if (count * columns > 1 << 16 && columns < 8 * depth)
+        for (const double* row : std::span(rows, n))
+          for (size_t j = 0; j < columns; j += 8) __builtin_prefetch(row + j);
       bagwood::descend(nodes, rows, n, depth, gaps);
       for (size_t k = 0, from = 0; k < n_trees; from = ends[k++])
         visit({tree + k, {row_numbers + from, row_numbers + ends[k]}, nodes + from});

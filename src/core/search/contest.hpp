@@ -29,19 +29,16 @@ struct Split : Candidate {
   bool sorted = false;  // the lanes still hold the node's rows in this column's order
 
   bool found() const { return score >= 0; }
-  bool beats(const Split& other) const {
-    if (score != other.score) return score > other.score;
-    return precedence() != other.precedence() ? precedence() < other.precedence() : cut < other.cut;
-  }
 };
 
 class Contest {
  public:
-  explicit Contest(const Summary& node)
+  Contest(const Summary& node, Split& best)
       : node(node),
         scale(Split::kFullScore / std::max(node.cost, node.weight * 1e-100)),
         min_rows(node.sample.settings.min_leaf_rows),
-        min_weight(node.sample.min_leaf_weight) {}
+        min_weight(node.sample.min_leaf_weight),
+        best(best) {}
 
   // No cut with a smaller gain can win, or tie.
   double floor() const { return floor_; }
@@ -60,20 +57,25 @@ class Contest {
   void offer(const Candidate& candidate, uint32_t cut, double gain, double middle = 0) {
     if (gain < floor_) return;
     const double score = std::clamp(gain * scale, 0.0, Split::kFullScore) + 0x1p52 - 0x1p52;
-    offer(Split{candidate, score, cut, middle});
+    enter(candidate, score, cut, middle);
   }
 
-  void offer(const Split& split) {
-    if (!split.found() || !split.beats(best)) return;
-    best = split;
-    if (best.score > 2) floor_ = (best.score - 2) / scale;
+  // As offer(), for a gain that is already rounded to a score.
+  void enter(const Candidate& candidate, double score, uint32_t cut, double middle = 0) {
+    if (score < best.score) return;
+    if (score == best.score &&
+        std::pair(candidate.precedence(), cut) >= std::pair(best.precedence(), best.cut))
+      return;
+    best.column = candidate.column, best.draw = candidate.draw, best.missing = candidate.missing;
+    best.threshold = candidate.threshold, best.score = score, best.cut = cut, best.middle = middle;
+    if (score > 2) floor_ = (score - 2) / scale;
   }
 
   const Summary& node;
   const double scale;  // from gain to score
   const uint32_t min_rows;
   const double min_weight;
-  Split best;
+  Split& best;
 
  private:
   double floor_ = -std::numeric_limits<double>::max();

@@ -123,7 +123,7 @@ void Lanes::score(Contest& contest, uint32_t first_lane, Spread spread) {
   }
   if (top == 0) return;
   const uint32_t lane = first_lane + top % 4, rows_left = kMaxRows + 1 - codes[top % 4] % 512;
-  contest.offer(Split{candidates_[lane], double(top / 64), uint32_t(keys_[rows_left][lane] >> 8)});
+  contest.enter(candidates_[lane], top / 64, keys_[rows_left][lane] >> 8);
 }
 
 void Lanes::keep_order(const Contest& contest) {

@@ -13,23 +13,25 @@ class Lanes {
   static constexpr uint32_t kMaxRows = 256, kMaxRank = (1 << 23) - 1;
 
   // Queues a column, and says whether it varies in the node.
-  bool add(Contest& contest, Candidate candidate) {
+  bool add(Contest& contest, uint32_t number, uint32_t draw) {
     if (count_ == kLanes) flush(contest);
     const Summary& node = contest.node;
-    const Column column = node.sample.columns[candidate.column];
+    const Column& column = node.sample.columns[number];
+    const uint8_t* ranks = column.ranks;
     const uint32_t* rows = node.rows;
-    const size_t n = node.n, lane = count_;
-    const uint32_t first = column.rank(rows[0]);
-    uint32_t differs = 0;
+    const size_t n = node.n, lane = count_, stride = column.stride;
+    const uint32_t mask = column.mask;
+    uint32_t any = 0, all = UINT32_MAX;
     for (size_t i = 0; i < n; ++i) {
-      const uint32_t rank = column.rank(rows[i]);
-      differs |= rank ^ first;
+      const uint32_t rank = load<uint32_t>(ranks + rows[i] * stride) & mask;
+      any |= rank, all &= rank;
       keys_[i][lane] = rank << 8 | i;
     }
-    candidates_[lane] = candidate;
-    count_ = lane + (differs != 0);
-    if (column.has_missing && differs) add_twin(contest);
-    return differs;
+    candidates_[lane].column = number, candidates_[lane].draw = draw;
+    candidates_[lane].missing = Missing::absent;
+    count_ = lane + (any != all);
+    if (column.has_missing && any != all) add_twin(contest);
+    return any != all;
   }
 
   // Searches the queued columns.

@@ -117,7 +117,7 @@ void RandomCuts::search(Contest& contest, std::span<const uint32_t> columns, uin
     for (uint32_t k = 0; k < kLanes; ++k)
       top = std::max(top,
                      (static_cast<int64_t>(scores[k]) * 4 + 3 - k) | (int64_t{lanes >> k & 1} - 1));
-    if (top >= 0) contest.offer(Split{candidate(3 - top % 4), double(top / 4)});
+    if (top >= 0) contest.enter(candidate(3 - top % 4), top / 4, 0);
   };
   attempt(live, Missing::right, [=](Double4 x) { return less(x, thresholds); });
   attempt(live & spread & extent.missing, Missing::left,

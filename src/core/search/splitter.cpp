@@ -19,7 +19,7 @@ bool suits_lanes(const Summary& node) {
 }
 
 // Any column that parts two rows parts them perfectly, so the first one drawn wins.
-Split split_two_rows(const Summary& node, Pool& pool, Random& random) {
+void split_two_rows(const Summary& node, Pool& pool, Random& random, Split& split) {
   for (const std::span columns = pool.columns; pool.n_constant < columns.size();
        ++pool.n_constant) {
     uint32_t& drawn = columns[pool.n_constant];
@@ -28,11 +28,10 @@ Split split_two_rows(const Summary& node, Pool& pool, Random& random) {
     const uint32_t a = column.rank(node.rows[0]), b = column.rank(node.rows[1]);
     if (a == b) continue;
     const bool missing = column.has_missing && std::min(a, b) == 0;
-    return {{drawn, 0, missing ? Missing::right : Missing::absent},
-            Split::kFullScore,
-            std::max(a, b) + missing};
+    split.column = drawn, split.missing = missing ? Missing::right : Missing::absent;
+    split.score = Split::kFullScore, split.cut = std::max(a, b) + missing;
+    return;
   }
-  return {};
 }
 
 }  // namespace
@@ -43,18 +42,25 @@ void Splitter::spend(size_t work) {
   watch_.check();
 }
 
-Split Splitter::find(const Summary& node, Pool& pool, Random& random) {
+void Splitter::find(const Summary& node, Pool& pool, Random& random, Split& split) {
   const Sample& sample = node.sample;
-  if (sample.table.matrix.sparse()) return find_sparse(node, pool, random);
-  if (node.n == 2 && node.form != Form::poisson && !sample.settings.random_cuts &&
-      sample.min_leaf_weight == 0 && sample.settings.monotonic.empty())
-    return split_two_rows(node, pool, random);
-  return draw_and_search(node, pool, random);
+  split = {};
+  if (sample.table.matrix.sparse()) {
+    sparse_.enter(node);
+    Pool own{sparse_.is_small() ? sparse_.occupied(pool.columns) : std::span<uint32_t>()};
+    draw_and_search(node, sparse_.is_small() ? own : pool, random, split);
+    sparse_.leave();
+  } else if (node.n == 2 && node.form != Form::poisson && !sample.settings.random_cuts &&
+             sample.min_leaf_weight == 0 && sample.settings.monotonic.empty()) {
+    split_two_rows(node, pool, random, split);
+  } else {
+    draw_and_search(node, pool, random, split);
+  }
 }
 
 // Constant columns use up no draw, and drawing goes on for as long as no cut is allowed.
-Split Splitter::draw_and_search(const Summary& node, Pool& pool, Random& random) {
-  Contest contest(node);
+void Splitter::draw_and_search(const Summary& node, Pool& pool, Random& random, Split& split) {
+  Contest contest(node, split);
   const std::span columns = pool.columns;
   const uint32_t size = columns.size(), max_features = node.sample.settings.max_features;
   uint32_t next = pool.n_constant;
@@ -73,9 +79,8 @@ Split Splitter::draw_and_search(const Summary& node, Pool& pool, Random& random)
       }
     }
     lanes_.flush(contest);
-  } while (!contest.best.found() && next < size);
-  contest.best.sorted = suits_lanes(node) && !node.sample.settings.max_leaves;
-  return contest.best;
+  } while (!split.found() && next < size);
+  split.sorted = suits_lanes(node) && !node.sample.settings.max_leaves;
 }
 
 void Splitter::search(Contest& contest, std::span<const uint32_t> columns, uint32_t first_draw,
@@ -85,7 +90,7 @@ void Splitter::search(Contest& contest, std::span<const uint32_t> columns, uint3
   uint8_t* varies = varies_.resize(count);
   if (suits_lanes(node)) {
     for (uint32_t k = 0; k < count; ++k)
-      varies[k] = lanes_.add(contest, {columns[k], first_draw + k});
+      varies[k] = lanes_.add(contest, columns[k], first_draw + k);
     return spend(size_t{node.n} * count);
   }
 
@@ -115,19 +120,14 @@ void Splitter::search(Contest& contest, std::span<const uint32_t> columns, uint3
     }
     return;
   }
-  std::vector<Contest> heats(searches_.size(), contest);
+  std::vector<Split> winners(threads, contest.best);
+  std::vector<Contest> heats;
+  for (Split& winner : winners) heats.emplace_back(node, winner);
   parallel_for((count + batch - 1) / batch, threads, watch_, [&](size_t k, size_t worker) {
     search_some(k * batch, std::min<size_t>((k + 1) * batch, count), worker, heats[worker]);
   });
-  for (const Contest& heat : heats) contest.offer(heat.best);
-}
-
-Split Splitter::find_sparse(const Summary& node, Pool& pool, Random& random) {
-  sparse_.enter(node);
-  Pool own{sparse_.is_small() ? sparse_.occupied(pool.columns) : std::span<uint32_t>()};
-  const Split split = draw_and_search(node, sparse_.is_small() ? own : pool, random);
-  sparse_.leave();
-  return split;
+  for (const Split& winner : winners)
+    if (winner.found()) contest.enter(winner, winner.score, winner.cut, winner.middle);
 }
 
 }  // namespace bagwood

@@ -22,15 +22,16 @@ class Splitter {
  public:
   Splitter(size_t threads, Watch& watch) : searches_(threads), watch_(watch) {}
 
-  Split find(const Summary& node, Pool& pool, Random& random);
+  // The split is filled in place: copying one just after it is written stalls the processor.
+  void find(const Summary& node, Pool& pool, Random& random, Split& split);
   // Copies the rows that go left to the front of `to`, and the others to its back.
   Parting part(const Sample& sample, const Rows& from, const Rows& to, const Split& split);
 
  private:
-  Split draw_and_search(const Summary& node, Pool& pool, Random& random);
+  void draw_and_search(const Summary& node, Pool& pool, Random& random, Split& split);
   void search(Contest& contest, std::span<const uint32_t> columns, uint32_t first_draw,
               Random& random);
-  Split find_sparse(const Summary& node, Pool& pool, Random& random);
+
   void spend(size_t work);
 
   Lanes lanes_;
