@@ -48,7 +48,8 @@ class Scanner {
     for (size_t i = 1; i < n; ++i) {
       left.add(node, items[i - 1].row);
       const double gain = base - left.cost() - rights[i].cost;
-      if (!((gain >= contest.floor()) & (items[i].key != items[i - 1].key))) [[likely]]
+      const bool reaches = gain >= contest.floor(), differs = items[i].key != items[i - 1].key;
+      if (!(reaches & differs)) [[likely]]
         continue;
       if (!contest.allows(rows_before + i, left.weight, rights[i].weight)) continue;
       const double a = constraint ? left.value(node) : 0, b = rights[i].value;
