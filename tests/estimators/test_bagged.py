@@ -13,7 +13,7 @@ from scipy.stats import poisson
 from sklearn.compose import make_column_transformer
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.metrics import f1_score, r2_score, roc_auc_score
+from sklearn.metrics import f1_score, log_loss, make_scorer, r2_score, roc_auc_score
 from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
@@ -283,3 +283,31 @@ def test_verbose_shows_progress_on_standard_error(capsys):
     make(FORESTS[1], verbose=1).fit(*sample())
     shown = capsys.readouterr()
     assert "10/10" in shown.err and not shown.out
+
+
+@pytest.mark.parametrize("start", [2**70, np.datetime64("2024-01-01", "ns")])
+def test_groups_that_differ_in_the_last_digit_stay_apart(start):
+    X, y = sample()
+    groups = np.arange(len(y)) // 3
+    model = make("RandomForestRegressor")
+    expected = model.fit(X, y, groups=groups).predict(X)
+    assert_array_equal(
+        model.fit(X, y, groups=[start + k for k in groups.tolist()]).predict(X), expected
+    )
+
+
+def test_oob_score_takes_a_scorer():
+    X, y = sample()
+    scorer = make_scorer(roc_auc_score, response_method="predict_proba")
+    model = make("RandomForestClassifier", n_estimators=40, oob_score=scorer).fit(X, y > 0)
+    assert model.oob_score_ == roc_auc_score(y > 0, model.oob_decision_function_[:, 1])
+
+
+def test_oob_log_loss_needs_no_judged_row_of_every_class():
+    X, y = sample()
+    labels = np.digitize(y, [-1, 1])
+    model = make("RandomForestClassifier", n_estimators=40, oob_score="neg_log_loss")
+    shares = model.fit(X, labels, labels > 0).oob_decision_function_[labels > 0]
+    assert model.oob_score_ == pytest.approx(
+        -log_loss(labels[labels > 0], shares, labels=[0, 1, 2])
+    )

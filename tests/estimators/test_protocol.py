@@ -1,7 +1,10 @@
 """scikit-learn's own checks of its estimator protocol."""
 
+import pickle
+
 import pytest
 from sklearn.utils.estimator_checks import parametrize_with_checks
+from support import sample
 
 import bagwood
 
@@ -27,3 +30,26 @@ def random_bags(estimator):
 @parametrize_with_checks([small(name) for name in NAMES], expected_failed_checks=random_bags)
 def test_estimator_checks(estimator, check):
     check(estimator)
+
+
+def test_a_refit_forgets_old_results_but_not_what_a_subclass_set():
+    class Centred(bagwood.RandomForestRegressor):
+        def fit(self, X, y):
+            self.mean_ = y.mean()
+            return super().fit(X, y - self.mean_)
+
+    X, y = sample()
+    model = Centred(30, oob_score=True).fit(X, y).set_params(oob_score=False).fit(X, y)
+    assert model.mean_ == y.mean()
+    assert not [name for name in vars(model) if name.startswith("oob_") and name.endswith("_")]
+
+
+def test_members_cannot_be_changed_behind_the_ensembles_back():
+    model = small("RandomForestRegressor").fit(*sample())
+    with pytest.raises(AttributeError, match="read-only"):
+        model.estimators_ += model.estimators_
+    with pytest.raises(AttributeError, match="read-only"):
+        model.estimators_ = model.estimators_[:2]
+    with pytest.raises(AttributeError, match="read-only"):
+        model.estimators_.pop()
+    assert len(pickle.loads(pickle.dumps(model.estimators_))) == 8

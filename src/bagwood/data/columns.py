@@ -1,7 +1,9 @@
 """One column of any table or array, read as numbers or as levels."""
 
 import datetime as dt
-from dataclasses import dataclass
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from numbers import Real
 from typing import Any, Literal
@@ -13,6 +15,7 @@ from numpy.typing import NDArray
 Kind = Literal["number", "category", "date", "duration"]
 Level = str | int | float | bool
 
+_MANY_ROWS = 4000  # below this, Python numbers the levels sooner than a frame's query starts
 _EPOCH = dt.datetime(1970, 1, 1)
 _MICROSECOND = dt.timedelta(microseconds=1)
 
@@ -65,6 +68,7 @@ class Levels:
     distinct: list[Any]
     codes: NDArray[Any]
     kind: Kind = "category"
+    declared: bool = False  # by a categorical type
 
     def is_empty(self) -> bool:
         return not self.distinct
@@ -75,6 +79,23 @@ class Levels:
     def spread(self, by_level: Any) -> NDArray[np.float64]:
         """Give each row its level's number, or NaN."""
         return np.append(np.asarray(by_level, dtype=float), np.nan)[self.codes]
+
+    def spoilt_number(self) -> Any:
+        """If these look like measurements kept as text, a value that shows it. Else None.
+
+        Whole numbers with nothing else among them may well be codes.
+        """
+        strays, fraction = [], None
+        for value in self.distinct:
+            try:
+                fraction = value if float(value) % 1 > 0 else fraction
+            except (TypeError, ValueError, OverflowError):
+                strays.append(value)
+            if len(strays) > 3:
+                return None
+        if self.declared or len(self.distinct) - len(strays) < 25:
+            return None
+        return strays[0] if strays else fraction
 
 
 Column = Numbers | Levels
@@ -99,10 +120,31 @@ def plain(value: Any) -> Level:
     return value if type(value) in (str, int, float, bool) else str(value)
 
 
+def as_objects(values: Iterable[Any]) -> NDArray[Any]:
+    """One entry for each value, even if that is a tuple or a list."""
+    return np.fromiter(values, object)
+
+
+def read_pandas(series: Any) -> Column:
+    """The usual types are read directly, which is several times quicker for a few rows."""
+    dtype = series.dtype
+    if isinstance(dtype, np.dtype):
+        return read_array(series.to_numpy())
+    if dtype.name.startswith("period"):
+        return read_array(series.dt.start_time.to_numpy())
+    if dtype.name in ("str", "string", "category"):
+        codes, distinct = series.array.factorize()
+        return Levels(distinct.tolist(), codes, declared=dtype.name == "category")
+    return read_series(nw.from_native(series, series_only=True))
+
+
 def read_series(series: nw.Series[Any]) -> Column:
     dtype = series.dtype
+    declared = dtype in (nw.Categorical, nw.Enum)
     if dtype.is_nested():
         raise TypeError(f"it holds values of type {dtype}")
+    if dtype in (nw.Int128, nw.UInt128):  # which NumPy lacks
+        return read_array(as_objects(series.to_list()))
     if dtype.is_integer() or dtype == nw.Boolean:
         if not series.null_count():
             return read_array(series.to_numpy())
@@ -117,18 +159,18 @@ def read_series(series: nw.Series[Any]) -> Column:
     if series.implementation.is_pandas_like():
         codes, distinct = series.to_native().factorize()
         levels = Levels(list(distinct), codes)
-        return levels if dtype in (nw.Categorical, nw.Enum) else _interpret(levels)
-    if dtype == nw.String or (
-        series.implementation.is_polars() and dtype in (nw.Categorical, nw.Enum)
+    elif len(series) > _MANY_ROWS and (
+        dtype == nw.String or (declared and series.implementation.is_polars())
     ):
         text = series.cast(nw.String)
         distinct = text.drop_nulls().unique().to_list()
         if not distinct:
             return Levels([], np.full(len(text), -1))
         numbered = text.replace_strict(distinct, range(len(distinct)), return_dtype=nw.Int64)
-        return Levels(distinct, numbered.fill_null(-1).to_numpy())
-    levels = factorize(np.fromiter(series.to_list(), object, len(series)))
-    return levels if dtype == nw.Categorical else _interpret(levels)
+        levels = Levels(distinct, numbered.fill_null(-1).to_numpy())
+    else:
+        levels = factorize(as_objects(series.to_list()))
+    return replace(levels, declared=True) if declared else _interpret(levels)
 
 
 def read_array(values: NDArray[Any]) -> Column:
@@ -151,9 +193,17 @@ def _interpret(levels: Levels) -> Column:
     def all_are(*types: Any) -> bool:
         return all(isinstance(value, types) for value in levels.distinct)
 
-    if all_are(int, np.integer) and all(abs(int(value)) < 2**63 for value in levels.distinct):
-        whole = np.array([*levels.distinct, 0], dtype=np.int64)
-        return Numbers("number", whole[levels.codes], levels.codes < 0)
+    if levels.is_empty():  # a category without levels, which later takes values of any kind
+        return levels
+    if all_are(np.datetime64) or all_are(np.timedelta64):
+        return read_array(
+            np.array([*levels.distinct, type(levels.distinct[0])("NaT")])[levels.codes]
+        )
+    if all_are(int, np.integer):
+        for dtype in (np.int64, np.uint64):
+            with suppress(OverflowError):
+                whole = np.array([*map(int, levels.distinct), 0], dtype)
+                return Numbers("number", whole[levels.codes], levels.codes < 0)
     if all_are(Real, Decimal, np.bool_):
         return Numbers("number", levels.spread(levels.distinct))
     if all_are(dt.date):

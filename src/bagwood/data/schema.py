@@ -16,6 +16,7 @@ from .columns import Column, Kind, Level, Levels, plain
 from .tables import Matrix, Source, float_type
 
 UNSEEN = -1  # the number of a level that the training data lacked
+_FEW_ROWS = 8  # of a frame: so few are read faster value by value than column by column
 
 _PLURALS = {"number": "numbers", "category": "text", "date": "dates", "duration": "durations"}
 
@@ -29,7 +30,9 @@ class Schema:
     dtype: str = "float64"  # of the training matrix
 
     @classmethod
-    def learn(cls, X: Any, categorical: Any = "from_dtype") -> tuple["Schema", Matrix]:
+    def learn(
+        cls, X: Any, categorical: Any = "from_dtype", *, warn: bool = True
+    ) -> tuple["Schema", Matrix]:
         """The schema of training data, and that data as a matrix."""
         source = Source(X)
         chosen = _chosen_columns(source, categorical)
@@ -46,13 +49,20 @@ class Schema:
             if isinstance(column, Levels) or j in chosen:
                 columns[j] = found = column.as_levels()
                 levels[j] = sort_levels(found.distinct)
+                if warn and j not in chosen and (example := found.spoilt_number()) is not None:
+                    warnings.warn(
+                        f"{source.describe(j)} looks like numbers, but holds text such as "
+                        f"{example!r}, so it is read as {len(levels[j]):,} unordered levels. "
+                        "Convert it to numbers, or name it in categorical_features.",
+                        stacklevel=2,
+                    )
             else:
                 dtypes.append(column.values.dtype)
                 if origin := column.origin():
                     origins[j] = origin
         limits.check(sum(map(len, levels.values())), limits.LEVELS, "Levels of all categories")
         kinds = tuple(column.kind for column in columns)
-        dtype = float_type(dtypes) if source.frame is not None else float_type([source.array.dtype])
+        dtype = float_type(dtypes) if source.is_frame else float_type([source.array.dtype])
         schema = cls(source.names, kinds, levels, origins, np.dtype(dtype).name)
         matrix = np.empty((source.n_rows, source.n_columns), dtype, order="F")
         for j, column in enumerate(columns):
@@ -73,14 +83,17 @@ class Schema:
             return X  # serving one row at a time leaves no room for more
         source = Source(X)
         positions = self.match(source, owner, warn=warn)
-        in_order = positions == range(source.n_columns)
-        if self._all_numbers and in_order and (numbers := source.as_numbers()) is not None:
+        few = source.is_frame and source.n_rows <= _FEW_ROWS
+        whole = not few and self._all_numbers and positions == range(source.n_columns)
+        if whole and (numbers := source.as_numbers()) is not None:
             return numbers
         matrix = np.empty((source.n_rows, len(self.kinds)), order="F")
+        cells = source.cells(positions) if few else None
         for j, position in enumerate(positions):
-            matrix[:, j] = self._encode_column(
-                j, source.column(position, parse=j not in self.levels)
-            )
+            values: Any = [self._encode_cell(j, cell) for cell in cells[j]] if cells else []
+            if not values or None in values:
+                values = self._encode_column(j, source.column(position, parse=j not in self.levels))
+            matrix[:, j] = values
         return matrix
 
     def match(self, source: Source, owner: str, *, warn: bool = True) -> Sequence[int]:
@@ -146,6 +159,16 @@ class Schema:
     @cached_property
     def _level_numbers(self) -> dict[int, dict[Level, int]]:
         return {j: {x: k for k, x in enumerate(levels)} for j, levels in self.levels.items()}
+
+    def _encode_cell(self, j: int, value: Any) -> float | None:
+        """A plain number, a known level or a gap. None leaves the rest to `_encode_column`."""
+        kind = type(value)
+        if value is None or (kind is float and value != value):
+            return np.nan
+        if j in self.levels:  # a float may be an integer level that pandas has rounded
+            return self._level_numbers[j].get(value) if kind in (str, int, bool) else None
+        is_number = kind in (float, int, bool) and self.kinds[j] == "number"
+        return float(value) if is_number and j not in self.origins else None
 
     def _encode_column(self, j: int, column: Column) -> NDArray[Any] | float:
         if j in self.levels:

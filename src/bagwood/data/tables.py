@@ -1,7 +1,9 @@
 """Whatever was passed as X, behind one interface: a frame, an array or a sparse matrix."""
 
 from collections import Counter
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import narwhals.stable.v2 as nw
@@ -10,7 +12,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from .. import limits
-from .columns import Column, Levels, Numbers, read_array, read_series
+from .columns import Column, Levels, Numbers, as_objects, read_array, read_pandas, read_series
 
 Matrix: TypeAlias = NDArray[Any] | sparse.csr_array
 """Features as the engine takes them: float32 or float64, with levels as their numbers."""
@@ -20,19 +22,22 @@ class Source:
     """The rows and columns of X. `names` is None unless its columns are named by text."""
 
     def __init__(self, X: Any) -> None:
-        self.frame: nw.DataFrame[Any] | None = None
         self.names: tuple[str, ...] | None = None
-        if nw.dependencies.is_into_dataframe(X):
+        self._native = X = collect(X)
+        self.is_frame = nw.dependencies.is_into_dataframe(X)
+        self._pandas: Any = X if nw.dependencies.is_pandas_dataframe(X) else None
+        if self.is_frame:
             labels = (
-                list(getattr(X, "column_names", None) or X.columns) if hasattr(X, "columns") else []
+                getattr(X, "column_names", None) if self._pandas is None else X.columns.tolist()
             )
-            if repeated := [label for label, n in Counter(map(str, labels)).items() if n > 1]:
-                raise ValueError(f"X has more than one column named {repeated[0]!r}.")
-            self.frame = nw.from_native(X, eager_only=True)
-            self._labels = self.frame.columns
+            self._labels = labels or list(X.columns)
+            names = tuple(map(str, self._labels))
+            if len(set(names)) < len(names):
+                repeated = Counter(names).most_common(1)[0][0]
+                raise ValueError(f"X has more than one column named {repeated!r}.")
             if any(isinstance(label, str) for label in self._labels):
-                self.names = tuple(map(str, self._labels))
-            shape = self.frame.shape
+                self.names = names
+            shape = (self.frame if self._pandas is None else X).shape
         else:
             self.array: Any = X if sparse.issparse(X) else _as_array(X)
             shape = self.array.shape
@@ -40,13 +45,20 @@ class Source:
         self.n_rows, self.n_columns = shape
         self.is_sparse = sparse.issparse(X)
 
+    @cached_property
+    def frame(self) -> nw.DataFrame[Any]:
+        """Made on demand, since a few rows of pandas are read sooner without it."""
+        return nw.from_native(self._native, eager_only=True)
+
     def describe(self, position: int) -> str:
         return f"Column {self.names[position]!r}" if self.names else f"Column {position}"
 
     def column(self, position: int, *, parse: bool = True) -> Column:
         """With `parse`, an array's text that spells numbers is numbers, as in scikit-learn."""
         try:
-            if self.frame is not None:
+            if self._pandas is not None:
+                return read_pandas(self._pandas.iloc[:, position])
+            if self.is_frame:
                 return read_series(self.frame.get_column(self._labels[position]))
             if self.is_sparse:
                 return read_array(self.array.tocsr()[:, [position]].toarray().ravel())
@@ -56,20 +68,29 @@ class Source:
                 f"{self.describe(position)} cannot be used ({error}): each value of the X "
                 "argument must be a string, a number or a date."
             ) from error
-        if parse and isinstance(column, Levels):
+        if parse and isinstance(column, Levels) and column.distinct:
             with suppress(ValueError, TypeError):
                 return Numbers("number", column.spread([float(x) for x in column.distinct]))
         return column
+
+    def cells(self, positions: Sequence[int]) -> list[list[Any]]:
+        """These columns of a frame as Python objects. One that has no such form is left empty."""
+        if self._pandas is not None:
+            columns = self._pandas.to_numpy(object).T.tolist()
+            return [columns[position] for position in positions]
+        series = (self.frame.get_column(self._labels[position]) for position in positions)
+        return [[] if column.dtype.is_temporal() else column.to_list() for column in series]
 
     def as_numbers(self) -> Matrix | None:
         """All of X in one step, without a copy if possible, where floats can hold it exactly."""
         if self.is_sparse:
             return _as_rows(self.array)
-        if self.frame is None:
+        if not self.is_frame:
             array = self.array
         else:
             dtypes = set(self.frame.schema.values())
-            if len(dtypes) > 1 or not dtypes.pop().is_numeric():
+            dtype = dtypes.pop()
+            if dtypes or not dtype.is_numeric() or dtype in (nw.Int128, nw.UInt128):
                 return None
             array = self.frame.to_numpy()
         if array.dtype.kind not in "biuf":
@@ -77,13 +98,42 @@ class Source:
         if array.itemsize == 8 and array.dtype.kind != "f":
             if max(-int(array.min()), int(array.max())) > 2**52:
                 return None
-        elif (
-            self.frame is not None
-            and array.dtype.kind == "f"
-            and not self.frame[:0, 0].dtype.is_float()
-        ):
+        elif self.is_frame and array.dtype.kind == "f" and not dtype.is_float():
             return None  # integers with gaps, perhaps rounded by the conversion
         return np.require(array, float_type([array.dtype]), "A")
+
+
+def collect(X: Any) -> Any:
+    """Lazy frames and Arrow's record batches as frames, since NumPy would lose their names."""
+    if isinstance(X, np.ndarray | list) or sparse.issparse(X):
+        return X
+    if isinstance(X, nw.DataFrame):
+        return X.to_native()
+    if nw.dependencies.is_into_dataframe(X):
+        return X
+    if isinstance(lazy := nw.from_native(X, pass_through=True), nw.LazyFrame):
+        return lazy.collect().to_native()
+    if hasattr(X, "__arrow_c_stream__") and hasattr(X, "schema"):
+        return nw.from_arrow(X, backend="polars").to_native()
+    return X
+
+
+def as_values(values: Any) -> NDArray[Any]:
+    """Labels, weights or groups as an array in which whatever was missing still is."""
+    values = collect(values)
+    if isinstance(values, np.ma.MaskedArray):
+        return _as_array(values) if np.ma.is_masked(values) else np.asarray(values)
+    # NumPy's conversion gives the nulls of an Arrow dictionary some other row's value.
+    if nw.dependencies.is_pyarrow_table(values):
+        return np.column_stack([as_values(column) for column in values.columns])
+    if nw.dependencies.is_pyarrow_chunked_array(values) and values.null_count:
+        return as_objects(values.to_pylist())
+    if nw.dependencies.is_polars_series(values) and str(values.dtype).endswith("Int128"):
+        values = values.to_list()
+    array = np.asarray(values)
+    if array.dtype.kind == "U" and isinstance(values, list | tuple) and (array == "nan").any():
+        return np.array(values, dtype=object)  # it may have been NaN before it was text
+    return array
 
 
 def float_type(dtypes: list[np.dtype[Any]]) -> type[np.floating[Any]]:
@@ -93,7 +143,10 @@ def float_type(dtypes: list[np.dtype[Any]]) -> type[np.floating[Any]]:
 
 def _as_array(X: Any) -> NDArray[Any]:
     if isinstance(X, np.ma.MaskedArray):
-        return np.where(np.ma.getmaskarray(X), np.nan if X.dtype.kind == "f" else None, X.data)  # type: ignore[arg-type]
+        gap: Any = np.array("NaT", X.dtype) if X.dtype.kind in "Mm" else None
+        return np.where(np.ma.getmaskarray(X), np.nan if X.dtype.kind == "f" else gap, X.data)
+    if isinstance(X, Mapping):
+        raise ValueError("X is a dict. Make a frame of it, with pandas or Polars.")
     try:
         array = np.asarray(X)
     except ValueError as error:

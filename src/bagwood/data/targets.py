@@ -13,6 +13,7 @@ from sklearn.exceptions import DataConversionWarning
 
 from .. import limits
 from .columns import factorize
+from .tables import as_values
 
 Floats = NDArray[np.float64]
 
@@ -121,11 +122,12 @@ def as_table(y: Any, n_rows: int, *, multiple: bool = True, warn: bool = True) -
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
     if sparse.issparse(y):
         raise ValueError("A sparse y is not supported; pass y.toarray().")
-    array = np.asarray(y)
-    if array.dtype.kind == "U" and isinstance(y, list | tuple) and (array == "nan").any():
-        array = np.array(y, dtype=object)  # it may have been NaN before it was text
-    if isinstance(y, np.ma.MaskedArray):
-        _refuse_missing(np.ma.getmaskarray(y))
+    try:
+        array = as_values(y)
+    except ValueError as error:
+        raise ValueError(
+            "The rows of y differ in length. For sets of labels, use MultiLabelBinarizer."
+        ) from error
     if (
         array.ndim not in (1, 2)
         or 0 in array.shape[1:]
@@ -171,7 +173,7 @@ def moderate(weights: Floats, name: str) -> Floats:
 
 def _as_weights(values: Any, name: str) -> Floats:
     try:
-        weights = np.asarray(values, dtype=np.float64)
+        weights = np.asarray(_real(as_values(values)), dtype=np.float64)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must hold numbers: {error}") from error
     if not np.isfinite(weights).all():
@@ -179,6 +181,12 @@ def _as_weights(values: Any, name: str) -> Floats:
     if (weights < 0).any():
         raise ValueError(f"Negative values in data passed to {name}: weights must be 0 or more.")
     return weights
+
+
+def _real(values: NDArray[Any]) -> NDArray[Any]:
+    if values.dtype.kind in "cMm":  # NumPy would convert these, dropping a part or the unit
+        raise TypeError(f"it holds values of type {values.dtype}")
+    return values
 
 
 def _refuse_missing(missing: NDArray[np.bool_]) -> None:
@@ -217,7 +225,8 @@ def _as_codes(y: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:
     else:
         _refuse_missing(y != y)
         classes, codes = np.unique(y, return_inverse=True)
-    fractional = (x for x in classes.tolist() if isinstance(x, float) and not x.is_integer())
+    floats = (x for x in classes.tolist() if isinstance(x, float | np.floating))
+    fractional = (x for x in floats if not x.is_integer())
     if (example := next(fractional, None)) is not None:
         raise ValueError(
             "Input y contains infinity."

@@ -24,6 +24,15 @@ from .training import Training
 Members = Trees | Learners
 T = TypeVar("T")
 
+# What one fit may set and the next not. Any other attribute may be a subclass's own.
+_OPTIONAL_RESULTS = (
+    "n_features_in_",
+    "feature_names_in_",
+    "oob_score_",
+    "oob_prediction_",
+    "oob_decision_function_",
+)
+
 
 class Model(Persistent):
     """A fitted model is its schema, its outputs and its members."""
@@ -100,8 +109,8 @@ class Model(Persistent):
 
     def _adopt(self, schema: Schema, outputs: Outputs, members: Members) -> None:
         """Become a fitted model, with no trace of an earlier fit."""
-        for name in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
-            delattr(self, name)
+        for name in _OPTIONAL_RESULTS:
+            self.__dict__.pop(name, None)
         self._schema, self._outputs, self._members = schema, outputs, members
         self._notes, self._cache = {}, {}
         self._posteriors = None
@@ -216,3 +225,5 @@ class Classifier(ClassifierMixin, Model):
 class Regressor(RegressorMixin, Model):
     _rules = REGRESSOR_RULES
     _classifies = False
+
+    class_weight = None  # as on scikit-learn's regressors

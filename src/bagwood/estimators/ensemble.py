@@ -16,6 +16,23 @@ from .parameters import check_parameters
 from .tree import DecisionTree, DecisionTreeClassifier, DecisionTreeRegressor, as_our_tree
 
 
+def _refuse_change(*_: Any, **__: Any) -> Any:
+    raise AttributeError(
+        "estimators_ is read-only. Add members with warm_start=True, or combine models with "
+        "scikit-learn's VotingClassifier or VotingRegressor."
+    )
+
+
+class Views(list[Any]):
+    """A list that refuses changes, since the ensemble's predictions would not follow them."""
+
+    append = extend = insert = remove = pop = clear = sort = reverse = _refuse_change
+    __setitem__ = __delitem__ = __iadd__ = __imul__ = _refuse_change
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return list, (list(self),)
+
+
 class Ensemble(MetaEstimatorMixin, Model):
     n_estimators: Any
     random_state: Any
@@ -39,8 +56,12 @@ class Ensemble(MetaEstimatorMixin, Model):
     def estimators_(self) -> list[Any]:
         members = self._fitted()
         if not isinstance(members, Trees):
-            return list(members.fitted)
-        return self._cached("estimators", lambda: self._views(members))
+            return Views(members.fitted)
+        return self._cached("estimators", lambda: Views(self._views(members)))
+
+    @estimators_.setter
+    def estimators_(self, members: list[Any]) -> None:
+        _refuse_change()
 
     @property
     def feature_importances_(self) -> Floats:

@@ -1,5 +1,6 @@
 """Other people's learners as members of an ensemble. They get X and y as the user gave them."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -9,13 +10,17 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
+from sklearn import get_config
 from sklearn.base import clone
 from sklearn.dummy import DummyClassifier
 from sklearn.utils import _safe_indexing  # documented as public, despite its name
+from sklearn.utils.metadata_routing import MetadataRouter, get_routing_for_object
+from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import has_fit_parameter
 
+from ..data.columns import as_objects
 from ..data.schema import Schema
-from ..data.tables import Source
+from ..data.tables import Source, collect
 from ..data.targets import Floats, Outputs
 from ..engine.bags import unpack
 from ..engine.kernel import digests
@@ -76,29 +81,38 @@ class Learners:
 
     def predict(self, t: int, X: Any, params: Mapping[str, Any] | None = None) -> Floats:
         """(rows, width) from member t. A class that its bag lacked gets 0."""
-        learner, X, params = self.fitted[t], self.seen_by(t, X), params or {}
+        learner, X = self.fitted[t], self.seen_by(t, X)
+        if params is None or isinstance(learner, DummyClassifier):  # a stand-in takes none
+            params = {}
         if not self.outputs.classes:
             return np.asarray(learner.predict(X, **params), float).reshape(-1, self.outputs.count)
         classes = self.outputs.classes[0]
         values = np.zeros((count_rows(X), len(classes)))
         if hasattr(learner, "predict_proba") and not self.votes:
-            values[:, np.searchsorted(classes, learner.classes_)] = learner.predict_proba(
-                X, **params
-            )
+            values[:, self._places(learner, learner.classes_)] = learner.predict_proba(X, **params)
         else:
-            labels = np.ravel(learner.predict(X, **params))
-            values[np.arange(len(values)), np.searchsorted(classes, labels)] = 1
+            values[np.arange(len(values)), self._places(learner, learner.predict(X, **params))] = 1
         return values
+
+    def _places(self, learner: Any, labels: Any) -> NDArray[np.intp]:
+        classes, labels = self.outputs.classes[0], np.ravel(labels)
+        places = np.searchsorted(classes[:-1], labels)
+        if len(strange := labels[classes[places] != labels]):
+            raise ValueError(
+                f"{type(learner).__name__} predicted {strange.tolist()[0]!r}, which is not a "
+                "class of y. The estimator must be a classifier."
+            )
+        return places
 
     def seen_by(self, t: int, X: Any) -> Any:
         return X if self.columns is None else take_columns(X, self.columns[t])
 
     def each(self, function: Any, threads: int) -> Iterator[Any]:
         """function(t) for each member in order, on threads, which need no copies of the members."""
-        parallel = joblib.Parallel(
-            min(threads, len(self)), require="sharedmem", return_as="generator"
-        )
-        return iter(parallel(joblib.delayed(function)(t) for t in range(len(self))))
+        if (threads := min(threads, len(self))) == 1:
+            return map(function, range(len(self)))
+        parallel = Parallel(threads, require="sharedmem", return_as="generator")
+        return iter(parallel(delayed(function)(t) for t in range(len(self))))
 
 
 def fit_learner(
@@ -121,7 +135,7 @@ def fit_learner(
 
     mass = counts * (1.0 if weights is None else weights)
     extra = {}
-    if has_fit_parameter(learner, "sample_weight"):
+    if _takes_weights(learner):
         rows = np.flatnonzero(mass)
         extra["sample_weight"] = mass[rows]
     else:
@@ -131,10 +145,19 @@ def fit_learner(
     if classifies and (y[rows] == y[rows[0]]).all():  # which many learners refuse
         return DummyClassifier().fit(rows[:, None], y[rows])
     for name, value in (params or {}).items():
-        by_row = np.shape(value)[:1] == (len(y),)
-        extra[name] = _safe_indexing(value, rows) if by_row else value
+        shape = (len(value),) if isinstance(value, list | tuple) else getattr(value, "shape", ())
+        extra[name] = _safe_indexing(value, rows) if shape[:1] == (len(y),) else value
     learner.fit(_safe_indexing(X, rows), y[rows], **extra)
     return learner
+
+
+def _takes_weights(learner: Any) -> bool:
+    """Under metadata routing, a learner that only passes weights on needs someone to want them."""
+    if get_config()["enable_metadata_routing"]:
+        routing = get_routing_for_object(learner)
+        if isinstance(routing, MetadataRouter):
+            return bool(routing.consumes("fit", ["sample_weight"]))
+    return bool(has_fit_parameter(learner, "sample_weight"))
 
 
 def resample(weights: Floats, size: int, random: np.random.Generator) -> NDArray[np.intp]:
@@ -148,9 +171,13 @@ def as_given(X: Any) -> Any:
     """X in a form whose rows can be picked, and otherwise untouched."""
     if sparse.issparse(X):
         return X.tocsr()
+    X = collect(X)
     if nw.dependencies.is_into_dataframe(X) or nw.dependencies.is_into_series(X):
         return X
-    array = np.asarray(X)
+    try:
+        array = np.asarray(X)
+    except ValueError:  # sequences of several lengths, such as lists of words
+        return as_objects(X)
     return np.array(X, dtype=object) if array.dtype.kind == "U" and array is not X else array
 
 
@@ -177,13 +204,22 @@ def arrange(X: Any, schema: Schema, owner: str) -> Any:
 
 
 def take_columns(X: Any, columns: Any) -> Any:
-    return _safe_indexing(X, np.asarray(columns).tolist(), axis=1)
+    """A frame cannot hold one name twice, so the repeats of a column are numbered."""
+    columns = np.asarray(columns).tolist()
+    if len(set(columns)) == len(columns) or not nw.dependencies.is_into_dataframe(X):
+        return _safe_indexing(X, columns, axis=1)
+    frame, copies, taken = nw.from_native(X, eager_only=True), Counter[int](), []
+    for j in columns:
+        column = frame[:, j]
+        copies[j] += 1
+        taken.append(column.alias(f"{column.name}" + (f" ({copies[j]})" if copies[j] > 1 else "")))
+    return frame.select(taken).to_native()
 
 
 def digest_rows(X: Any) -> NDArray[np.uint64]:
     """A checksum for each column, or one for all where X is no table that we can read."""
     try:
-        return digests(Schema.learn(X)[1])
+        return digests(Schema.learn(X, warn=False)[1])
     except (TypeError, ValueError):
         return np.array([int(joblib.hash(X)[:16], 16)], np.uint64)
 

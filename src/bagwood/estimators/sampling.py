@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import limits
-from ..data.columns import read_array
+from ..data.columns import factorize
+from ..data.tables import as_values
 from ..data.targets import Floats
 from ..engine.bags import Bags
 from .parameters import is_whole
@@ -65,10 +66,13 @@ def _apportion(total: int, sizes: NDArray[Any]) -> NDArray[Any]:
 
 
 def _number_groups(groups: Any, n_rows: int) -> NDArray[np.uint32]:
-    groups = np.asarray(groups)
+    groups = as_values(groups)
     if groups.shape != (n_rows,):
         raise ValueError(f"groups has shape {groups.shape}, but X has {n_rows} rows.")
-    codes = read_array(groups).as_levels().codes
+    if groups.dtype.kind in "biufMm":  # as they are: no two may be rounded into one
+        codes = np.where(groups == groups, np.unique(groups, return_inverse=True)[1], -1)
+    else:
+        codes = factorize(groups).codes
     if codes.min() < 0:
         raise ValueError(f"groups has a missing value in row {codes.argmin()}.")
     # Numbered by first appearance, so that what the groups are called does not matter.

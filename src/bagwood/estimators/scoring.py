@@ -9,13 +9,16 @@ from sklearn.metrics import get_scorer, r2_score
 
 from ..data.targets import Floats, Outputs
 
+_Scorer: Any = type(get_scorer("r2"))  # what `make_scorer` returns
+_NEED_EVERY_CLASS = ("neg_log_loss", "neg_brier_score", "d2_log_loss_score", "d2_brier_score")
+
 
 def score(
     scoring: Any, outputs: Outputs, targets: Floats, predictions: Floats, weights: Floats | None
 ) -> float:
     """Score the rows that have a prediction and a weight; NaN if there are none.
 
-    `scoring` is None or True for accuracy or R², a scorer's name, or a metric(y_true, y_pred).
+    `scoring` is None or True for accuracy or R², a scorer or its name, or a metric(y_true, y_pred).
     """
     judged = ~np.isnan(predictions[:, 0])
     if weights is not None:
@@ -25,8 +28,10 @@ def score(
         weights = None if weights is None else weights[judged]
     if len(targets) == 0:
         return np.nan
+    if isinstance(scoring, str) and scoring in _NEED_EVERY_CLASS and outputs.count == 1:
+        targets, predictions, weights = _with_every_class(outputs, targets, predictions, weights)
     extra = {} if weights is None else {"sample_weight": weights}
-    if isinstance(scoring, str):
+    if isinstance(scoring, str | _Scorer):
         if scoring == "neg_brier_score":  # it refuses text labels, though no class is special to it
             outputs = Outputs(outputs.count, tuple(map(np.arange, outputs.class_counts)))
         answers = (_Votes if outputs.classes else _Values)(outputs)
@@ -39,6 +44,21 @@ def score(
         return float(r2_score(targets, predictions, **extra))
     best = [predictions[:, span].argmax(axis=1) + span.start for span in outputs.spans]
     return float(np.average((np.column_stack(best) == targets).all(axis=1), weights=weights))
+
+
+def _with_every_class(
+    outputs: Outputs, targets: Floats, predictions: Floats, weights: Floats | None
+) -> tuple[Floats, Floats, Floats | None]:
+    """Add a row of weight zero for each class that no judged row has."""
+    absent = np.setdiff1d(np.arange(sum(outputs.class_counts)), targets)
+    if len(absent) == 0:
+        return targets, predictions, weights
+    weights = np.ones(len(targets)) if weights is None else weights
+    return (
+        np.vstack([targets, absent[:, None]]),
+        np.vstack([predictions, predictions[[0] * len(absent)]]),
+        np.pad(weights, (0, len(absent))),
+    )
 
 
 class _Answers(BaseEstimator):

@@ -74,8 +74,8 @@ def _constraints(given: Any, data: Training) -> tuple[int, ...]:
         )
     if data.outputs.count > 1 or data.outputs.width > 2:
         raise ValueError("monotonic_cst is not supported with multiclass or multiple outputs.")
-    for j in schema.levels:
-        if signs[j]:
+    for j, levels in schema.levels.items():
+        if signs[j] and levels:
             raise ValueError(
                 f"{schema.describe(j)} is a category, so monotonic_cst cannot order it."
             )
