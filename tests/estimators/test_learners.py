@@ -10,7 +10,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.model_selection import GroupKFold, cross_val_predict
 from sklearn.pipeline import make_pipeline
+from sklearn.tree import DecisionTreeRegressor
 from support import make, sample
 
 X, y = sample()
@@ -64,3 +66,23 @@ def test_members_predict_under_the_callers_configuration():
     model = make("BaggingRegressor", estimator=Echo(), n_jobs=1).fit(X, y).set_params(n_jobs=2)
     with sklearn.config_context(working_memory=7):
         assert_array_equal(model.predict(X), 7)
+
+
+@pytest.mark.parametrize("name", ["RandomForestRegressor", "BaggingRegressor"])
+def test_routed_groups_go_to_the_splitter_unless_the_model_asks(name):
+    groups, model = np.arange(len(y)) // 5, make(name)
+    expected = cross_val_predict(model, X, y, groups=groups, cv=GroupKFold(2))
+    with sklearn.config_context(enable_metadata_routing=True):
+        routed = cross_val_predict(model, X, y, params={"groups": groups}, cv=GroupKFold(2))
+        asking = make_pipeline(make(name).set_fit_request(groups=True)).fit(X, y, groups=groups)
+    assert_array_equal(routed, expected)
+    assert_array_equal(asking.predict(X), model.fit(X, y, groups=groups).predict(X))
+
+
+@pytest.mark.parametrize("kind", [Ridge, DecisionTreeRegressor])
+def test_routed_weights_reach_a_learner_that_asks(kind):
+    expected = make("BaggingRegressor", estimator=kind(), n_jobs=1).fit(X, y, y**2).predict(X)
+    with sklearn.config_context(enable_metadata_routing=True):
+        learner = kind().set_fit_request(sample_weight=True)
+        pipeline = make_pipeline(make("BaggingRegressor", estimator=learner, n_jobs=1))
+        assert_array_equal(pipeline.fit(X, y, sample_weight=y**2).predict(X), expected)

@@ -52,6 +52,9 @@ class Bagged(Ensemble):
     """A fit plans a recipe, makes members from it, and records what they say of the rows. Only
     the making is heavy, and `_fit` takes a function that does it elsewhere."""
 
+    # Routed groups are for the splitter, as in scikit-learn, unless set_fit_request asks for them.
+    __metadata_request__fit = {"groups": False}  # noqa: RUF012
+
     oob_score: Any
     warm_start: bool
 

@@ -5,7 +5,12 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 from sklearn import get_config
-from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
+from sklearn.utils.metadata_routing import (
+    MetadataRouter,
+    MethodMapping,
+    get_routing_for_object,
+    process_routing,
+)
 from sklearn.utils.metaestimators import available_if
 
 from ..data.targets import Floats
@@ -73,7 +78,11 @@ class Bagging(WrapsLearner, EstimatesNodes):
         mapping = MethodMapping()
         for method in _METHODS:
             mapping.add(caller=method, callee=self._callee(method))
-        router = MetadataRouter(owner=self).add_self_request(self)
+        own = self._get_metadata_request()
+        wanted = get_routing_for_object(self.estimator).consumes("fit", ["sample_weight"])
+        if wanted and own.fit.requests.get("sample_weight") is None:  # they reach it through us
+            own.fit.add_request(param="sample_weight", alias=True)
+        router = MetadataRouter(owner=self).add_self_request(own)
         if self._uses_our_trees():
             return router
         return router.add(estimator=self.estimator, method_mapping=mapping)
