@@ -154,3 +154,15 @@ def test_scikit_learns_inspection_tools_work():
     assert (np.diff(rise) > 0).all()
     dot = sklearn.tree.export_graphviz(forest.estimators_[0], filled=True)
     assert dot.count("->") == forest.estimators_[0].tree_.node_count - 1
+
+
+@pytest.mark.parametrize("outputs", [1, 2])
+def test_balanced_classes_with_row_weights_are_scikit_learns(outputs):
+    X, y = sample()
+    labels = np.column_stack([np.digitize(y, [-1, 0]), X[:, 0] > 1])[:, :outputs]
+    ours, theirs = (
+        kind(max_depth=1, class_weight="balanced").fit(X, labels, y**2)
+        for kind in (DecisionTreeClassifier, sklearn.tree.DecisionTreeClassifier)
+    )
+    assert_allclose(ours.tree_.value, theirs.tree_.value, atol=1e-12)
+    assert_array_equal(ours.n_classes_ * 2, theirs.n_classes_ * 2)

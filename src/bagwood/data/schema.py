@@ -30,6 +30,12 @@ class Schema:
     dtype: str = "float64"  # of the training matrix
 
     @classmethod
+    def of_numbers(cls, source: Source, dtype: str = "float64") -> "Schema":
+        """The schema that takes every column for a number."""
+        one: tuple[Kind, ...] = ("number",)
+        return cls(source.names, one * source.n_columns, dtype=dtype)
+
+    @classmethod
     def learn(
         cls, X: Any, categorical: Any = "from_dtype", *, warn: bool = True
     ) -> tuple["Schema", Matrix]:
@@ -37,9 +43,7 @@ class Schema:
         source = Source(X)
         chosen = _chosen_columns(source, categorical)
         if not chosen and (matrix := source.as_numbers()) is not None:
-            return cls(
-                source.names, ("number",) * source.n_columns, dtype=matrix.dtype.name
-            ), matrix
+            return cls.of_numbers(source, matrix.dtype.name), matrix
         if source.is_sparse:
             raise ValueError("categorical_features cannot be used with a sparse X.")
 

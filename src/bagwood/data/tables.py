@@ -42,7 +42,8 @@ class Source:
             self.array: Any = X if sparse.issparse(X) else _as_array(X)
             shape = self.array.shape
         _check_shape(shape)
-        self.n_rows, self.n_columns = map(int, shape)
+        self.n_rows: int = shape[0]
+        self.n_columns: int = shape[1]
         self.is_sparse = sparse.issparse(X)
 
     @cached_property

@@ -116,7 +116,7 @@ def _tree_fitter(
             weights = resample(weights, int(np.count_nonzero(weights)), stream(seed, t)).astype(
                 float
             )
-        weighted = weigh_classes(tree, data, weights)
+        weighted = weigh_classes(tree, data, weights, by_rows=True)
         return data.grower.grow(settings, seed, range(t, t + 1), threads, weights=weighted)
 
     return fit

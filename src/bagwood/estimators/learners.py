@@ -189,8 +189,7 @@ def outline(X: Any) -> Schema:
     """The names and number of X's columns. What they hold is the learner's affair."""
     if not _is_table(X):  # documents for a text pipeline, say
         return Schema(None, ())
-    source = Source(X)
-    return Schema(source.names, ("number",) * source.n_columns)
+    return Schema.of_numbers(Source(X))
 
 
 def arrange(X: Any, schema: Schema, owner: str) -> Any:

@@ -54,12 +54,18 @@ def count_features(max_features: Any, n_columns: int) -> int:
     return max(int(max_features * n_columns), 1)
 
 
-def weigh_classes(tree: Any, data: Training, weights: Floats | None) -> Floats | None:
-    """These row weights, times the tree's `class_weight` if it has one."""
+def weigh_classes(
+    tree: Any, data: Training, weights: Floats | None, *, by_rows: bool = False
+) -> Floats | None:
+    """These row weights, times the tree's `class_weight` if it has one.
+
+    As in scikit-learn, "balanced" evens out a forest's classes by weight, and a tree's `by_rows`.
+    """
     class_weight = getattr(tree, "class_weight", None)
     if class_weight is None:
         return weights
-    by_class = data.outputs.class_weights(class_weight, data.targets, data.weights)
+    sizes = np.sign(data.weights) if by_rows and data.weights is not None else data.weights
+    by_class = data.outputs.class_weights(class_weight, data.targets, sizes)
     return moderate(by_class if weights is None else by_class * weights, "class_weight")
 
 

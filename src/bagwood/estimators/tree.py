@@ -10,10 +10,11 @@ from sklearn.base import clone
 from sklearn.utils import Bunch
 from sklearn.utils.metadata_routing import UNUSED
 
-from ..data.targets import Floats
+from ..data.schema import Schema
+from ..data.targets import Floats, Outputs
 from ..engine.nodes import importances
 from ..engine.pruning import pruning_path
-from .base import Classifier, Model, Regressor, naming_infinity
+from .base import Classifier, Members, Model, Regressor, naming_infinity
 from .docstrings import documented
 from .parameters import draw_seed
 from .settings import count_features, resolve, weigh_classes
@@ -60,7 +61,7 @@ class DecisionTree(Model):
                     draw_seed(self.random_state),
                     range(1),
                     self._threads(),
-                    weights=weigh_classes(self, data, data.weights),
+                    weights=weigh_classes(self, data, data.weights, by_rows=True),
                 )
             self._adopt(data.schema, data.outputs, tree)
         return self
@@ -117,6 +118,11 @@ class DecisionTree(Model):
     @property
     def max_features_(self) -> int:
         return count_features(self.max_features, len(self._trees().n_levels))
+
+    def _adopt(self, schema: Schema, outputs: Outputs, members: Members) -> None:
+        super()._adopt(schema, outputs, members)
+        if len(outputs.classes) > 1:  # an array in scikit-learn's trees, a list in its forests
+            self.n_classes_ = np.array(outputs.class_counts)
 
     def _warns_of_column_y(self) -> bool:
         return False
