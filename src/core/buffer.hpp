@@ -39,8 +39,7 @@ class Buffer {
   ~Buffer() { std::free(data_); }
 
   T* resize(size_t size) {
-    if (size > capacity_) [[unlikely]]
-      reallocate(std::max(size, capacity_ + capacity_ / 2));
+    reserve(size);
     size_ = size;
     return data_;
   }
@@ -52,8 +51,10 @@ class Buffer {
   void append(const Buffer& other) { std::copy(other.begin(), other.end(), extend(other.size_)); }
   void push_back(T value) { *extend(1) = value; }
   void clear() { size_ = 0; }
-  void reserve(size_t capacity) {
-    if (capacity > capacity_) reallocate(capacity);
+  // A little extra spares a copy when the next bag, or the next node, is slightly larger.
+  void reserve(size_t size) {
+    if (size > capacity_) [[unlikely]]
+      reallocate(std::max(size + size / 32, capacity_ + capacity_ / 2));
   }
 
   // The caller must free() the result.

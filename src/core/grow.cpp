@@ -38,7 +38,7 @@ class TreeGrower {
       std::iota(columns_.begin(), columns_.end(), 0);
     }
     grow_trunk(random);
-    parallel_for(n_grafts_, hands_.size(), watch_, [&](size_t k, size_t worker) {
+    parallel_for(grafts_.size(), hands_.size(), watch_, [&](size_t k, size_t worker) {
       Graft& graft = grafts_[k];
       Random own(graft.seed, 0);
       hands_[worker].grow(graft.branch, graft.bud, graft.columns, own);
@@ -56,17 +56,14 @@ class TreeGrower {
 
   void grow_trunk(Random& random) {
     const uint32_t n = sample_.size(), graft_rows = n / 8;
-    n_grafts_ = 0;
+    grafts_.clear();
     BranchGrower::HandOff hand_off;
     if (n >= kLeastRowsToHandOff && !sample_.table.matrix.sparse())
       hand_off = [&](const Bud& bud) {
         const uint32_t size = bud.end - bud.begin;
         if (size > graft_rows || size < graft_rows / 32) return false;
-        if (n_grafts_ == grafts_.size()) grafts_.emplace_back();
-        Graft& graft = grafts_[n_grafts_++];
-        graft.bud = bud;
-        graft.seed = random.next();
-        graft.columns.assign(columns_.begin() + bud.n_constant, columns_.end());
+        grafts_.push_back(
+            {bud, random.next(), {columns_.begin() + bud.n_constant, columns_.end()}, {}});
         return true;
       };
     trunk_grower_.grow(trunk_, {0, 0, n, 0, 0, {}}, columns_, random, hand_off);
@@ -77,7 +74,7 @@ class TreeGrower {
     Grown::each([&](const char*, auto array) { (tree.*array).clear(); });
     uint32_t size = trunk_.nodes.size(), depth = trunk_.depth;
     const size_t width = sample_.targets.width;
-    for (const Graft& graft : std::span(grafts_.data(), n_grafts_)) {
+    for (const Graft& graft : grafts_) {
       Sprout& root = trunk_.nodes[graft.bud.node] = graft.branch.nodes[0];
       if (root.left) root.left += size - 1;
       if (root.value_row >= 0) {
@@ -90,12 +87,12 @@ class TreeGrower {
     }
     weights_.clear();
     for (const Sprout& sprout : trunk_.nodes) weights_.push_back(sprout.weight);
-    for (const Graft& graft : std::span(grafts_.data(), n_grafts_))
+    for (const Graft& graft : grafts_)
       for (size_t i = 1; i < graft.branch.nodes.size(); ++i)
         weights_.push_back(graft.branch.nodes[i].weight);
 
     write(trunk_, 0, tree);
-    for (const Graft& graft : std::span(grafts_.data(), n_grafts_)) write(graft.branch, 1, tree);
+    for (const Graft& graft : grafts_) write(graft.branch, 1, tree);
     tree.node_count.push_back(size);
     tree.value_count.push_back(tree.values.size() / width);
     tree.depth.push_back(depth);
@@ -150,8 +147,6 @@ class TreeGrower {
   std::vector<uint32_t> counts_, columns_;
   Branch trunk_;
   std::vector<Graft> grafts_;
-  size_t n_grafts_ = 0;
-
   Buffer<double> weights_;  // by node of the assembled tree
 };
 
@@ -175,8 +170,7 @@ class Collector {
   void append(const Grown& tree) {
     const bool first = all.depth.size() == 0;
     Grown::each([&](const char*, auto array) {
-      if (first)
-        (all.*array).reserve(std::min<size_t>((tree.*array).size() * count_ * 9 / 8, 1 << 26));
+      if (first) (all.*array).reserve(std::min<size_t>((tree.*array).size() * count_, 1 << 26));
       (all.*array).append(tree.*array);
     });
   }

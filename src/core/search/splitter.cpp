@@ -5,8 +5,7 @@ namespace {
 
 constexpr uint32_t kLaneRows = 128;        // up to here, lanes beat buckets
 constexpr size_t kThreadedWork = 1 << 17;  // rows x columns that pay for starting a thread
-
-constexpr size_t kBatchCells = 1 << 19;
+constexpr size_t kBatchCells = 1 << 19;    // the most ranks to gather at once
 
 bool suits_lanes(const Summary& node) {
   const Settings& settings = node.sample.settings;
@@ -105,7 +104,6 @@ void Splitter::search(Contest& contest, std::span<const uint32_t> columns, uint3
   }
 
   const uint64_t seed = node.sample.settings.random_cuts ? random.next() : 0;
-
   const auto search_some = [&](size_t begin, size_t end, size_t worker, Contest& into) {
     searches_[worker].search(into, {columns.subspan(begin, end - begin),
                                     uint32_t(first_draw + begin), seed, sparse, varies + begin});
