@@ -1,6 +1,10 @@
 cmake_minimum_required(VERSION 3.20)
 project(bagwood LANGUAGES CXX)
 
+if(MSVC)
+  message(FATAL_ERROR "bagwood needs the vector extensions of GCC or Clang. On Windows, use WSL.")
+endif()
+
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 

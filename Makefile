@@ -22,7 +22,8 @@ bench: .venv-bench/ready
 	.venv-bench/bin/python -m benchmarks $(if $(DATA),--data $(DATA)) $(ARGS)
 
 sanitize: .venv-test/ready
-	.ci/sanitize .venv-test/bin/python
+	PATH="$(CURDIR)/.venv-test/bin:$$PATH" .ci/sanitize address $(ARGS)
+	PATH="$(CURDIR)/.venv-test/bin:$$PATH" .ci/sanitize thread $(ARGS)
 
 clean:
 	rm -rf .venv-demo .venv-test .venv-bench build
