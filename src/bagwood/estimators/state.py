@@ -42,6 +42,7 @@ COVERED = (
     "_members",
     "_notes",
     "_cache",
+    "n_classes_",
     "_seed",
     "_bags",
     "_fingerprint",
