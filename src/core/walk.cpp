@@ -70,6 +70,7 @@ void walk_block(const Trees& trees, RowBlock& block, size_t first, size_t count,
   const Node* nodes[kWalkers];
   const double* rows[kWalkers];
   uint32_t row_numbers[kWalkers], ends[kWalkers];
+  size_t steps = 0;  // since the last look at the watch
   for (size_t tree = 0; tree < trees.size(); tree += abreast) {
     const size_t n_trees = std::min(abreast, trees.size() - tree);
     for (size_t begin = 0, end; begin < count; begin = end) {
@@ -101,8 +102,9 @@ void walk_block(const Trees& trees, RowBlock& block, size_t first, size_t count,
       bagwood::descend(nodes, rows, n, depth, gaps);
       for (size_t k = 0, from = 0; k < n_trees; from = ends[k++])
         visit({tree + k, {row_numbers + from, row_numbers + ends[k]}, nodes + from});
+      if ((steps += (end - begin) * n_trees * (depth + size_t{1})) > 1 << 18)
+        steps = 0, watch.check();
     }
-    watch.check();
   }
 }
 
