@@ -34,7 +34,9 @@ def draws(model, n):
 def test_parameters_and_defaults_are_scikit_learns(name):
     theirs = getattr(sklearn.tree if name.startswith("Decision") else sklearn.ensemble, name)()
     ours = type(make(name))()
-    assert theirs.get_params().items() <= ours.get_params().items()
+    # scikit-learn 1.10 has this parameter too, but its trees take no categories unless asked.
+    expected = theirs.get_params() | {"categorical_features": "from_dtype"}
+    assert expected.items() <= ours.get_params().items()
     X, y = sample(name, 40)
     ours.fit(X, y), theirs.fit(X, y)
     public = [
