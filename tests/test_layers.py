@@ -9,6 +9,7 @@ import bagwood
 PACKAGE = Path(bagwood.__file__).parent
 LAYERS = [  # each may import those before it
     {"limits", "progress", "theory", "__version__", "_core"},
+    {"format"},
     {"storage", "data"},
     {"engine"},
     {"estimators"},

@@ -24,7 +24,7 @@ from bagwood import (
     RandomForestClassifier,
     RandomForestRegressor,
 )
-from bagwood.dask.parcel import Parcel
+from bagwood.dask.payload import Payload
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*were in every bag")
 
@@ -130,11 +130,11 @@ def test_an_interrupted_fit_leaves_nothing(client, leftovers, monkeypatch):
             time.sleep(0.01)
             return super().fit(X, y)
 
-    def interrupt(parcel):
+    def interrupt(payload):
         assert client.run_on_scheduler(lambda dask_scheduler: len(dask_scheduler.tasks)) > 5
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(Parcel, "content", property(interrupt))  # as the first members arrive
+    monkeypatch.setattr(Payload, "content", property(interrupt))  # as the first members arrive
     with pytest.raises(KeyboardInterrupt) as held:  # whose traceback keeps the futures alive
         bagwood.dask.fit(BaggingRegressor(Slow(), 320), np.eye(9), np.arange(9), client)
     assert leftovers() == [] and held
@@ -147,14 +147,14 @@ def test_another_version_is_named(client, table):
         bagwood.__version__ = version
 
     worker = min(client.nthreads())
-    early = client.submit(lambda parcel: parcel, Parcel("sent before"))
+    early = client.submit(lambda payload: payload, Payload("sent before"))
     wait(early)
     client.run(become, "0.0.1", workers=[worker])
     try:
         with pytest.raises(RuntimeError, match=f"worker {worker} has bagwood 0.0.1"):
             bagwood.dask.fit(RandomForestClassifier(), *table[:2], client)
         with pytest.raises(RuntimeError, match=r"a worker has bagwood 0\.0\.1"):
-            client.submit(lambda parcel: parcel.content, early, workers=[worker]).result()
+            client.submit(lambda payload: payload.content, early, workers=[worker]).result()
     finally:
         client.run(become, bagwood.__version__)
 

@@ -15,8 +15,8 @@ from ..engine.bags import stream
 from ..engine.judging import find_detours
 from ..engine.nodes import Indices
 from ..engine.trees import Trees
+from .formatting import column_names
 from .panel import Form, Panel, in_full, read_leaves, scoring_few_rows
-from .wording import column_names
 
 FOLDS = 32  # importance is summed apart in so many parts of the rows, for its standard error
 SHUFFLES, FOLDING = 2**62, 2**61  # flipped in the model's seed, for streams of their own

@@ -11,7 +11,7 @@ from ..engine.nodes import NodeTable, sum_subtrees
 from ..estimators.ensemble import Ensemble
 from ..estimators.parameters import is_whole
 from ..estimators.tree import DecisionTree
-from .wording import column_names, one_line, write_number, write_value
+from .formatting import column_names, one_line, write_number, write_value
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from ..engine.trees import Trees
 from ..estimators.adaboost import AdaBoostClassifier, AdaBoostRegressor
 from ..estimators.bagged import Bagged
 from ..estimators.base import Model
-from .wording import column_names, write_value
+from .formatting import column_names, write_value
 
 MOST_VALUES = 2**32  # 32 GiB
 

@@ -21,8 +21,9 @@ from distributed import Client, Future, KilledWorker
 from ..dask.blocks import check_fits_in_blocks, fit_blocks, needs_all_rows
 from ..dask.cluster import Job, start_job
 from ..dask.fitting import check_spreads
-from ..dask.parcel import Parcel, VersionMismatch
+from ..dask.payload import Payload, VersionMismatch
 from ..dask.predicting import on_one_thread
+from ..estimators.base import annotate
 from . import predict as predicting
 from . import train as training
 from .assessment import Assessment
@@ -105,7 +106,7 @@ def _train_in_blocks(
 
     assessment = Assessment(True, model.oob_score_, np.empty(0), [])
     facts = training.facts(table.sample, assessment) | table.facts
-    model.set_params(verbose=0)._notes.update(training=facts, reading=table.sample.reading)
+    annotate(model.set_params(verbose=0), training=facts, reading=table.sample.reading)
     model.save(output)
     note(f"Saved the model to {output}.")
     return describe(model) | {"seconds": seconds}
@@ -132,12 +133,12 @@ def _predict_files(
     note: Notes,
 ) -> predicting.Answers:
     """Workers answer a file each. They keep only a little ahead of the writing."""
-    paths, parcel = check_shared(job, paths), job.send(on_one_thread(model))
+    paths, payload = check_shared(job, paths), job.send(on_one_thread(model))
     waiting, ahead = iter(paths), 3 * len(job.threads()) + 1
     futures: list[Future] = []
     for at in range(len(paths)):
         for path in islice(waiting, at + ahead - len(futures)):
-            futures.append(job.submit(_predict_file, parcel, path, options, request))
+            futures.append(job.submit(_predict_file, payload, path, options, request))
         frames, notes = job.gather([futures[at]])[0].content
         for message in notes:
             note(message)
@@ -146,10 +147,10 @@ def _predict_files(
 
 
 def _predict_file(
-    model: Parcel[Any], path: Path, options: ReadOptions, request: predicting.Request
-) -> Parcel[tuple[list[pl.DataFrame], list[str]]]:
+    model: Payload[Any], path: Path, options: ReadOptions, request: predicting.Request
+) -> Payload[tuple[list[pl.DataFrame], list[str]]]:
     notes: list[str] = []
     note: Any = notes.append
     features = FeatureReader(model.content, options, note)
     answers = predicting.predict_file(model.content, features, path, request, note)
-    return Parcel(([frame for frame, _ in answers], notes))
+    return Payload(([frame for frame, _ in answers], notes))

@@ -6,6 +6,7 @@ from typing import Any
 
 import polars as pl
 
+from ..estimators.base import fitted_of
 from .options import Expected, Note, ReadOptions
 from .reading.categories import Levels
 from .reading.cells import Cells, Table, count, listing, match_names, suggest
@@ -17,10 +18,10 @@ class FeatureReader:
     """Gives a model its columns from one table after another."""
 
     def __init__(self, model: Any, options: ReadOptions, note: Note) -> None:
-        trained = model._notes.get("reading", {})
-        self._schema, self._note = model._schema, note
+        trained = fitted_of(model).notes.get("reading", {})
+        self._schema, self._note = fitted_of(model).schema, note
         self._names = feature_names(model)
-        self._target = model._notes.get("training", {}).get("target")
+        self._target = fitted_of(model).notes.get("training", {}).get("target")
         self._file_columns = trained.get("file_columns", self._names)
         self.options = replace(
             options,

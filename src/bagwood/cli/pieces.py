@@ -19,8 +19,8 @@ from dask.delayed import Delayed
 
 from .. import limits
 from ..dask.cluster import Job
-from ..dask.parcel import Parcel
 from ..dask.partitions import Partition
+from ..dask.payload import Payload
 from ..progress import progress_bar
 from .dataset import Dataset, kind_of, settle
 from .options import Expected, Note, ReadOptions, Roles
@@ -75,8 +75,8 @@ def read_in_pieces(
         first = replace(opened, batches=iter(()))
     reader, n_columns = Reader(first, options), len(first.columns)
 
-    each, parcel = math.ceil(SAMPLE_CELLS / n_columns / len(paths)), job.send(reader)
-    scans = [job.submit(_scan, parcel, path, at, each) for at, path in enumerate(paths)]
+    each, payload = math.ceil(SAMPLE_CELLS / n_columns / len(paths)), job.send(reader)
+    scans = [job.submit(_scan, payload, path, at, each) for at, path in enumerate(paths)]
     lots, pieces = [], []
     for path, (some, heights) in zip(paths, _gather(job, scans, "Sampling", note), strict=True):
         lots += [some] if some else []
@@ -88,12 +88,12 @@ def read_in_pieces(
     sample = settle(first, cells, roles, options, note)
 
     reader = Reader(first, options, sample.reading, dict(sample.X.schema), sample.y[:0])
-    parcel = job.send(reader)
-    tallies = [job.submit(_tally, parcel, piece, sample.classify) for piece in pieces]
+    payload = job.send(reader)
+    tallies = [job.submit(_tally, payload, piece, sample.classify) for piece in pieces]
     whole = sum(_gather(job, tallies, "Reading", note), Tally())
     spellings = _spellings(whole, sample, options)
-    parcel = job.send(replace(reader, spellings=spellings))
-    partitions = [dask.delayed(_read)(parcel, Parcel(piece)) for piece in pieces]
+    payload = job.send(replace(reader, spellings=spellings))
+    partitions = [dask.delayed(_read)(payload, Payload(piece)) for piece in pieces]
     return LargeTable(sample, partitions, _facts(whole, sample, spellings))
 
 
@@ -171,7 +171,7 @@ class Reader:
         return y
 
 
-def _scan(reader: Parcel[Reader], path: Path, seed: int, n_rows: int) -> Parcel[Any]:
+def _scan(reader: Payload[Reader], path: Path, seed: int, n_rows: int) -> Payload[Any]:
     """Some of a file's rows, drawn evenly, and the height of each of its batches."""
     random, notes = np.random.default_rng(seed), list[str]()
     sample, keys, heights = None, np.empty(0), []
@@ -183,12 +183,12 @@ def _scan(reader: Parcel[Reader], path: Path, seed: int, n_rows: int) -> Parcel[
                 keep = keys <= np.sort(keys)[:n_rows][-1]
                 both = Cells.join([sample, cells] if sample else [cells])
                 sample, keys = both.filter(pl.Series(keep)), keys[keep]
-    return Parcel(((sample, heights), notes))
+    return Payload(((sample, heights), notes))
 
 
-def _read(reader: Parcel[Reader], piece: Parcel[Piece]) -> Partition:
+def _read(reader: Payload[Reader], piece: Payload[Piece]) -> Partition:
     X, y, _ = reader.content.read(piece.content)
-    return X.to_arrow(), np.asarray(y), None  # Dask may pickle these, to spill them: see `parcel`
+    return X.to_arrow(), np.asarray(y), None  # Dask may pickle these, to spill them: see `payload`
 
 
 @dataclass(frozen=True)
@@ -208,14 +208,14 @@ class Tally:
         return Tally(rows, unlabelled, self.total + other.total, self.values)
 
 
-def _tally(reader: Parcel[Reader], piece: Piece, classify: bool) -> Parcel[Any]:
+def _tally(reader: Payload[Reader], piece: Piece, classify: bool) -> Payload[Any]:
     X, y, unlabelled = reader.content.read(piece)
     counted = [column for column in X if column.dtype == pl.String] + [y] * classify
     values = {
         column.name: Counter(dict(column.drop_nulls().rename("").value_counts().iter_rows()))
         for column in counted
     }
-    return Parcel(
+    return Payload(
         (Tally(len(y), unlabelled, 0 if classify else float(y.cast(float).sum()), values), [])
     )
 

@@ -7,6 +7,7 @@ from sklearn.base import is_classifier
 
 import bagwood
 
+from ..estimators.base import fitted_of
 from .reading.cells import count, listing
 from .terminal import METRIC_NAMES, say, show_json, show_table
 
@@ -26,16 +27,18 @@ def run(path: Path, as_json: bool) -> None:
 
 def feature_names(model: Any) -> list[str]:
     """The model's columns. Those of an array are called as those of a file with no header."""
-    return list(model._schema.names or (f"column_{n + 1}" for n in range(model.n_features_in_)))
+    return list(
+        fitted_of(model).schema.names or (f"column_{n + 1}" for n in range(model.n_features_in_))
+    )
 
 
 def describe(model: Any) -> dict[str, Any]:
     """The facts of a model. One fitted in Python lacks those that `train` records."""
     summary: dict[str, Any] = {
         "model": type(model).__name__,
-        "n_estimators": len(model._members),
+        "n_estimators": len(fitted_of(model).members),
         "task": "classification" if is_classifier(model) else "regression",
-        "columns": dict(zip(feature_names(model), model._schema.kinds, strict=True)),
+        "columns": dict(zip(feature_names(model), fitted_of(model).schema.kinds, strict=True)),
         "oob_score": getattr(model, "oob_score_", None),
         "parameters": _changed_parameters(model),
     }
@@ -45,7 +48,7 @@ def describe(model: Any) -> dict[str, Any]:
         summary["classes"] = [c.tolist() for c in classes] if several else classes.tolist()
     tuned = [name for name, value in summary["parameters"].items() if _is_word(value, "oob")]
     summary["tuned"] = {n: getattr(model, f"{n}_") for n in tuned if hasattr(model, f"{n}_")}
-    return summary | model._notes.get("training", {})
+    return summary | fitted_of(model).notes.get("training", {})
 
 
 def _is_word(value: Any, word: str) -> bool:

@@ -6,6 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from ..estimators.base import annotate
 from .assessment import Assessment, assess, baseline
 from .dataset import Dataset, load_dataset
 from .options import ReadOptions, Roles
@@ -37,7 +38,7 @@ def run(
     seconds = time.perf_counter() - start
 
     assessment = assess(model, data, in_full=report is not None)
-    model._notes.update(training=facts(data, assessment), reading=data.reading)
+    annotate(model, training=facts(data, assessment), reading=data.reading)
     model.save(output)
     note(f"Saved the model to {output}.")
     summary = describe(model) | {"seconds": seconds}

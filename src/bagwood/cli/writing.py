@@ -13,7 +13,7 @@ from typing import IO, Any
 
 import polars as pl
 
-from ..storage.drafts import replacing
+from ..format.atomic_write import replacing
 from .reading.files import TABLE_SUFFIXES
 
 SHEET_ROWS, SHEET_COLUMNS, CELL_CHARACTERS = 1_048_576, 16_384, 32_767

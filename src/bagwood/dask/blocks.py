@@ -26,8 +26,8 @@ from ..estimators.state import COVERED
 from ..progress import progress_bar
 from .cluster import Job
 from .members import join, make, split
-from .parcel import Parcel
 from .partitions import survey
+from .payload import Payload
 from .shuffle import Layout, shuffle
 
 # The out-of-bag score comes from a sample of this many rows, or fewer if they are wide.
@@ -106,7 +106,7 @@ def _grow(
         sampling.append(dask.delayed(_sample)(recipe, n_sampled))
         members = range(at * n_members // n_blocks, (at + 1) * n_members // n_blocks)
         for run in split(members, block_rows, threads):
-            making.append(dask.delayed(_make)(recipe, Parcel((run, get_config())), n_sampled))
+            making.append(dask.delayed(_make)(recipe, Payload((run, get_config())), n_sampled))
             homes.append(at)
 
     results: list[Any] = [None] * (len(making) + n_blocks)
@@ -148,29 +148,29 @@ def _as_given(schema: Schema, matrix: Any) -> Any:
     return pd.DataFrame(matrix, columns=list(schema.names), copy=False)
 
 
-def _plan_block(plan: Parcel[tuple[Bagged, Layout]], records: Any, at: int) -> Parcel[Recipe]:
+def _plan_block(plan: Payload[tuple[Bagged, Layout]], records: Any, at: int) -> Payload[Recipe]:
     model, layout = plan.content
     data = layout.collect(records, at)
     if not model._uses_our_trees():
         data = replace(data, X=_as_given(data.schema, data.X), encoded=False)
-    return Parcel(model._recipe(data, None, {}, layout.seed), 2 * records.nbytes)  # with its ranks
+    return Payload(model._recipe(data, None, {}, layout.seed), 2 * records.nbytes)  # with its ranks
 
 
 def _make(
-    recipe: Parcel[Recipe], order: Parcel[tuple[range, dict[str, Any]]], n_sampled: int
-) -> Parcel[tuple[Members, NDArray[np.bool_]]]:
+    recipe: Payload[Recipe], order: Payload[tuple[range, dict[str, Any]]], n_sampled: int
+) -> Payload[tuple[Members, NDArray[np.bool_]]]:
     """Some members, and which of the block's sampled rows each left out."""
     members, config = order.content
     bags = recipe.content.bags
     left_out = unpack(bags.masks(members, 1), min(n_sampled, bags.n_rows))
-    return Parcel((make(recipe.content, members, config), left_out))
+    return Payload((make(recipe.content, members, config), left_out))
 
 
-def _sample(recipe: Parcel[Recipe], n_rows: int) -> Parcel[Sample]:
+def _sample(recipe: Payload[Recipe], n_rows: int) -> Payload[Sample]:
     data = recipe.content.data
     weights = np.ones(len(data.targets)) if data.weights is None else data.weights
     X, targets, weights = (np.array(x[:n_rows]) for x in (data.X, data.targets, weights))
-    return Parcel(Sample(X, targets, weights))
+    return Payload(Sample(X, targets, weights))
 
 
 def _score(model: Bagged, samples: list[Sample]) -> float:

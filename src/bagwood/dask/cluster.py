@@ -12,7 +12,7 @@ from distributed import Client, Future, LocalCluster, as_completed, get_client
 
 import bagwood
 
-from .parcel import Parcel, mismatch, upload
+from .payload import Payload, mismatch, upload
 
 IDLE_BYTES = 250 << 20  # a worker that has only imported its libraries
 USABLE_SHARE = 0.7  # of the memory limit: past this, Dask spills to disk
@@ -93,8 +93,8 @@ class Job:
         return int(min(room(w["memory_limit"], w["nthreads"]) for w in workers))
 
     def send(self, content: Any) -> Future:
-        """A `Parcel` of the content, on the cluster."""
-        self._futures.append(upload(self.client, Parcel(content)))
+        """A `Payload` of the content, on the cluster."""
+        self._futures.append(upload(self.client, Payload(content)))
         return self._futures[-1]
 
     def submit(self, function: Callable[..., Any], *arguments: Any, **options: Any) -> Future:

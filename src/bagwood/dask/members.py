@@ -10,7 +10,7 @@ from sklearn import config_context, get_config
 from ..estimators.base import Members, naming_infinity
 from ..estimators.recipe import Progress, Recipe, TreeRecipe
 from .cluster import Job
-from .parcel import Parcel
+from .payload import Payload
 
 # Dask cannot stop a running task, so each is kept short: to one member, or this many rows in all.
 ROWS_PER_TASK = 2**19
@@ -28,10 +28,10 @@ class Spreader:
         job, threads = self._job, self._job.threads()
         if self._sent is None or self._sent[0].data is not recipe.data:
             self._sent = recipe, job.send(recipe)
-        first, parcel = self._sent
+        first, payload = self._sent
         # Tuning tries other settings on the same data, and only those travel again.
         values = {field.name: getattr(recipe, field.name) for field in fields(recipe)}
-        changes = Parcel({k: v for k, v in values.items() if v is not getattr(first, k)})
+        changes = Payload({k: v for k, v in values.items() if v is not getattr(first, k)})
         spans = split(members, recipe.bags.n_rows, len(threads))
         futures = []
         for at, span in enumerate(spans):
@@ -39,7 +39,7 @@ class Spreader:
             hint = {}
             if len(spans) <= 2 * len(threads):
                 hint = {"workers": threads[at % len(threads)], "allow_other_workers": True}
-            futures.append(job.submit(_make_changed, parcel, changes, span, get_config(), **hint))
+            futures.append(job.submit(_make_changed, payload, changes, span, get_config(), **hint))
         parts, done = {}, 0
         for at, part in job.results(futures):
             parts[at] = part.content
@@ -68,6 +68,6 @@ def join(parts: Sequence[Any]) -> Members:
 
 
 def _make_changed(
-    recipe: Parcel[Any], changes: Parcel[dict[str, Any]], members: range, config: dict[str, Any]
-) -> Parcel[Members]:
-    return Parcel(make(replace(recipe.content, **changes.content), members, config))
+    recipe: Payload[Any], changes: Payload[dict[str, Any]], members: range, config: dict[str, Any]
+) -> Payload[Members]:
+    return Payload(make(replace(recipe.content, **changes.content), members, config))

@@ -23,7 +23,7 @@ from ..data.targets import Floats, Outputs, as_table, as_weights
 from ..estimators.bagged import Bagged
 from ..progress import progress_bar
 from .cluster import Job
-from .parcel import Parcel
+from .payload import Payload
 
 Partition = tuple[Any, Any, Any]  # X, y and weights or None, with the same rows
 
@@ -88,7 +88,7 @@ def _cut_again(parts: Sequence[Any], lengths: list[int], wanted: list[int]) -> l
 
 
 def _join_spans(parts: list[Any], spans: list[slice]) -> NDArray[Any]:
-    arrays = [np.asarray(part.content if isinstance(part, Parcel) else part) for part in parts]
+    arrays = [np.asarray(part.content if isinstance(part, Payload) else part) for part in parts]
     pieces = [array[span] for array, span in zip(arrays, spans, strict=True) if len(array)]
     return np.concatenate(pieces) if pieces else np.empty(0)
 
@@ -138,9 +138,9 @@ def _unite(levels: tuple[Any, ...], others: tuple[Any, ...]) -> tuple[Any, ...]:
 
 def survey(job: Job, model: Bagged, partitions: Sequence[Delayed]) -> tuple[Survey, list[int]]:
     """The schema and classes of the whole table, and how many rows of each partition count."""
-    parcel = job.send(model)
+    payload = job.send(model)
     futures = job.compute(
-        [dask.delayed(_survey)(parcel, part, at) for at, part in enumerate(partitions)]
+        [dask.delayed(_survey)(payload, part, at) for at, part in enumerate(partitions)]
     )
     whole, counts = None, []
     with progress_bar("Surveying", len(futures), bool(model.verbose)) as progress:
@@ -156,7 +156,7 @@ def survey(job: Job, model: Bagged, partitions: Sequence[Delayed]) -> tuple[Surv
     return whole, counts
 
 
-def _survey(model: Parcel[Bagged], partition: Partition, at: int) -> tuple[Survey | None, int]:
+def _survey(model: Payload[Bagged], partition: Partition, at: int) -> tuple[Survey | None, int]:
     X, y, weights = partition
     if sparse.issparse(X):
         raise ValueError("A Dask array of sparse blocks is not supported. Pass the sparse matrix.")

@@ -15,8 +15,8 @@ from ..data.tables import Source
 from ..estimators.base import Model
 from ..estimators.learners import as_given, count_rows
 from .cluster import check_versions, current_client
-from .parcel import Parcel, upload
 from .partitions import is_frame, split_rows
+from .payload import Payload, upload
 
 ROWS_PER_CHUNK = 100_000  # of an X that is in memory
 
@@ -92,13 +92,13 @@ def on_one_thread(model: Model) -> Model:
 
 
 def _share(model: Model) -> Delayed:
-    parcel = Parcel(on_one_thread(model))
+    payload = Payload(on_one_thread(model))
     if (client := current_client()) is not None and not client.asynchronous:
         check_versions(client)
         large = parse_bytes(dask.config.get("distributed.admin.large-graph-warning-threshold"))
-        if sys.getsizeof(parcel) > large / 2:  # too large to travel with every computation
-            return dask.delayed(upload(client, parcel))
-    return dask.delayed(parcel, traverse=False)
+        if sys.getsizeof(payload) > large / 2:  # too large to travel with every computation
+            return dask.delayed(upload(client, payload))
+    return dask.delayed(payload, traverse=False)
 
 
 def _lazily(
@@ -113,7 +113,7 @@ def _lazily(
         else:
             meta = pd.DataFrame(example, columns=columns).iloc[:0]
         meta.index = X._meta.index
-        return X.map_partitions(_answer_frame, model, method, output, Parcel(meta), meta=meta)
+        return X.map_partitions(_answer_frame, model, method, output, Payload(meta), meta=meta)
 
     if dask.is_dask_collection(X):
         parts, lengths = split_rows(X), X.chunks[0]
@@ -121,7 +121,7 @@ def _lazily(
         X = as_given(X)
         starts = range(0, max(count_rows(X), 1), ROWS_PER_CHUNK)
         chunks = [_safe_indexing(X, slice(first, first + ROWS_PER_CHUNK)) for first in starts]
-        parts = [dask.delayed(Parcel(chunk), traverse=False) for chunk in chunks]
+        parts = [dask.delayed(Payload(chunk), traverse=False) for chunk in chunks]
         lengths = list(map(count_rows, chunks))
     empty = example[:0]
     answers = [dask.delayed(_answer)(part, model, method, output, empty) for part in parts]
@@ -133,8 +133,8 @@ def _lazily(
     )
 
 
-def _answer(rows: Any, model: Parcel[Model], method: str, output: int | None, empty: Any) -> Any:
-    rows = rows.content if isinstance(rows, Parcel) else rows
+def _answer(rows: Any, model: Payload[Model], method: str, output: int | None, empty: Any) -> Any:
+    rows = rows.content if isinstance(rows, Payload) else rows
     if count_rows(rows) == 0:
         return empty
     answer = getattr(model.content, method)(rows)
@@ -142,7 +142,7 @@ def _answer(rows: Any, model: Parcel[Model], method: str, output: int | None, em
 
 
 def _answer_frame(
-    rows: Any, model: Parcel[Model], method: str, output: int | None, meta: Parcel[Any]
+    rows: Any, model: Payload[Model], method: str, output: int | None, meta: Payload[Any]
 ) -> Any:
     like = meta.content
     values = _answer(rows, model, method, output, like.to_numpy())

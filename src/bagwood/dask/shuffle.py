@@ -19,8 +19,8 @@ from ..data.schema import Schema
 from ..data.targets import Outputs, as_table, moderate
 from ..estimators.training import Training
 from .cluster import Job
-from .parcel import Parcel
 from .partitions import Partition, naming_partition, read_weights
+from .payload import Payload
 
 _DEALING, _MIXING = 1, 2  # streams of random numbers
 
@@ -79,14 +79,14 @@ def shuffle(
     job: Job, layout: Layout, partitions: Sequence[Delayed], counts: Sequence[int], n_blocks: int
 ) -> list[Delayed]:
     """The records of each block, for `Layout.collect`. Their numbers differ by one at most."""
-    parcel, hands = job.send(layout), []
+    payload, hands = job.send(layout), []
     # Each of a worker's ten senders holds on to the last chunk that it sent, so chunks are small.
     most_places = max(job.room() // 16 // (n_blocks * layout.record.itemsize), 1)
     starts = accumulate(counts, initial=0)
     for at, (partition, count, start) in enumerate(zip(partitions, counts, starts, strict=False)):
         if count:
             shape = (n_blocks, -(-count // n_blocks))
-            dealt = dask.delayed(_deal)(parcel, partition, at, start % n_blocks, shape)
+            dealt = dask.delayed(_deal)(payload, partition, at, start % n_blocks, shape)
             # An axis of unknown length keeps Dask from merging chunks to the size of a block.
             meta = np.empty((0, 0, 0), layout.record)
             hand = da.from_delayed(dealt, (*shape, np.nan), meta=meta)
@@ -96,5 +96,5 @@ def shuffle(
     return list(lines.to_delayed(optimize_graph=False).ravel())
 
 
-def _deal(layout: Parcel[Layout], *arguments: Any) -> Any:
+def _deal(layout: Payload[Layout], *arguments: Any) -> Any:
     return layout.content.deal(*arguments)[:, :, None]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from types import SimpleNamespace
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
@@ -224,3 +225,13 @@ class Regressor(RegressorMixin, Model):
     _classifies = False
 
     class_weight = None  # as on scikit-learn's regressors
+
+
+def fitted_of(model: Model) -> Any:
+    """What the estimator's fit left."""
+    return SimpleNamespace(members=model._fitted(), schema=model._schema, notes=model._notes)
+
+
+def annotate(model: Model, **notes: Any) -> None:
+    """Add plain values that are saved with the model."""
+    model._notes.update(notes)

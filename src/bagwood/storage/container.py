@@ -10,9 +10,9 @@ from typing import Any
 from numpy.typing import NDArray
 
 from .. import limits
+from ..format.atomic_write import replacing
 from . import arrays
 from .checks import FORMAT, integer, refuse_newer, reporting_damage, require
-from .drafts import replacing
 from .values import from_json, to_json
 
 MAGIC = b"\x89bagwood"

@@ -13,7 +13,7 @@ import numpy as np
 
 import bagwood
 
-from ...storage.drafts import replacing
+from ...format.atomic_write import replacing
 from ..assessment import Assessment
 from ..dataset import Dataset
 from . import findings

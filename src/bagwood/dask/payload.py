@@ -32,7 +32,7 @@ def mismatch(ours: str, others: dict[str, str | None]) -> VersionMismatch:
     )
 
 
-class Parcel(Generic[T]):
+class Payload(Generic[T]):
     """An object that Dask is to move whole: it knows its size, and is never searched or hashed.
 
     It is unpickled only when a task opens it, so that a failure to do so is that task's error.
@@ -88,15 +88,15 @@ class _Packer(cloudpickle.Pickler):
         return super().reducer_override(obj)
 
 
-def upload(client: Client, parcel: Parcel[Any]) -> Future:
-    """Put a parcel on the cluster, where each worker that needs it fetches it once.
+def upload(client: Client, payload: Payload[Any]) -> Future:
+    """Put a payload on the cluster, where each worker that needs it fetches it once.
 
     It travels as a task and not by `scatter`: the scheduler can run a task again, so the job
     survives the loss of every worker that held it.
     """
     with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 PB"}):
-        return client.submit(_arrive, parcel, key=f"bagwood-parcel-{uuid4().hex}")
+        return client.submit(_arrive, payload, key=f"bagwood-payload-{uuid4().hex}")
 
 
-def _arrive(parcel: Parcel[T]) -> Parcel[T]:
-    return parcel
+def _arrive(payload: Payload[T]) -> Payload[T]:
+    return payload

@@ -1,4 +1,4 @@
-"""Parcels arrive as they left."""
+"""Payloads arrive as they left."""
 
 import datetime
 import pickle
@@ -7,12 +7,12 @@ import numpy as np
 import polars as pl
 from polars.testing import assert_frame_equal, assert_series_equal
 
-from bagwood.dask.parcel import Parcel
+from bagwood.dask.payload import Payload
 
 
 def test_arrays_arrive_aligned_and_writable():
     array, buffers = np.arange(60.0).reshape(6, 10).T, []
-    head = pickle.dumps(Parcel(array), 5, buffer_callback=buffers.append)
+    head = pickle.dumps(Payload(array), 5, buffer_callback=buffers.append)
     as_from_a_socket = [memoryview(b"." + bytes(buffer))[1:] for buffer in buffers]
     arrived = pickle.loads(head, buffers=as_from_a_socket).content
     np.testing.assert_array_equal(arrived, array)
@@ -30,7 +30,7 @@ def test_polars_data_travels_without_its_own_pickling(monkeypatch):
             "size": pl.Series(["S", "L"], dtype=pl.Enum(["S", "M", "L"])),
         }
     )
-    whole, columns = pickle.loads(pickle.dumps(Parcel((frame, list(frame))))).content
+    whole, columns = pickle.loads(pickle.dumps(Payload((frame, list(frame))))).content
     assert_frame_equal(whole, frame)
     for arrived, column in zip(columns, frame, strict=True):
         assert_series_equal(arrived, column)

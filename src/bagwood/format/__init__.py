@@ -1,0 +1,1 @@
+"""Models as files and as pickles. docs/file-format.md describes both."""
