@@ -17,28 +17,23 @@ find_package(nanobind CONFIG REQUIRED)
 
 set(BAGWOOD_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitize=")
 
-# A small node passes through many files, so inlining across them pays.
-include(CheckIPOSupported)
-check_ipo_supported(RESULT inlines_across_files)
-
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/core/*.cpp)
 
 # Each instruction set gets a whole module of its own, so that the linker cannot
 # slip an AVX2 copy of some inline function into the baseline.
 function(add_kernel name)
   nanobind_add_module(${name} NOMINSIZE NOSTRIP NB_SUPPRESS_WARNINGS NB_DOMAIN bagwood${name} ${sources})
+  # All files compile as one unit: headers are read once, and calls between files can be inlined.
+  set_target_properties(${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
   target_include_directories(${name} PRIVATE src/core)
   target_compile_definitions(${name} PRIVATE BAGWOOD_MODULE=${name})
   # Fused multiply-add rounds differently, and every machine must give the same bits.
   # Packing a struct's fields into vectors stalls on the ones just written.
   set(flags -ffp-contract=off -fno-tree-slp-vectorize -Wall -Wextra -Wno-psabi ${ARGN})
   target_compile_options(${name} PRIVATE ${flags})
-  target_link_options(${name} PRIVATE ${flags})
   if(BAGWOOD_SANITIZE)
     target_compile_options(${name} PRIVATE -O1 -g1 -fsanitize=${BAGWOOD_SANITIZE} -fno-sanitize-recover=all)
     target_link_options(${name} PRIVATE -fsanitize=${BAGWOOD_SANITIZE})
-  elseif(inlines_across_files)
-    set_target_properties(${name} PROPERTIES INTERPROCEDURAL_OPTIMIZATION ON)
   endif()
   target_link_libraries(${name} PRIVATE Threads::Threads)
   install(TARGETS ${name} LIBRARY DESTINATION bagwood)

@@ -11,11 +11,11 @@
 #include <optional>
 #include <span>
 
-#include "bags.hpp"
-#include "buffer.hpp"
-#include "matrix.hpp"
-#include "threads.hpp"
-#include "trees.hpp"
+#include "base/buffer.hpp"
+#include "base/threads.hpp"
+#include "data/bags.hpp"
+#include "data/matrix.hpp"
+#include "data/trees.hpp"
 
 namespace bagwood {
 
@@ -55,16 +55,16 @@ struct Held : View {
   }
 };
 
-// Runs work(watch) without the GIL, taking it now and then for Ctrl-C and to report progress.
+// Runs work(progress) without the GIL, taking it now and then for Ctrl-C and to report progress.
 template <class Work>
-auto released(Work work, nb::handle progress = nb::none()) {
-  Watch watch([progress](size_t done) {
+auto released(Work work, nb::handle report = nb::none()) {
+  Progress progress([report](size_t done) {
     const nb::gil_scoped_acquire gil;
     if (PyErr_CheckSignals() != 0) throw nb::python_error();
-    if (!progress.is_none()) progress(done);
+    if (!report.is_none()) report(done);
   });
   const nb::gil_scoped_release release;
-  return work(watch);
+  return work(progress);
 }
 
 inline void require_fit(const Trees& trees, const Matrix& matrix) {
@@ -73,8 +73,8 @@ inline void require_fit(const Trees& trees, const Matrix& matrix) {
 }
 
 void bind_growing(nb::module_& module);
-void bind_walking(nb::module_& module);
-void bind_judging(nb::module_& module);
+void bind_predicting(nb::module_& module);
+void bind_out_of_bag(nb::module_& module);
 void bind_quantiles(nb::module_& module);
 void bind_explaining(nb::module_& module);
 

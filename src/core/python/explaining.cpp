@@ -1,5 +1,5 @@
+#include "analysis/shap.hpp"
 #include "python/binding.hpp"
-#include "shap/shap.hpp"
 
 namespace bagwood {
 namespace {
@@ -15,10 +15,10 @@ void explain(const Held<Trees>& trees, In<double> node_weights, In<double> tree_
           "the values have the wrong size");
   for (const uint32_t output : span_of(outputs)) require(output < trees.width, "no such output");
   require(threads > 0, "there must be a thread");
-  released([&](Watch& watch) {
+  released([&](Progress& progress) {
     add_base_values(trees, node_weights.data(), tree_weights.data(), base_values.data());
     shap_values(trees, node_weights.data(), tree_weights.data(), matrix, span_of(outputs),
-                values.data(), threads, watch);
+                values.data(), threads, progress);
   });
 }
 

@@ -1,8 +1,8 @@
 #include <numeric>
 
-#include "grow.hpp"
+#include "data/resample.hpp"
+#include "grow/grow.hpp"
 #include "python/binding.hpp"
-#include "resample.hpp"
 
 namespace bagwood {
 namespace {
@@ -22,8 +22,8 @@ void make_table(Table* self, const Held<Matrix>& matrix, std::vector<uint32_t> n
   require(matrix.rows > 0 && matrix.columns > 0 && n_levels.size() == matrix.columns,
           "X is empty, or differs from its levels");
   require(!for_random_cuts || matrix.sparse() || matrix.row_major(), "X is not stored by rows");
-  released([&](Watch& watch) {
-    new (self) Table(matrix, std::move(n_levels), for_random_cuts, threads, watch);
+  released([&](Progress& progress) {
+    new (self) Table(matrix, std::move(n_levels), for_random_cuts, threads, progress);
   });
 }
 
@@ -57,8 +57,8 @@ void draw_counts(const Held<Bags>& bags, size_t member, Array<uint32_t> out) {
 void draw_masks(const Held<Bags>& bags, size_t first, Array<uint8_t> out, size_t threads) {
   require(out.ndim() == 2 && out.shape(1) == bags.mask_size(), "the masks have the wrong shape");
   std::vector<std::vector<uint32_t>> counts(threads);
-  released([&](Watch& watch) {
-    parallel_for(out.shape(0), threads, watch, [&](size_t k, size_t worker) {
+  released([&](Progress& progress) {
+    parallel_for(out.shape(0), threads, progress, [&](size_t k, size_t worker) {
       bags.left_out(first + k, counts[worker], out.data() + k * bags.mask_size());
     });
   });
@@ -73,7 +73,7 @@ void draw_by_weight(In<double> ends, In<double> chances, Array<int64_t> counts) 
 nb::dict grow_trees(const Table& table, In<double> y, size_t width,
                     std::optional<In<double>> weights, Settings settings, uint64_t seed,
                     size_t first, size_t count, const Held<Bags>* bags,
-                    std::optional<In<uint32_t>> columns, size_t threads, nb::handle progress) {
+                    std::optional<In<uint32_t>> columns, size_t threads, nb::handle report) {
   const Matrix& matrix = table.matrix;
   require(y.ndim() == 2 && y.shape(0) == matrix.rows && (!bags || bags->n_rows == matrix.rows),
           "X, y and the bags differ in their rows");
@@ -83,11 +83,11 @@ nb::dict grow_trees(const Table& table, In<double> y, size_t width,
   require(settings.max_features > 0 && settings.min_leaf_rows > 0, "a setting is zero");
   settings.column_subsets = columns.has_value();
   const Targets targets{y.data(), y.shape(1), width, data_of(weights, matrix.rows)};
-  const Order order{seed, first, count, bags,
-                    columns ? span_of(*columns) : std::span<const uint32_t>()};
-  Grown grown =
-      released([&](Watch& watch) { return grow(table, targets, settings, order, threads, watch); },
-               progress);
+  const TreeRange order{seed, first, count, bags,
+                        columns ? span_of(*columns) : std::span<const uint32_t>()};
+  Grown grown = released(
+      [&](Progress& progress) { return grow(table, targets, settings, order, threads, progress); },
+      report);
   nb::dict arrays;
   Grown::each([&](const char* name, auto array) { arrays[name] = to_numpy(grown.*array); });
   return arrays;

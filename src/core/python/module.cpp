@@ -1,4 +1,4 @@
-#include "digest.hpp"
+#include "data/digest.hpp"
 #include "python/binding.hpp"
 
 namespace bagwood {
@@ -29,7 +29,7 @@ void sparse_matrix(Held<Matrix>* self, In<Real> values, In<int32_t> column_of,
 
 void digest(const Held<Matrix>& matrix, Array<uint64_t> digests, size_t threads) {
   require(digests.size() == matrix.columns, "the digests have the wrong size");
-  released([&](Watch& watch) { add_digests(matrix, digests.data(), threads, watch); });
+  released([&](Progress& progress) { add_digests(matrix, digests.data(), threads, progress); });
 }
 
 bool has_avx2() {
@@ -60,8 +60,8 @@ BAGWOOD_DEFINE(BAGWOOD_MODULE) {
       .def("__init__", sparse_matrix<double>, "values"_a, "column_of"_a, "row_start"_a,
            "columns"_a);
   bind_growing(module);
-  bind_walking(module);
-  bind_judging(module);
+  bind_predicting(module);
+  bind_out_of_bag(module);
   bind_quantiles(module);
   bind_explaining(module);
 }

@@ -1,14 +1,14 @@
 // What leaves know beyond their own value: their bag's targets, and their out-of-bag rows'.
-#include "quantiles.hpp"
+#include "analysis/quantiles.hpp"
 
-#include "leave_out.hpp"
+#include "analysis/oob_nodes.hpp"
 #include "python/binding.hpp"
 
 namespace bagwood {
 namespace {
 
-Endings endings_of(const In<int32_t>& leaves, const In<int64_t>& node_start,
-                   const In<int64_t>& node_first) {
+RowLeaves row_leaves_of(const In<int32_t>& leaves, const In<int64_t>& node_start,
+                        const In<int64_t>& node_first) {
   require(leaves.ndim() == 2 && node_start.size() == leaves.shape(0) + 1 && node_first.size() > 0,
           "the leaves have the wrong shape");
   const auto starts = span_of(node_start);
@@ -22,28 +22,28 @@ void file(In<int32_t> leaves, In<int64_t> node_start, In<int64_t> node_first,
           const Held<Bags>& bags, size_t first_member, In<uint32_t> order, In<uint32_t> rank_of_row,
           const std::optional<In<double>>& row_weights, Array<uint32_t> ranks, Array<double> shares,
           size_t threads) {
-  const Endings endings = endings_of(leaves, node_start, node_first);
-  const size_t n = endings.rows;
+  const RowLeaves row_leaves = row_leaves_of(leaves, node_start, node_first);
+  const size_t n = row_leaves.rows;
   require(bags.n_rows == n && rank_of_row.size() == n &&
               std::ranges::all_of(span_of(order), [=](uint32_t row) { return row < n; }) &&
-              ranks.size() == size_t(endings.node_first.back()) && shares.size() == ranks.size(),
+              ranks.size() == size_t(row_leaves.node_first.back()) && shares.size() == ranks.size(),
           "the targets do not fit");
   const double* weights = data_of(row_weights, n);
-  released([&](Watch& watch) {
-    file_targets(endings, bags, first_member, span_of(order), rank_of_row.data(), weights,
-                 ranks.data(), shares.data(), threads, watch);
+  released([&](Progress& progress) {
+    file_targets(row_leaves, bags, first_member, span_of(order), rank_of_row.data(), weights,
+                 ranks.data(), shares.data(), threads, progress);
   });
 }
 
 void find(In<int32_t> leaves, In<int64_t> node_start, In<int64_t> node_first, In<uint32_t> ranks,
           In<double> shares, In<double> levels, Array<int64_t> quantiles, size_t threads) {
-  const Endings endings = endings_of(leaves, node_start, node_first);
-  require(ranks.size() == size_t(endings.node_first.back()) && shares.size() == ranks.size() &&
-              quantiles.size() == endings.rows * levels.size(),
+  const RowLeaves row_leaves = row_leaves_of(leaves, node_start, node_first);
+  require(ranks.size() == size_t(row_leaves.node_first.back()) && shares.size() == ranks.size() &&
+              quantiles.size() == row_leaves.rows * levels.size(),
           "the quantiles do not fit");
-  released([&](Watch& watch) {
-    find_quantiles(endings, ranks.data(), shares.data(), span_of(levels), quantiles.data(), threads,
-                   watch);
+  released([&](Progress& progress) {
+    find_quantiles(row_leaves, ranks.data(), shares.data(), span_of(levels), quantiles.data(),
+                   threads, progress);
   });
 }
 
@@ -58,9 +58,9 @@ void leave(In<int64_t> parent, In<double> by_node, In<int32_t> leaf, In<int64_t>
     require(parent.data()[i] < int64_t(i), "a parent follows its child");
   for (int32_t node : span_of(leaf))
     require(size_t(node) < parent.size(), "a leaf is out of range");
-  const Testimony testimony{width,         span_of(parent), by_node.data(),
-                            span_of(leaf), unit.data(),     by_row.data()};
-  released([&](Watch& watch) { leave_out(testimony, nodes.data(), means.data(), watch); });
+  const OobNodeSums sums{width,         span_of(parent), by_node.data(),
+                         span_of(leaf), unit.data(),     by_row.data()};
+  released([&](Progress& progress) { leave_out(sums, nodes.data(), means.data(), progress); });
 }
 
 }  // namespace

@@ -1,0 +1,40 @@
+// Rows picked out 64 at a time, as the bits of a word.
+#pragma once
+
+#include <algorithm>
+#include <bit>
+#include <cstdint>
+
+#include "base/simd.hpp"
+
+namespace bagwood {
+
+inline constexpr size_t kWord = 64;
+
+// Bit k says whether test(begin + k) holds, for those below `end`.
+template <class Test>
+uint64_t bits_where(size_t begin, size_t end, Test test) {
+  uint64_t bits = 0;
+  if (end - begin < kWord) {
+    for (size_t i = end; i-- > begin;) bits = 2 * bits + test(i);
+    return bits;
+  }
+  uint8_t flags[kWord];  // by way of bytes, so that the tests are vectorised
+  for (size_t k = 0; k < kWord; ++k) flags[k] = -test(begin + k);
+#ifdef __AVX2__
+  for (size_t k = 0; k < kWord; k += 32)
+    bits |= uint64_t{static_cast<uint32_t>(_mm256_movemask_epi8(load<__m256i>(flags + k)))} << k;
+#else
+  for (size_t k = 0; k < kWord; k += 8)
+    bits |= (load<uint64_t>(flags + k) & 0x8040201008040201) * 0x0101010101010101 >> 56 << k;
+#endif
+  return bits;
+}
+
+// Calls use(begin + k) for each bit k that is set, lowest first.
+template <class Use>
+void each_bit(uint64_t bits, size_t begin, Use use) {
+  for (; bits; bits &= bits - 1) use(begin + std::countr_zero(bits));
+}
+
+}  // namespace bagwood

@@ -1,0 +1,56 @@
+// AdaBoost.R2's vote: for each row, the least member value with half the weight at or below it.
+#pragma once
+
+#include <limits>
+#include <span>
+
+#include "base/simd.hpp"
+#include "base/threads.hpp"
+
+namespace bagwood {
+
+// Four rows at once, by bisection between values, which needs no sorting.
+inline Double4 weighted_median(std::span<const Double4> values, std::span<const double> weights,
+                               double half) {
+  Double4 low = values[0], high = low;
+  for (Double4 x : values) low = min(low, x), high = max(high, x);
+  // Each step rules out a value at least, so the count matters only if some are not numbers.
+  for (size_t step = 0; step < values.size() && largest(high - low) > 0; ++step) {
+    const Double4 middle = low * 0.5 + high * 0.5;
+    const Double4 pivot = choose(at_least(middle, high), low, max(middle, low));
+    Double4 weight{}, below = low, above = high;
+    for (size_t t = 0; t < values.size(); ++t) {
+      const Mask4 under = at_least(pivot, values[t]);
+      weight += keep(under, splat(weights[t]));
+      below = max(below, choose(under, values[t], low));
+      above = min(above, choose(under, high, values[t]));
+    }
+    const Mask4 reached = at_least(weight, splat(half));
+    high = choose(reached, below, high);
+    low = choose(reached, low, above);
+  }
+  return low;
+}
+
+// `values` is by member and row.
+inline void weighted_medians(const double* values, std::span<const double> weights,
+                             std::span<double> medians, size_t threads, Progress& progress) {
+  constexpr size_t kRows = 1024;
+  const size_t n = medians.size();
+  double total = 0;
+  for (double weight : weights) total += weight;
+  parallel_for((n + kRows - 1) / kRows, threads, progress, [&](size_t task, size_t) {
+    std::vector<Double4> four(weights.size());
+    for (size_t i = task * kRows; i < std::min(n, (task + 1) * kRows); i += 4) {
+      const size_t last = std::min<size_t>(3, n - 1 - i);
+      for (size_t t = 0; t < four.size(); ++t) {
+        const double* x = values + t * n + i;
+        four[t] = last == 3 ? load<Double4>(x) : Double4{x[0], x[last > 0], x[last], x[last]};
+      }
+      const Double4 median = weighted_median(four, weights, total / 2);
+      for (size_t k = 0; k <= last; ++k) medians[i + k] = median[k];
+    }
+  });
+}
+
+}  // namespace bagwood

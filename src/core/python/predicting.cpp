@@ -1,0 +1,132 @@
+#include <numeric>
+
+#include "predict/median.hpp"
+#include "predict/walk.hpp"
+#include "python/binding.hpp"
+
+namespace bagwood {
+namespace {
+
+using Masks = std::optional<In<uint8_t>>;
+
+std::span<const Node> as_nodes(std::span<const uint8_t> bytes) {
+  require(reinterpret_cast<uintptr_t>(bytes.data()) % alignof(Node) == 0, "nodes are misaligned");
+  return {reinterpret_cast<const Node*>(bytes.data()), bytes.size() / sizeof(Node)};
+}
+
+void make_trees(Held<Trees>* self, In<uint8_t> nodes, In<int64_t> node_start, In<uint32_t> depth,
+                In<double> values, In<int64_t> value_start, bool scalar, In<uint32_t> n_levels,
+                In<int32_t> level_order) {
+  const auto levels = span_of(n_levels);
+  const size_t total_levels = std::accumulate(levels.begin(), levels.end(), size_t{0});
+  const auto all_nodes = as_nodes(span_of(nodes));
+  require(values.ndim() == 2 && node_start.size() == depth.size() + 1 &&
+              value_start.size() == depth.size() + 1 &&
+              level_order.size() == depth.size() * total_levels,
+          "the trees' arrays do not agree");
+  new (self) Held<Trees>{};
+  self->hold(nodes);
+  static_cast<Trees&>(*self) = {all_nodes,
+                                self->hold(node_start),
+                                self->hold(depth),
+                                self->hold(values).data(),
+                                self->hold(value_start),
+                                values.shape(1),
+                                scalar,
+                                self->hold(n_levels),
+                                self->hold(level_order).data(),
+                                total_levels};
+}
+
+void walk_released(const Trees& trees, const Matrix& matrix, const Masks& masks, size_t threads,
+                   const std::function<void(const LeafBatch&)>& visit) {
+  require_fit(trees, matrix);
+  const uint8_t* bits = data_of(masks, trees.size() * ((matrix.rows + 7) / 8));
+  released([&](Progress& progress) { Walk{trees, matrix, bits, visit}.run(threads, progress); });
+}
+
+void add_values(const Held<Trees>& trees, const Held<Matrix>& matrix, Array<double> sums,
+                size_t threads, const Masks& masks, const std::optional<In<double>>& tree_weights) {
+  require(sums.size() == matrix.rows * trees.width, "the sums have the wrong size");
+  const double* weights = data_of(tree_weights, trees.size());
+  walk_released(trees, matrix, masks, threads, [&, out = sums.data()](const LeafBatch& at) {
+    const Trees own = trees;  // a local copy, which writing the sums cannot change
+    const double weight = weights ? weights[at.tree] : 1;
+    const auto [tree, rows, leaves] = at;
+    double* const first = out;
+    for (size_t i = 0; i < rows.size(); ++i)
+      own.add_value(tree, *leaves[i], weight, first + rows[i] * own.width);
+  });
+}
+
+void find_leaves(const Held<Trees>& trees, const Held<Matrix>& matrix, Array<int32_t> leaves,
+                 size_t threads, const Masks& masks) {
+  require(leaves.size() == matrix.rows * trees.size(), "the leaves have the wrong size");
+  walk_released(trees, matrix, masks, threads, [&](const LeafBatch& at) {
+    int32_t* out = leaves.data() + at.tree * matrix.rows;
+    const Node* root = trees.root(at.tree);
+    for (size_t i = 0; i < at.rows.size(); ++i) out[at.rows[i]] = at.leaves[i] - root;
+  });
+}
+
+void find_values(const Held<Trees>& trees, const Held<Matrix>& matrix, Array<double> values,
+                 size_t threads) {
+  require(trees.scalar && values.size() == matrix.rows * trees.size(), "the values do not fit");
+  walk_released(trees, matrix, {}, threads, [&](const LeafBatch& at) {
+    double* out = values.data() + at.tree * matrix.rows;
+    for (size_t i = 0; i < at.rows.size(); ++i) out[at.rows[i]] = at.leaves[i]->threshold;
+  });
+}
+
+void find_medians(In<double> values, In<double> weights, Array<double> medians, size_t threads) {
+  require(weights.size() > 0 && values.size() == weights.size() * medians.size(),
+          "the medians do not fit");
+  released([&](Progress& progress) {
+    weighted_medians(values.data(), span_of(weights), span_of(medians), threads, progress);
+  });
+}
+
+// Children follow their parents, so one pass backwards sums every subtree.
+void sum_upwards(In<uint8_t> node_bytes, Array<double> sums) {
+  const auto nodes = as_nodes(span_of(node_bytes));
+  require(sums.ndim() == 2 && sums.shape(0) == nodes.size(), "the sums have the wrong shape");
+  const size_t width = sums.shape(1);
+  const nb::gil_scoped_release release;
+  for (size_t i = nodes.size(); i-- > 0;) {
+    if (nodes[i].is_leaf()) continue;
+    require(i + nodes[i].left + 1 < nodes.size(), "a child is out of range");
+    const double* left = sums.data() + (i + nodes[i].left) * width;
+    for (size_t k = 0; k < width; ++k) sums.data()[i * width + k] += left[k] + left[width + k];
+  }
+}
+
+void find_depths(In<uint8_t> node_bytes, Array<uint32_t> depths) {
+  const auto nodes = as_nodes(span_of(node_bytes));
+  require(depths.size() == nodes.size(), "the depths have the wrong size");
+  uint32_t* depth = depths.data();
+  std::fill_n(depth, nodes.size(), 0);
+  for (size_t i = 0; i < nodes.size(); ++i) {
+    if (nodes[i].is_leaf()) continue;
+    require(i + nodes[i].left + 1 < nodes.size(), "a child is out of range");
+    depth[i + nodes[i].left] = depth[i + nodes[i].left + 1] = depth[i] + 1;
+  }
+}
+
+}  // namespace
+
+void bind_predicting(nb::module_& module) {
+  nb::class_<Held<Trees>>(module, "Trees")
+      .def("__init__", make_trees, "nodes"_a, "node_start"_a, "depth"_a, "values"_a,
+           "value_start"_a, "scalar"_a, "n_levels"_a, "level_order"_a)
+      .def("add_values", add_values, "matrix"_a, "sums"_a.noconvert(), "threads"_a,
+           "masks"_a.none(), "tree_weights"_a.none())
+      .def("find_values", find_values, "matrix"_a, "values"_a.noconvert(), "threads"_a)
+      .def("find_leaves", find_leaves, "matrix"_a, "leaves"_a.noconvert(), "threads"_a,
+           "masks"_a.none());
+  module.def("find_medians", find_medians, "values"_a, "weights"_a, "medians"_a.noconvert(),
+             "threads"_a);
+  module.def("sum_upwards", sum_upwards, "nodes"_a, "sums"_a.noconvert());
+  module.def("find_depths", find_depths, "nodes"_a, "depths"_a.noconvert());
+}
+
+}  // namespace bagwood
