@@ -45,7 +45,7 @@ def folder(table, tmp_path):
 @pytest.fixture
 def too_large(monkeypatch):
     monkeypatch.setattr("bagwood.cli.cluster.WHOLE_BYTES", 0)
-    monkeypatch.setattr("bagwood.cli.pieces.SAMPLE_CELLS", 600)
+    monkeypatch.setattr("bagwood.cli.partitions.SAMPLE_CELLS", 600)
     monkeypatch.setattr("bagwood.dask.cluster.Job.room", lambda job: 200_000)
 
 
@@ -75,7 +75,7 @@ def test_large_files_are_read_as_small_ones_are(run, remote, folder, tmp_path, t
     assert run("predict", paths[0], folder).out.count("\n") == 901
 
 
-def test_one_large_file_is_read_in_pieces(run, remote, tmp_path, too_large, monkeypatch):
+def test_one_large_file_is_read_in_parts(run, remote, tmp_path, too_large, monkeypatch):
     monkeypatch.setattr("bagwood.dask.cluster.Job.room", lambda job: 70_000_000)
     X = np.random.default_rng(0).integers(9, size=(25_000, 100), dtype=np.int8)
     rows = pd.DataFrame(X).add_prefix("x").assign(y=X[:, 0] + 0.5)
@@ -85,7 +85,7 @@ def test_one_large_file_is_read_in_pieces(run, remote, tmp_path, too_large, monk
     assert (summary["rows"], summary["task"]) == (25_000, "regression")
     assert summary["baseline_answer"] == pytest.approx(rows["y"].mean())
     assert summary["oob_score"] > 0.95
-    monkeypatch.setattr("bagwood.cli.pieces.MOST_PIECES", 1)
+    monkeypatch.setattr("bagwood.cli.partitions.MAX_FILE_PARTS", 1)
     assert "Split it into files" in run("train", path, *flags, *remote, status=2).err
 
 

@@ -149,16 +149,16 @@ def train(
 
     The target, the task and the way that the file is written are detected unless flags give them.
     """
-    from .recipe import Recipe
+    from .model_spec import ModelSpec
     from .train import run
 
-    recipe = Recipe(model.value, trees, tune, settings or [], seed)
+    spec = ModelSpec(model.value, trees, tune, settings or [], seed)
     if scheduler is None:
-        run(files, roles, options, recipe, output, report, as_json)
+        run(files, roles, options, spec, output, report, as_json)
     else:
-        from . import cluster
+        from .cluster import train_on_cluster
 
-        cluster.train(scheduler, files, roles, options, recipe, output, report, as_json)
+        train_on_cluster(scheduler, files, roles, options, spec, output, report, as_json)
 
 
 @command
@@ -204,9 +204,9 @@ def predict(
     if scheduler is None:
         run(model, files, options, request, output)
     else:
-        from . import cluster
+        from .cluster import predict_on_cluster
 
-        cluster.predict(scheduler, model, files, options, request, output)
+        predict_on_cluster(scheduler, model, files, options, request, output)
 
 
 @app.command("inspect")

@@ -12,12 +12,12 @@ import bagwood
 from ..analysis.compare import repeated_folds
 from ..progress import progress_bar
 from .dataset import Dataset
-from .recipe import leaves_rows_out
+from .model_spec import leaves_rows_out
 
 FOLDS = 5
 SLOW_FROM_ROWS = 20_000
 # Shuffling a column costs a prediction for each fold, so wide tables get just their best tried.
-MOST_SHUFFLED = 50
+MAX_SHUFFLED = 50
 
 
 @dataclass(frozen=True)
@@ -31,9 +31,9 @@ class Importance:
 
 @dataclass(frozen=True)
 class Assessment:
-    """Judgements of rows by members or models that were fitted without them.
+    """Results on held-out rows: from members, or models, that were fitted without them.
 
-    `prediction` holds class probabilities or values, NaN for a row that nothing judged.
+    `prediction` holds class probabilities or values, NaN for a row that was never held out.
     `curve` is the score after each member and `diversity` that of `OutOfBag`, where wanted.
     """
 
@@ -54,7 +54,7 @@ def baseline(data: Dataset) -> tuple[float, Any]:
 
 
 def assess(model: Any, data: Dataset, in_full: bool) -> Assessment:
-    """Judge a model that was fitted on `data`. `in_full` adds what only the report shows."""
+    """Score a model that was fitted on `data`. `in_full` adds what only the report shows."""
     if not leaves_rows_out(model):
         return _cross_validate(model, data, in_full)
     with progress_bar("Judging", 3, len(data.y) > SLOW_FROM_ROWS) as update:
@@ -77,7 +77,7 @@ def _cross_validate(model: Any, data: Dataset, in_full: bool) -> Assessment:
     names = data.X.columns
     if hasattr(model, "feature_importances_"):
         use = model.feature_importances_
-        names = [names[at] for at in np.argsort(-use)[:MOST_SHUFFLED] if use[at] > 0]
+        names = [names[at] for at in np.argsort(-use)[:MAX_SHUFFLED] if use[at] > 0]
 
     prediction = np.zeros((len(y), len(model.classes_)) if data.classify else len(y))
     scores, falls, curves = [], [], []

@@ -24,19 +24,21 @@ from ..dask.fitting import check_spreads
 from ..dask.payload import Payload, VersionMismatch
 from ..dask.predicting import on_one_thread
 from ..estimators.base import annotate
-from . import predict as predicting
-from . import train as training
 from .assessment import Assessment
 from .features import FeatureReader
+from .model_spec import ModelSpec, leaves_rows_out
 from .options import ReadOptions, Roles
-from .pieces import check_shared, read_in_pieces
+from .partitions import check_shared, read_partitions
+from .predict import Predictions, Request, predict_file
+from .predict import run as run_predict
 from .reading.files import STDIN, expand
-from .recipe import Recipe, leaves_rows_out
 from .summary import describe, show
 from .terminal import Notes, show_json
+from .train import run as run_train
+from .train import training_facts
 from .writing import check_not_a_table, check_outputs
 
-# Files are read whole, as with no cluster, up to this size on disk and this share of a task's room.
+# Up to this size on disk, and this share of one task's memory, files are read as with no cluster.
 WHOLE_BYTES = 200_000_000
 WHOLE_SHARE = 1 / 20
 CONNECT_SECONDS = 10
@@ -60,43 +62,43 @@ def connect(scheduler: str) -> Iterator[Job]:
         raise OSError(f"{error} The usual cause is too little memory for each thread.") from None
 
 
-def train(
+def train_on_cluster(
     scheduler: str,
     files: Sequence[str],
     roles: Roles,
     options: ReadOptions,
-    recipe: Recipe,
+    spec: ModelSpec,
     output: Path,
     report: Path | None,
     as_json: bool,
 ) -> None:
     paths = expand(files)
-    if recipe.model == "adaboost":
+    if spec.model == "adaboost":
         check_spreads(bagwood.AdaBoostClassifier())
     with connect(scheduler) as job:
         size = sum(path.stat().st_size for path in paths if path.is_file())
         if STDIN in paths or size <= min(WHOLE_BYTES, WHOLE_SHARE * job.room()):
             fit = partial(bagwood.dask.fit, client=job.client)
-            training.run(files, roles, options, recipe, output, report, as_json, fit)
+            run_train(files, roles, options, spec, output, report, as_json, fit)
             return
-        if report is not None or recipe.tune:
-            raise needs_all_rows("--tune" if recipe.tune else "--report")
+        if report is not None or spec.tune:
+            raise needs_all_rows("--tune" if spec.tune else "--report")
         check_outputs(paths, {"--output": output})
         check_not_a_table("--output", output, ".bagwood")
-        summary = _train_in_blocks(job, paths, roles, options, recipe, output)
+        summary = _train_in_blocks(job, paths, roles, options, spec, output)
     (show_json if as_json else show)(summary)
 
 
 def _train_in_blocks(
-    job: Job, paths: list[Path], roles: Roles, options: ReadOptions, recipe: Recipe, output: Path
+    job: Job, paths: list[Path], roles: Roles, options: ReadOptions, spec: ModelSpec, output: Path
 ) -> dict[str, Any]:
     note = Notes()
     note("The table is too large to read here, so the workers read it and fit it in blocks.")
-    table = read_in_pieces(job, paths, roles, options, note)
-    model = recipe.build(table.sample.classify)
+    table = read_partitions(job, paths, roles, options, note)
+    model = spec.build(table.sample.classify)
     if not leaves_rows_out(model):
         raise needs_all_rows("Cross-validation, which judges a model with bootstrap=False,")
-    if recipe.is_forest and not any("uncertainty" in setting for setting in recipe.settings):
+    if spec.is_forest and not any("uncertainty" in setting for setting in spec.settings):
         model.set_params(uncertainty=False)
         note("A model that is fitted in blocks cannot serve predict --interval.")
     check_fits_in_blocks(check_spreads(model.set_params(oob_score=True, verbose=1)))
@@ -105,23 +107,23 @@ def _train_in_blocks(
     seconds = time.perf_counter() - start
 
     assessment = Assessment(True, model.oob_score_, np.empty(0), [])
-    facts = training.facts(table.sample, assessment) | table.facts
+    facts = training_facts(table.sample, assessment) | table.facts
     annotate(model.set_params(verbose=0), training=facts, reading=table.sample.reading)
     model.save(output)
     note(f"Saved the model to {output}.")
     return describe(model) | {"seconds": seconds}
 
 
-def predict(
+def predict_on_cluster(
     scheduler: str,
     model_path: Path,
     files: Sequence[str],
     options: ReadOptions,
-    request: predicting.Request,
+    request: Request,
     output: Path | None,
 ) -> None:
     with connect(scheduler) as job:
-        predicting.run(model_path, files, options, request, output, partial(_predict_files, job))
+        run_predict(model_path, files, options, request, output, partial(_predict_files, job))
 
 
 def _predict_files(
@@ -129,10 +131,10 @@ def _predict_files(
     model: Any,
     paths: Sequence[Path],
     options: ReadOptions,
-    request: predicting.Request,
+    request: Request,
     note: Notes,
-) -> predicting.Answers:
-    """Workers answer a file each. They keep only a little ahead of the writing."""
+) -> Predictions:
+    """Each task predicts one file. Few are queued at a time, so that results do not pile up."""
     paths, payload = check_shared(job, paths), job.send(on_one_thread(model))
     waiting, ahead = iter(paths), 3 * len(job.threads()) + 1
     futures: list[Future] = []
@@ -147,10 +149,10 @@ def _predict_files(
 
 
 def _predict_file(
-    model: Payload[Any], path: Path, options: ReadOptions, request: predicting.Request
+    model: Payload[Any], path: Path, options: ReadOptions, request: Request
 ) -> Payload[tuple[list[pl.DataFrame], list[str]]]:
     notes: list[str] = []
     note: Any = notes.append
     features = FeatureReader(model.content, options, note)
-    answers = predicting.predict_file(model.content, features, path, request, note)
+    answers = predict_file(model.content, features, path, request, note)
     return Payload(([frame for frame, _ in answers], notes))

@@ -69,7 +69,7 @@ def run(
         "baseline_score": baseline(data)[0],
     }
     if report is not None:
-        from .report import write_comparison_report
+        from .report.pages import write_comparison_report
 
         write_comparison_report(report, summary, data, note.said)
         note(f"Wrote the report to {report}.")

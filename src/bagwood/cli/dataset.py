@@ -60,11 +60,13 @@ def load_dataset(paths: Sequence[Path], roles: Roles, options: ReadOptions, note
         table, cells = read_all(paths, options, note, lambda done: update(int(100 * done)))
     if len(paths) > 1:
         table = replace(table, name=f"{table.name} and {count(len(paths) - 1, 'other')}")
-    return settle(table, cells, roles, options, note)
+    return build_dataset(table, cells, roles, options, note)
 
 
-def settle(table: Table, cells: Cells, roles: Roles, options: ReadOptions, note: Note) -> Dataset:
-    """Settle the target, the task and each column's kind, from rows that have been read."""
+def build_dataset(
+    table: Table, cells: Cells, roles: Roles, options: ReadOptions, note: Note
+) -> Dataset:
+    """Choose the target, the task and each column's kind, from rows that have been read."""
     columns = list(table.columns)
     dropped = [find_column(name, columns, "--drop") for name in roles.drop or ()]
     forced = [find_column(name, columns, "--use") for name in roles.use or ()]

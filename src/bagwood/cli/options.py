@@ -72,7 +72,7 @@ class ReadOptions:
 
 @dataclass(frozen=True)
 class Expected:
-    """What a model's training file was like, which settles doubts about a new one."""
+    """What a model's training file was like, which decides what is ambiguous in a new one."""
 
     names: Sequence[str] = ()
     header: bool = True

@@ -20,7 +20,7 @@ from .reading.files import TABLE_SUFFIXES, are_large, expand, open_table
 from .terminal import Notes
 from .writing import check_outputs, table_writer
 
-Answers = Iterator[tuple[pl.DataFrame, float]]
+Predictions = Iterator[tuple[pl.DataFrame, float]]
 """Batches of output, each with how many files are done."""
 
 
@@ -75,7 +75,7 @@ class Request:
 
 def predict_locally(
     model: Any, paths: Sequence[Path], options: ReadOptions, request: Request, note: Notes
-) -> Answers:
+) -> Predictions:
     """The output for one file after another."""
     features = FeatureReader(model, options, note)
     for index, path in enumerate(paths):
@@ -89,7 +89,7 @@ def run(
     options: ReadOptions,
     request: Request,
     output: Path | None,
-    predict_files: Callable[..., Answers] = predict_locally,
+    predict_files: Callable[..., Predictions] = predict_locally,
 ) -> None:
     paths, note = expand(files), Notes()
     output = None if output == Path("-") else output
@@ -121,7 +121,7 @@ def run(
 
 def predict_file(
     model: Any, features: FeatureReader, path: Path, request: Request, note: Notes
-) -> Answers:
+) -> Predictions:
     """The output for a file in batches, each with the share of the file that is done."""
     with open_table(path, features.options, features.expected, note) as table:
         features.start(table)

@@ -11,7 +11,7 @@ from ..estimators.base import fitted_of
 from .reading.cells import count, listing
 from .terminal import METRIC_NAMES, say, show_json, show_table
 
-MOST_SHOWN = 10
+MAX_SHOWN = 10
 
 
 def run(path: Path, as_json: bool) -> None:
@@ -69,7 +69,7 @@ def show(summary: dict[str, Any]) -> None:
         _show_score(summary)
     elif summary["oob_score"] is not None:
         say(f"\nOut-of-bag score: {summary['oob_score']:.3f}")
-    if importance := summary.get("importance", [])[:MOST_SHOWN]:
+    if importance := summary.get("importance", [])[:MAX_SHOWN]:
         say("\nMost important columns, by the fall in score when one is shuffled", "bold")
         rows = [(c["name"], f"{c['mean']:.3f} ± {c['std_error']:.3f}") for c in importance]
         show_table(("", ""), rows, "lr")

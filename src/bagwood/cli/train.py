@@ -9,9 +9,9 @@ from typing import Any
 from ..estimators.base import annotate
 from .assessment import Assessment, assess, baseline
 from .dataset import Dataset, load_dataset
+from .model_spec import ModelSpec
 from .options import ReadOptions, Roles
 from .reading.files import expand
-from .recipe import Recipe
 from .summary import describe, show
 from .terminal import Notes, show_json
 from .writing import check_not_a_table, check_outputs
@@ -21,7 +21,7 @@ def run(
     files: Sequence[str],
     roles: Roles,
     options: ReadOptions,
-    recipe: Recipe,
+    spec: ModelSpec,
     output: Path,
     report: Path | None,
     as_json: bool,
@@ -32,25 +32,25 @@ def run(
     check_not_a_table("--output", output, ".bagwood")
     check_not_a_table("--report", report, ".html")
     data = load_dataset(paths, roles, options, note)
-    model = recipe.build(data.classify)
+    model = spec.build(data.classify)
     start = time.perf_counter()
     model = fit(model.set_params(verbose=1), data.X, data.y).set_params(verbose=0)
     seconds = time.perf_counter() - start
 
     assessment = assess(model, data, in_full=report is not None)
-    annotate(model, training=facts(data, assessment), reading=data.reading)
+    annotate(model, training=training_facts(data, assessment), reading=data.reading)
     model.save(output)
     note(f"Saved the model to {output}.")
     summary = describe(model) | {"seconds": seconds}
     if report is not None:
-        from .report import write_training_report
+        from .report.pages import write_training_report
 
         write_training_report(report, summary, data, assessment, note.said[:-1])
         note(f"Wrote the report to {report}.")
     (show_json if as_json else show)(summary)
 
 
-def facts(data: Dataset, assessment: Assessment) -> dict[str, Any]:
+def training_facts(data: Dataset, assessment: Assessment) -> dict[str, Any]:
     """What the model file remembers of its training, for `inspect`."""
     baseline_score, answer = baseline(data)
     return {

@@ -82,12 +82,12 @@ def table_writer(path: Path | None) -> Callable[[Frames], None]:
     return write
 
 
-def _defused(text: pl.Series) -> pl.Series:
+def _escape_formulas(text: pl.Series) -> pl.Series:
     risky = text.str.contains(_FORMULA) & ~text.str.contains(_NUMBER)
     return ("'" + text).zip_with(risky.fill_null(False), text).rename(text.name)
 
 
-def _flat(frame: pl.DataFrame) -> pl.DataFrame:
+def _plain_types(frame: pl.DataFrame) -> pl.DataFrame:
     """The frame with only the types that a cell can hold."""
     columns = []
     for column in frame:
@@ -100,25 +100,25 @@ def _flat(frame: pl.DataFrame) -> pl.DataFrame:
 
 
 def _write_delimited(frames: Frames, file: IO[bytes], separator: str) -> None:
-    for index, frame in enumerate(map(_flat, frames)):
+    for index, frame in enumerate(map(_plain_types, frames)):
         safe = pl.DataFrame(
             # An empty cell is written bare, and not as a pair of quotes.
-            _defused(column).replace("", None) if column.dtype == pl.String else column
+            _escape_formulas(column).replace("", None) if column.dtype == pl.String else column
             for column in frame
         )
-        safe.columns = _defused(pl.Series(frame.columns)).to_list()
+        safe.columns = _escape_formulas(pl.Series(frame.columns)).to_list()
         file.write(safe.write_csv(include_header=index == 0, separator=separator).encode())
     file.flush()
 
 
-def _scratch(path: Path) -> "tempfile.TemporaryDirectory[str]":
+def _temporary_folder(path: Path) -> "tempfile.TemporaryDirectory[str]":
     """A folder on the output's own disk."""
     return tempfile.TemporaryDirectory(prefix=".bagwood-", dir=path.parent)
 
 
 def _write_parquet(frames: Frames, path: Path) -> None:
     # Polars cannot append to a file, but it can stream several into one.
-    with _scratch(path) as folder:
+    with _temporary_folder(path) as folder:
         parts = []
         for index, frame in enumerate(frames):
             part = Path(folder) / f"{index}.parquet"
@@ -135,7 +135,7 @@ def _write_sheet(frames: Frames, path: Path) -> None:
         "remove_timezone": True,
         "default_date_format": "yyyy-mm-dd hh:mm:ss",
     }
-    with _scratch(path) as folder:
+    with _temporary_folder(path) as folder:
         book = xlsxwriter.Workbook(path, settings | {"tmpdir": folder})
         _fill_sheet(book, frames)
         try:
@@ -147,7 +147,7 @@ def _write_sheet(frames: Frames, path: Path) -> None:
 def _fill_sheet(book: Any, frames: Frames) -> None:
     sheet, row = book.add_worksheet("predictions"), 1
     sheet.freeze_panes(1, 0)
-    for frame in map(_flat, frames):
+    for frame in map(_plain_types, frames):
         if row + frame.height > SHEET_ROWS or frame.width > SHEET_COLUMNS:
             raise ValueError(
                 f"A sheet holds {SHEET_ROWS - 1:,} rows of {SHEET_COLUMNS:,} columns. "

@@ -28,13 +28,13 @@ class Cells:
         return cls(frame, origin.with_columns(source=pl.lit(source)))
 
     @classmethod
-    def join(cls, lots: Sequence["Cells"]) -> "Cells":
+    def join(cls, batches: Sequence["Cells"]) -> "Cells":
         try:
-            frame = pl.concat((cells.frame for cells in lots), how="vertical_relaxed")
+            frame = pl.concat((cells.frame for cells in batches), how="vertical_relaxed")
         except pl.exceptions.PolarsError as error:
             cause = str(error).splitlines()[0]
             raise ValueError(f"The files differ in the type of a column ({cause}).") from None
-        return cls(frame, pl.concat(cells.origin for cells in lots))
+        return cls(frame, pl.concat(cells.origin for cells in batches))
 
     def filter(self, keep: pl.Series) -> "Cells":
         return Cells(self.frame.filter(keep), self.origin.filter(keep))
@@ -53,7 +53,7 @@ class Cells:
 
 @dataclass(frozen=True)
 class Table:
-    """An open file. `batches` yields its rows, each lot with the share of the file read so far."""
+    """An open file. `batches` yields its rows, in batches, with the share read so far."""
 
     name: str
     columns: Sequence[str]

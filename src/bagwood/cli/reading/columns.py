@@ -12,20 +12,20 @@ from .cells import MISSING, NO_VALUE, Cells, Table, listing
 from .dates import DATETIME, order_evidence, parse_dates
 from .numbers import decimal_evidence, parse_numbers
 
-_PROBE = 2000
+_SAMPLE_CELLS = 2000
 _NO_VALUE = [case(word) for word in NO_VALUE for case in (str.lower, str.upper, str.title)]
 
 
 class Convention:
     """A choice between two readings, such as the decimal mark, that cells may leave open.
 
-    A flag settles it; or else the column's own cells; or else the other columns.
+    A flag decides; or else the column's own cells; or else the other columns.
     """
 
     def __init__(
-        self, evidence: Callable[[pl.Series], tuple[Any, pl.Series]], given: Any, doubt: str
+        self, evidence: Callable[[pl.Series], tuple[Any, pl.Series]], given: Any, message: str
     ) -> None:
-        self._evidence, self._given, self._doubt = evidence, given, doubt
+        self._evidence, self._given, self._message = evidence, given, message
         self.chosen: dict[str, Any] = {}
 
     def choose(self, text: pl.Series, cells: Cells, fallback: Any) -> Any:
@@ -33,15 +33,15 @@ class Convention:
         if self._given is not None:
             return self._given
         if text.name not in self.chosen:
-            choice, open_cells = self._evidence(text)
-            if choice is None and not open_cells.any():
+            choice, ambiguous = self._evidence(text)
+            if choice is None and not ambiguous.any():
                 return None
             if choice is None:
                 columns = (column for column in cells.frame if column.dtype == pl.String)
                 shown = set(self.chosen.values()) or {self._evidence(c)[0] for c in columns}
                 choice = _only(shown - {None}, fallback)
             if choice is None:
-                raise ValueError(f"{cells.describe(text.name, open_cells)} {self._doubt}")
+                raise ValueError(f"{cells.describe(text.name, ambiguous)} {self._message}")
             self.chosen[text.name] = choice
         return self.chosen[text.name]
 
@@ -103,20 +103,20 @@ class ColumnReader:
             return self.categories(cells, name)
 
         text = self._values(cells, name).drop_nulls()
-        probe = text.sample(min(len(text), _PROBE), seed=0)
-        if not len(probe):
+        sample = text.sample(min(len(text), _SAMPLE_CELLS), seed=0)
+        if not len(sample):
             return self.categories(cells, name)
-        digits = probe.str.contains(r"\d|(?i)^(true|false)$")
+        digits = sample.str.contains(r"\d|(?i)^(true|false)$")
         if not digits.any():
             return self.categories(cells, name)
         pattern = self._options.date_format
-        as_numbers = parse_numbers(probe, ".").is_not_null()
+        as_numbers = parse_numbers(sample, ".").is_not_null()
         if not as_numbers.all():
-            as_numbers |= parse_numbers(probe, ",").is_not_null()
-        if _mostly(probe, as_numbers) and not (pattern and self._fit(probe, pattern)):
+            as_numbers |= parse_numbers(sample, ",").is_not_null()
+        if _mostly(sample, as_numbers) and not (pattern and self._fit(sample, pattern)):
             return self.numbers(cells, name, f" or --category {shlex.quote(name)}")
-        as_dates = parse_dates(probe, True, pattern).is_not_null()
-        if _mostly(probe, as_dates | parse_dates(probe, False).is_not_null()):
+        as_dates = parse_dates(sample, True, pattern).is_not_null()
+        if _mostly(sample, as_dates | parse_dates(sample, False).is_not_null()):
             return self.dates(cells, name, f" or --category {shlex.quote(name)}")
         return self.categories(cells, name)
 

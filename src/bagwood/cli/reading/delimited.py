@@ -19,7 +19,7 @@ BLOCK = 1 << 22
 LONGEST_LINE = 1 << 26
 # In the order that settles a tie. A space stands for any run of spaces and tabs.
 SEPARATORS = {",": "comma", "\t": "tab", ";": "semicolon", "|": "pipe", " ": "space"}
-_JOINT = "\x1f"  # ASCII's unit separator, between cells whose quotes have been removed
+_UNIT_SEPARATOR = "\x1f"  # ASCII's unit separator, between cells whose quotes have been removed
 
 
 def open_delimited(
@@ -66,7 +66,7 @@ def _detect_encoding(stream: IO[bytes]) -> str:
 
 
 def _blocks(text: io.TextIOWrapper, name: str) -> Iterator[str]:
-    """The text in pieces that each end with a line's end."""
+    """The text in blocks that each end with a line's end."""
     try:
         while block := text.read(BLOCK):
             rest = text.readline(LONGEST_LINE)
@@ -97,7 +97,7 @@ def _detect_separator(lines: list[str], names: Sequence[str]) -> str:
     """
     keys = {name_key(name) for name in names}
 
-    def merit(separator: str) -> tuple[int, float]:
+    def score(separator: str) -> tuple[int, float]:
         rows = [cells for _, cells in _sample(lines, separator)]
         if not rows:
             return 0, 0.0
@@ -112,7 +112,7 @@ def _detect_separator(lines: list[str], names: Sequence[str]) -> str:
         # Spaces also stand inside text, so they must do clearly better.
         return named, (0.7 if separator == " " else 1) * (0.1 + whole) * agree / len(rows)
 
-    return max(SEPARATORS, key=merit)
+    return max(SEPARATORS, key=score)
 
 
 def _is_value(cell: str) -> bool:
@@ -147,7 +147,7 @@ def _split(
     for block in filter(None, blocks):
         if '"' in block or separator == " ":
             numbers, rows, n_lines = _unquote(block, blocks, separator, number, source)
-            yield pl.Series(numbers, dtype=pl.Int64), pl.Series(rows).str.split(_JOINT)
+            yield pl.Series(numbers, dtype=pl.Int64), pl.Series(rows).str.split(_UNIT_SEPARATOR)
         else:
             n_lines = block.count("\n")
             lines = pl.Series([block[:-1]]).str.split("\n")[0]
@@ -179,7 +179,7 @@ def _unquote(
                 spanned = iter(lines[done : reader.line_num])
                 next(_reader(spanned, separator, strict=True))
             numbers.append(number + done)
-            rows.append(_JOINT.join(row))
+            rows.append(_UNIT_SEPARATOR.join(row))
             done = reader.line_num
     except csv.Error:
         raise ValueError(

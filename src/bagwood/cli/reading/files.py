@@ -64,7 +64,7 @@ def open_table(path: Path, options: ReadOptions, expected: Expected, note: Note)
     name = "standard input" if path == STDIN else str(path)
     with ExitStack() as stack:
         if path == STDIN or not path.is_file():
-            path = _spool(path, stack)
+            path = _copy_to_file(path, stack)
         raw = stack.enter_context(path.open("rb"))
         magic, size = raw.read(8), max(path.stat().st_size, 1)
         raw.seek(0)
@@ -94,18 +94,18 @@ def read_all(
 ) -> tuple[Table, Cells]:
     """The first file's description, and the rows of all. `update` takes the files read so far."""
     first: Table | None = None
-    lots = []
+    batches = []
     for index, path in enumerate(paths):
         expected = Expected(first.columns, first.header) if first else Expected()
         with open_table(path, options, expected, note) as table:
             first = first or table
             for cells, done in table.batches_like(first):
-                lots.append(cells)
+                batches.append(cells)
                 update(index + done)
     assert first is not None
-    if not any(cells.frame.height for cells in lots):
+    if not any(cells.frame.height for cells in batches):
         raise ValueError(f"{first.name} has column names but no rows.")
-    return first, Cells.join(lots)
+    return first, Cells.join(batches)
 
 
 def _refuse_flags(options: ReadOptions, fields: Sequence[str], reason: str) -> None:
@@ -114,7 +114,7 @@ def _refuse_flags(options: ReadOptions, fields: Sequence[str], reason: str) -> N
             raise ValueError(f"--{field.replace('_', '-')} does not apply: {reason}.")
 
 
-def _spool(path: Path, stack: ExitStack) -> Path:
+def _copy_to_file(path: Path, stack: ExitStack) -> Path:
     """Copy a pipe to a temporary file: detection reads the start twice, and Parquet the end."""
     if path == STDIN and sys.stdin.isatty():
         raise ValueError("'-' stands for standard input, but nothing is piped in.")

@@ -201,7 +201,7 @@ def _extent(row: list[str]) -> int:
 def data_rows(
     grids: Iterable[tuple[pl.Series, pl.Series, float]], layout: Layout, source: str, note: Note
 ) -> Iterator[tuple[Cells, float]]:
-    """Turn lots of (row numbers, lists of cells, share read) into the table's rows.
+    """Turn batches of (row numbers, lists of cells, share read) into the table's rows.
 
     Empty rows, repeats of the header, and totals or remarks at the foot are left out.
     """
@@ -209,7 +209,7 @@ def data_rows(
     empty = repeats = 0
     for numbers, lists, done in grids:
         wanted = numbers >= layout.start
-        cells, sizes = _spread(numbers.filter(wanted), lists.filter(wanted), layout, source)
+        cells, sizes = _to_columns(numbers.filter(wanted), lists.filter(wanted), layout, source)
         filled = cells.frame.select(pl.any_horizontal(pl.all() != "")).to_series()
         named = (pl.nth(at) == name for at, name in enumerate(layout.names))
         repeat = cells.frame.select(pl.all_horizontal(named)).to_series()
@@ -217,19 +217,19 @@ def data_rows(
         repeats += int(repeat.sum())
         keep = filled & ~repeat
         if keep.any():
-            # The foot can only be told in the last lot, so each waits for the next.
+            # The footer can only be told in the last batch, so each waits for the next.
             if held:
                 yield _complete(held[0], held[1]), held[2]
             held = cells.filter(keep), sizes.filter(keep), done
     if held:
-        yield _complete(*_without_foot(held[0], held[1], note)), 1.0
+        yield _complete(*_without_footer(held[0], held[1], note)), 1.0
     if empty:
         note(f"Skipped {count(empty, 'empty row')}.")
     if repeats:
         note(f"Skipped {count(repeats, 'repeat')} of the header.")
 
 
-def _spread(
+def _to_columns(
     numbers: pl.Series, lists: pl.Series, layout: Layout, source: str
 ) -> tuple[Cells, pl.Series]:
     """One column for each name, and how many cells each row had."""
@@ -239,7 +239,7 @@ def _spread(
         beyond = lists.filter(long).list.slice(width).list.join("").str.strip_chars(PADDING) != ""
         if beyond.any():
             at = long.arg_true().filter(beyond)[0]
-            raise ValueError(_misfit(f"{source} {numbers[at]}", sizes[at], width))
+            raise ValueError(_wrong_width(f"{source} {numbers[at]}", sizes[at], width))
     frame = pl.DataFrame({"cells": lists}).select(
         pl.col("cells")
         .list.get(at, null_on_oob=True)
@@ -251,7 +251,7 @@ def _spread(
     return Cells.of(frame, source, numbers), sizes
 
 
-def _without_foot(cells: Cells, sizes: pl.Series, note: Note) -> tuple[Cells, pl.Series]:
+def _without_footer(cells: Cells, sizes: pl.Series, note: Note) -> tuple[Cells, pl.Series]:
     frame, end = cells.frame, cells.frame.height
     total = frame.to_series().str.contains(_TOTAL)
     # "Total" is a category like any other if it also stands further up.
@@ -267,11 +267,11 @@ def _complete(cells: Cells, sizes: pl.Series) -> Cells:
     """Refuse short rows: nothing says which of their cells is the absent one."""
     short = (sizes < cells.frame.width).arg_true()
     if len(short):
-        raise ValueError(_misfit(cells.place(short[0]), sizes[short[0]], cells.frame.width))
+        raise ValueError(_wrong_width(cells.place(short[0]), sizes[short[0]], cells.frame.width))
     return cells
 
 
-def _misfit(place: str, size: int, width: int) -> str:
+def _wrong_width(place: str, size: int, width: int) -> str:
     return (
         f"{place} has {count(size, 'cell')}, but the table has {count(width, 'column')}. Mend "
         "that row (text that holds the separator needs quotes), or give --separator or "

@@ -12,7 +12,7 @@ from ..options import Expected, Note, ReadOptions
 from .cells import Table, listing, suggest
 from .layout import PADDING, SAMPLE_ROWS, data_rows, find_layout
 
-LARGEST_UNPACKED, MOST_CELLS = 4 << 30, 200_000_000
+LARGEST_UNPACKED, MAX_CELLS = 4 << 30, 200_000_000
 _CORNER = re.compile(rb'dimension ref="\w+:([A-Z]{1,3})(\d{1,9})"')
 
 
@@ -61,10 +61,10 @@ def _check_size(path: Path, name: str) -> None:
                 continue
             letters, rows = corner.groups()
             columns = sum((letter - 64) * 26**at for at, letter in enumerate(letters[::-1]))
-            if columns * int(rows) > MOST_CELLS:
+            if columns * int(rows) > MAX_CELLS:
                 raise ValueError(
                     f"A sheet of {name} reaches to cell {(letters + rows).decode()}, which makes "
-                    f"over {MOST_CELLS:,} cells. Delete unused rows and columns, or save as CSV."
+                    f"over {MAX_CELLS:,} cells. Delete unused rows and columns, or save as CSV."
                 )
 
 

@@ -1,4 +1,4 @@
-"""Charts as SVG data addresses, small enough to be read on a phone."""
+"""Charts as SVG data URLs, small enough to be read on a phone."""
 
 import base64
 import io
@@ -12,16 +12,16 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from numpy.typing import NDArray
 
 GREEN, GREY = "#1f6f54", "#8a938f"
-MOST_POINTS = 1500
+MAX_POINTS = 1500
 
 
-def curve(scores: NDArray[Any], metric: str, as_percent: bool) -> str:
+def curve_chart(scores: NDArray[Any], metric: str, as_percent: bool) -> str:
     axes = _axes("Trees", metric)
     axes.plot(np.arange(1, len(scores) + 1), scores, color=GREEN)
     axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
     if as_percent:
         axes.yaxis.set_major_formatter(PercentFormatter(1))
-    return _address(axes)
+    return _data_url(axes)
 
 
 def calibration(confidence: NDArray[Any], right: NDArray[Any]) -> str:
@@ -36,23 +36,23 @@ def calibration(confidence: NDArray[Any], right: NDArray[Any]) -> str:
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
         axis.set_major_formatter(PercentFormatter(1))
-    return _address(axes)
+    return _data_url(axes)
 
 
 def predicted_against_actual(prediction: NDArray[Any], truth: NDArray[Any]) -> str:
     axes = _axes("Predicted", "Actual")
-    some = np.random.default_rng(0).permutation(len(truth))[:MOST_POINTS]
+    some = np.random.default_rng(0).permutation(len(truth))[:MAX_POINTS]
     axes.plot(prediction[some], truth[some], "o", color=GREEN, alpha=0.35, ms=3.5, mew=0)
     ends = [prediction[some].min(), prediction[some].max()]
     axes.plot(ends, ends, "--", color=GREY, linewidth=1)
-    return _address(axes)
+    return _data_url(axes)
 
 
 def residuals(errors: NDArray[Any]) -> str:
     axes = _axes("Predicted minus actual", "Rows")
     reach = np.quantile(np.abs(errors), 0.99) or 1.0
     axes.hist(np.clip(errors, -reach, reach), bins=31, range=(-reach, reach), color=GREEN)
-    return _address(axes)
+    return _data_url(axes)
 
 
 def _axes(x_label: str, y_label: str) -> Axes:
@@ -64,7 +64,7 @@ def _axes(x_label: str, y_label: str) -> Axes:
     return axes
 
 
-def _address(axes: Axes) -> str:
+def _data_url(axes: Axes) -> str:
     picture = io.BytesIO()
     # A fixed salt and no date, so that one model always gives one page.
     with matplotlib.rc_context({"svg.hashsalt": "bagwood"}):

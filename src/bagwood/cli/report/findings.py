@@ -1,4 +1,4 @@
-"""The figures and verdicts that the reports show."""
+"""The figures and conclusions that the reports show."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from ..assessment import Importance
 from ..dataset import Dataset
-from . import charts
+from .charts import calibration, curve_chart, predicted_against_actual, residuals
 
-MOST_CLASSES, MOST_BARS, MOST_SUSPECTS = 10, 15, 10
+MAX_CLASSES, MAX_BARS, MAX_SUSPECTS = 10, 15, 10
 # A gain in accuracy or R² below this is not worth twice the trees.
 WORTHWHILE_GAIN = 0.003
 
@@ -27,7 +27,7 @@ def class_errors(data: Dataset, shares: NDArray[Any], classes: list[Any]) -> dic
 
     # The commonest classes get a row and a column each. The rest share one.
     sizes = np.bincount(truth, minlength=len(classes))
-    shown = np.sort(np.argsort(-sizes, kind="stable")[:MOST_CLASSES])
+    shown = np.sort(np.argsort(-sizes, kind="stable")[:MAX_CLASSES])
     slot = np.full(len(classes), len(shown))
     slot[shown] = np.arange(len(shown))
     labels = [classes[at] for at in shown] + ["(others)"] * (len(classes) > len(shown))
@@ -38,7 +38,7 @@ def class_errors(data: Dataset, shares: NDArray[Any], classes: list[Any]) -> dic
     lead = confidence - shares[np.arange(len(rows)), truth]
     suspects = [
         _suspect(data, rows[at], classes[answer[at]]) | {"confidence": confidence[at]}
-        for at in np.argsort(-lead, kind="stable")[:MOST_SUSPECTS]
+        for at in np.argsort(-lead, kind="stable")[:MAX_SUSPECTS]
         if lead[at] > 0 and confidence[at] > 0.5
     ]
     return {
@@ -50,7 +50,7 @@ def class_errors(data: Dataset, shares: NDArray[Any], classes: list[Any]) -> dic
         "matrix": list(zip(labels, matrix.tolist(), found, strict=True)),
         "confidence": confidence.mean(),
         "right": right.mean(),
-        "calibration": charts.calibration(confidence, right),
+        "calibration": calibration(confidence, right),
         "suspects": suspects,
     }
 
@@ -60,15 +60,15 @@ def value_errors(data: Dataset, prediction: NDArray[Any]) -> dict[str, Any]:
     rows = np.flatnonzero(~np.isnan(prediction))
     truth, prediction = data.y.to_numpy()[rows], prediction[rows]
     errors, spread = prediction - truth, truth - truth.mean()
-    worst = np.argsort(-np.abs(errors), kind="stable")[:MOST_SUSPECTS]
+    worst = np.argsort(-np.abs(errors), kind="stable")[:MAX_SUSPECTS]
     return {
         # Twice the standard error of R², taken as the mean gain of a row over the baseline.
         "margin": 2 * np.std(spread**2 - errors**2) / np.sqrt(len(rows)) / np.mean(spread**2),
         "typical": np.abs(errors).mean(),
         "baseline_typical": np.abs(spread).mean(),
         "most_within": np.quantile(np.abs(errors), 0.9),
-        "scatter": charts.predicted_against_actual(prediction, truth),
-        "histogram": charts.residuals(errors),
+        "scatter": predicted_against_actual(prediction, truth),
+        "histogram": residuals(errors),
         "suspects": [_suspect(data, rows[at], prediction[at]) for at in worst],
     }
 
@@ -93,14 +93,14 @@ def growth(curve: NDArray[Any] | None, classify: bool) -> dict[str, Any] | None:
     middle, end = curve[n * 2 // 5 : n // 2 + 1], curve[n - 1 - n // 5 :]
     noise = 2 * max(middle.std(), end.std())
     return {
-        "chart": charts.curve(curve, "Accuracy" if classify else "R²", classify),
+        "chart": curve_chart(curve, "Accuracy" if classify else "R²", classify),
         "more_would_help": n < 20 or end.mean() - middle.mean() > max(noise, WORTHWHILE_GAIN),
     }
 
 
 def importance_bars(importance: Sequence[Importance]) -> list[dict[str, Any]]:
     """The top columns, with their bars and error bars as shares of the widest."""
-    top = [(c, float(np.nan_to_num(c.std_error))) for c in importance[:MOST_BARS]]
+    top = [(c, float(np.nan_to_num(c.std_error))) for c in importance[:MAX_BARS]]
     scale = max([1e-12, *(column.mean + error for column, error in top)])
     return [
         {

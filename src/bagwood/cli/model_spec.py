@@ -12,7 +12,7 @@ _WORDS = {"true": True, "false": False, "none": None, "null": None}
 
 
 @dataclass(frozen=True)
-class Recipe:
+class ModelSpec:
     """The model that was asked for, before the task is known."""
 
     model: str
@@ -38,7 +38,7 @@ class Recipe:
         return self.model in ("random-forest", "extra-trees")
 
     def build(self, classify: bool) -> Any:
-        """An estimator that leaves rows out of bag if it can, to be judged by them."""
+        """An estimator that leaves rows out of bag if it can, so that it has an OOB score."""
         given = dict(map(_parse_setting, self.settings))
         values: dict[str, Any] = {
             "n_estimators": _parse_value(self.trees or "100"),

@@ -1,6 +1,6 @@
 """Files too large for one machine, as typed partitions that the workers of a cluster read.
 
-A sample of all the files settles the target and each column's kind, just as a small table would.
+A sample of all the files decides the target and each column's kind, just as a small table would.
 """
 
 import math
@@ -22,7 +22,7 @@ from ..dask.cluster import Job
 from ..dask.partitions import Partition
 from ..dask.payload import Payload
 from ..progress import progress_bar
-from .dataset import Dataset, kind_of, settle
+from .dataset import Dataset, kind_of
 from .options import Expected, Note, ReadOptions, Roles
 from .reading.categories import variant_spellings
 from .reading.cells import Cells, Table, count
@@ -30,13 +30,13 @@ from .reading.columns import ColumnReader
 from .reading.files import open_table
 
 SAMPLE_CELLS = 2_000_000
-BYTES_PER_CELL = 64  # as it is read, typed, encoded and dealt out
-MOST_PIECES = 32  # of one file, since each is found by reading from the file's start
+BYTES_PER_CELL = 64  # as it is read, typed, encoded and shuffled into blocks
+MAX_FILE_PARTS = 32  # of one file, since each is found by reading from the file's start
 
 
 @dataclass(frozen=True)
-class Piece:
-    """Some of a file's batches."""
+class FilePart:
+    """The batches of one file that make one partition."""
 
     path: Path
     batches: slice = field(default_factory=lambda: slice(None))
@@ -67,7 +67,7 @@ def _first_absent(paths: Sequence[Path]) -> Path | None:
     return next((path for path in paths if not path.is_file()), None)
 
 
-def read_in_pieces(
+def read_partitions(
     job: Job, paths: Sequence[Path], roles: Roles, options: ReadOptions, note: Note
 ) -> LargeTable:
     paths = check_shared(job, paths)
@@ -77,23 +77,23 @@ def read_in_pieces(
 
     each, payload = math.ceil(SAMPLE_CELLS / n_columns / len(paths)), job.send(reader)
     scans = [job.submit(_scan, payload, path, at, each) for at, path in enumerate(paths)]
-    lots, pieces = [], []
+    batches, parts = [], []
     for path, (some, heights) in zip(paths, _gather(job, scans, "Sampling", note), strict=True):
-        lots += [some] if some else []
-        pieces += _cut(path, heights, job.room() // (BYTES_PER_CELL * n_columns))
-    if not lots:
+        batches += [some] if some else []
+        parts += _split_file(path, heights, job.room() // (BYTES_PER_CELL * n_columns))
+    if not batches:
         raise ValueError(f"{first.name} has column names but no rows.")
-    cells = Cells.join(lots)
+    cells = Cells.join(batches)
     note(f"What follows is judged from a sample of {count(cells.frame.height, 'row')}.")
-    sample = settle(first, cells, roles, options, note)
+    sample = build_dataset(first, cells, roles, options, note)
 
     reader = Reader(first, options, sample.reading, dict(sample.X.schema), sample.y[:0])
     payload = job.send(reader)
-    tallies = [job.submit(_tally, payload, piece, sample.classify) for piece in pieces]
-    whole = sum(_gather(job, tallies, "Reading", note), Tally())
+    counts = [job.submit(_count, payload, part, sample.classify) for part in parts]
+    whole = sum(_gather(job, counts, "Reading", note), Totals())
     spellings = _spellings(whole, sample, options)
     payload = job.send(replace(reader, spellings=spellings))
-    partitions = [dask.delayed(_read)(payload, Payload(piece)) for piece in pieces]
+    partitions = [dask.delayed(_read)(payload, Payload(part)) for part in parts]
     return LargeTable(sample, partitions, _facts(whole, sample, spellings))
 
 
@@ -110,21 +110,21 @@ def _gather(job: Job, futures: list[Any], description: str, note: Note) -> list[
     return [found[at][0] for at in sorted(found)]
 
 
-def _cut(path: Path, heights: list[int], most_rows: int) -> list[Piece]:
+def _split_file(path: Path, heights: list[int], most_rows: int) -> list[FilePart]:
     if not any(heights):
         return []
     step = max(most_rows // max(heights), 1)
-    if len(heights) > MOST_PIECES * step:
+    if len(heights) > MAX_FILE_PARTS * step:
         raise ValueError(
             f"{path} has {count(sum(heights), 'row')}, too many for these workers to share out. "
             f"Split it into files of at most {step * max(heights):,} rows."
         )
-    return [Piece(path, slice(first, first + step)) for first in range(0, len(heights), step)]
+    return [FilePart(path, slice(first, first + step)) for first in range(0, len(heights), step)]
 
 
 @dataclass(frozen=True)
 class Reader:
-    """Reads any file as the first one and, once there is a sample, as that was read."""
+    """Reads a part of any file with the first file's columns, and the types found in the sample."""
 
     first: Table
     options: ReadOptions
@@ -134,18 +134,18 @@ class Reader:
     spellings: dict[str, dict[str, str]] = field(default_factory=dict)
 
     @contextmanager
-    def open(self, piece: Piece, note: Note) -> Iterator[tuple[ColumnReader, Iterator[Cells]]]:
+    def open(self, part: FilePart, note: Note) -> Iterator[tuple[ColumnReader, Iterator[Cells]]]:
         first = self.first
         conventions = (self.reading.get(name) for name in ("separator", "decimal", "day_first"))
         expected = Expected(first.columns, first.header, *conventions)
-        with open_table(piece.path, self.options, expected, note) as table:
-            batches = islice(table.batches_like(first), piece.batches.start, piece.batches.stop)
+        with open_table(part.path, self.options, expected, note) as table:
+            batches = islice(table.batches_like(first), part.batches.start, part.batches.stop)
             yield ColumnReader(table, self.options, expected, note), (cells for cells, _ in batches)
 
-    def read(self, piece: Piece) -> tuple[pl.DataFrame, pl.Series, int]:
+    def read(self, part: FilePart) -> tuple[pl.DataFrame, pl.Series, int]:
         """The features and target of the rows that have one, and the number of the others."""
-        with self.open(piece, lambda said_already: None) as (columns, lots):
-            cells = Cells.join(list(lots))
+        with self.open(part, lambda already_said: None) as (columns, batches):
+            cells = Cells.join(list(batches))
         y = self._target(columns, cells)
         cells = cells.filter(y.is_not_null())
         X = {name: self._column(columns, cells, name, t) for name, t in self.features.items()}
@@ -175,8 +175,8 @@ def _scan(reader: Payload[Reader], path: Path, seed: int, n_rows: int) -> Payloa
     """Some of a file's rows, drawn evenly, and the height of each of its batches."""
     random, notes = np.random.default_rng(seed), list[str]()
     sample, keys, heights = None, np.empty(0), []
-    with reader.content.open(Piece(path), notes.append) as (_, lots):
-        for cells in lots:
+    with reader.content.open(FilePart(path), notes.append) as (_, batches):
+        for cells in batches:
             heights.append(cells.frame.height)
             keys = np.concatenate([keys, random.random(heights[-1])])
             if len(keys):
@@ -186,41 +186,41 @@ def _scan(reader: Payload[Reader], path: Path, seed: int, n_rows: int) -> Payloa
     return Payload(((sample, heights), notes))
 
 
-def _read(reader: Payload[Reader], piece: Payload[Piece]) -> Partition:
-    X, y, _ = reader.content.read(piece.content)
+def _read(reader: Payload[Reader], part: Payload[FilePart]) -> Partition:
+    X, y, _ = reader.content.read(part.content)
     return X.to_arrow(), np.asarray(y), None  # Dask may pickle these, to spill them: see `payload`
 
 
 @dataclass(frozen=True)
-class Tally:
-    """What a sample cannot tell."""
+class Totals:
+    """Counts over all the rows, which a sample cannot give."""
 
     rows: int = 0
     unlabelled: int = 0
     total: float = 0  # of a target that is a quantity
     values: dict[str, Counter[Any]] = field(default_factory=dict)  # of categories and classes
 
-    def __add__(self, other: "Tally") -> "Tally":
+    def __add__(self, other: "Totals") -> "Totals":
         for name, counts in other.values.items():
             self.values.setdefault(name, Counter()).update(counts)
         limits.check(sum(map(len, self.values.values())), limits.LEVELS, "Levels of all categories")
         rows, unlabelled = self.rows + other.rows, self.unlabelled + other.unlabelled
-        return Tally(rows, unlabelled, self.total + other.total, self.values)
+        return Totals(rows, unlabelled, self.total + other.total, self.values)
 
 
-def _tally(reader: Payload[Reader], piece: Piece, classify: bool) -> Payload[Any]:
-    X, y, unlabelled = reader.content.read(piece)
+def _count(reader: Payload[Reader], part: FilePart, classify: bool) -> Payload[Any]:
+    X, y, unlabelled = reader.content.read(part)
     counted = [column for column in X if column.dtype == pl.String] + [y] * classify
     values = {
         column.name: Counter(dict(column.drop_nulls().rename("").value_counts().iter_rows()))
         for column in counted
     }
     return Payload(
-        (Tally(len(y), unlabelled, 0 if classify else float(y.cast(float).sum()), values), [])
+        (Totals(len(y), unlabelled, 0 if classify else float(y.cast(float).sum()), values), [])
     )
 
 
-def _spellings(whole: Tally, sample: Dataset, options: ReadOptions) -> dict[str, dict[str, str]]:
+def _spellings(whole: Totals, sample: Dataset, options: ReadOptions) -> dict[str, dict[str, str]]:
     """For each column of text, its rarer spellings. The sample says which is the usual one."""
     return {
         column.name: variant_spellings(
@@ -232,7 +232,7 @@ def _spellings(whole: Tally, sample: Dataset, options: ReadOptions) -> dict[str,
     }
 
 
-def _facts(whole: Tally, sample: Dataset, spellings: dict[str, dict[str, str]]) -> dict[str, Any]:
+def _facts(whole: Totals, sample: Dataset, spellings: dict[str, dict[str, str]]) -> dict[str, Any]:
     facts = {"rows": whole.rows, "unlabelled_rows": whole.unlabelled}
     if not sample.classify:
         return facts | {"baseline_answer": whole.total / whole.rows}
