@@ -22,7 +22,7 @@ from ..dask.cluster import Job
 from ..dask.partitions import Partition
 from ..dask.payload import Payload
 from ..progress import progress_bar
-from .dataset import Dataset, kind_of
+from .dataset import Dataset, build_dataset, kind_of
 from .options import Expected, Note, ReadOptions, Roles
 from .reading.categories import variant_spellings
 from .reading.cells import Cells, Table, count
