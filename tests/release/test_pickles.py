@@ -1,0 +1,79 @@
+"""What release 0.1.0 pickled still opens, and gives the same answers.
+
+That release wrote pickles.zip and pickles.json, and they are never written again. If a test here
+fails after a class has moved or changed its fields, teach the package the old name. An entry is
+called CASE/KIND, or CASE/KIND/used if its methods had been called, and so its caches filled."""
+
+import pickle
+import zipfile
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+import bagwood as bw
+from release import questions, records
+from release.cases import CASES
+
+HERE = Path(__file__).parent
+RECORDED = records.read(HERE / "pickles.json")
+N_ROWS = 60  # of training, to keep the pickles small
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore:divide by zero")
+
+
+def opened(entry):
+    with zipfile.ZipFile(HERE / "pickles.zip") as archive:
+        return pickle.loads(archive.read(entry))
+
+
+def questions_of(entry, subject):
+    name, kind, *_ = entry.split("/")
+    case = replace(CASES[name], n_rows=N_ROWS)
+    X, y = case.new_rows()
+    match kind:
+        case "fitted" | "member" | "from_sklearn":
+            return questions.of_model(subject, X, y)
+        case "unfitted" | "refitted":
+            return {"predict": lambda: case.fit(subject).predict(X)}
+        case "estimators_":
+            return questions.of_members(subject, X)
+        case "tree_":
+            return questions.of_tree(subject, X)
+        case "OutOfBag":
+            return questions.of_out_of_bag(subject)
+        case "Comparison":
+            asked = questions.of_result("scores", lambda: subject.best)
+            return asked | {"all": lambda: [subject.metric, *(x.scores for x in subject)]}
+        case _:
+            return questions.of_result(kind, lambda: subject)
+
+
+@pytest.mark.parametrize("entry", RECORDED)
+def test_a_pickle_gives_the_recorded_answers(entry):
+    subject = opened(entry)
+    repr(subject)  # which reads fields of its own
+    for each in (subject, pickle.loads(pickle.dumps(subject))):
+        assert records.differences(questions_of(entry, each), RECORDED[entry]) == {}
+
+
+def test_shap_values_still_show_their_levels_and_dates():
+    pytest.importorskip("shap")
+    case = replace(CASES["forest_classifier.frame"], n_rows=N_ROWS)
+    old = opened("forest_classifier.frame/shap_values").to_shap()
+    new = bw.shap_values(case.fit(), case.new_rows()[0]).to_shap()
+    for name in ("data", "display_data"):
+        assert records.record(getattr(old, name), False) == records.record(
+            getattr(new, name), False
+        )
+
+
+def test_pickled_functions_and_classes_are_todays():
+    for name, subject in opened("public_names").items():
+        assert subject is getattr(bw, name)
+
+
+def test_a_pickled_error_is_todays():
+    with pytest.raises(ValueError, match="max_depth") as raised:
+        bw.DecisionTreeRegressor(max_depth=0).fit([[0]], [0])
+    assert type(opened("parameter_error")) is raised.type
