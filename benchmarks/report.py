@@ -9,6 +9,7 @@ from typing import Any
 
 from benchmarks.chart import draw
 from benchmarks.markdown import duration, number, size, table, times
+from benchmarks.overview import SKLEARN, overview
 from benchmarks.results import OURS, Entry, Record, Sets, by_set, lead, quotient
 
 FIGURES: dict[str, tuple[str, Callable[[float], str]]] = {
@@ -18,7 +19,6 @@ FIGURES: dict[str, tuple[str, Callable[[float], str]]] = {
     "memory": ("Peak memory", size),
     "loss": ("Test loss", number),
 }
-SKLEARN = ("scikit-learn",)
 
 # A figure, and the peers whose best is set against ours. None stands for all of them.
 Comparison = tuple[str, tuple[str, ...] | None]
@@ -254,10 +254,12 @@ def markdown(results: dict[str, Any]) -> Iterator[str]:
 
 
 def publish(path: Path) -> None:
-    """Print the report of a JSON file, and write it and its chart beside that file."""
+    """Print the report of a JSON file. Write it, the manual's table and the chart beside it."""
     results = json.loads(path.read_text())
     text = "\n\n".join(markdown(results))
-    print(text)
+    short = overview(results["records"])
+    print(text, "## Summary", short, sep="\n\n")
+    path.with_name(f"{path.stem}-summary.md").write_text(short + "\n", encoding="utf-8")
     path.with_suffix(".md").write_text(text + "\n", encoding="utf-8")
     if sets := by_set(results["records"], "forests") | by_set(results["records"], "shapes"):
         draw(sets, path)

@@ -58,6 +58,23 @@ def test_the_summary_takes_the_fastest_peer_and_counts_failures():
     assert summary(sets, [("fit", None)]).endswith("| 2.00× | 0.500× (b) | 2 of 3 |")
 
 
+def test_the_overview_gives_the_mean_and_the_worst_table():
+    from benchmarks.overview import overview
+
+    fits = {"a": {"bagwood": 1, "YDF": 8, "scikit-learn": 9}, "b": {"bagwood": 2, "YDF": 1}}
+    records = [
+        {"suite": "forests", "case": case, "library": library, "fit": fit, "memory": 3 * fit}
+        for case, entry in fits.items()
+        for library, fit in entry.items()
+    ]
+    header, _, *rows = overview(records).splitlines()
+    assert header in (ROOT / "docs/performance.md").read_text(encoding="utf-8")
+    assert rows == [
+        "| Random forests | 2 | the fastest peer | 2.00× (0.500×) | – | – | – | – |",
+        "| Random forests | 2 | scikit-learn | 9.00× on 1 | – | – | 9.00× on 1 | – |",
+    ]
+
+
 def test_a_run_writes_its_figures_report_and_chart(tmp_path):
     pytest.importorskip("psutil")
     X = np.random.default_rng(0).random((500, 2))
@@ -73,3 +90,6 @@ def test_a_run_writes_its_figures_report_and_chart(tmp_path):
     assert all(record["loss"] < 0.05 for record in records)
     assert "| easy | 500 × 2 | 2 classes |" in (tmp_path / "out.md").read_text(encoding="utf-8")
     assert (tmp_path / "out.svg").stat().st_size > 0
+    assert "| Random forests | 1 | scikit-learn |" in (tmp_path / "out-summary.md").read_text(
+        "utf-8"
+    )
