@@ -3,7 +3,7 @@ PYTHON ?= python3
 SOURCES := pyproject.toml CMakeLists.txt $(shell find src -type f -not -name '*.pyc' -not -name '*.so')
 KERNEL := $(filter %.cpp %.hpp,$(SOURCES))
 
-.PHONY: demo test lint bench sanitize clean
+.PHONY: demo test lint docs bench sanitize clean
 
 demo: .venv-demo/ready
 	.venv-demo/bin/bagwood compare
@@ -17,6 +17,13 @@ lint: .venv-test/ready
 	.venv-test/bin/mypy
 	@.venv-test/bin/clang-format --dry-run --Werror $(KERNEL)
 
+# Any warning, such as a broken link, fails the build.
+docs: .venv-docs/ready
+	rm -rf build/site
+	.venv-docs/bin/python -m sphinx -q -W -c docs/site -d build/site/.doctrees . build/site
+	cp build/site/README.html build/site/index.html
+	@echo "Open build/site/index.html"
+
 # For example: make bench DATA=folder/of/parquet ARGS="--suite forests"
 bench: .venv-bench/ready
 	.venv-bench/bin/python -m benchmarks $(if $(DATA),--data $(DATA)) $(ARGS)
@@ -26,10 +33,11 @@ sanitize: .venv-test/ready
 	PATH="$(CURDIR)/.venv-test/bin:$$PATH" .ci/sanitize thread $(ARGS)
 
 clean:
-	rm -rf .venv-demo .venv-test .venv-bench build
+	rm -rf .venv-demo .venv-test .venv-bench .venv-docs build docs/reference
 
 extras-test := [test,lint]
 extras-bench := [bench]
+extras-docs := [docs]
 
 # The build folder is kept, so that a change to Python alone compiles nothing.
 .venv-%/ready: $(SOURCES)

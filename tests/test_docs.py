@@ -2,6 +2,7 @@
 
 import inspect
 import re
+import runpy
 from functools import cached_property
 from pathlib import Path
 
@@ -40,6 +41,11 @@ def test_links_lead_somewhere(page):
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_pages_are_short(page):
+    assert len(page.read_text("utf-8").splitlines()) <= 200
+
+
 MODULES = [bagwood, bagwood.theory, bagwood.plot, bagwood.dask, bagwood.cli]
 PUBLIC = [getattr(module, name) for module in MODULES for name in module.__all__]
 RESULTS = [Comparison, ModelScores, Diversity, Importance, Neighbors, ShapValues, TreeStructure]
@@ -76,6 +82,11 @@ def test_public_names_have_numpy_style_docstrings(thing):
             check_docstring(member)
         elif isinstance(member, property | cached_property):
             assert member.__doc__ or name in attributes, name
+
+
+def test_the_api_reference_has_every_public_name_and_result():
+    sections = runpy.run_path(ROOT / "docs/site/api_reference.py")["contents"]()
+    assert {thing for part in sections.values() for thing in part.values()} >= {*PUBLIC, *RESULTS}
 
 
 def test_fitting_loads_no_optional_library():
