@@ -18,8 +18,8 @@ from bagwood.cli.dataset import load_dataset
 from bagwood.cli.options import ReadOptions, Roles
 from bagwood.cli.reading import delimited
 from bagwood.cli.reading.dates import parse_dates
-from bagwood.cli.reading.files import expand
 from bagwood.cli.reading.numbers import parse_numbers
+from bagwood.cli.reading.paths import expand
 
 NAMES = ["age", "income", "city", "joined", "churn"]
 _random = random.Random(0)
@@ -53,17 +53,6 @@ def german(value):
 TEXT = spell()
 HEADER, BODY = TEXT.split("\n", 1)
 LINES = TEXT.splitlines(keepends=True)
-
-
-@pytest.fixture
-def read(tmp_path):
-    def read(content, roles=None, **options):
-        path = tmp_path / "table.csv"
-        path.write_bytes(content.encode() if isinstance(content, str) else content)
-        read.notes = []
-        return load_dataset([path], roles or Roles(), ReadOptions(**options), read.notes.append)
-
-    return read
 
 
 def whole(data):
@@ -318,7 +307,7 @@ def test_large_whole_numbers_keep_their_last_digit(read):
 def test_categories_that_look_like_something_else(read):
     assert read(column(["0", "1", "2", "0", "0", "3+"] * 4)).kinds == {"x": "category"}
     assert read(column(["AA", "Aa", "aa"] * 4)).X["x"].n_unique() == 3
-    assert read(column(["None", "Some", "NA"] * 2)).X["x"].to_list()[:3] == ["None", "Some", None]
+    assert read(column(["None", "Some", "N/A"] * 2)).X["x"].to_list()[:3] == ["None", "Some", None]
     assert read(column(["Yes", "yes"] * 2), match_case=True).X["x"].n_unique() == 2
     assert read(column([1, 2, 3]), Roles(category=["x"])).kinds == {"x": "category"}
 

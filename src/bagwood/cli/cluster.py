@@ -31,7 +31,7 @@ from .options import ReadOptions, Roles
 from .partitions import check_shared, read_partitions
 from .predict import Predictions, Request, predict_file
 from .predict import run as run_predict
-from .reading.files import STDIN, expand
+from .reading.paths import STDIN, expand
 from .summary import describe, show
 from .terminal import Notes, show_json
 from .train import run as run_train

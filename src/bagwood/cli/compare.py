@@ -11,7 +11,7 @@ from .assessment import SLOW_FROM_ROWS, baseline
 from .dataset import Dataset, load_dataset
 from .options import ReadOptions, Roles
 from .reading.cells import Cells, count
-from .reading.files import expand
+from .reading.paths import expand
 from .terminal import METRIC_NAMES, Notes, say, show_json, show_table
 from .writing import check_not_a_table, check_outputs
 

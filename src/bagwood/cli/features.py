@@ -29,13 +29,7 @@ class FeatureReader:
             date_format=options.date_format or trained.get("date_format"),
             match_case=options.match_case or trained.get("match_case", False),
         )
-        self.expected = Expected(
-            self._names,
-            trained.get("header", self._schema.names is not None),
-            trained.get("separator"),
-            trained.get("decimal"),
-            trained.get("day_first"),
-        )
+        self.expected = Expected(self._names, self._schema.names is not None).with_reading(trained)
         self._levels = {
             self._names[at]: Levels(levels, self.options.match_case)
             for at, levels in self._schema.levels.items()
@@ -46,8 +40,12 @@ class FeatureReader:
 
     def start(self, table: Table) -> None:
         """Find the model's columns in the next table."""
-        self._reader = ColumnReader(table, self.options, self.expected, self._note)
         self._sources = self._match(table)
+        units = {
+            self._sources[x]: unit for x, unit in self.expected.units.items() if x in self._sources
+        }
+        expected = replace(self.expected, units=units)
+        self._reader = ColumnReader(table, self.options, expected, self._note)
         self._empty = list(self._names)
 
     def read(self, cells: Cells) -> Any:
@@ -81,8 +79,8 @@ class FeatureReader:
         if name not in self._levels:
             return self._reader.numbers(cells, source)
         text = self._reader.known_categories(cells, source, self._levels[name])
-        unseen = text.filter(~self._levels[name].known(text))
-        if len(unseen):
+        if self._levels[name].unknown(text):
+            unseen = text.filter(~self._levels[name].known(text))
             self._unseen[source] += len(unseen)
             self._examples.setdefault(source, unseen[0][:60])
         return text
@@ -93,9 +91,12 @@ class FeatureReader:
             found = match_names(self._names, table.columns)
             if len(found) == len(self._names):
                 return found
-            if self.expected.header or found:
+            # Version 0.1.0 took a header of mostly blank names for none.
+            blank = sum(name.startswith("column_") for name in table.columns) / len(table.columns)
+            if self.expected.header or (found and not (self.expected.legacy and 0.5 <= blank < 1)):
                 absent = [name for name in self._names if name not in found]
-                spare = [name for name in table.columns if name not in found.values()]
+                taken = set(found.values())
+                spare = [name for name in table.columns if name not in taken]
                 hint = suggest(absent[0], spare, "other columns") if spare else ""
                 raise ValueError(
                     f"{table.name} lacks {listing(absent)}, which the model needs. {hint}".strip()
@@ -110,13 +111,20 @@ class FeatureReader:
 
     def _by_position(self, table: Table) -> dict[str, str]:
         without_target = [name for name in self._file_columns if name != self._target]
-        orders = (self._file_columns, without_target, self._names)
+        folders = match_names(self._names, table.declared.folders)
+        columns = [name for name in table.columns if name not in table.declared.folders]
+        orders = (self._file_columns, without_target, [x for x in self._names if x not in folders])
         for order in orders:
-            if len(order) == len(table.columns):
+            if len(order) == len(columns):
+                found = folders | dict(zip(order, columns, strict=True))
+                if absent := [name for name in self._names if name not in found]:
+                    raise ValueError(
+                        f"{table.name} is in no folder such as {absent[0]}=…, as the model needs."
+                    )
                 self._note(f"Matched the columns of {table.name} to the model's by position.")
-                return dict(zip(order, table.columns, strict=True))
+                return found
         widths = " or ".join(map(str, sorted({len(order) for order in orders})))
         raise ValueError(
-            f"{table.name} has {count(len(table.columns), 'column')}. With no names to match "
+            f"{table.name} has {count(len(columns), 'column')}. With no names to match "
             f"them by, the model needs {widths}, in the order of its training data."
         )

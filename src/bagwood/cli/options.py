@@ -1,7 +1,7 @@
 """The groups of flags that several commands share."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Annotated, Any
 
@@ -72,10 +72,24 @@ class ReadOptions:
 
 @dataclass(frozen=True)
 class Expected:
-    """What a model's training file was like, which decides what is ambiguous in a new one."""
+    """What a model's training file was like, which decides what is ambiguous in a new one.
+
+    `legacy` marks a model trained by version 0.1.0. It goes on getting cells as it learnt them:
+    --missing matches by spelling, merged cells are not filled, and blank names stay column_N.
+    """
 
     names: Sequence[str] = ()
     header: bool = True
     separator: str | None = None
     decimal: str | None = None
     day_first: bool | None = None
+    encoding: str | None = None
+    quoted_text: bool = False
+    units: Mapping[str, str] = field(default_factory=dict)
+    legacy: bool = False
+
+    def with_reading(self, reading: Mapping[str, Any]) -> "Expected":
+        """Add what `train` records in a model. One that was fitted in Python has no record."""
+        keys = ("header", "separator", "decimal", "day_first", "encoding", "quoted_text", "units")
+        known = {key: reading[key] for key in keys if key in reading}
+        return replace(self, **known, legacy=bool(reading) and "units" not in reading)

@@ -27,7 +27,7 @@ from .options import Expected, Note, ReadOptions, Roles
 from .reading.categories import variant_spellings
 from .reading.cells import Cells, Table, count
 from .reading.columns import ColumnReader
-from .reading.files import open_table
+from .reading.files import expected_like, open_table
 
 SAMPLE_CELLS = 2_000_000
 BYTES_PER_CELL = 64  # as it is read, typed, encoded and shuffled into blocks
@@ -136,8 +136,7 @@ class Reader:
     @contextmanager
     def open(self, part: FilePart, note: Note) -> Iterator[tuple[ColumnReader, Iterator[Cells]]]:
         first = self.first
-        conventions = (self.reading.get(name) for name in ("separator", "decimal", "day_first"))
-        expected = Expected(first.columns, first.header, *conventions)
+        expected = expected_like(first).with_reading(self.reading)
         with open_table(part.path, self.options, expected, note) as table:
             batches = islice(table.batches_like(first), part.batches.start, part.batches.stop)
             yield ColumnReader(table, self.options, expected, note), (cells for cells, _ in batches)
@@ -153,7 +152,7 @@ class Reader:
 
     def _column(self, columns: ColumnReader, cells: Cells, name: str, dtype: Any) -> pl.Series:
         if (kind := kind_of(dtype)) == "category":
-            text = columns.text(cells, name).str.normalize("NFC")
+            text = columns.text(cells, name)
             return text.replace(self.spellings[name]) if self.spellings.get(name) else text
         if kind == "duration":
             return cells.frame[name]
@@ -224,7 +223,7 @@ def _spellings(whole: Totals, sample: Dataset, options: ReadOptions) -> dict[str
     """For each column of text, its rarer spellings. The sample says which is the usual one."""
     return {
         column.name: variant_spellings(
-            pl.concat([column, pl.Series(list(whole.values[column.name]), dtype=pl.String)]),
+            Counter([*column.drop_nulls(), *whole.values[column.name]]),
             options.match_case,
         )
         for column in (*sample.X, sample.y)

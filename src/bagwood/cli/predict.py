@@ -16,7 +16,9 @@ from ..progress import progress_bar
 from .features import FeatureReader
 from .options import ReadOptions
 from .reading.cells import count, find_column
-from .reading.files import TABLE_SUFFIXES, are_large, expand, open_table
+from .reading.files import open_table
+from .reading.missing import unmarked
+from .reading.paths import TABLE_SUFFIXES, are_large, expand
 from .terminal import Notes
 from .writing import check_outputs, table_writer
 
@@ -131,6 +133,6 @@ def predict_file(
             answer = request.answer(model, features.read(cells))
             if clash := next((name for name in keep if name in answer.columns), None):
                 raise ValueError(f"--keep: the output has its own column {clash!r}.")
-            yield pl.DataFrame([*(cells.frame[name] for name in keep), *answer]), done
+            yield pl.DataFrame([*(unmarked(cells.frame[name]) for name in keep), *answer]), done
         if done is not None:
             features.finish()

@@ -11,7 +11,7 @@ from .assessment import Assessment, assess, baseline
 from .dataset import Dataset, load_dataset
 from .model_spec import ModelSpec
 from .options import ReadOptions, Roles
-from .reading.files import expand
+from .reading.paths import expand
 from .summary import describe, show
 from .terminal import Notes, show_json
 from .writing import check_not_a_table, check_outputs

@@ -2,17 +2,10 @@
 
 import difflib
 import unicodedata
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 
 import polars as pl
-
-MISSING = (
-    *("", "?", "NA", "N/A", "n/a", "N.A.", "n.a.", "<NA>", "NaN", "nan", "NaT", "NULL", "null"),
-    *(r"\N", "#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"),
-)
-# These can be real categories, so they stand for a missing value only among numbers and dates.
-NO_VALUE = ("-", "--", "–", "—", ".", "na", "n/a", "nan", "none", "null")
 
 
 @dataclass(frozen=True)
@@ -52,8 +45,21 @@ class Cells:
 
 
 @dataclass(frozen=True)
+class Declared:
+    """What a file says of its own columns. Flags overrule it."""
+
+    target: str | None = None
+    categories: frozenset[str] = frozenset()
+    unused: Mapping[str, str] = field(default_factory=dict)  # with the reason for each
+    folders: Sequence[str] = ()  # the columns that come from folders named key=value
+
+
+@dataclass(frozen=True)
 class Table:
-    """An open file. `batches` yields its rows, in batches, with the share read so far."""
+    """An open file. `batches` yields its rows in batches, with the share read so far.
+
+    `quoted` says which cells have quotes that they do not need: "none", "text" or "all".
+    """
 
     name: str
     columns: Sequence[str]
@@ -61,16 +67,26 @@ class Table:
     header: bool = True
     format: str = "text"
     separator: str | None = None
+    encoding: str | None = None
+    quoted: str = "none"
+    declared: Declared = field(default_factory=Declared)
 
     def batches_like(self, first: "Table") -> Iterator[tuple[Cells, float]]:
         """The batches, with their columns named and ordered as in the table's first file."""
         found = match_names(first.columns, self.columns)
         odd = [name for name in first.columns if name not in found]
-        if odd := odd + sorted(set(self.columns) - set(found.values())):
+        odd += sorted(set(self.columns) - set(found.values()))
+        # pandas stores an index in some files and not in others.
+        optional = {x for t in (first, self) for x in (*t.declared.unused, *t.declared.folders)}
+        if odd := [name for name in odd if name not in optional]:
             raise ValueError(f"Only one of {first.name} and {self.name} has {listing(odd)}.")
         for cells, done in self.batches:
-            frame = pl.DataFrame({name: cells.frame[own] for name, own in found.items()})
-            yield Cells(frame, cells.origin), done
+            if self.columns != first.columns:
+                absent = pl.Series([None]).new_from_index(0, cells.frame.height)
+                columns = (cells.frame[found[x]] if x in found else absent for x in first.columns)
+                frame = pl.DataFrame(dict(zip(first.columns, columns, strict=True)))
+                cells = Cells(frame, cells.origin)
+            yield cells, done
 
 
 def name_key(name: str) -> str:

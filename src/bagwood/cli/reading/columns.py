@@ -1,71 +1,46 @@
 """Turn columns of cells into numbers, dates and categories."""
 
 import shlex
-from collections.abc import Callable
-from typing import Any
+from collections import Counter
 
+import numpy as np
 import polars as pl
 
 from ..options import Expected, Note, ReadOptions
 from .categories import Levels, case_clashes, variant_spellings
-from .cells import MISSING, NO_VALUE, Cells, Table, listing
+from .cells import Cells, Table, listing
+from .conventions import Convention
 from .dates import DATETIME, order_evidence, parse_dates
+from .kinds import Kind, guess_kind
+from .missing import QUOTED_NA, MissingValues, null_where, unmarked
 from .numbers import decimal_evidence, parse_numbers
+from .times import HOURS_MINUTES, TIME_UNITS, parse_times
+from .units import is_symbol
 
 _SAMPLE_CELLS = 2000
-_NO_VALUE = [case(word) for word in NO_VALUE for case in (str.lower, str.upper, str.title)]
-
-
-class Convention:
-    """A choice between two readings, such as the decimal mark, that cells may leave open.
-
-    A flag decides; or else the column's own cells; or else the other columns.
-    """
-
-    def __init__(
-        self, evidence: Callable[[pl.Series], tuple[Any, pl.Series]], given: Any, message: str
-    ) -> None:
-        self._evidence, self._given, self._message = evidence, given, message
-        self.chosen: dict[str, Any] = {}
-
-    def choose(self, text: pl.Series, cells: Cells, fallback: Any) -> Any:
-        """The reading for a column, or None if no cell depends on it."""
-        if self._given is not None:
-            return self._given
-        if text.name not in self.chosen:
-            choice, ambiguous = self._evidence(text)
-            if choice is None and not ambiguous.any():
-                return None
-            if choice is None:
-                columns = (column for column in cells.frame if column.dtype == pl.String)
-                shown = set(self.chosen.values()) or {self._evidence(c)[0] for c in columns}
-                choice = _only(shown - {None}, fallback)
-            if choice is None:
-                raise ValueError(f"{cells.describe(text.name, ambiguous)} {self._message}")
-            self.chosen[text.name] = choice
-        return self.chosen[text.name]
-
-    @property
-    def usual(self) -> Any:
-        """The reading that the whole file follows, if there is one."""
-        return _only(set(self.chosen.values()), self._given)
 
 
 class ColumnReader:
-    """Reads the columns of one table, keeping to the same conventions from batch to batch."""
+    """Reads the columns of one table, keeping to the same conventions from batch to batch.
+
+    `units` has the unit of each column of numbers that has one: `infer` adds to it.
+    """
 
     def __init__(self, table: Table, options: ReadOptions, expected: Expected, note: Note) -> None:
         self._table, self._options, self._expected, self._note = table, options, expected, note
-        self._missing = [*MISSING, *(options.missing or ())]
+        self._missing = MissingValues(options.missing or (), expected.legacy)
+        self.units = dict(expected.units)
         self.decimal = Convention(
             decimal_evidence,
             options.decimal,
             "could have a decimal mark or a thousands mark. Give --decimal ',' or --decimal '.'.",
+            not_evidence=r"[\p{L}--[eE]]",  # such as the engine "2.0 TDI"
         )
         self.day_first = Convention(
             order_evidence,
             options.day_first,
             "could have the day or the month first. Give --day-first or --month-first.",
+            not_evidence=r"^\d\d\.\d\d\.00$",  # a time of day
         )
 
     def say_conventions(self) -> None:
@@ -77,71 +52,105 @@ class ColumnReader:
         ):
             if names := [name for name, made in convention.chosen.items() if made == choice]:
                 self._note(f"Read {words} in {listing(names)}.")
+        columns: dict[str, list[str]] = {}
+        for name, unit in self.units.items():
+            if not is_symbol(unit):
+                words = "times, in seconds" if unit in TIME_UNITS else f"numbers, in {unit!r}"
+                columns.setdefault(words, []).append(name)
+        for words, names in columns.items():
+            self._note(f"Read {listing(names)} as {words}.")
 
     def text(self, cells: Cells, name: str) -> pl.Series:
-        """A column as text, null where it is missing."""
-        text = _as_text(cells.frame[name]).str.strip_chars()
-        return _null_where(text, text.is_in(self._missing))
+        """A column as the text of categories, null where it is missing."""
+        written = _as_text(cells.frame[name]).str.strip_chars()
+        text = self._missing.in_categories(written).str.normalize("NFC")
+        if not text.has_nulls() or self._expected.legacy or "NA" in self._missing.words:
+            return text
+        # Quotes set the code NA apart from a missing value, unless every cell has them.
+        code = written == ("NA" if self._table.format == "parquet" else QUOTED_NA)
+        if code.any() and (self._table.quoted != "all" or text.str.contains("^[A-Z]{2}$").all()):
+            return text.set(code.fill_null(False), "NA") if text.count() else text
+        return text
 
     def _values(self, cells: Cells, name: str) -> pl.Series:
         """The text of a column of numbers or dates, where a dash too stands for nothing."""
-        text = self.text(cells, name)
-        return _null_where(text, text.is_in(_NO_VALUE))
+        text = _as_text(cells.frame[name])
+        if not self._missing.words and not text.cast(pl.Float64, strict=False).has_nulls():
+            return text
+        return self._missing.in_text(text.str.strip_chars(), among_values=True)
 
     def infer(self, cells: Cells, name: str) -> pl.Series:
         """A column as numbers or dates if that is what it holds, and otherwise as categories."""
-        dtype = cells.frame[name].dtype
-        if dtype.is_numeric() or dtype in (pl.Boolean, pl.Time, pl.Null):
-            return self.numbers(cells, name)
-        if dtype == pl.Duration:
+        kind, remedy = self._kind(cells, name), f" or --category {shlex.quote(name)}"
+        if kind.name == "number":
+            return self._amounts(cells, name, kind, remedy)
+        if kind.name == "duration":
             return cells.frame[name]
-        if dtype.is_temporal():
-            return self.dates(cells, name)
-        if dtype != pl.String or (
-            self._table.format == "parquet" and _are_codes(cells.frame[name])
-        ):
-            return self.categories(cells, name)
-
-        text = self._values(cells, name).drop_nulls()
-        sample = text.sample(min(len(text), _SAMPLE_CELLS), seed=0)
-        if not len(sample):
-            return self.categories(cells, name)
-        digits = sample.str.contains(r"\d|(?i)^(true|false)$")
-        if not digits.any():
-            return self.categories(cells, name)
-        pattern = self._options.date_format
-        as_numbers = parse_numbers(sample, ".").is_not_null()
-        if not as_numbers.all():
-            as_numbers |= parse_numbers(sample, ",").is_not_null()
-        if _mostly(sample, as_numbers) and not (pattern and self._fit(sample, pattern)):
-            return self.numbers(cells, name, f" or --category {shlex.quote(name)}")
-        as_dates = parse_dates(sample, True, pattern).is_not_null()
-        if _mostly(sample, as_dates | parse_dates(sample, False).is_not_null()):
-            return self.dates(cells, name, f" or --category {shlex.quote(name)}")
+        if kind.name == "date":
+            return self.dates(cells, name, remedy)
         return self.categories(cells, name)
 
-    @staticmethod
-    def _fit(text: pl.Series, pattern: str) -> bool:
-        """Whether numbers such as 20240131 are the dates that --date-format describes."""
-        return not parse_dates(text, True, pattern).has_nulls()
+    def quantity(self, cells: Cells, name: str) -> pl.Series:
+        """A column that must hold numbers, in whichever one unit it has."""
+        return self._amounts(cells, name, self._kind(cells, name), "")
+
+    def _kind(self, cells: Cells, name: str) -> Kind:
+        column, date_format = cells.frame[name], self._options.date_format
+        dtype = column.dtype
+        if dtype.is_numeric() or dtype in (pl.Boolean, pl.Time, pl.Null):
+            return Kind("number", (HOURS_MINUTES,) if dtype == pl.Time else ())
+        if dtype.is_temporal():
+            return Kind("duration" if dtype == pl.Duration else "date")
+        typed = self._table.format == "parquet" and name not in self._table.declared.folders
+        # Digits that a typed file stores as text, such as postcodes, are meant as text.
+        if dtype != pl.String or (typed and column.str.contains(r"^\d+$").all()):
+            return Kind("category")
+        text = self._values(cells, name)
+        numbers = text.cast(pl.Float64, strict=False)
+        plain = numbers.null_count() == text.null_count() and np.isfinite(numbers.to_numpy()).any()
+        if plain and not date_format:
+            return Kind("number")
+        if len(text) > _SAMPLE_CELLS:
+            text = text.drop_nulls().sample(min(text.count(), _SAMPLE_CELLS), seed=0)
+        return guess_kind(Counter(filter(None, text.to_list())), date_format)
+
+    def _amounts(self, cells: Cells, name: str, kind: Kind, remedy: str) -> pl.Series:
+        if len(kind.units) > 1:
+            raise ValueError(
+                f"Column {name!r} of {self._table.name} holds numbers in different units "
+                f"({listing([unit or 'no unit' for unit in kind.units])}). Bring them to one unit, "
+                f"or give --drop {shlex.quote(name)}{remedy}."
+            )
+        if kind.units:
+            self.units[name] = kind.units[0]
+        return self.numbers(cells, name, remedy)
 
     def numbers(self, cells: Cells, name: str, remedy: str = "") -> pl.Series:
         """A column as numbers. A cell that is neither a number nor missing is an error."""
-        column = cells.frame[name]
+        column, unit = cells.frame[name], self.units.get(name)
+        if unit in TIME_UNITS:
+            if column.dtype == pl.Time:
+                return column.cast(pl.Int64) / 1e9
+            text = self._values(cells, name)
+            return self._checked(cells, text, parse_times(text, unit), "a time", remedy)
         if column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Time, pl.Null):
-            numbers = column.cast(pl.Float64)
-            marks = pl.Series(self._missing).cast(pl.Float64, strict=False).drop_nulls()
-            numbers = _null_where(numbers, numbers.is_in(marks.implode()))
+            floats = column if column.dtype.is_float() else column.cast(pl.Float64)
+            numbers = self._missing.in_numbers(floats).cast(pl.Float64)
         else:
             text = self._values(cells, name)
-            numbers = parse_numbers(text, self._decimal_mark(text, cells))
-            self._refuse(cells, name, numbers.is_null() & text.is_not_null(), "a number", remedy)
-        self._refuse(cells, name, numbers.is_infinite(), "a finite number", "")
-        numbers = numbers.fill_nan(None).rename(name)
-        if (numbers.abs() > 2**53).any():
+            mark = self._decimal_mark(text, cells)
+            kind = f"a number in {unit!r}" if unit else "a number"
+            numbers = self._checked(cells, text, parse_numbers(text, mark, unit), kind, remedy)
+            numbers = self._missing.in_numbers(numbers, mark)
+        values = numbers.to_numpy()
+        if np.isinf(values).any():
+            self._refuse(cells, name, numbers.is_infinite(), "a finite number", "")
+        numbers = pl.Series(name, values, nan_to_null=True)
+        if (np.abs(values) > 2**53).any():
             # Floats would round whole numbers as large as a timestamp in nanoseconds.
-            whole = self.text(cells, name).cast(pl.Int64, strict=False)
-            if whole.is_null().equals(numbers.is_null()):
+            whole = self._values(cells, name).cast(pl.Int64, strict=False)
+            whole = null_where(whole, numbers.is_null())
+            if whole.null_count() == numbers.null_count():
                 return whole
         return numbers
 
@@ -150,49 +159,66 @@ class ColumnReader:
         column = cells.frame[name]
         if column.dtype in (pl.Date, pl.Datetime):
             return column.cast(DATETIME)
-        text = self._values(cells, name)
+        text = self._missing.in_text(_as_text(column).str.strip_chars(), among_values=True)
         pattern = self._options.date_format
-        day_first = pattern or self.day_first.choose(text, cells, self._expected.day_first)
+        day_first = pattern or self.day_first.choose(text, cells, lambda: self._expected.day_first)
         dates = parse_dates(text, bool(day_first), pattern).rename(name)
-        remedy = f", --date-format{remedy}"
-        bad = dates.is_null() & text.is_not_null()
-        if bad.any() and text.filter(bad).str.contains(r"^[1-5]\d{4}(\.\d+)?$").all():
-            raise ValueError(
-                f"{cells.describe(name, bad)} is not a date. If it is a spreadsheet's day number, "
-                "format the column as dates there."
-            )
-        self._refuse(cells, name, bad, "a date", remedy)
-        return dates
+        if dates.null_count() > text.null_count():
+            bad = dates.is_null() & text.is_not_null()
+            if text.filter(bad).str.contains(r"^[1-5]\d{4}(\.\d+)?$").all():
+                raise ValueError(
+                    f"{cells.describe(name, bad)} is not a date. If it is a spreadsheet's day "
+                    "number, format the column as dates there."
+                )
+        return self._checked(cells, text, dates, "a date", f", --date-format{remedy}")
 
     def categories(self, cells: Cells, name: str) -> pl.Series:
         """A column as categories, each under its commonest spelling."""
-        text = self.text(cells, name).str.normalize("NFC")
-        if variants := variant_spellings(text, self._options.match_case):
+        text = self.text(cells, name)
+        counts = Counter(filter(None, text.to_list()))
+        if variants := variant_spellings(counts, self._options.match_case):
             pairs = ", ".join(f"{a!r} as {b!r}" for a, b in list(variants.items())[:3])
             more = f" and {len(variants) - 3:,} more" if len(variants) > 3 else ""
             self._note(f"In column {name!r}, read {pairs}{more} (--match-case).")
             text = text.replace(variants)
-        if not self._options.match_case and (clashes := case_clashes(text)):
+        if not self._options.match_case and (clashes := case_clashes(counts.keys() - variants)):
             self._note(f"In column {name!r}, {listing(clashes)} count as different categories.")
         return text
 
     def known_categories(self, cells: Cells, name: str, levels: Levels) -> pl.Series:
         """A column as categories, spelt as a model knows them."""
         written = _as_text(cells.frame[name])
-        # A model fitted in Python may know "NA" or "?" as a category.
-        text = written.zip_with(levels.known(written).fill_null(False), self.text(cells, name))
+        if self._table.quoted == "text" and self._expected.quoted_text:
+            written = null_where(written, written == "NA")  # Only the quoted NA is a code.
+        text = self._missing.in_categories(written.str.strip_chars())
+        if text.has_nulls() or not text.equals(written):
+            # A model may know "NA" or "?" as a category.
+            written = unmarked(written)
+            text = written.zip_with(levels.known(written).fill_null(False), text)
         return levels.respell(text)
 
     def _decimal_mark(self, text: pl.Series, cells: Cells) -> str:
-        table, commas = self._table, text.str.contains(",", literal=True).any()
-        if table.format == "spreadsheet" and not commas:
+        table, expected = self._table, self._expected
+
+        def has_commas() -> bool:
+            return text.str.contains(",", literal=True).any()
+
+        def fallback() -> str | None:
+            if table.separator == expected.separator and expected.decimal:
+                return expected.decimal
+            is_point = table.separator == "," or (table.separator != ";" and not has_commas())
+            return "." if is_point else None
+
+        if table.format == "spreadsheet" and not has_commas():
             return "."  # A sheet's true numbers arrive with a point, whatever its text cells use.
-        fallback = None
-        if table.separator == self._expected.separator and self._expected.decimal:
-            fallback = self._expected.decimal
-        elif table.separator == "," or (table.separator != ";" and not commas):
-            fallback = "."
         return self.decimal.choose(text, cells, fallback) or "."
+
+    def _checked(
+        self, cells: Cells, text: pl.Series, parsed: pl.Series, kind: str, remedy: str
+    ) -> pl.Series:
+        if parsed.null_count() > text.null_count():
+            self._refuse(cells, text.name, parsed.is_null() & text.is_not_null(), kind, remedy)
+        return parsed
 
     def _refuse(self, cells: Cells, name: str, bad: pl.Series, kind: str, remedy: str) -> None:
         if bad.any():
@@ -207,27 +233,3 @@ def _as_text(column: pl.Series) -> pl.Series:
     if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Object):
         raise ValueError(f"Column {column.name!r} holds {column.dtype} values. Use --drop on it.")
     return column.dt.to_string("iso") if column.dtype == pl.Duration else column.cast(pl.String)
-
-
-def _only(choices: set[Any], otherwise: Any) -> Any:
-    return next(iter(choices)) if len(choices) == 1 else otherwise
-
-
-def _null_where(column: pl.Series, where: pl.Series) -> pl.Series:
-    return column.set(where.fill_null(False), None) if where.any() else column
-
-
-def _are_codes(text: pl.Series) -> bool:
-    """Digits that a typed file stores as text, such as postcodes, are meant as text."""
-    return text.str.contains(r"^\d+$").all()
-
-
-def _mostly(text: pl.Series, parsed: pl.Series) -> bool:
-    """Whether a column holds values with some stray cells, and not categories like 1, 2, 3+."""
-    if parsed.all():
-        return True
-    strays, share = text.filter(~parsed), parsed.sum() / len(text)
-    if text.filter(parsed).n_unique() > 10:
-        return share >= 0.8 or strays.n_unique() <= 3
-    is_level = strays.is_duplicated().all() and strays.str.contains(r"\d").all()
-    return share >= 0.75 and not is_level

@@ -6,14 +6,16 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from itertools import chain, islice
-from typing import IO, Any
+from typing import Any
 
-import chardet
 import polars as pl
 
 from ..options import Expected, Note, ReadOptions
+from .body import data_rows
 from .cells import Table, name_key
-from .layout import PADDING, SAMPLE_ROWS, VALUE, data_rows, find_layout
+from .header import SAMPLE_ROWS, find_layout
+from .missing import QUOTED_NA
+from .rows import PADDING, VALUE, is_amount
 
 BLOCK = 1 << 22
 LONGEST_LINE = 1 << 26
@@ -23,19 +25,14 @@ _UNIT_SEPARATOR = "\x1f"  # ASCII's unit separator, between cells whose quotes h
 
 
 def open_delimited(
-    stream: IO[bytes],
+    text: io.TextIOWrapper,
     name: str,
     share_read: Callable[[], float],
     options: ReadOptions,
     expected: Expected,
     note: Note,
 ) -> Table:
-    """Open a seekable stream of text. `share_read()` says how far reading has come."""
-    encoding = options.encoding or _detect_encoding(stream)
-    try:
-        text = io.TextIOWrapper(stream, encoding)
-    except LookupError:
-        raise ValueError(f"--encoding: {encoding!r} is not a known encoding.") from None
+    """Open a stream of text. `share_read()` says how far reading has come."""
     blocks = _blocks(text, name)
     head = next(blocks, "").removeprefix("\ufeff")
     source = f"{name}, line"
@@ -46,23 +43,41 @@ def open_delimited(
         raise ValueError(f"{name} is empty.")
     if head.lstrip().startswith(('{"', '[{"', "{\n", "[\n", "<?xml", "<!DOCTYPE", "<html")):
         raise ValueError(f"{name} looks like JSON, XML or HTML. Save it as CSV, Parquet or xlsx.")
-    note(f"Reading {name} as {SEPARATORS.get(separator, repr(separator))}-separated {encoding}.")
+    kind = SEPARATORS.get(separator, repr(separator))
+    note(f"Reading {name} as {kind}-separated {text.encoding}.")
     layout = find_layout(sample, source, options, expected, note)
     # A title may hold a quote that never closes, so the lines above the data are not parsed.
     head = "".join(head.split("\n", layout.start - 1)[layout.start - 1 :])
+    # Each batch has a cost for each column, so a wide table gets larger batches.
+    blocks = _joined(chain([head] if head else [], blocks), min(len(layout.names) // 250 + 1, 32))
     grids = (
         (numbers, cells, share_read())
-        for numbers, cells in _split(chain([head], blocks), separator, layout.start, source)
+        for numbers, cells in _split(blocks, separator, layout.start, source)
     )
-    batches = data_rows(grids, layout, source, note)
-    return Table(name, layout.names, batches, layout.header, separator=separator)
+    return Table(
+        name,
+        layout.names,
+        data_rows(grids, layout, source, expected.legacy, note),
+        header=bool(layout.header),
+        separator=separator,
+        encoding=text.encoding,
+        quoted=_quoting(lines[layout.start - 1 :][:50], separator),
+        declared=layout.declared,
+    )
 
 
-def _detect_encoding(stream: IO[bytes]) -> str:
-    head = stream.read(BLOCK)
-    stream.seek(0)
-    found = chardet.detect(head, max_bytes=BLOCK, exclude_encodings=["hz", "utf-7"])["encoding"]
-    return "utf-8" if found in (None, "ascii") else str(found)
+def _quoting(lines: list[str], separator: str) -> str:
+    """Which cells of these lines have quotes that they do not need. See `Table`."""
+    text, between = "\n".join(lines), re.escape(separator)
+    if not re.search(rf'(?m)(^|{between}) ?"[^"\n{between}]+"({between}|$)', text):
+        return "none"
+    bare = re.sub(r'"[^"]*"', "", text).replace(separator, "").strip()
+    return "text" if bare else "all"
+
+
+def _joined(blocks: Iterator[str], n_blocks: int) -> Iterator[str]:
+    while text := "".join(islice(blocks, n_blocks)):
+        yield text
 
 
 def _blocks(text: io.TextIOWrapper, name: str) -> Iterator[str]:
@@ -116,7 +131,10 @@ def _detect_separator(lines: list[str], names: Sequence[str]) -> str:
 
 
 def _is_value(cell: str) -> bool:
-    return bool(VALUE.fullmatch(cell)) and not re.search(r"\t|  |, |,.*,\d{0,2}$|\..*,.*\.", cell)
+    if len(cell) > 100:  # a whole row, split by the wrong separator
+        return False
+    is_value = VALUE.fullmatch(cell) or is_amount(cell)
+    return bool(is_value) and not re.search(r"\t|  |, |,.*,\d{0,2}$|\..*,.*\.", cell)
 
 
 def _reader(lines: Iterator[str], separator: str, strict: bool = False) -> Any:
@@ -159,7 +177,15 @@ def _unquote(
     block: str, more: Iterator[str], separator: str, number: int, source: str
 ) -> tuple[list[int], list[str], int]:
     """Parse a block, and the next ones for as long as a quoted cell runs over the end."""
-    lines = block.split("\n")[:-1]
+    between = " \t" if separator == " " else re.escape(separator)
+    quoted_na = re.compile(rf'(?m)((?:^|[{between}]) *)"NA"(?= *(?:[{between}]|$))')
+
+    def lines_of(text: str) -> list[str]:
+        # `csv` does not say which cells had quotes.
+        marked = quoted_na.sub(rf'\1"{QUOTED_NA}"', text) if '"NA"' in text else text
+        return marked.split("\n")[:-1]
+
+    lines = lines_of(block)
 
     def feed() -> Iterator[str]:
         at = 0
@@ -167,7 +193,7 @@ def _unquote(
             yield lines[at] + "\n"
             at += 1
             if at == len(lines):
-                lines.extend(next(more, "").split("\n")[:-1])
+                lines.extend(lines_of(next(more, "")))
 
     numbers, rows, done = [], [], 0
     reader = _reader(feed(), separator)

@@ -1,8 +1,8 @@
 """Open a file as a table, whatever its format."""
 
 import bz2
-import glob
 import gzip
+import io
 import lzma
 import shutil
 import sys
@@ -10,19 +10,22 @@ import tempfile
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from ..options import Expected, Note, ReadOptions
-from .cells import Cells, Table
+from .cells import Cells, Table, match_names
 from .delimited import open_delimited
+from .encoding import choose_encoding
+from .ml_formats import is_arff, is_libsvm, open_arff, open_libsvm
+from .parquet import open_parquet
+from .paths import STDIN, partition_values
 from .workbook import open_workbook
 
-STDIN = Path("-")
-PARQUET_BATCH_CELLS = 1 << 21
-TABLE_SUFFIXES = {".csv", ".tsv", ".txt", ".data", ".parquet", ".pq", ".xlsx", ".xls", ".ods"}
+_HEAD_BYTES = 1 << 22
 _UNPACKERS: dict[bytes, Callable[..., Any]] = {
     b"\x1f\x8b": gzip.open,
     **{b"BZh%d1AY" % level: bz2.open for level in range(1, 10)},
@@ -30,63 +33,51 @@ _UNPACKERS: dict[bytes, Callable[..., Any]] = {
 }
 
 
-def expand(patterns: Sequence[str]) -> list[Path]:
-    """The files that some paths, folders and glob patterns stand for, in order of name."""
-    paths = []
-    for pattern in patterns:
-        path = Path(pattern).expanduser()
-        if path.is_dir():
-            found = sorted(
-                file
-                for file in path.rglob("*")
-                if file.is_file()
-                and TABLE_SUFFIXES.intersection(suffix.lower() for suffix in file.suffixes)
-                and not file.name.startswith((".", "_", "~$"))
-            )
-            if not found:
-                raise ValueError(f"The folder {pattern} holds no CSV, Parquet or xlsx files.")
-        elif path == STDIN or path.exists():
-            found = [path]
-        elif not (found := sorted(map(Path, glob.glob(str(path), recursive=True)))):
-            raise ValueError(f"There is no file {pattern}.")
-        paths += found
-    return paths
-
-
-def are_large(paths: Sequence[Path]) -> bool:
-    """Whether reading these files takes long enough to deserve a progress bar."""
-    return sum(path.stat().st_size for path in paths if path.is_file()) > 10 << 20
-
-
 @contextmanager
 def open_table(path: Path, options: ReadOptions, expected: Expected, note: Note) -> Iterator[Table]:
     """Open a file, told by its first bytes and not by its name. `STDIN` is standard input."""
     name = "standard input" if path == STDIN else str(path)
+    folders = {} if path == STDIN else partition_values(path)
     with ExitStack() as stack:
         if path == STDIN or not path.is_file():
             path = _copy_to_file(path, stack)
-        raw = stack.enter_context(path.open("rb"))
-        magic, size = raw.read(8), max(path.stat().st_size, 1)
-        raw.seek(0)
         try:
-            if magic.startswith(b"PAR1\x15"):
-                unused = ("separator", "encoding", "header_row", "no_header", "sheet")
-                _refuse_flags(options, unused, f"{name} is a Parquet file")
-                yield _open_parquet(path, name)
-            elif magic.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-                _refuse_flags(options, ("separator", "encoding"), f"{name} is a spreadsheet")
-                yield open_workbook(path, name, options, expected, note)
-            elif magic.startswith(b"ARROW1\0"):
-                raise ValueError(f"{name} is a Feather file. Save it as Parquet, CSV or xlsx.")
-            else:
-                _refuse_flags(options, ("sheet",), f"{name} is a text file")
-                unpack = next((f for m, f in _UNPACKERS.items() if magic.startswith(m)), None)
-                stream = stack.enter_context(unpack(raw)) if unpack else raw
-                yield open_delimited(
-                    stream, name, lambda: raw.tell() / size, options, expected, note
-                )
+            yield _with_folder_columns(_open(path, name, options, expected, note, stack), folders)
         except (EOFError, zlib.error, gzip.BadGzipFile, lzma.LZMAError) as error:
             raise ValueError(f"{name} is damaged or cut short: {error}.") from None
+
+
+def _open(
+    path: Path, name: str, options: ReadOptions, expected: Expected, note: Note, stack: ExitStack
+) -> Table:
+    raw = stack.enter_context(path.open("rb"))
+    magic, size = raw.read(8), max(path.stat().st_size, 1)
+    raw.seek(0)
+    if magic.startswith(b"PAR1\x15"):
+        unused = ("separator", "encoding", "header_row", "no_header", "sheet")
+        _refuse_flags(options, unused, f"{name} is a Parquet file")
+        return open_parquet(path, name)
+    if magic.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        _refuse_flags(options, ("separator", "encoding"), f"{name} is a spreadsheet")
+        return open_workbook(path, name, options, expected, note)
+    if magic.startswith(b"ARROW1\0"):
+        raise ValueError(f"{name} is a Feather file. Save it as Parquet, CSV or xlsx.")
+
+    _refuse_flags(options, ("sheet",), f"{name} is a text file")
+    unpack = next((f for m, f in _UNPACKERS.items() if magic.startswith(m)), None)
+    stream = stack.enter_context(unpack(raw)) if unpack else raw
+    head = stream.read(_HEAD_BYTES)
+    stream.seek(0)
+    encoding = choose_encoding(head, name, options.encoding, expected.encoding, note)
+    # These flags, and models that were trained on such a file as plain text, ask for plain text.
+    plain = options.separator or options.header_row or options.no_header
+    if not plain and not (expected.legacy and expected.separator and not expected.header):
+        if is_arff(head):
+            return open_arff(stream, name, encoding, note)
+        if is_libsvm(head):
+            return open_libsvm(stream, name, expected, note)
+    text = io.TextIOWrapper(stream, encoding)
+    return open_delimited(text, name, lambda: raw.tell() / size, options, expected, note)
 
 
 def read_all(
@@ -96,7 +87,7 @@ def read_all(
     first: Table | None = None
     batches = []
     for index, path in enumerate(paths):
-        expected = Expected(first.columns, first.header) if first else Expected()
+        expected = expected_like(first) if first else Expected()
         with open_table(path, options, expected, note) as table:
             first = first or table
             for cells, done in table.batches_like(first):
@@ -106,6 +97,12 @@ def read_all(
     if not any(cells.frame.height for cells in batches):
         raise ValueError(f"{first.name} has column names but no rows.")
     return first, Cells.join(batches)
+
+
+def expected_like(first: Table) -> Expected:
+    """What the first file of a table says of the others."""
+    names = [name for name in first.columns if name not in first.declared.folders]
+    return Expected(names, first.header, encoding=first.encoding)
 
 
 def _refuse_flags(options: ReadOptions, fields: Sequence[str], reason: str) -> None:
@@ -125,25 +122,15 @@ def _copy_to_file(path: Path, stack: ExitStack) -> Path:
     return copy
 
 
-def _open_parquet(path: Path, name: str) -> Table:
-    @contextmanager
-    def reading() -> Iterator[None]:
-        try:
-            yield
-        except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-            raise ValueError(f"{name} is a damaged Parquet file: {error}") from None
-
-    scan = pl.scan_parquet(path, glob=False)
-    with reading():
-        columns = scan.collect_schema().names()
-        n_rows = scan.select(pl.len()).collect().item()
-
-    def batches() -> Iterator[tuple[Cells, float]]:
-        done, size = 0, max(PARQUET_BATCH_CELLS // max(len(columns), 1), 1000)
-        with reading():
-            for frame in scan.collect_batches(chunk_size=size):
-                numbers = pl.int_range(done + 1, done + frame.height + 1, eager=True)
-                done += frame.height
-                yield Cells.of(frame, f"{name}, row", numbers), done / max(n_rows, 1)
-
-    return Table(name, columns, batches(), format="parquet")
+def _with_folder_columns(table: Table, values: dict[str, str]) -> Table:
+    """Add the columns that a file's folders give it, unless it has them itself."""
+    own = match_names(list(values), table.columns) if values else {}
+    if not (values := {key: value for key, value in values.items() if key not in own}):
+        return table
+    more = [pl.lit(value).alias(key) for key, value in values.items()]
+    return replace(
+        table,
+        columns=[*table.columns, *values],
+        batches=((Cells(c.frame.with_columns(more), c.origin), done) for c, done in table.batches),
+        declared=replace(table.declared, folders=list(values)),
+    )

@@ -1,0 +1,198 @@
+"""Tell titles, comments, the header and data apart in the first rows of a file."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from ..options import Expected, Note, ReadOptions
+from .cells import Declared, name_key
+from .orange import declared_by_names, declared_by_rows
+from .rows import VALUE, Body, extent, fill, is_comment, is_sentence
+
+SAMPLE_ROWS = 300
+_SAMPLE_CELLS = 60_000
+_MAX_SUBHEADERS = 3
+_QUALTRICS = re.compile(r"""\{["']ImportId["']:""")
+
+Row = tuple[int, list[str]]
+"""A line or row number, and the cells there."""
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The column names, and the number of the first line or row that may hold data.
+
+    `header` has the rows of the header as they are written, if there is one.
+    """
+
+    names: list[str]
+    header: list[list[str]]
+    start: int
+    declared: Declared = field(default_factory=Declared)
+
+
+def find_layout(
+    sample: Sequence[Row], source: str, options: ReadOptions, expected: Expected, note: Note
+) -> Layout:
+    """The layout of a file, from its first rows that are not empty."""
+    if options.header_row is not None:
+        sample = [row for row in sample if row[0] >= options.header_row]
+        if not sample or sample[0][0] != options.header_row:
+            raise ValueError(f"--header-row: {source} {options.header_row} is empty or absent.")
+    sample = sample[: max(60, _SAMPLE_CELLS // len(sample[-1][1]))]
+    rows = [cells for _, cells in sample]
+    body = Body(rows)
+    if options.header_row is not None:
+        top: int | None = 0
+    elif options.no_header:
+        top = None
+    else:
+        top = _named_header(rows, expected.names)
+        if top is None:
+            top = _survey_header(rows)
+        if top is None:
+            top = _likely_header(rows, body, expected.header)
+
+    first = top
+    if first is None:
+        first = next((i for i, row in enumerate(rows) if not body.is_title(row)), 0)
+    if first:
+        title = " ".join(filter(None, rows[0]))[:40]
+        note(f"Skipped what stands above {source} {sample[first][0]} ({title!r}; --header-row).")
+    if top is not None:
+        return _below_header(sample[top:], body, source, expected, note)
+    width = max(extent(row) for row in rows[first:] if len(row) <= body.width)
+    if not options.no_header:
+        note(
+            f"{source} {sample[first][0]} looks like data, not a header, so the columns are "
+            "called column_1, column_2 and so on (--header-row)."
+        )
+    return Layout(unique_names([""] * width, note), [], sample[first][0])
+
+
+def _named_header(rows: list[list[str]], names: Sequence[str]) -> int | None:
+    """The first row that holds most of the names that a model knows."""
+    keys = {name_key(name) for name in names if not re.fullmatch(r"column_\d+", name)}
+    keys = keys or set(map(name_key, names))
+    for at, row in enumerate(rows[:50] if keys else ()):
+        if 2 * len(keys.intersection(map(name_key, row))) > len(keys):
+            return at
+    return None
+
+
+def _survey_header(rows: list[list[str]]) -> int | None:
+    """The first of the header rows that Qualtrics or SurveyMonkey writes."""
+    for at, row in enumerate(rows[1:5], 1):
+        if _is_import_codes(row):
+            return max(at - 2, 0)
+        if _is_answer_types(row, rows[at + 1 :]):
+            return at - 1
+    return None
+
+
+def _is_import_codes(row: list[str]) -> bool:
+    return 2 * sum(bool(_QUALTRICS.match(cell)) for cell in row) > fill(row)
+
+
+def _is_answer_types(row: list[str], below: list[list[str]]) -> bool:
+    """SurveyMonkey's second row. Unlike a category called "Response", it has no value beside it."""
+    marks = [at for at, cell in enumerate(row) if cell in ("Response", "Open-Ended Response")]
+    again = any(other[at : at + 1] == [row[at]] for at in marks for other in below if other != row)
+    return bool(marks) and not again and (not row[0] or "Open-Ended Response" in row)
+
+
+def _likely_header(rows: list[list[str]], body: Body, otherwise: bool) -> int | None:
+    """Of the rows of names above the first full row of data, the best."""
+    scores: dict[int, tuple[bool, bool, int]] = {}
+    sparse = None
+    for at, row in enumerate(rows):
+        if body.is_remark(row):
+            continue
+        if body.is_header(row, otherwise):
+            fits, is_prose = extent(row) <= body.width, is_comment(row) or is_sentence(row)
+            if 2 * fill(row) > body.used and len(row) >= body.used - 1:
+                scores[at] = fits, not is_prose and fill(row) >= body.used, len(set(row) - {""})
+            sparse = at if body.is_sparse_header(row) else None
+            # Where all is text, the rows below look like names too.
+            above_names = is_prose and body.is_new(rows[min(at + 1, len(rows) - 1)])
+            if not body.valued and fill(row) >= body.used and fits and not above_names:
+                break
+        elif fill(row) >= body.fill:
+            break
+    if any(is_comment(rows[at]) or is_sentence(rows[at]) for at in scores):
+        return max(scores, key=scores.__getitem__)
+    return max(scores, key=lambda at: scores[at][::2], default=sparse)
+
+
+def _below_header(
+    sample: Sequence[Row], body: Body, source: str, expected: Expected, note: Note
+) -> Layout:
+    """The layout of a file whose column names are in the first row of `sample`."""
+    (number, written), below = sample[0], [cells for _, cells in sample[1:]]
+    names = written
+    if below and _has_row_names(names, below):
+        note("The header is one name short, so the first column is taken for row names, as in R.")
+        names = ["", *names]
+    width = max(extent(row) for row in [names, *below] if len(row) <= len(names))
+    names = names[:width]
+
+    lines = dict(sample[:3])
+    orange = declared_by_rows(lines.get(number + 1, []), lines.get(number + 2, []), width)
+    if orange:
+        note(f"Read {source}s {number + 1} and {number + 2} as Orange's types and roles.")
+        names = unique_names(names, note)
+        return Layout(names, [written], number + 3, orange(names))
+
+    header = [written, *below[: _count_subheaders(names, below, body)]]
+    for at, row in sample[1 : len(header)]:
+        text = ", ".join(filter(None, row))[:40]
+        note(f"Skipped {source} {at}, which looks like more of the header ({text!r}).")
+    if len(header) > 1 and not expected.legacy and _names_the_blanks(names, header[1]):
+        names = [name or header[1][at] for at, name in enumerate(names)]
+    names = unique_names(names, note)
+    return Layout(names, header, sample[len(header) - 1][0] + 1, declared_by_names(names))
+
+
+def _count_subheaders(names: list[str], below: list[list[str]], body: Body) -> int:
+    """How many rows under the names hold units, questions or choices, and not data."""
+    for at, row in enumerate(below[:2]):
+        if _is_import_codes(row):
+            return at + 1
+    if below and _is_answer_types(below[0], below[1:]):
+        return 1
+    for at, row in enumerate(below[:_MAX_SUBHEADERS]):
+        rest = below[at + 1 :]
+        is_choices = at == 0 and _names_the_blanks(names, row) and body.has_no_values(row)
+        is_units = body.is_units(row) and (at == 0 or not body.recurs(row, rest))
+        if len(rest) < 2 or not (is_choices or is_units or body.is_questions(row, rest)):
+            return at
+    return _MAX_SUBHEADERS
+
+
+def _names_the_blanks(names: list[str], row: list[str]) -> bool:
+    """Whether a row has a word under each blank name, as the choices of one question are."""
+    under = [cell for name, cell in zip(names[1:], row[1:], strict=False) if not name]
+    words = all(cell and not VALUE.fullmatch(cell) for cell in under)
+    return bool(under) and words and len(row) >= len(names)
+
+
+def _has_row_names(names: list[str], below: list[list[str]]) -> bool:
+    one_more = all(len(row) == len(names) + 1 for row in below) and any(row[-1] for row in below)
+    return one_more and len({row[0] for row in below}) == len(below) > 2
+
+
+def unique_names(header: list[str], note: Note) -> list[str]:
+    """A name for each column: never blank, and never that of another."""
+    names: dict[str, None] = {}
+    written, renamed = set(header), 0
+    for position, cell in enumerate(header, 1):
+        name = " ".join(cell.split()) or f"column_{position}"
+        if name.startswith("^") and name.endswith("$"):
+            name += "_"  # Polars would take it for a pattern.
+        if name in names:
+            while name in names or name in written:
+                name += f"_{position}"
+            if (renamed := renamed + 1) <= 10:
+                note(f"Two columns are called {cell!r}. Column {position} becomes {name!r}.")
+        names[name] = None
+    return list(names)

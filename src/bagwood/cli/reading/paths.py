@@ -1,0 +1,69 @@
+"""Which files the user's paths, folders and patterns stand for."""
+
+import glob
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from urllib.parse import unquote
+
+STDIN = Path("-")
+TABLE_SUFFIXES = {".csv", ".tsv", ".txt", ".data", ".parquet", ".pq", ".xlsx", ".xls", ".ods"}
+# Such files are read from a folder that has none of the above, of which they may be copies.
+_OTHER_SUFFIXES = {".arff", ".tab", ".libsvm", ".svm", ".svmlight"}
+_COMPRESSED_OR_NUMBERED = re.compile(r"(\.(gz|gzip|bz2|xz|[\d_-]+|part[\d_-]*))+$")
+# What editors, operating systems, Spark and people leave beside data.
+_NOT_DATA = re.compile(
+    r"(?i)\.(?!\.?$).*|(_[^=]*|~\$.*|\$recycle\.bin|@eadir|system volume information)"
+    r"|(read_?me|licen[cs]e|copying|changelog|requirements|citation|manifest|checksums?"
+    r"|(md5|sha\d+)sums?)(\.txt)?"
+)
+
+
+def expand(patterns: Sequence[str]) -> list[Path]:
+    """The files that some paths, folders and glob patterns stand for, in order of name."""
+    paths = []
+    for pattern in patterns:
+        path = Path(pattern).expanduser()
+        if path.is_dir():
+            if not (found := _tables_in(path)):
+                raise ValueError(f"The folder {pattern} holds no CSV, Parquet or xlsx files.")
+        elif path == STDIN or path.exists():
+            found = [path]
+        elif not (found := _matches(path)):
+            raise ValueError(f"There is no file {pattern}.")
+        paths += found
+    return paths
+
+
+def _tables_in(folder: Path) -> list[Path]:
+    suffixes = {
+        file: Path(_COMPRESSED_OR_NUMBERED.sub("", file.name.lower())).suffix
+        for file in sorted(folder.rglob("*"))
+        if not any(map(_NOT_DATA.fullmatch, file.relative_to(folder).parts)) and file.is_file()
+    }
+    usual = [file for file, suffix in suffixes.items() if suffix in TABLE_SUFFIXES]
+    return usual or [file for file, suffix in suffixes.items() if suffix in _OTHER_SUFFIXES]
+
+
+def _matches(pattern: Path) -> list[Path]:
+    """Hidden files and folders match if the pattern spells them out, or nothing else matches."""
+    found = sorted(map(Path, glob.glob(str(pattern), recursive=True)))
+    spelt = set(pattern.parts)
+    data = [path for path in found if not any(map(_NOT_DATA.fullmatch, set(path.parts) - spelt))]
+    nested = (_tables_in(path) if path.is_dir() else [path] for path in data or found)
+    return list(dict.fromkeys(file for files in nested for file in files))
+
+
+def partition_values(path: Path) -> dict[str, str]:
+    """The columns that folders such as year=2024 give to a file's rows, as Hive and Spark write."""
+    pairs = (folder.partition("=") for folder in path.absolute().parent.parts)
+    return {
+        unquote(key): "" if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value)
+        for key, equals, value in pairs
+        if key and equals
+    }
+
+
+def are_large(paths: Sequence[Path]) -> bool:
+    """Whether reading these files takes long enough to deserve a progress bar."""
+    return sum(path.stat().st_size for path in paths if path.is_file()) > 10 << 20
