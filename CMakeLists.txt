@@ -40,6 +40,7 @@ function(add_kernel name)
 endfunction()
 
 add_kernel(_core)
+set_target_properties(nanobind-static PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   add_kernel(_core_avx2 -mavx2 -mbmi -mbmi2)
 endif()

@@ -1,5 +1,5 @@
 // The least that any split search does for a row and a candidate column: add the row's sums into
-// the bucket of its one-byte code. Prints the best time of that update, in nanoseconds.
+// the bin of its one-byte code. Prints the best time of that update, in nanoseconds.
 
 #include <algorithm>
 #include <array>
@@ -32,9 +32,9 @@ int main() {
         const auto start = std::chrono::steady_clock::now();
         for (std::size_t column = 0; column < n_columns; ++column) {
             const std::uint8_t* code = &codes[column * n_rows];
-            std::array<Sums, 256> buckets{};
-            for (std::size_t i = 0; i < bag.size(); ++i) buckets[code[bag[i]]] += sums[i];
-            sink = buckets[random() % 256][random() % 4];
+            std::array<Sums, 256> bins{};
+            for (std::size_t i = 0; i < bag.size(); ++i) bins[code[bag[i]]] += sums[i];
+            sink = bins[random() % 256][random() % 4];
         }
         const std::chrono::duration<double, std::nano> time =
             std::chrono::steady_clock::now() - start;

@@ -24,7 +24,11 @@ class Method(Enum):
     fastest = 0
     scan = 1
     lanes = 2
+    histogram = 3
     buckets = 3
+    sparse = 4
+    random_cuts = 5
+    two_rows = 6
 
 class Matrix:
     @overload
@@ -52,6 +56,7 @@ class Settings:
         balance_classes: bool,
         monotonic: Sequence[int],
         method: Method,
+        parameters: Sequence[float] = (),
     ) -> None: ...
 
 class Table:
@@ -108,6 +113,7 @@ def grow(
     columns: _U32 | None,
     threads: int,
     progress: Callable[[int], None] | None,
+    searches: dict[Method, int] | None = None,
 ) -> dict[str, NDArray[Any]]: ...
 def find_medians(values: _F64, weights: _F64, medians: _F64, threads: int) -> None: ...
 def sum_upwards(nodes: _U8, sums: _F64) -> None: ...

@@ -1,6 +1,7 @@
 """Every search method, held to the NumPy reference and to the other methods."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -14,9 +15,10 @@ from scipy import sparse
 from bagwood.data.targets import Outputs
 from bagwood.engine import growing
 from bagwood.engine.growing import Grower, Settings
+from bagwood.engine.kernel import core
 from bagwood.engine.nodes import NodeTable
 
-METHODS = ["scan", "lanes", "buckets"]
+METHODS = ["scan", "lanes", "histogram"]
 COLUMNS = {
     "normal": lambda rng, n: rng.normal(size=n),
     "few": lambda rng, n: rng.integers(-2, 3, n),
@@ -75,8 +77,83 @@ def dense_targets(outputs, targets):
     return np.eye(outputs.width)[targets.astype(int)].sum(axis=1) if outputs.classes else targets
 
 
-@pytest.mark.parametrize("method", [*METHODS, "sparse"])
+def searches(*arguments):
+    """How many columns each method searches in growing a tree."""
+    counts = {}
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(growing, "_fastest_form", lambda matrix: matrix)
+        patch.setattr(core, "grow", partial(core.grow, searches=counts))
+        grow(*arguments)
+    return {method.name: count for method, count in counts.items()}
+
+
+def can_force(method, task, random_cuts=False):
+    criterion, _, n_outputs = task
+    if method == "histogram" and (n_outputs > 1 or criterion in ("absolute_error", "poisson")):
+        return False
+    return not (random_cuts and method in ("lanes", "histogram"))
+
+
+@pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("task", TASKS, ids=str)
+@pytest.mark.parametrize("random_cuts", [False, True])
+def test_a_forced_method_runs_or_is_refused(task, method, random_cuts):
+    data = problem(task, 0, 200, ["normal", "gaps", "some"], "real")
+    settings = Settings(task[0], 3, max_depth=1, random_cuts=random_cuts, method=method)
+    if can_force(method, task, random_cuts):
+        assert searches(*data, settings) == {method: 3}
+    else:
+        with pytest.raises(ValueError, match=method):
+            searches(*data, settings)
+
+
+@pytest.mark.parametrize(
+    ("task", "n", "options", "expected"),
+    [
+        (TASKS[7], 2, {}, {"two_rows": 1}),
+        (TASKS[7], 128, {}, {"lanes": 2}),
+        (TASKS[7], 129, {}, {"histogram": 2}),
+        (TASKS[1], 3000, {}, {"histogram": 2}),
+        (TASKS[5], 3000, {}, {"histogram": 2}),
+        (TASKS[5], 200, {}, {"scan": 2}),  # too few rows for 16 bins of six classes
+        (TASKS[8], 3000, {}, {"scan": 2}),
+        (TASKS[11], 3000, {}, {"scan": 2}),
+        (TASKS[7], 3000, {"monotonic": (1, 0)}, {"scan": 1, "histogram": 1}),
+        (TASKS[7], 3000, {"random_cuts": True}, {"random_cuts": 2}),
+        (TASKS[7], 257, {"method": "lanes"}, {"scan": 2}),
+    ],
+)
+def test_which_method_searches_the_root(task, n, options, expected):
+    data = problem(task, 0, n, ["normal"] * 2, "equal")
+    assert searches(*data, Settings(task[0], 2, max_depth=1, **options)) == expected
+
+
+def test_a_sparse_column_needs_a_zero_and_an_ill_conditioned_node_is_scanned():
+    X, outputs, targets, w = problem(TASKS[7], 0, 3000, ["zeros", "normal"], "real")
+    settings = Settings("squared_error", 2, max_depth=1)
+    found = searches(sparse.csr_array(X), outputs, targets, w, settings)
+    assert found == {"sparse": 1, "histogram": 1}
+    targets[0], w[0] = 1e9, 1e-30
+    assert searches(X, outputs, targets, w, settings) == {"scan": 2}
+
+
+def test_the_kernel_refuses_settings_that_it_would_ignore():
+    data = problem(TASKS[7], 0, 9, ["normal"], "equal")
+    with pytest.raises(ValueError, match="can be forced"):
+        grow(*data, Settings("squared_error", 1, method="sparse"))
+    with pytest.raises(ValueError, match="Criterion"):
+        core.Criterion(len(core.Criterion))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(core, "Settings", partial(core.Settings, parameters=[1.0]))
+        with pytest.raises(ValueError, match="parameters"):
+            grow(*data, Settings("squared_error", 1))
+
+
+@pytest.mark.parametrize(
+    ("task", "method"),
+    [(task, way) for task in TASKS for way in [*METHODS, "sparse"] if can_force(way, task)],
+    ids=str,
+)
 @hypothesis_settings(max_examples=12, deadline=None, derandomize=True, database=None)
 @given(
     seed=st.integers(0, 2**32),
@@ -99,7 +176,7 @@ def test_every_node_takes_its_best_split(
         max_depth=5,
         min_leaf_rows=min_leaf_rows,
         min_leaf_share=min_leaf_share,
-        random_cuts=random_cuts,
+        random_cuts=random_cuts and can_force(method, task, random_cuts),
         method="fastest" if method == "sparse" else method,
     )
     with pytest.MonkeyPatch.context() as patch:
@@ -125,7 +202,7 @@ def test_all_methods_grow_the_same_large_tree(task, seed, n, columns, weights, *
     data = problem(task, seed, n, columns, weights)
     settings = Settings(task[0], **rest)
     expected = grow(*data, replace(settings, method="scan"))
-    for method in ["lanes", "buckets", "fastest"]:
+    for method in ["fastest"] if settings.random_cuts else ["lanes", "histogram", "fastest"]:
         nodes = grow(*data, replace(settings, method=method)).nodes
         assert_array_equal(nodes[["left", "test"]], expected.nodes[["left", "test"]])
         assert_allclose(nodes["threshold"], expected.nodes["threshold"], rtol=1e-12)
@@ -148,12 +225,12 @@ def test_a_table_too_large_for_the_cache_grows_the_same_tree(task):
 
 
 @pytest.mark.parametrize("task", [TASKS[0], TASKS[1], TASKS[5], TASKS[7]], ids=str)
-@pytest.mark.parametrize("crowd", [-9, 0, 9])
-def test_a_crowd_of_almost_no_weight_changes_nothing(task, crowd):
+@pytest.mark.parametrize("frequent", [-9, 0, 9])
+def test_a_most_frequent_bin_of_almost_no_weight_changes_nothing(task, frequent):
     """Its sums come by subtraction, and late rounds of boosting make it this light."""
     X, outputs, targets, w = problem(task, 0, 3000, ["rare", "normal"], "real")
     w[X[:, 0] == 0] *= 1e-16
-    X[X[:, 0] == 0, 0] = crowd
+    X[X[:, 0] == 0, 0] = frequent
     settings = Settings(task[0], max_features=2, max_depth=3)
     expected = grow(X, outputs, targets, w, replace(settings, method="scan"))
     nodes = grow(X, outputs, targets, w, settings).nodes

@@ -1,5 +1,5 @@
-// What a tree's out-of-bag rows say of one another. No row hears from its own unit: itself, or its
-// whole group.
+// Leave-one-out means of a tree's out-of-bag rows, node by node. A row's mean leaves out its unit:
+// the row itself, or its whole group.
 #pragma once
 
 #include <cstdint>
@@ -20,7 +20,8 @@ struct OobNodeSums {
 };
 
 // For each row, the nearest node that other units reach (or -1), and their mean there.
-inline void leave_out(const OobNodeSums& sums, int64_t* nodes, double* means, Progress& progress) {
+inline void leave_one_out_means(const OobNodeSums& sums, int64_t* nodes, double* means,
+                                Progress& progress) {
   constexpr double kRounding = 1e-9;  // a smaller share of a node's weight is lost in subtracting
   const size_t width = sums.width, size = width + 1, n_rows = sums.leaf.size();
   std::vector<double> own(sums.parent.size() * size);  // the current unit's record, by node

@@ -3,12 +3,6 @@
 #include <numeric>
 
 namespace bagwood {
-namespace {
-
-constexpr size_t kRowsInTask = 64;
-constexpr size_t kSmallCell = 128;  // up to this mean size, visiting every cell is the quickest way
-
-}  // namespace
 
 struct Neighbor {
   uint32_t row, shared;
@@ -19,40 +13,42 @@ struct Neighbor {
   }
 };
 
-// The rows that one row meets in its cells. Each thread has its own.
+// How many cells one row shares with each of the others. Each thread has its own.
 class Cells::SharedCounts {
  public:
   explicit SharedCounts(const Cells& cells)
-      : cells_(cells), shared_(cells.n_rows_), met_(cells.n_rows_ + 1), lists_(cells.n_trees_) {}
+      : cells_(cells), shared_(cells.n_rows_), found_(cells.n_rows_ + 1), lists_(cells.n_trees_) {}
 
   // Calls use(counts, row) for each row.
   template <class Use>
   static void for_each(const Cells& cells, size_t threads, Progress& progress, Use use) {
-    const size_t n = cells.n_rows_, tasks = (n + kRowsInTask - 1) / kRowsInTask;
-    std::vector<SharedCounts> rooms(std::min(threads, tasks), SharedCounts(cells));
-    parallel_for(tasks, rooms.size(), progress, [&](size_t task, size_t worker) {
-      // In the first tree's order, so that one row leaves in the cache what the next one needs.
-      for (size_t i = task * kRowsInTask; i < std::min(n, (task + 1) * kRowsInTask); ++i) {
-        rooms[worker].begin(cells.rows_[0][i]);
-        use(rooms[worker], cells.rows_[0][i]);
-      }
-    });
+    std::vector<SharedCounts> by_thread(std::min(threads, cells.n_rows_ / 64 + 1),
+                                        SharedCounts(cells));
+    parallel_ranges(cells.n_rows_, 64, by_thread.size(), progress,
+                    [&](size_t begin, size_t end, size_t worker) {
+                      // In the first tree's order, so that one row leaves in the cache what the
+                      // next one needs.
+                      for (const uint32_t row : Rows(&cells.rows_[0][begin], end - begin)) {
+                        by_thread[worker].begin(row);
+                        use(by_thread[worker], row);
+                      }
+                    });
   }
 
-  // Calls use(row, proximity) for every row that is met, itself included.
+  // Calls use(row, proximity) for every row that shares a cell, itself included.
   template <class Use>
-  void meet_all(Use use) {
+  void count_all(Use use) {
     for (const Rows list : lists_)
-      for (const uint32_t other : list) meet(other);
-    for (size_t i = 0; i < n_met_; ++i) use(met_[i], shared_[met_[i]]);
+      for (const uint32_t other : list) count(other);
+    for (size_t i = 0; i < n_found_; ++i) use(found_[i], shared_[found_[i]]);
   }
 
   std::span<const Neighbor> nearest(size_t k) {
     best_.clear();
     size_t visits = 0;
     for (const Rows list : lists_) visits += list.size();
-    if (visits <= kSmallCell * lists_.size())
-      meet_all([&](uint32_t other, uint32_t shared) { offer({other, shared}, k); });
+    if (visits <= tuning::kSmallCell * lists_.size())
+      count_all([&](uint32_t other, uint32_t shared) { offer({other, shared}, k); });
     else
       search(k);
     std::sort_heap(best_.begin(), best_.end());
@@ -61,13 +57,13 @@ class Cells::SharedCounts {
 
  private:
   void begin(size_t row) {
-    while (n_met_) shared_[met_[--n_met_]] = 0;
+    while (n_found_) shared_[found_[--n_found_]] = 0;
     row_ = row;
     for (size_t tree = 0; tree < lists_.size(); ++tree)
       lists_[tree] = cells_.rows_in(tree, cells_.cells_of(row)[tree]);
   }
 
-  // Visits the smallest cells first, and compares a row in full once it has been met a few times.
+  // Visits the smallest cells first, and compares a row in full once it has been found a few times.
   // Any other row can make up only so much in the cells that remain, so the largest are spared.
   void search(size_t k) {
     const size_t n_trees = lists_.size();
@@ -75,21 +71,21 @@ class Cells::SharedCounts {
     std::ranges::stable_sort(lists_, {}, [](Rows list) { return list.size(); });
     const auto settled = [&](size_t most) { return best_.size() == k && best_[0].shared >= most; };
     for (const uint32_t other : lists_[0]) {
-      shared_[met_[n_met_++] = other] = few;
+      shared_[found_[n_found_++] = other] = few;
       offer(compare(other), k);
       if (settled(n_trees)) return;
     }
     for (size_t m = 1; m < n_trees && !settled(std::min<size_t>(m, few) - 1 + n_trees - m); ++m)
       for (const uint32_t other : lists_[m])
-        if (meet(other) == few) offer(compare(other), k);
+        if (count(other) == few) offer(compare(other), k);
     if (settled(few - 1)) return;  // otherwise every cell was visited, and the counts are whole
-    for (size_t i = 0; i < n_met_; ++i)
-      if (shared_[met_[i]] < few) offer({met_[i], shared_[met_[i]]}, k);
+    for (size_t i = 0; i < n_found_; ++i)
+      if (shared_[found_[i]] < few) offer({found_[i], shared_[found_[i]]}, k);
   }
 
-  uint32_t meet(uint32_t other) {
-    met_[n_met_] = other;
-    n_met_ += shared_[other] == 0;
+  uint32_t count(uint32_t other) {
+    found_[n_found_] = other;
+    n_found_ += shared_[other] == 0;
     return ++shared_[other];
   }
 
@@ -108,8 +104,8 @@ class Cells::SharedCounts {
   }
 
   const Cells& cells_;
-  size_t row_ = 0, n_met_ = 0;
-  std::vector<uint32_t> shared_, met_;
+  size_t row_ = 0, n_found_ = 0;
+  std::vector<uint32_t> shared_, found_;
   std::vector<Rows> lists_;     // the row's cell in each tree
   std::vector<Neighbor> best_;  // a heap, with the farthest on top
 };
@@ -149,13 +145,13 @@ void Cells::sum_squares(double* sums, size_t threads, Progress& progress) const 
     return sum_squares_by_tree_pairs(sums, threads, progress);
   SharedCounts::for_each(*this, threads, progress, [&](SharedCounts& counts, size_t row) {
     uint64_t sum = 0;
-    counts.meet_all([&](uint32_t, uint64_t shared) { sum += shared * shared; });
+    counts.count_all([&](uint32_t, uint64_t shared) { sum += shared * shared; });
     sums[row] = sum;
   });
 }
 
-// A squared proximity counts the pairs of trees in both of which two rows meet. So the sum counts,
-// for each pair of trees, the rows that are in both cells: no dearer for large cells than small.
+// A squared proximity counts the pairs of trees in both of which two rows share a cell. So the sum
+// counts, for each pair of trees, the rows that are in both cells: large cells cost no more.
 void Cells::sum_squares_by_tree_pairs(double* sums, size_t threads, Progress& progress) const {
   std::vector<std::atomic<uint64_t>> totals(n_rows_);
   parallel_for(n_trees_, threads, progress, [&](size_t tree, size_t) {

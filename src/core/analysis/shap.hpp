@@ -8,20 +8,206 @@
 // output below it and every derivative. All terms are chances or means, so none can blow up.
 #pragma once
 
+#include <map>
+
+#include "analysis/quadrature.hpp"
+#include "analysis/shap_tree.hpp"
+#include "base/simd.hpp"
 #include "base/threads.hpp"
 #include "data/matrix.hpp"
 #include "data/trees.hpp"
+#include "predict/row_block.hpp"
 
 namespace bagwood {
 
+// One pass of a tree serves this many rows, four to a vector, and this many points.
+inline constexpr size_t kPassRows = 32, kVectors = kPassRows / 4, kPoints = 12;
+
+inline size_t vectors_for(size_t rows) { return (rows + 3) / 4; }
+
+// What a pass keeps for each split on the way from the root.
+struct PathLevel {
+  const ShapSplit* split;
+  // By point: the chance that the column is known, for a row that came here by its own value in
+  // it; and the derivative of that chance, times the point's weight.
+  double known[kPoints], rate[kPoints];
+  Double4 follows[2][kVectors];  // by side: 1 where the row's own value in the column leads there
+  Double4 shift[kVectors];       // what knowing the column adds to the chance of going left
+  Double4 reach[kVectors][kPoints];
+  Double4 expected[2][kVectors][kPoints];  // by side, where the output varies
+};
+
+class ShapPass {
+ public:
+  // Adds weight x these points' part of the rows' values to `sums`, by column and vector.
+  void run(const ShapTree& pruned, std::span<const double* const> rows,
+           std::span<const Point> points, double weight, Double4* sums, Progress& progress) {
+    if (path_.size() < pruned.levels) path_.resize(pruned.levels);
+    rows_ = rows, points_ = points, vectors_ = vectors_for(rows.size());
+    size_t open = 0, entered = 0;
+    for (const ShapSplit& split : pruned.splits) {
+      while (open > split.depth()) leave(path_[--open], weight, sums);
+      enter(path_[open++], split);
+      if (++entered % 256 == 0) progress.check();
+    }
+    while (open) leave(path_[--open], weight, sums);
+  }
+
+ private:
+  void enter(PathLevel& level, const ShapSplit& split) {
+    level.split = &split;
+    const size_t n_points = points_.size(), n_vectors = vectors_;
+    for (size_t p = 0; p < n_points; ++p) {
+      const auto [t, weight] = points_[p];
+      const double inverse = 1 / (t + (1 - t) * split.cover);
+      level.known[p] = t * inverse;
+      level.rate[p] = weight * split.cover * inverse * inverse;
+    }
+
+    Double4 left[kVectors] = {};
+    for (size_t i = 0; i < rows_.size(); ++i)
+      left[i / 4][i % 4] = split.node + split.node->left + 1 - step<true>(split.node, rows_[i]);
+    for (size_t v = 0; v < n_vectors; ++v) {
+      const Edge edge = split.earlier;
+      const Double4 followed = edge ? path_[edge.depth].follows[edge.side][v] : splat(1);
+      level.follows[0][v] = followed * left[v];
+      level.follows[1][v] = followed * (1 - left[v]);
+      level.shift[v] = followed * (left[v] - split.left_share);
+    }
+
+    if (!split.parent) {
+      for (size_t v = 0; v < n_vectors; ++v) std::fill_n(level.reach[v], n_points, splat(1));
+      return;
+    }
+    const PathLevel& above = path_[split.parent.depth];
+    const bool right = split.parent.side;
+    const double share = right ? 1 - above.split->left_share : above.split->left_share;
+    for (size_t v = 0; v < n_vectors; ++v) {
+      const Double4 shift = right ? -above.shift[v] : above.shift[v];
+      for (size_t p = 0; p < n_points; ++p)
+        level.reach[v][p] = above.reach[v][p] * (share + above.known[p] * shift);
+    }
+  }
+
+  void leave(PathLevel& level, double weight, Double4* sums) {
+    const ShapSplit& split = *level.split;
+    // The root's expected output is of no use, and may as well replace its left side's.
+    auto* expected = (split.parent ? path_[split.parent.depth] : level).expected[split.parent.side];
+    const Double4 constant[2] = {splat(split.value[0]), splat(split.value[1])};
+    const size_t strides[2] = {split.varies(0), split.varies(1)};
+    const size_t n_points = points_.size(), n_vectors = vectors_;
+    const double share = split.left_share;
+    sums += split.node->column() * n_vectors;
+    for (size_t v = 0; v < n_vectors; ++v) {
+      const Double4* left = strides[0] ? level.expected[0][v] : &constant[0];
+      const Double4* right = strides[1] ? level.expected[1][v] : &constant[1];
+      const Double4 shift = level.shift[v];
+      Double4 integral = {};
+      for (size_t p = 0; p < n_points; ++p, left += strides[0], right += strides[1]) {
+        const Double4 difference = *left - *right;
+        integral += level.rate[p] * level.reach[v][p] * difference;
+        expected[v][p] = *right + (share + level.known[p] * shift) * difference;
+      }
+      sums[v] += weight * shift * integral;
+    }
+  }
+
+  std::vector<PathLevel> path_;
+  std::span<const double* const> rows_;
+  std::span<const Point> points_;
+  size_t vectors_ = 0;
+};
+
+// Explains one output for a block of rows, on one thread.
+class Explainer {
+ public:
+  Explainer(const Trees& trees, const double* node_weights, const Matrix& matrix)
+      : trees_(trees),
+        columns_(matrix.columns),
+        block_(trees, matrix),
+        shap_tree_(trees, node_weights) {}
+
+  void explain(size_t first, size_t count, size_t output, const double* tree_weights,
+               double* values, Progress& progress) {
+    block_.load(first, count);
+    rows_.resize(count);
+    for (size_t i = 0; i < count; ++i) rows_[i] = block_.row(i);
+    sums_.assign(vectors_for(count) * columns_, Double4{});
+    for (size_t tree = 0; tree < trees_.size(); ++tree) {
+      add_tree(tree, output, tree_weights[tree], progress);
+      progress.check();
+    }
+    for (size_t i = 0; i < count; ++i) {
+      const size_t begin = i - i % kPassRows, stride = vectors_for(pass_rows(begin).size());
+      const Double4* sums = pass_sums(begin) + i % kPassRows / 4;
+      double* row = values + (first + i) * columns_ * trees_.width + output;
+      for (size_t j = 0; j < columns_; ++j) row[j * trees_.width] = sums[j * stride][i % 4];
+    }
+  }
+
+ private:
+  void add_tree(size_t tree, size_t output, double weight, Progress& progress) {
+    shap_tree_.prune(tree, output);
+    block_.order_levels(tree, 0, rows_.size());
+    const size_t n_points = points_for(shap_tree_.columns);
+    std::vector<Point>& rule = rules_[n_points];
+    if (rule.empty()) rule = gauss_legendre(n_points);
+    for (size_t begin = 0; begin < rows_.size(); begin += kPassRows)
+      for (size_t p = 0; p < n_points; p += kPoints) {
+        const std::span points(&rule[p], std::min(kPoints, n_points - p));
+        pass_.run(shap_tree_, pass_rows(begin), points, weight, pass_sums(begin), progress);
+      }
+  }
+
+  std::span<const double* const> pass_rows(size_t begin) const {
+    return {&rows_[begin], std::min(kPassRows, rows_.size() - begin)};
+  }
+  Double4* pass_sums(size_t begin) { return &sums_[begin / 4 * columns_]; }
+
+  const Trees& trees_;
+  size_t columns_;
+  RowBlock block_;
+  ShapTree shap_tree_;
+  ShapPass pass_;
+  std::map<size_t, std::vector<Point>> rules_;
+  std::vector<const double*> rows_;
+  std::vector<Double4> sums_;  // by pass, column and vector
+};
+
 // Explains the sum of the trees, each times its weight. Sets the chosen outputs' entries in
 // `values`, which has the shape (rows, columns, width).
-void shap_values(const Trees& trees, const double* node_weights, const double* tree_weights,
-                 const Matrix& matrix, std::span<const uint32_t> outputs, double* values,
-                 size_t threads, Progress& progress);
+inline void shap_values(const Trees& trees, const double* node_weights, const double* tree_weights,
+                        const Matrix& matrix, std::span<const uint32_t> outputs, double* values,
+                        size_t threads, Progress& progress) {
+  if (matrix.rows == 0 || matrix.columns == 0 || outputs.empty()) return;
+  // Large blocks share the work of making pruned trees, but every thread should get one.
+  const size_t fair = (matrix.rows * outputs.size() + threads - 1) / threads;
+  const size_t most = std::clamp<size_t>((1 << 20) / matrix.columns, 4, 8 * kPassRows);
+  const size_t size = 4 * vectors_for(std::min(fair, most));
+  const size_t blocks = (matrix.rows + size - 1) / size, tasks = blocks * outputs.size();
+
+  std::vector<Explainer> explainers;
+  for (size_t i = 0; i < std::min(threads, tasks); ++i)
+    explainers.emplace_back(trees, node_weights, matrix);
+  parallel_for(tasks, threads, progress, [&](size_t task, size_t worker) {
+    const size_t first = task % blocks * size;
+    explainers[worker].explain(first, std::min(size, matrix.rows - first), outputs[task / blocks],
+                               tree_weights, values, progress);
+  });
+}
 
 // Adds to `width` sums what those trees predict when no column is known.
-void add_base_values(const Trees& trees, const double* node_weights, const double* tree_weights,
-                     double* sums);
+inline void add_base_values(const Trees& trees, const double* node_weights,
+                            const double* tree_weights, double* sums) {
+  std::vector<double> own(trees.width);
+  for (size_t tree = 0; tree < trees.size(); ++tree) {
+    const int64_t root = trees.node_start[tree];
+    std::ranges::fill(own, 0);
+    for (int64_t i = root; i < trees.node_start[tree + 1]; ++i)
+      if (trees.nodes[i].is_leaf())
+        trees.add_value(tree, trees.nodes[i], node_weights[i] / node_weights[root], own.data());
+    for (size_t k = 0; k < trees.width; ++k) sums[k] += tree_weights[tree] * own[k];
+  }
+}
 
 }  // namespace bagwood

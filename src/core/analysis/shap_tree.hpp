@@ -1,7 +1,8 @@
 // One output of one tree, cut down to the splits that can change it. Most branches of a fully
-// grown tree hold few of the classes, so a class's outline is a small part of the tree.
+// grown tree hold few of the classes, so a class's pruned tree is a small part of the tree.
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 
@@ -34,14 +35,73 @@ class ShapTree {
   ShapTree(const Trees& trees, const double* node_weights)
       : trees_(trees), node_weights_(node_weights), last_test_(trees.n_levels.size()) {}
 
-  void trace(size_t tree, size_t output);
+  void prune(size_t tree, size_t output) {
+    struct Visit {
+      size_t split, columns;
+      uint32_t next_side = 0;
+    };
+    std::vector<Visit> path;
+    const Node* root = trees_.root(tree);
+    const double* weights = node_weights_ + trees_.node_start[tree];
 
-  std::vector<ShapSplit> forks;  // depth first
-  size_t levels = 0;             // the most forks on one path
-  size_t columns = 0;            // the most distinct columns on one path
+    const auto enter = [&](const Node* node, Edge parent) {
+      if (node->is_leaf() || !std::isnan(constant_[node - root])) return;
+      const Edge earlier = last_test_[node->column()];
+      double cover = 1;
+      if (earlier) {
+        const ShapSplit& above = splits[path[earlier.depth].split];
+        cover = above.cover * (earlier.side ? 1 - above.left_share : above.left_share);
+      }
+      const size_t left = node - root + node->left;
+      const double weight = weights[left] + weights[left + 1];
+      const double left_share = weight > 0 ? weights[left] / weight : 0.5;
+      path.push_back({splits.size(), (parent ? path.back().columns : 0) + !earlier});
+      splits.push_back(
+          {node, parent, earlier, cover, left_share, {constant_[left], constant_[left + 1]}});
+      levels = std::max(levels, path.size());
+      columns = std::max(columns, path.back().columns);
+    };
+
+    find_constants(tree, output);
+    splits.clear();
+    levels = columns = 0;
+    enter(root, {});
+    while (!path.empty()) {
+      const ShapSplit& split = splits[path.back().split];
+      const Edge edge{static_cast<int32_t>(split.depth()), path.back().next_side++};
+      if (edge.side < 2) {
+        last_test_[split.node->column()] = edge;
+        enter(split.node + split.node->left + edge.side, edge);
+      } else {
+        last_test_[split.node->column()] = split.earlier;
+        path.pop_back();
+      }
+    }
+  }
+
+  std::vector<ShapSplit> splits;  // depth first
+  size_t levels = 0;              // the most splits on one path
+  size_t columns = 0;             // the most distinct columns on one path
 
  private:
-  void find_constants(size_t tree, size_t output);
+  void find_constants(size_t tree, size_t output) {
+    constexpr double kVaries = std::numeric_limits<double>::quiet_NaN();
+    const Node* nodes = trees_.root(tree);
+    constant_.resize(trees_.node_start[tree + 1] - trees_.node_start[tree]);
+    for (size_t i = constant_.size(); i-- > 0;) {
+      const Node& node = nodes[i];
+      if (!node.is_leaf()) {
+        const double* below = &constant_[i + node.left];
+        constant_[i] = below[0] == below[1] ? below[0] : kVaries;
+      } else if (trees_.scalar) {
+        constant_[i] = node.threshold;
+      } else if (const auto code = static_cast<int64_t>(node.threshold); code >= 0) {
+        constant_[i] = static_cast<size_t>(code) == output;
+      } else {
+        constant_[i] = trees_.values[(trees_.value_start[tree] - 1 - code) * trees_.width + output];
+      }
+    }
+  }
 
   const Trees& trees_;
   const double* node_weights_;

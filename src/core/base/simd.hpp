@@ -31,6 +31,18 @@ void store(void* to, T value) {
   std::memcpy(to, &value, sizeof value);
 }
 
+// Elements i, j, k and l of a followed by b.
+template <int i, int j, int k, int l, class Vector>
+Double4 shuffle(Vector a, Vector b) {
+#if __has_builtin(__builtin_shufflevector)
+  return __builtin_shufflevector(a, b, i, j, k, l);
+#else  // GCC 11
+  if constexpr (sizeof a == sizeof(Double4)) return __builtin_shuffle(a, b, Mask4{i, j, k, l});
+  const auto at = [=](int place) { return place < 2 ? a[place % 2] : b[place % 2]; };
+  return Double4{at(i), at(j), at(k), at(l)};
+#endif
+}
+
 // GCC takes comparisons wider than the machine one element at a time, so we halve them ourselves.
 template <class Result, class Half, class Vector, class Operation>
 Result lanewise(Vector a, Vector b, Operation operation) {
@@ -54,6 +66,7 @@ inline Double4 max(Double4 a, Double4 b) { return _mm256_max_pd(a, b); }
 inline Double4 load_twice(const void* from) {
   return _mm256_broadcast_pd(static_cast<const __m128d*>(from));
 }
+inline Double4 join(Double2 low, Double2 high) { return _mm256_set_m128d(high, low); }
 inline Double4 as_doubles(Float4 x) { return _mm256_cvtps_pd(x); }
 inline Mask4 widen(Int4 mask) { return (Mask4)_mm256_cvtepi32_epi64((__m128i)mask); }
 inline uint32_t bits_of(Mask4 mask) { return _mm256_movemask_pd((Double4)mask); }
@@ -62,8 +75,9 @@ inline Double4 min(Double4 a, Double4 b) { return lanewise<Double4, Double2>(a, 
 inline Double4 max(Double4 a, Double4 b) { return lanewise<Double4, Double2>(a, b, kGreater); }
 inline Double4 load_twice(const void* from) {
   const Double2 x = load<Double2>(from);
-  return __builtin_shufflevector(x, x, 0, 1, 0, 1);
+  return shuffle<0, 1, 0, 1>(x, x);
 }
+inline Double4 join(Double2 low, Double2 high) { return shuffle<0, 1, 2, 3>(low, high); }
 inline Double4 as_doubles(Float4 x) { return __builtin_convertvector(x, Double4); }
 inline Mask4 widen(Int4 mask) { return __builtin_convertvector(mask, Mask4); }
 inline uint32_t bits_of(Mask4 m) { return (m[0] & 1) | (m[1] & 2) | (m[2] & 4) | (m[3] & 8); }
@@ -84,7 +98,7 @@ inline Mask4 equal(Double4 a, Double4 b) {
 inline Double4 as_doubles(Double4 x) { return x; }
 inline Double4 splat(double x) { return Double4{x, x, x, x}; }
 inline Double4 keep(Mask4 mask, Double4 x) { return (Double4)(mask & (Mask4)x); }
-inline Double4 choose(Mask4 mask, Double4 a, Double4 b) {
+inline Double4 where(Mask4 mask, Double4 a, Double4 b) {
   return (Double4)((mask & (Mask4)a) | (~mask & (Mask4)b));
 }
 inline double sum(Double4 x) { return (x[0] + x[2]) + (x[1] + x[3]); }
@@ -96,17 +110,10 @@ Real round_whole(Real x) {
   return x + 0x1p52 - 0x1p52;
 }
 
-inline Double4 join(Double2 low, Double2 high) {
-#ifdef __AVX2__
-  return _mm256_set_m128d(high, low);
-#else
-  return __builtin_shufflevector(low, high, 0, 1, 2, 3);
-#endif
-}
-inline Double4 evens(Double4 a, Double4 b) { return __builtin_shufflevector(a, b, 0, 4, 2, 6); }
-inline Double4 odds(Double4 a, Double4 b) { return __builtin_shufflevector(a, b, 1, 5, 3, 7); }
-inline Double4 lows(Double4 a, Double4 b) { return __builtin_shufflevector(a, b, 0, 1, 4, 5); }
-inline Double4 highs(Double4 a, Double4 b) { return __builtin_shufflevector(a, b, 2, 3, 6, 7); }
+inline Double4 evens(Double4 a, Double4 b) { return shuffle<0, 4, 2, 6>(a, b); }
+inline Double4 odds(Double4 a, Double4 b) { return shuffle<1, 5, 3, 7>(a, b); }
+inline Double4 lows(Double4 a, Double4 b) { return shuffle<0, 1, 4, 5>(a, b); }
+inline Double4 highs(Double4 a, Double4 b) { return shuffle<2, 3, 6, 7>(a, b); }
 
 inline Double4 running_sums(Double4 x) {
   x += evens(Double4{}, x);

@@ -12,6 +12,8 @@
 #include <thread>
 #include <vector>
 
+#include "base/tuning.hpp"
+
 namespace bagwood {
 
 // Long loops call check(). On the caller's thread it reports progress now and then,
@@ -59,8 +61,7 @@ class Progress {
   std::mutex mutex_;
 };
 
-// Into how many tasks to cut some items, for none to exceed `most`, and all threads to end
-// together.
+// The number of tasks for some items: at most `most` in each, and equally many for each thread.
 inline size_t share_out(size_t items, size_t most, size_t threads) {
   return std::min(items, (items + most * threads - 1) / (most * threads) * threads);
 }
@@ -89,6 +90,14 @@ inline void parallel_for(size_t tasks, size_t threads, Progress& progress,
     while (other.wait_for(Progress::kInterval) != std::future_status::ready)
       progress.guard([&] { progress.check(); });
   progress.rethrow();
+}
+
+// Calls body(begin, end, worker) for consecutive ranges of `size` items; the last may be shorter.
+template <class Body>
+void parallel_ranges(size_t items, size_t size, size_t threads, Progress& progress, Body body) {
+  parallel_for((items + size - 1) / size, threads, progress, [&](size_t task, size_t worker) {
+    body(task * size, std::min(items, (task + 1) * size), worker);
+  });
 }
 
 }  // namespace bagwood

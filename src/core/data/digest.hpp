@@ -1,4 +1,4 @@
-// A checksum of each column, by which a model knows its training data again. It depends on the
+// A checksum of each column, by which a model recognises its training data. It depends on the
 // values and their rows, but not on their type, layout or sparseness.
 #pragma once
 
@@ -35,14 +35,13 @@ inline void digest_rows(const Matrix& matrix, ptrdiff_t first, ptrdiff_t end, ui
 
 inline void add_digests(const Matrix& matrix, uint64_t* digests, size_t threads,
                         Progress& progress) {
-  const size_t rows = matrix.rows, columns = matrix.columns;
-  const size_t some = std::max<size_t>((1 << 18) / (columns + 1), 256),
-               tasks = (rows + some - 1) / some;
-  std::vector<std::vector<uint64_t>> sums(threads);
-  parallel_for(tasks, matrix.sparse() ? 1 : threads, progress, [&](size_t task, size_t worker) {
-    sums[worker].resize(columns);
-    digest_rows(matrix, task * some, std::min(rows, (task + 1) * some), sums[worker].data());
-  });
+  const size_t some = std::max<size_t>((1 << 18) / (matrix.columns + 1), 256);
+  std::vector<std::vector<uint64_t>> sums(matrix.sparse() ? 1 : threads);
+  parallel_ranges(matrix.rows, some, sums.size(), progress,
+                  [&](size_t begin, size_t end, size_t worker) {
+                    sums[worker].resize(matrix.columns);
+                    digest_rows(matrix, begin, end, sums[worker].data());
+                  });
   for (const std::vector<uint64_t>& own : sums)
     for (size_t j = 0; j < own.size(); ++j) digests[j] += own[j];
 }

@@ -3,15 +3,38 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
+#include <mutex>
 #include <vector>
 
 namespace bagwood {
 
-enum class Criterion { gini, entropy, squared_error, absolute_error, poisson };
+enum class Criterion : uint32_t {};  // an objective's place in objective/list.hpp
 
-// All methods find the same split. Tests force each one wherever it applies; scan is the plainest,
-// and reads nothing but the table.
-enum class Method { fastest, scan, lanes, buckets };
+// What the grower needs to know of an objective. The defaults take no shortcut.
+struct Traits {
+  const char* name = nullptr;
+  bool classifies = false;           // targets are class numbers, and leaves hold class shares
+  bool keeps_inner_nodes = false;    // their values do not follow from their children's
+  bool pure_leaf_is_target = false;  // a leaf whose rows share one target predicts that target
+  bool two_rows_tie = false;         // every cut between two rows removes all their cost
+  size_t n_parameters = 0;           // in Settings::parameters
+};
+
+// How a node's split is searched for: see split/choose.hpp. Tests can force scan, lanes or
+// histogram; otherwise the setting is `fastest`.
+enum class Method { fastest, scan, lanes, histogram, sparse, random_cuts, two_rows };
+
+// For tests: how many columns each method searched.
+struct SearchCounts {
+  std::map<Method, size_t> by_method;
+  std::mutex mutex;
+
+  [[gnu::noinline]] void add(Method method, size_t columns) {
+    const std::lock_guard lock(mutex);
+    if (columns) by_method[method] += columns;
+  }
+};
 
 struct Settings {
   Criterion criterion;
@@ -25,19 +48,24 @@ struct Settings {
   bool balance_classes;           // within each bag
   std::vector<int8_t> monotonic;  // by column, or empty
   Method method;
-  bool column_subsets = false;  // each tree has its own columns
+  std::vector<double> parameters;  // the objective's own
 
-  bool classifies() const { return criterion <= Criterion::entropy; }
-  // Otherwise an inner node's value and impurity follow from its children's.
-  bool keeps_inner_nodes() const {
-    return criterion == Criterion::absolute_error || !monotonic.empty();
+  // The binding of grow() sets these.
+  Traits traits = {};
+  bool column_subsets = false;  // each tree has its own columns
+  SearchCounts* searches = nullptr;
+
+  bool keeps_inner_nodes() const { return traits.keeps_inner_nodes || !monotonic.empty(); }
+  int constraint(uint32_t column) const { return monotonic.empty() ? 0 : monotonic[column]; }
+  void count_search(Method used, size_t columns = 1) const {
+    if (searches) searches->add(used, columns);
   }
 };
 
 struct Targets {
-  const double* values;  // by row and output; classes are numbered on from output to output
+  const double* values;  // by row and output; each output's classes follow the last one's
   size_t outputs;
-  size_t width;           // of a node's value: all the classes, or the outputs
+  size_t width;           // numbers in a leaf's value: all the classes, or the outputs
   const double* weights;  // by row, or null
 };
 

@@ -26,7 +26,7 @@ struct Node {
 // and for any other level its place in the tree's order.
 inline constexpr double kUnseen = std::numeric_limits<double>::infinity();
 
-// The child that a value goes to. `gaps` says whether it may be missing or unseen.
+// The child that a value goes to. `gaps` says whether it may be missing or an unseen level.
 template <bool gaps>
 const Node* child(const Node* node, double x) {
   if constexpr (!gaps) return node + (node->left + ((x >= node->threshold) & node->test));

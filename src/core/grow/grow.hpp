@@ -1,16 +1,19 @@
 // Grows a range of trees on any number of threads. Tree t depends on the seed and t alone.
 #pragma once
 
-#include "base/buffer.hpp"
+#include <deque>
+#include <map>
+#include <memory>
+#include <numeric>
+
 #include "data/bags.hpp"
-#include "data/settings.hpp"
-#include "data/table.hpp"
 #include "data/trees.hpp"
+#include "grow/subtree.hpp"
 
 namespace bagwood {
 
 // The arrays of engine/trees.py, for one tree or for many.
-struct Grown {
+struct TreeArrays {
   Buffer<Node> nodes;
   Buffer<uint32_t> node_count, value_count, depth;  // by tree
   Buffer<double> values;
@@ -22,17 +25,17 @@ struct Grown {
   // Calls use(name, member) for each array.
   template <class Use>
   static void each(Use use) {
-    use("nodes", &Grown::nodes);
-    use("node_count", &Grown::node_count);
-    use("value_count", &Grown::value_count);
-    use("depth", &Grown::depth);
-    use("values", &Grown::values);
-    use("level_order", &Grown::level_order);
-    use("leaf_rows", &Grown::leaf_rows);
-    use("leaf_weight", &Grown::leaf_weight);
-    use("leaf_impurity", &Grown::leaf_impurity);
-    use("node_value", &Grown::node_value);
-    use("node_impurity", &Grown::node_impurity);
+    use("nodes", &TreeArrays::nodes);
+    use("node_count", &TreeArrays::node_count);
+    use("value_count", &TreeArrays::value_count);
+    use("depth", &TreeArrays::depth);
+    use("values", &TreeArrays::values);
+    use("level_order", &TreeArrays::level_order);
+    use("leaf_rows", &TreeArrays::leaf_rows);
+    use("leaf_weight", &TreeArrays::leaf_weight);
+    use("leaf_impurity", &TreeArrays::leaf_impurity);
+    use("node_value", &TreeArrays::node_value);
+    use("node_impurity", &TreeArrays::node_impurity);
   }
 };
 
@@ -43,7 +46,202 @@ struct TreeRange {
   std::span<const uint32_t> columns;  // equally many for each tree, or empty for all
 };
 
-Grown grow(const Table& table, const Targets& targets, const Settings& settings,
-           const TreeRange& range, size_t threads, Progress& progress);
+inline constexpr uint32_t kLeastRowsToHandOff =
+    4096;  // not tuning: each job has its own random stream
+
+// Grows one tree after another. At the top of a large tree, threads share each node's columns.
+// The subtrees below are jobs, which threads take whole. Where the top ends depends on the data
+// alone, so the number of threads changes nothing.
+class TreeGrower {
+ public:
+  TreeGrower(const Table& table, const Targets& targets, const Settings& settings, size_t threads,
+             Progress& progress)
+      : sample_(table, targets, settings),
+        top_grower_(sample_, threads, progress),
+        progress_(progress) {
+    for (size_t i = 0; threads > 1 && i < threads; ++i)
+      job_growers_.emplace_back(sample_, 1, progress);
+  }
+
+  void grow(const TreeRange& range, size_t index, TreeArrays& tree) {
+    Random random(~range.seed, range.first + index);  // apart from the bags' streams
+    if (range.bags) {
+      range.bags->draw(range.first + index, counts_);
+    } else {
+      counts_.assign(sample_.table.matrix.rows, 1);
+    }
+    sample_.fill(counts_, random);
+    if (const size_t size = range.columns.size() / range.count) {
+      columns_.assign(&range.columns[index * size], &range.columns[index * size] + size);
+    } else {
+      columns_.resize(sample_.table.matrix.columns);
+      std::iota(columns_.begin(), columns_.end(), 0);
+    }
+    grow_top(random);
+    std::vector<SubtreeJob*> queue;  // the largest first, so that threads finish together
+    for (SubtreeJob& job : jobs_) queue.push_back(&job);
+    if (job_growers_.size() > 1)
+      std::ranges::sort(queue, std::greater(),
+                        [](SubtreeJob* job) { return job->open.end - job->open.begin; });
+    parallel_for(queue.size(), job_growers_.size(), progress_, [&](size_t k, size_t worker) {
+      SubtreeJob& job = *queue[k];
+      Random own(job.seed, 0);
+      (job_growers_.empty() ? top_grower_ : job_growers_[worker])
+          .grow(job.subtree, job.open, job.columns, own);
+    });
+    assemble(tree);
+  }
+
+ private:
+  struct SubtreeJob {
+    OpenNode open;
+    uint64_t seed;
+    std::vector<uint32_t> columns;
+    Subtree subtree;
+  };
+
+  void grow_top(Random& random) {
+    const uint32_t n = sample_.size(), job_rows = n / 8;
+    jobs_.clear();
+    SubtreeGrower::HandOff hand_off;
+    if (n >= kLeastRowsToHandOff && !sample_.table.matrix.sparse())
+      hand_off = [&](const OpenNode& open) {
+        const uint32_t size = open.end - open.begin;
+        if (size > job_rows || size < job_rows / 32) return false;
+        jobs_.push_back(
+            {open, random.next(), {columns_.begin() + open.n_constant, columns_.end()}, {}});
+        return true;
+      };
+    top_grower_.grow(top_, {0, 0, n, 0, 0, {}}, columns_, random, hand_off);
+  }
+
+  // The top comes first, with each job's root in its place; then the rest of each job.
+  void assemble(TreeArrays& tree) {
+    TreeArrays::each([&](const char*, auto array) { (tree.*array).clear(); });
+    uint32_t size = top_.nodes.size(), depth = top_.depth;
+    const size_t width = sample_.targets.width;
+    for (const SubtreeJob& job : jobs_) {
+      GrowingNode& root = top_.nodes[job.open.node] = job.subtree.nodes[0];
+      if (root.left) root.left += size - 1;
+      if (root.value_row >= 0) {
+        const double* value = &job.subtree.values[root.value_row * width];
+        root.value_row = top_.values.size() / width;
+        std::copy_n(value, width, top_.values.extend(width));
+      }
+      size += job.subtree.nodes.size() - 1;
+      depth = std::max(depth, job.subtree.depth);
+    }
+    weights_.clear();
+    for (const GrowingNode& node : top_.nodes) weights_.push_back(node.weight);
+    for (const SubtreeJob& job : jobs_)
+      for (size_t i = 1; i < job.subtree.nodes.size(); ++i)
+        weights_.push_back(job.subtree.nodes[i].weight);
+
+    write(top_, 0, tree);
+    for (const SubtreeJob& job : jobs_) write(job.subtree, 1, tree);
+    tree.node_count.push_back(size);
+    tree.value_count.push_back(tree.values.size() / width);
+    tree.depth.push_back(depth);
+    tree.level_order.append(sample_.level_order);
+  }
+
+  // Leaves and splits alternate unpredictably, so each node is written as both, without a branch.
+  void write(const Subtree& subtree, uint32_t from, TreeArrays& tree) {
+    const Settings& settings = sample_.settings;
+    const size_t width = sample_.targets.width, count = subtree.nodes.size() - from;
+    const bool scalar = width == 1 && !settings.traits.classifies;
+    const double* weights = weights_.data() + tree.nodes.size() - from;
+    size_t leaves = tree.leaf_rows.size();
+    Node* out = tree.nodes.extend(count);
+    uint32_t* leaf_rows = tree.leaf_rows.resize(leaves + count);
+    double* leaf_weight = tree.leaf_weight.resize(leaves + count);
+    double* leaf_impurity = tree.leaf_impurity.resize(leaves + count);
+    for (uint32_t i = from; i < subtree.nodes.size(); ++i, ++out) {
+      const GrowingNode& node = subtree.nodes[i];
+      const uint32_t split = -uint32_t{node.left != 0}, child = std::max(node.left, from);
+      // A missing value or level that the node never saw follows the larger child.
+      const bool right = weights[child] <= weights[child + (split & 1)] * (1 + 1e-9);
+      const bool missing_right =
+          (node.missing == Missing::right) | ((node.missing == Missing::absent) & right);
+      const uint32_t test = node.column << Node::kFlagBits | Node::kSplit |
+                            missing_right * Node::kMissingRight | right * Node::kUnseenRight;
+      *out = {node.threshold, (node.left - i) & split, test & split};
+      leaf_rows[leaves] = node.rows;
+      leaf_weight[leaves] = node.weight;
+      leaf_impurity[leaves] = node.impurity;
+      leaves += !split;
+      if (node.value_row < 0) continue;
+
+      const double* value = &subtree.values[node.value_row * width];
+      if (settings.keeps_inner_nodes()) {
+        std::copy_n(value, width, tree.node_value.extend(width));
+        tree.node_impurity.push_back(node.impurity);
+      }
+      if (split) continue;
+      out->threshold = scalar ? *value : -1.0 - tree.values.size() / width;
+      if (!scalar) std::copy_n(value, width, tree.values.extend(width));
+    }
+    tree.leaf_rows.resize(leaves);
+    tree.leaf_weight.resize(leaves);
+    tree.leaf_impurity.resize(settings.traits.classifies || settings.keeps_inner_nodes() ? 0
+                                                                                         : leaves);
+  }
+
+  Sample sample_;
+  SubtreeGrower top_grower_;
+  Progress& progress_;
+  std::deque<SubtreeGrower> job_growers_;  // by thread, if there are several
+  std::vector<uint32_t> counts_, columns_;
+  Subtree top_;
+  std::vector<SubtreeJob> jobs_;
+  Buffer<double> weights_;  // by node of the assembled tree
+};
+
+// Joins trees in order as they arrive, so that the ensemble never exists twice.
+class Collector {
+ public:
+  explicit Collector(size_t count) : count_(count) {}
+
+  void add(size_t index, TreeArrays& tree) {
+    const std::lock_guard lock(mutex_);
+    if (index != all.depth.size()) return std::swap(early_[index], tree);
+    append(tree);
+    for (; !early_.empty() && early_.begin()->first == all.depth.size();
+         early_.erase(early_.begin()))
+      append(early_.begin()->second);
+  }
+
+  TreeArrays all;
+
+ private:
+  void append(const TreeArrays& tree) {
+    const bool first = all.depth.size() == 0;
+    TreeArrays::each([&](const char*, auto array) {
+      if (first) (all.*array).reserve(std::min<size_t>((tree.*array).size() * count_, 1 << 26));
+      (all.*array).append(tree.*array);
+    });
+  }
+
+  size_t count_;
+  std::mutex mutex_;
+  std::map<size_t, TreeArrays> early_;
+};
+
+inline TreeArrays grow(const Table& table, const Targets& targets, const Settings& settings,
+                       const TreeRange& range, size_t threads, Progress& progress) {
+  const size_t growers = std::clamp<size_t>(range.count, 1, threads);
+  std::vector<std::unique_ptr<TreeGrower>> workers(growers);
+  std::vector<TreeArrays> trees(growers);
+  Collector collector(range.count);
+  parallel_for(range.count, growers, progress, [&](size_t index, size_t worker) {
+    if (!workers[worker])
+      workers[worker] =
+          std::make_unique<TreeGrower>(table, targets, settings, threads / growers, progress);
+    workers[worker]->grow(range, index, trees[worker]);
+    collector.add(index, trees[worker]);
+    progress.advance();
+  });
+  return std::move(collector.all);
+}
 
 }  // namespace bagwood

@@ -1,4 +1,11 @@
-// A node's rows, gathered side by side and centred, ready for the split search.
+// The node that is being searched: its rows, and what its objective has worked out about them.
+//
+//   position  a row's index in the node, from 0 to n - 1
+//   cost      weight x impurity, with targets scaled to the node's own range
+//   gain      how good a cut is, from 0 to the node's cost: usually the cost that it removes
+//   side      running sums of the rows on one side of a cut
+//
+// Every objective derives from NodeStats. objective/list.hpp says what else it provides.
 #pragma once
 
 #include <limits>
@@ -12,67 +19,64 @@ inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
 // A weight got by subtraction is taken to be at least this share of the whole, as less is noise.
 inline constexpr double kLeastShare = 1e-14;
 
-// What the search works with. Gini on two classes is squared error on a 0/1 target.
-enum class Form { moments, gini, entropy, vectors, poisson, medians };
+// The sums from which a node's gains follow. The fast search methods work on all but `general`,
+// which only the objective's own Side understands.
+enum class Sums { general, residuals, gini, entropy };
 
 // The range that monotonic constraints leave for a node's value.
 struct Bounds {
   double low = -kInfinity, high = kInfinity;
 };
 
-// "Cost" is weight x impurity, and a split's gain is the cost that it removes. Targets are
-// scaled to the node's own range, so their size never matters.
-class NodeStats {
- public:
+struct NodeStats {
   static constexpr uint32_t kSmallRows = 256;
 
-  explicit NodeStats(const Sample& sample);
+  explicit NodeStats(const Sample& sample) : sample(sample), outputs(sample.targets.outputs) {}
 
-  // A large node keeps its pairs in `spare`, which must have room for them.
-  void describe(const Rows& rows, Pair* spare);
-  // Writes the node's class shares, means or medians.
-  void write_value(double* value) const;
+  // Moves on to another node. `spare` must have room for its pairs.
+  void enter(const Rows& node, Pair* spare, uint32_t node_depth, Bounds node_bounds) {
+    rows = node.numbers, raw_pairs = node.pairs, n = node.size, columns = node.columns;
+    depth = node_depth, bounds = node_bounds;
+    pairs = own_pairs = n <= kSmallRows ? small.data() : spare;
+  }
+  double target(size_t i, size_t k) const {
+    return k == 0 ? raw_pairs[i].target : sample.targets.values[rows[i] * outputs + k];
+  }
   double impurity() const { return cost * cost_unit / weight; }
-  // Undoes the scaling of the first output.
-  double unscale(double target) const { return origin[0] + (offset[0] + target * range); }
+  // Whether the cost is so small that rounding would drown it in sums got by subtraction.
+  bool ill_conditioned() const { return !sample.whole_weights && cost < 1e-5 * weight; }
+  double unscale(double residual) const { return origin + (offset + residual * range); }
 
   const Sample& sample;
   const size_t outputs;
-  const uint32_t* rows = nullptr;
-  const Pair* raw_pairs = nullptr;
+  const uint32_t* rows = nullptr;   // by position
+  const Pair* raw_pairs = nullptr;  // by position
   const Column* columns = nullptr;
-  uint32_t n = 0;
+  uint32_t n = 0, depth = 0;
   Bounds bounds;
 
-  Form form = Form::moments;
-  bool pure = false;
-  bool ill_conditioned = false;  // the cost is so small that sums got by subtraction would drown it
-  double weight = 0, cost = 0, cost_unit = 1;
+  // The objective's prepare() sets these.
+  Sums sums = Sums::general;
+  bool pure = false;  // no split can help
+  double weight = 0, cost = 0;
+  double cost_unit = 1;      // undoes the scaling of the cost
+  double split_penalty = 0;  // unscaled: what any split loses, which its gain leaves out
+  double origin = 0, offset = 0, range = 1;  // first output = origin + offset + residual x range
 
-  // By position in `rows`. A pair's target is weight x residual for moments. For classes it is the
-  // class, but only in a small node: a large one's pairs are the raw ones, for their weights.
+  // The fast methods read `pairs`, by position. It starts as `own_pairs`, which prepare() may fill.
   const Pair* pairs = nullptr;
-  Buffer<uint32_t> classes;  // by output and position, numbered among the classes present
-  Buffer<double> targets;    // by position and output: vectors, poisson and medians
+  Pair* own_pairs = nullptr;
+  std::vector<Pair> small{kSmallRows + 1, Pair{1, 0}};  // unused lanes may read any of these
 
-  uint32_t n_classes = 0;              // present in the node
-  std::vector<uint32_t> labels;        // by class present
-  std::vector<double> totals;          // by class present
-  double range = 1;                    // of the targets
-  double highest = 0, lowest = 0;      // residuals, for moments
-  std::vector<double> origin, offset;  // by output; their sum is the mean or median
+  // For Sums::residuals, a pair is (weight, weight x residual).
+  double highest = 0, lowest = 0;  // residuals
+  Pair prior{0, 0};  // a made-up row on each side of every cut, which is how an L2 penalty acts
 
- private:
-  void describe_moments(const Pair* source);
-  double tally_classes();
-  void describe_classes();
-  void describe_vectors();
-
-  std::vector<double> tally_;  // by label; zero between calls
-  std::vector<uint32_t> class_of_label_;
-  std::vector<Pair> small_;
-  Pair* room_ = nullptr;  // where this node's pairs are written
-  Buffer<Pair> sorted_;
+  // For Sums::gini and Sums::entropy. Classes are numbered among those present in the node. Up to
+  // kSmallRows rows, a pair is (weight, class); in a larger node only its weight is used.
+  uint32_t n_classes = 0;
+  Buffer<uint32_t> classes;    // by output and position
+  std::vector<double> totals;  // by class: its weight
 };
 
 }  // namespace bagwood

@@ -17,17 +17,17 @@ inline Double4 weighted_median(std::span<const Double4> values, std::span<const 
   // Each step rules out a value at least, so the count matters only if some are not numbers.
   for (size_t step = 0; step < values.size() && largest(high - low) > 0; ++step) {
     const Double4 middle = low * 0.5 + high * 0.5;
-    const Double4 pivot = choose(at_least(middle, high), low, max(middle, low));
+    const Double4 pivot = where(at_least(middle, high), low, max(middle, low));
     Double4 weight{}, below = low, above = high;
     for (size_t t = 0; t < values.size(); ++t) {
       const Mask4 under = at_least(pivot, values[t]);
       weight += keep(under, splat(weights[t]));
-      below = max(below, choose(under, values[t], low));
-      above = min(above, choose(under, high, values[t]));
+      below = max(below, where(under, values[t], low));
+      above = min(above, where(under, high, values[t]));
     }
     const Mask4 reached = at_least(weight, splat(half));
-    high = choose(reached, below, high);
-    low = choose(reached, low, above);
+    high = where(reached, below, high);
+    low = where(reached, low, above);
   }
   return low;
 }
@@ -35,13 +35,12 @@ inline Double4 weighted_median(std::span<const Double4> values, std::span<const 
 // `values` is by member and row.
 inline void weighted_medians(const double* values, std::span<const double> weights,
                              std::span<double> medians, size_t threads, Progress& progress) {
-  constexpr size_t kRows = 1024;
   const size_t n = medians.size();
   double total = 0;
   for (double weight : weights) total += weight;
-  parallel_for((n + kRows - 1) / kRows, threads, progress, [&](size_t task, size_t) {
+  parallel_ranges(n, 1024, threads, progress, [&](size_t begin, size_t end, size_t) {
     std::vector<Double4> four(weights.size());
-    for (size_t i = task * kRows; i < std::min(n, (task + 1) * kRows); i += 4) {
+    for (size_t i = begin; i < end; i += 4) {
       const size_t last = std::min<size_t>(3, n - 1 - i);
       for (size_t t = 0; t < four.size(); ++t) {
         const double* x = values + t * n + i;

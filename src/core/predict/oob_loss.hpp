@@ -1,5 +1,8 @@
-// The out-of-bag walk, keeping score as it goes: the ensemble's loss after each of its trees.
+// Sums out-of-bag predictions, and finds the ensemble's loss after each of its trees on the way.
 #pragma once
+
+#include <bit>
+#include <utility>
 
 #include "predict/walk.hpp"
 
@@ -12,12 +15,56 @@ struct OobLoss {
   double scale;           // more than any error of a row that has weight
 
   double* sums;     // by row, `width` each; starts at zero
-  int64_t* counts;  // by row: the trees that judged it; starts at zero
+  int64_t* counts;  // by row: the trees that predicted it; starts at zero
   int64_t* first;   // by row: the first of them
-  double* losses;   // by tree: the weighted loss of the rows that it or an earlier one judged
+  double* losses;   // by tree: the weighted loss of the rows that it or an earlier one predicted
 };
 
-void keep_tally(const Trees& trees, const Matrix& matrix, const uint8_t* masks,
-                const OobLoss& tally, size_t threads, Progress& progress);
+// The first class with the largest mean. Sums that differ in their last bit can share a mean.
+inline size_t predicted_class(const double* sums, size_t width, double count) {
+  double top = sums[0];
+  for (size_t k = 1; k < width; ++k) top = std::max(top, sums[k]);
+  size_t best = 0, close = 0;
+  for (size_t k = width; k-- > 0;) {
+    const bool contends = sums[k] >= top * (1 - 0x1p-50);
+    best = contends ? k : best;
+    close += contends;
+  }
+  if (close > 1)
+    while (best + 1 < width && sums[best] / count < top / count) ++best;
+  return best;
+}
+
+inline void add_oob_losses(const Trees& trees, const Matrix& matrix, const uint8_t* masks,
+                           const OobLoss& arrays, size_t threads, Progress& progress) {
+  // Losses are counted in whole units, so that the order in which threads add them is immaterial.
+  const double units = uint64_t{1} << (62 - std::bit_width(matrix.rows));
+  std::vector<int64_t> row_losses(matrix.rows);
+  std::vector<std::atomic<int64_t>> changes(trees.size());
+
+  const auto visit = [&](const LeafBatch& at) {
+    const Trees own = trees;  // local copies, which writing the sums cannot change
+    const OobLoss out = arrays;
+    int64_t change = 0;
+    for (size_t i = 0; i < at.rows.size(); ++i) {
+      const size_t row = at.rows[i];
+      double* sums = out.sums + row * own.width;
+      own.add_value(at.tree, *at.leaves[i], 1, sums);
+      const int64_t count = ++out.counts[row];
+      if (count == 1) out.first[row] = at.tree;
+      const double error =
+          own.scalar ? (*sums / count - out.targets[row]) / out.scale
+                     : double(int64_t(predicted_class(sums, own.width, count)) != out.targets[row]);
+      const int64_t loss = std::min(1.0, error * error) * out.weights[row] * units;
+      change += loss - std::exchange(row_losses[row], loss);
+    }
+    changes[at.tree] += change;
+  };
+  run_walk({trees, matrix, masks, visit}, threads, progress);
+
+  int64_t total = 0;
+  for (size_t tree = 0; tree < trees.size(); ++tree)
+    arrays.losses[tree] = (total += changes[tree]) / units;
+}
 
 }  // namespace bagwood

@@ -8,9 +8,6 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/vector.h>
 
-#include <optional>
-#include <span>
-
 #include "base/buffer.hpp"
 #include "base/threads.hpp"
 #include "data/bags.hpp"
@@ -74,8 +71,6 @@ inline void require_fit(const Trees& trees, const Matrix& matrix) {
 
 void bind_growing(nb::module_& module);
 void bind_predicting(nb::module_& module);
-void bind_out_of_bag(nb::module_& module);
-void bind_quantiles(nb::module_& module);
-void bind_explaining(nb::module_& module);
+void bind_analysis(nb::module_& module);
 
 }  // namespace bagwood

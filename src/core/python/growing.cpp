@@ -1,6 +1,5 @@
-#include <numeric>
+// Bindings of grow/, and of what it is given: the table, the bags and the settings.
 
-#include "data/resample.hpp"
 #include "grow/grow.hpp"
 #include "python/binding.hpp"
 
@@ -73,7 +72,8 @@ void draw_by_weight(In<double> ends, In<double> chances, Array<int64_t> counts) 
 nb::dict grow_trees(const Table& table, In<double> y, size_t width,
                     std::optional<In<double>> weights, Settings settings, uint64_t seed,
                     size_t first, size_t count, const Held<Bags>* bags,
-                    std::optional<In<uint32_t>> columns, size_t threads, nb::handle report) {
+                    std::optional<In<uint32_t>> columns, size_t threads, nb::handle report,
+                    std::optional<nb::dict> searches) {
   const Matrix& matrix = table.matrix;
   require(y.ndim() == 2 && y.shape(0) == matrix.rows && (!bags || bags->n_rows == matrix.rows),
           "X, y and the bags differ in their rows");
@@ -81,38 +81,50 @@ nb::dict grow_trees(const Table& table, In<double> y, size_t width,
           "X and the constraints differ in their columns");
   require(settings.random_cuts == table.for_random_cuts, "the table is for other cuts");
   require(settings.max_features > 0 && settings.min_leaf_rows > 0, "a setting is zero");
+  require(settings.method != Method::sparse && settings.method != Method::random_cuts &&
+              settings.method != Method::two_rows,
+          "only scan, lanes and histogram can be forced");
+  settings.traits = kObjectiveTraits.at(size_t(settings.criterion));
+  require(settings.parameters.size() == settings.traits.n_parameters,
+          "the criterion takes another number of parameters");
   settings.column_subsets = columns.has_value();
+  SearchCounts counts;
+  if (searches) settings.searches = &counts;
   const Targets targets{y.data(), y.shape(1), width, data_of(weights, matrix.rows)};
-  const TreeRange order{seed, first, count, bags,
+  const TreeRange range{seed, first, count, bags,
                         columns ? span_of(*columns) : std::span<const uint32_t>()};
-  Grown grown = released(
-      [&](Progress& progress) { return grow(table, targets, settings, order, threads, progress); },
+  TreeArrays grown = released(
+      [&](Progress& progress) { return grow(table, targets, settings, range, threads, progress); },
       report);
+  for (const auto& [method, columns_searched] : counts.by_method)
+    (*searches)[nb::cast(method)] = columns_searched;
   nb::dict arrays;
-  Grown::each([&](const char* name, auto array) { arrays[name] = to_numpy(grown.*array); });
+  TreeArrays::each([&](const char* name, auto array) { arrays[name] = to_numpy(grown.*array); });
   return arrays;
 }
 
 }  // namespace
 
 void bind_growing(nb::module_& module) {
-  nb::enum_<Criterion>(module, "Criterion")
-      .value("gini", Criterion::gini)
-      .value("entropy", Criterion::entropy)
-      .value("squared_error", Criterion::squared_error)
-      .value("absolute_error", Criterion::absolute_error)
-      .value("poisson", Criterion::poisson);
+  nb::enum_<Criterion> criteria(module, "Criterion");
+  for (uint32_t k = 0; k < kObjectiveTraits.size(); ++k)
+    criteria.value(kObjectiveTraits[k].name, Criterion{k});
   nb::enum_<Method>(module, "Method")
       .value("fastest", Method::fastest)
       .value("scan", Method::scan)
       .value("lanes", Method::lanes)
-      .value("buckets", Method::buckets);
+      .value("histogram", Method::histogram)
+      .value("buckets", Method::histogram)
+      .value("sparse", Method::sparse)
+      .value("random_cuts", Method::random_cuts)
+      .value("two_rows", Method::two_rows);
   nb::class_<Settings>(module, "Settings")
       .def(nb::init<Criterion, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, double, double,
-                    bool, bool, bool, std::vector<int8_t>, Method>(),
+                    bool, bool, bool, std::vector<int8_t>, Method, std::vector<double>>(),
            nb::kw_only(), "criterion"_a, "max_features"_a, "max_depth"_a, "max_leaves"_a,
            "min_split_rows"_a, "min_leaf_rows"_a, "min_leaf_share"_a, "min_impurity_decrease"_a,
-           "random_cuts"_a, "shuffle_levels"_a, "balance_classes"_a, "monotonic"_a, "method"_a);
+           "random_cuts"_a, "shuffle_levels"_a, "balance_classes"_a, "monotonic"_a, "method"_a,
+           "parameters"_a = nb::tuple());
   nb::class_<Table>(module, "Table")
       .def("__init__", make_table, "matrix"_a, "n_levels"_a, "for_random_cuts"_a, "threads"_a,
            nb::keep_alive<1, 2>());
@@ -124,7 +136,7 @@ void bind_growing(nb::module_& module) {
   module.def("count_draws", draw_by_weight, "ends"_a, "chances"_a, "counts"_a.noconvert());
   module.def("grow", grow_trees, "table"_a, "y"_a, "width"_a, "weights"_a.none(), "settings"_a,
              "seed"_a, "first"_a, "count"_a, "bags"_a.none(), "columns"_a.none(), "threads"_a,
-             "progress"_a.none());
+             "progress"_a.none(), "searches"_a = nb::none());
 }
 
 }  // namespace bagwood

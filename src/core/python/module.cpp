@@ -1,3 +1,8 @@
+// The module, and its Matrix.
+#ifdef __x86_64__
+#include <cpuid.h>
+#endif
+
 #include "data/digest.hpp"
 #include "python/binding.hpp"
 
@@ -34,8 +39,11 @@ void digest(const Held<Matrix>& matrix, Array<uint64_t> digests, size_t threads)
 
 bool has_avx2() {
 #ifdef __x86_64__
-  return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi") &&
-         __builtin_cpu_supports("bmi2");
+  constexpr unsigned kWanted = bit_AVX2 | bit_BMI | bit_BMI2;
+  unsigned a, b, c, d;
+  if (!__get_cpuid(1, &a, &b, &c, &d) || !(c & bit_OSXSAVE)) return false;
+  __asm__ volatile("xgetbv" : "=a"(a), "=d"(d) : "c"(0));  // the system must save 256-bit registers
+  return (a & 6) == 6 && __get_cpuid_count(7, 0, &a, &b, &c, &d) && (b & kWanted) == kWanted;
 #else
   return false;
 #endif
@@ -61,7 +69,5 @@ BAGWOOD_DEFINE(BAGWOOD_MODULE) {
            "columns"_a);
   bind_growing(module);
   bind_predicting(module);
-  bind_out_of_bag(module);
-  bind_quantiles(module);
-  bind_explaining(module);
+  bind_analysis(module);
 }

@@ -1,4 +1,4 @@
-#include <numeric>
+// Bindings of predict/, and two passes over a tree's nodes.
 
 #include "predict/median.hpp"
 #include "predict/walk.hpp"
@@ -42,7 +42,7 @@ void walk_released(const Trees& trees, const Matrix& matrix, const Masks& masks,
                    const std::function<void(const LeafBatch&)>& visit) {
   require_fit(trees, matrix);
   const uint8_t* bits = data_of(masks, trees.size() * ((matrix.rows + 7) / 8));
-  released([&](Progress& progress) { Walk{trees, matrix, bits, visit}.run(threads, progress); });
+  released([&](Progress& progress) { run_walk({trees, matrix, bits, visit}, threads, progress); });
 }
 
 void add_values(const Held<Trees>& trees, const Held<Matrix>& matrix, Array<double> sums,

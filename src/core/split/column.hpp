@@ -1,17 +1,15 @@
-// The search of one column in one node, by whichever method suits them.
+// Searches a node one column at a time: by a histogram, by the sparse method, or by sorting and
+// scanning, as the node's Plan says. Each search_ function returns whether the column varies.
 #pragma once
 
 #include "split/histogram.hpp"
 #include "split/random_cuts.hpp"
-#include "split/reading.hpp"
 #include "split/sparse.hpp"
 
 namespace bagwood {
 
 class ColumnSearch {
  public:
-  static constexpr size_t kMaxBatch = 8;
-
   // Columns that are drawn one after another.
   struct Batch {
     std::span<const uint32_t> columns;
@@ -22,24 +20,182 @@ class ColumnSearch {
   };
 
   // Offers the columns' cuts.
-  void search(BestSplit& best, const Batch& batch);
+  void search(BestSplit& best, const Batch& batch) {
+    const NodeStats& node = best.node;
+    const uint32_t n = node.n;
+    const auto candidate = [&](uint32_t k) {
+      return Candidate{batch.columns[k], batch.first_draw + k};
+    };
+    const auto chance = [&](uint32_t k) {
+      return batch.seed ? Random(batch.seed, batch.first_draw + k).uniform() : 0;
+    };
+    if (batch.sparse && !batch.sparse->is_small())
+      for (uint32_t j : batch.columns) __builtin_prefetch(node.sample.table.entries(j).data());
+    uint32_t waiting[tuning::kBatchColumns], count = 0;
+    for (uint32_t k = 0; k < batch.columns.size(); ++k) {
+      if (batch.sparse) {
+        batch.varies[k] = search_sparse(best, candidate(k), chance(k), *batch.sparse);
+        histogram_.refine(best);
+      } else if (best.plan.bins_by_code(node, batch.columns[k])) {
+        batch.varies[k] = search_codes(best, candidate(k), bytes_[k]);
+      } else {
+        waiting[count++] = k;
+      }
+    }
+
+    // The others' ranks are gathered a few rows at a time, so that each row is fetched just once.
+    uint32_t* ranks = ranks_.resize(size_t{count} * n);
+    for (uint32_t begin = 0; begin < n; begin += tuning::kGatherRows)
+      for (size_t w = 0; w < count; ++w) {
+        const Column column = node.columns[batch.columns[waiting[w]]];
+        const uint32_t* rows = node.rows;
+        uint32_t* to = ranks + w * n;
+        const size_t end = std::min(n, begin + tuning::kGatherRows);
+#pragma GCC unroll 4
+        for (size_t i = begin; i < end; ++i) to[i] = column.rank(rows[i]);
+      }
+    for (size_t w = 0; w < count; ++w)
+      batch.varies[waiting[w]] =
+          search_ranks(best, candidate(waiting[w]), ranks + w * n, 0, bytes_[waiting[w]]);
+    histogram_.refine(best);
+  }
 
  private:
-  bool search_codes(BestSplit& best, const Candidate& candidate, Buffer<uint8_t>& room);
+  bool search_codes(BestSplit& best, const Candidate& candidate, Buffer<uint8_t>& room) {
+    const NodeStats& node = best.node;
+    const Column& column = node.columns[candidate.column];
+    const std::span rows(node.rows, node.n);
+    const uint8_t* codes = node.sample.gather_codes(column, rows, room);
+    uint8_t low = UINT8_MAX, high = 0;
+    for (uint8_t code : std::span(codes, node.n))
+      low = std::min(low, code), high = std::max(high, code);
+    const auto like_first = [&](uint32_t row) { return column.rank(row) == column.rank(rows[0]); };
+    if (low == high && (column.has_one_rank(low) || std::ranges::all_of(rows, like_first)))
+      return false;
+    histogram_.score(best, candidate,
+                     {codes, low, high, column.has_missing && low == 0, column.code_start});
+    return true;
+  }
+
   bool search_ranks(BestSplit& best, Candidate candidate, uint32_t* ranks, double chance,
-                    Buffer<uint8_t>& room);
+                    Buffer<uint8_t>& room) {
+    const NodeStats& node = best.node;
+    const uint32_t n = node.n;
+    uint32_t low = UINT32_MAX, high = 0, before_positive = UINT32_MAX;
+    for (uint32_t i = 0; i < n; ++i) {
+      low = std::min(low, ranks[i]);
+      high = std::max(high, ranks[i]);
+      before_positive = std::min(before_positive, ranks[i] - 1);
+    }
+    if (low == high) return false;
+
+    // Missing values stand just below the node's values, then just above them.
+    const auto move_missing = [=](uint32_t from, uint32_t to) {
+      for (uint32_t i = 0; i < n; ++i) ranks[i] = ranks[i] == from ? to : ranks[i];
+    };
+    const bool any_missing = low == 0 && node.columns[candidate.column].has_missing;
+    if (any_missing) move_missing(0, low = before_positive);
+
+    if (const auto bin_shift = best.plan.bin_shift(node, candidate.column, high - low)) {
+      // The lowest rank, which is often that of many zeros or missing values, has a bin to itself.
+      const uint32_t shift = *bin_shift, origin = low + 1 - (1u << shift);
+      const auto bin = [=](uint32_t rank) { return (rank - origin) >> shift; };
+      std::transform(ranks, ranks + n, room.resize(n), bin);
+      histogram_.score(best, candidate,
+                       {room.data(), 0, bin(high), any_missing, nullptr, origin, shift, ranks});
+      return true;
+    }
+
+    node.sample.settings.count_search(Method::scan);
+    const bool random = node.sample.settings.random_cuts;
+    const uint32_t cut = random ? draw_cut(node, candidate, low + any_missing, high, chance) : 0;
+    const auto attempt = [&](Missing missing, uint32_t from, uint32_t to) {
+      candidate.missing = missing;
+      random ? scanner_.scan_cut(best, candidate, cut, [=](size_t i) { return ranks[i] < cut; })
+             : sort_and_scan(best, candidate, ranks, from, to);
+    };
+    if (!any_missing) {
+      attempt(Missing::absent, low, high);
+      return true;
+    }
+    if (low + 1 < high) attempt(Missing::left, low, high);
+    move_missing(low, high + 1);
+    attempt(Missing::right, low + 1, high + 1);
+    return true;
+  }
+
   void sort_and_scan(BestSplit& best, const Candidate& candidate, const uint32_t* ranks,
-                     uint32_t low, uint32_t high);
+                     uint32_t low, uint32_t high) {
+    const uint32_t n = best.node.n;
+    Item* items = items_.resize(n);
+    for (uint32_t i = 0; i < n; ++i) items[i] = {ranks[i], i};
+    sort_items(items_, low, high, spare_);
+    scanner_.scan_all(best, candidate, items_);
+  }
+
   // Sets the candidate's threshold, and returns the least rank that it sends right.
   static uint32_t draw_cut(const NodeStats& node, Candidate& candidate, uint32_t low, uint32_t high,
-                           double chance);
+                           double chance) {
+    const double* values = node.sample.table.values[candidate.column].data();
+    candidate.threshold = random_threshold(values[low], values[high], chance);
+    return std::lower_bound(values + low, values + high + 1, candidate.threshold) - values;
+  }
 
-  bool search_sparse(BestSplit& best, Candidate candidate, double chance, const SparseNode& sparse);
+  // Takes time for the column's stored entries only: the zeros' sums come by subtraction.
+  bool search_sparse(BestSplit& best, Candidate candidate, double chance,
+                     const SparseNode& sparse) {
+    const NodeStats& node = best.node;
+    const uint32_t zero = node.sample.table.zero_rank[candidate.column];
+    sparse.find_entries(candidate.column, items_);
+    const std::span<const Item> entries = items_;
+    const size_t count = entries.size();
+    if (count == 0) return false;
+    if (!best.plan.skips_zeros(node, candidate.column, count)) {
+      std::fill_n(ranks_.resize(node.n), node.n, zero);
+      for (Item entry : entries) ranks_[entry.row] = entry.key;
+      return search_ranks(best, candidate, ranks_.data(), chance, bytes_[0]);
+    }
+
+    node.sample.settings.count_search(Method::sparse);
+    const auto count_below = [&](uint32_t rank) {
+      return std::ranges::lower_bound(entries, rank, {}, &Item::key) - entries.begin();
+    };
+    const auto attempt = [&](uint32_t cut) {
+      const bool go_right = cut > zero;
+      const size_t below = count_below(cut);
+      const std::span part = go_right ? entries.subspan(below) : entries.first(below);
+      if (part.empty()) return;
+      with_fast_side(node.sums,
+                     [&]<class Side>() { cut_off<Side>(best, candidate, part, go_right, cut); });
+    };
+    if (node.sample.settings.random_cuts) {
+      attempt(draw_cut(node, candidate, std::min(zero, entries.front().key),
+                       std::max(zero, entries.back().key), chance));
+    } else {
+      attempt(zero);
+      attempt(zero + 1);
+    }
+    return true;
+  }
+
+  // Tries the cut that separates these entries from all other rows, then the cuts among them.
   template <class Side>
   void cut_off(BestSplit& best, const Candidate& candidate, std::span<const Item> entries,
-               bool go_right, uint32_t cut);
+               bool go_right, uint32_t cut) {
+    const NodeStats& node = best.node;
+    Side part(node, scanner_.rooms[0]), rest(node, scanner_.rooms[1]);
+    rest.add_all();
+    for (Item entry : entries) part.add(entry.row), rest.add(entry.row, -1);
+    rest.weight = std::max(rest.weight, node.weight * kLeastShare);
+    if (best.allows(entries.size(), part.weight, rest.weight))
+      best.offer(candidate, cut, part.gain(rest.cost()));
+    if (node.sample.settings.random_cuts || entries.front().key == entries.back().key) return;
+    const Side empty(node, scanner_.rooms[0]);
+    scanner_.scan(best, candidate, entries, go_right ? rest : empty, go_right ? empty : rest,
+                  go_right ? node.n - entries.size() : 0);
+  }
 
-  Buffer<uint8_t> bytes_[kMaxBatch];  // each column's buckets, by position
+  Buffer<uint8_t> bytes_[tuning::kBatchColumns];  // each column's bins, by position
   Buffer<uint32_t> ranks_;
   Buffer<Item> items_, spare_;
 

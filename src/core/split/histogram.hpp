@@ -1,113 +1,124 @@
-// The search for large nodes: bucket, bound, refine. Rows are summed into buckets of neighbouring
-// ranks, and the edges between buckets are scored. Only where a bound on the gain inside a bucket
-// reaches the best edge of any column are its rows sorted and scanned. Few are, and the result
-// is exact.
+// The search for large nodes: a histogram, as in gradient boosting libraries, but exact.
 //
-// buckets.cpp sorts rows into buckets; moments.cpp and classes.cpp score and bound them.
+//   bin   a run of neighbouring ranks, whose rows are summed together
+//   edge  the cut between two bins
+//   open  a bin whose inside may hold the best cut, as far as a bound on its gains can tell
+//
+// Say ranks 0-39 fall into four bins, the three edges gain 2, 9 and 4, and the bins' bounds are
+// 3, 11, 9.5 and 5. Only the middle two can beat 9, so only their rows are sorted and scanned.
+// docs/exactness.md derives the bounds.
 #pragma once
 
-#include <optional>
-
-#include "split/scan.hpp"
+#include "split/histogram_classes.hpp"
+#include "split/histogram_residuals.hpp"
 
 namespace bagwood {
 
-// How one column shares out a node's rows among at most 256 buckets.
-struct Binning {
-  const uint8_t* of_row;  // by position in the node
-  uint32_t first, last;   // the outermost buckets that hold rows
-  bool has_missing;       // then they are bucket 0, alone
-  // Histogram start at the given ranks, or else at origin + (bucket << shift).
-  const uint32_t* starts = nullptr;
-  uint32_t origin = 0, shift = 0;
-  const uint32_t* ranks = nullptr;  // by position, if they have been gathered
-
-  // The least rank of a bucket, or the end of the last one.
-  uint32_t start(uint32_t bucket) const {
-    return starts ? starts[bucket] : origin + (bucket << shift);
-  }
-  bool is_exact() const { return !starts && shift == 0; }
-  // Whether a bucket holds just one rank, and so has no cut inside.
-  bool has_one_rank(uint32_t bucket) const {
-    return bucket > last ||
-           (starts ? starts[bucket] + 1 == starts[bucket + 1] : bucket == 0 || shift == 0);
-  }
-};
-
-// A solid bucket that holds most of the rows, as zeros often do. Its sums are what the others
-// leave.
-using FrequentBin = std::optional<uint8_t>;
-
-// One candidate's running sums. Edge b lies just before the b-th of its buckets.
-struct Edges {
-  Candidate candidate;
-  Binning binning;
-  uint32_t first, count;                // of the buckets; neither end is empty
-  Buffer<double> weights, rows, gains;  // by edge
-  Buffer<double> sums, positives;       // moments: by edge
-  Buffer<double> counts;                // classes: by class and edge
-  Buffer<double> left_costs, right_costs;
-
-  // With room for whole vectors after edge 0.
-  size_t size() const { return (count + 3) / 4 * 4 + 1; }
-};
-
-// Which of four edges the limits on leaves allow, given what lies on their left.
-struct EdgeLimits {
-  explicit EdgeLimits(const BestSplit& best)
-      : total(splat(best.node.weight)),
-        least(total * kLeastShare),
-        first_cut(splat(best.min_rows)),
-        last_cut(splat(best.node.n - best.min_rows)),
-        min_weight(splat(best.min_weight)) {}
-
-  Double4 right_of(Double4 left) const { return max(total - left, least); }
-  Mask4 allow(Double4 rows, Double4 left) const {
-    const Double4 by_rows = min(rows - first_cut, last_cut - rows);
-    return at_least(min(by_rows, min(left, right_of(left)) - min_weight), Double4{});
-  }
-
-  Double4 total, least, first_cut, last_cut, min_weight;
-};
-
 class Histogram {
+  // Calls use(kind), with the kind of bins for the node's sums. Each kind can sum() rows into bins,
+  // score() the edges and return the best gain, bound() to list the open bins, and scan() one.
+  template <class Use>
+  static auto with_bins(const BestSplit& best, Use use) {
+    return with_fast_side(best.node.sums, [&]<class Side>() {
+      return use(
+          std::conditional_t<std::is_same_v<Side, ResidualSide>, ResidualBins, ClassBins<Side>>());
+    });
+  }
+
  public:
-  static constexpr uint32_t kMost = 256;
-
-  // How many buckets would pay in this node: none, if the candidate needs a scan.
-  static uint32_t affordable(const BestSplit& best, const Candidate& candidate);
-
   // Offers the edges. The binning's arrays must last until the next refine().
-  void score(BestSplit& best, Candidate candidate, const Binning& binning);
-  // Offers the cuts inside the buckets of all candidates scored since the last call.
-  void refine(BestSplit& best);
+  void score(BestSplit& best, Candidate candidate, const Binning& binning) {
+    const NodeStats& node = best.node;
+    const uint32_t first = binning.first, end = binning.last + 1;
+    node.sample.settings.count_search(Method::histogram);
+    sums_.line = end - first + 4;
+    sums_.frequent = binning.most_frequent(node.n);
+    with_bins(best, [&](auto kind) { kind.sum(best, binning, sums_); });
+    if (!binning.has_missing) return score_edges(best, candidate, binning, first, end);
+
+    candidate.missing = Missing::left;
+    score_edges(best, candidate, binning, 0, end);
+    // The missing values move from the first bin to one after the last.
+    with_bins(best, [&](auto kind) { kind.copy_first(node, sums_, end); });
+    uint8_t before_next = UINT8_MAX;
+    for (uint8_t bin : std::span(binning.of_row, node.n))
+      before_next = std::min<uint8_t>(before_next, bin - 1);
+    candidate.missing = Missing::right;
+    score_edges(best, candidate, binning, before_next + 1, end + 1);
+  }
+
+  // Offers the cuts inside the bins of all candidates scored since the last call.
+  void refine(BestSplit& best) {
+    for (const Edges& edges : std::span(edges_.data(), std::exchange(unrefined_, 0))) {
+      open_.clear();
+      with_bins(best, [&](auto kind) { kind.bound(best, edges, open_); });
+      const auto no_cut = [&](uint32_t bin) { return edges.binning.has_one_rank(bin); };
+      open_.resize(std::remove_if(open_.begin(), open_.end(), no_cut) - open_.begin());
+      if (open_.size()) scan_open(best, edges);
+    }
+  }
 
  private:
-  void sum_moments(const NodeStats& node, const Binning& binning, FrequentBin frequent);
-  void sum_classes(const BestSplit& best, const Binning& binning, FrequentBin frequent);
-  template <class Add>
-  void sum(size_t n, size_t length, const uint8_t* buckets, FrequentBin frequent, Add add);
-  double* cells() { return reinterpret_cast<double*>(cells_.data()); }
   void score_edges(BestSplit& best, const Candidate& candidate, const Binning& binning,
-                   uint32_t first, uint32_t end);
-  void scan_open(BestSplit& best, const Edges& edges);
+                   uint32_t first, uint32_t end) {
+    if (unrefined_ == edges_.size()) edges_.emplace_back();
+    Edges& edges = edges_[unrefined_];
+    unrefined_ += binning.needs_refining();
+    edges.candidate = candidate, edges.binning = binning;
+    edges.first = first, edges.count = end - first;
+    const size_t size = edges.size();
+    edges.weights.resize(size)[0] = edges.rows.resize(size)[0] = edges.gains.resize(size)[0] = 0;
 
-  // Each fills in the edges, and returns the best gain that is allowed.
-  double score_moments(const BestSplit& best, Edges& edges, const double* cells);
-  template <Form form>
-  double score_classes(const BestSplit& best, Edges& edges, const double* cells);
-  // Each lists the buckets whose inside may hold the best cut.
-  void bound_moments(const BestSplit& best, const Edges& edges);
-  template <Form form>
-  void bound_classes(const BestSplit& best, const Edges& edges);
-  // Each scans the rows of the b-th bucket.
-  void scan_moments(BestSplit& best, const Edges& edges, uint32_t b, std::span<const Item> items);
-  template <Form form>
-  void scan_classes(BestSplit& best, const Edges& edges, uint32_t b, std::span<const Item> items);
+    const double top = with_bins(best, [&](auto kind) { return kind.score(best, edges, sums_); });
+    if (top < best.floor) return;
+    const Double4 wanted = splat(std::max(top - 2 / best.scale, best.floor));
+    const EdgeLimits limits{best};
+    for (size_t edge = 1; edge < size; edge += 4) {
+      const auto here = [edge](const Buffer<double>& x) { return load<Double4>(&x[edge]); };
+      if (const uint32_t hits = bits_of(at_least(here(edges.gains), wanted)))
+        each_bit(hits & bits_of(limits.allow(here(edges.rows), here(edges.weights))), edge,
+                 [&](size_t hit) {
+                   best.offer(candidate, binning.start(first + hit), edges.gains[hit]);
+                 });
+    }
+  }
 
-  // Moments: four numbers a bucket. Classes: a line of buckets for each class, and one for rows.
-  std::vector<Double4> cells_;
-  size_t line_ = 0;  // the buckets in use, and empty ones for vectors to overrun
+  // Finds the rows of the open bins, sorts them, and scans each bin.
+  void scan_open(BestSplit& best, const Edges& edges) {
+    const NodeStats& node = best.node;
+    const Binning& binning = edges.binning;
+    bool is_open[kMaxBins] = {};
+    for (uint32_t bin : open_) is_open[bin] = true;
+    const uint8_t *bins = binning.of_row, low = open_[0], span = open_.end()[-1] - low;
+    Item* const items = items_.resize(node.n + 1);
+    size_t count = 0;
+    for (size_t begin = 0, n = node.n; begin < n; begin += kWord)
+      each_bit(bits_where(begin, n, [=](size_t i) { return uint8_t(bins[i] - low) <= span; }),
+               begin, [&](size_t i) {
+                 items[count].row = i;
+                 count += is_open[bins[i]];
+               });
+    items_.resize(count);
+    const Column column = node.columns[edges.candidate.column];
+    const Pair* pairs = node.pairs;
+    for (Item& item : items_) {
+      item.key = binning.ranks ? binning.ranks[item.row] : column.rank(node.rows[item.row]);
+      __builtin_prefetch(pairs + item.row);  // the scan will want them, and in no useful order
+    }
+    sort_items(items_, binning.start(low), binning.start(low + span + 1) - 1, spare_);
+
+    const Item* next = items_.begin();
+    for (uint32_t bin : open_) {
+      const Item* first = next;
+      for (const uint32_t end = binning.start(bin + 1); next != items_.end() && next->key < end;)
+        ++next;
+      const std::span own(first, next);
+      if (own.empty() || own.front().key == own.back().key) continue;
+      with_bins(best, [&](auto kind) { kind.scan(best, edges, bin - edges.first, own, scanner_); });
+    }
+  }
+
+  BinSums sums_;
   std::vector<Edges> edges_;
   size_t unrefined_ = 0;  // among edges_
   Buffer<uint32_t> open_;

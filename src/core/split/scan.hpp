@@ -1,26 +1,28 @@
-// The general search: try every cut between rows in sorted order.
+// The general search, for any objective: try every cut between rows in sorted order.
+// Rows come as items: (rank, position), in ascending order.
 #pragma once
 
-#include "objective/criteria.hpp"
 #include "split/best_split.hpp"
 
 namespace bagwood {
 
 class Scanner {
  public:
-  // Calls use(left, right) with two sides of the given kind.
-  template <class Side, class Use>
-  void with_sides(const NodeStats& node, Use use) {
-    if constexpr (std::is_default_constructible_v<Side>) {
-      use(Side(), Side());
-    } else {
-      double* room = room_.resize(2 * Side::room(node));
-      use(Side(node, room), Side(node, room + Side::room(node)));
-    }
-  }
+  Buffer<double> rooms[2];  // for the sums of two sides
 
-  // All of the node's rows, as (rank, position) in ascending order.
-  void scan_all(BestSplit& best, const Candidate& candidate, std::span<const Item> items);
+  // All of the node's rows.
+  [[gnu::noinline]] void scan_all(BestSplit& best, const Candidate& candidate,
+                                  std::span<const Item> items) {
+    const auto from_empty = [&]<class Side>(Side left, Side right) {
+      scan(best, candidate, items, std::move(left), std::move(right), 0);
+    };
+    if (best.node.sums == Sums::residuals)
+      return from_empty(ResidualSide(best.node, rooms[0]), ResidualSide(best.node, rooms[1]));
+    const auto own_sides = [&]<class Own>(const Own& node) {
+      from_empty(typename Own::Side(node, rooms[0]), typename Own::Side(node, rooms[1]));
+    };
+    std::visit(own_sides, best.objective);
+  }
 
   // Just one cut, as a scan of a column with two values.
   template <class GoesLeft>
@@ -37,22 +39,21 @@ class Scanner {
   void scan(BestSplit& best, const Candidate& candidate, std::span<const Item> items, Side left,
             Side right, uint32_t rows_before) {
     const NodeStats& node = best.node;
-    const int constraint = best.constraint(candidate.column);
+    const int constraint = node.sample.settings.constraint(candidate.column);
     const size_t n = items.size();
-    Half* rights = halves_.resize(n);
+    RightSide* rights = rights_.resize(n);
     for (size_t i = n - 1; i > 0; --i) {
-      right.add(node, items[i].row);
-      rights[i] = {right.cost(), right.weight, constraint ? right.value(node) : 0};
+      right.add(items[i].row);
+      rights[i] = {right.cost(), right.weight, constraint ? right.value() : 0};
     }
-    const double base = Side::base(node);
     for (size_t i = 1; i < n; ++i) {
-      left.add(node, items[i - 1].row);
-      const double gain = base - left.cost() - rights[i].cost;
-      const bool reaches = gain >= best.floor(), differs = items[i].key != items[i - 1].key;
+      left.add(items[i - 1].row);
+      const double gain = left.gain(rights[i].cost);
+      const bool reaches = gain >= best.floor, differs = items[i].key != items[i - 1].key;
       if (!(reaches & differs)) [[likely]]
         continue;
       if (!best.allows(rows_before + i, left.weight, rights[i].weight)) continue;
-      const double a = constraint ? left.value(node) : 0, b = rights[i].value;
+      const double a = constraint ? left.value() : 0, b = rights[i].value;
       if (constraint && ((b - a) * constraint < 0 || std::min(a, b) < node.bounds.low ||
                          std::max(a, b) > node.bounds.high))
         continue;
@@ -61,13 +62,12 @@ class Scanner {
   }
 
  private:
-  struct Half {
+  struct RightSide {
     double cost, weight, value;
   };
 
   Buffer<Item> items_;
-  Buffer<Half> halves_;
-  Buffer<double> room_;
+  Buffer<RightSide> rights_;
 };
 
 }  // namespace bagwood

@@ -1,4 +1,4 @@
-// Draws a node's candidate columns, finds their best split, and parts the rows by it.
+// Draws a node's candidate columns, and finds their best split.
 #pragma once
 
 #include "split/column.hpp"
@@ -13,40 +13,133 @@ struct ColumnPool {
   uint32_t n_constant = 0;
 };
 
-struct Partition {
-  uint32_t left_rows;
-  uint32_t below, above;  // rows that hold the values on either side of the cut
-};
+// Any column that separates two rows does so perfectly, so the first one drawn wins.
+inline void split_two_rows(const NodeStats& node, ColumnPool& pool, Random& random, Split& split) {
+  node.sample.settings.count_search(Method::two_rows);
+  for (const std::span columns = pool.columns; pool.n_constant < columns.size();
+       ++pool.n_constant) {
+    uint32_t& drawn = columns[pool.n_constant];
+    std::swap(drawn, columns[pool.n_constant + random.below(columns.size() - pool.n_constant)]);
+    const Column& column = node.columns[drawn];
+    const uint32_t a = column.rank(node.rows[0]), b = column.rank(node.rows[1]);
+    if (a == b) continue;
+    const bool missing = column.has_missing && std::min(a, b) == 0;
+    split.column = drawn, split.missing = missing ? Missing::right : Missing::absent;
+    split.score = Split::kFullScore, split.cut = std::max(a, b) + missing;
+    return;
+  }
+}
 
 class Splitter {
  public:
   Splitter(size_t threads, Progress& progress) : searches_(threads), progress_(progress) {}
 
   // The split is filled in place: copying one just after it is written stalls the processor.
-  void find(const NodeStats& node, ColumnPool& pool, Random& random, Split& split);
-  // Copies the rows that go left to the front of `to`, and the others to its back.
-  Partition part(const Sample& sample, const Rows& from, const Rows& to, const Split& split);
+  void find(const Objective& objective, const NodeStats& node, ColumnPool& pool, Random& random,
+            Split& split) {
+    const Plan plan = choose(node);
+    split = {};
+    if (plan.method == Method::two_rows) return split_two_rows(node, pool, random, split);
+    BestSplit best{objective, node, plan, split};
+    if (plan.method != Method::sparse) return draw_and_search(best, pool, random);
+    sparse_.enter(node);
+    ColumnPool own{sparse_.is_small() ? sparse_.occupied(pool.columns) : std::span<uint32_t>()};
+    draw_and_search(best, sparse_.is_small() ? own : pool, random);
+    sparse_.leave();
+  }
+
+  const Lanes& lanes() const { return lanes_; }
 
  private:
-  void draw_and_search(const NodeStats& node, ColumnPool& pool, Random& random, Split& split);
-  void search(BestSplit& best, std::span<const uint32_t> columns, uint32_t first_draw,
-              Random& random);
+  // Draws max_features columns. Constant ones do not count, and drawing goes on for as long as no
+  // cut is allowed.
+  void draw_and_search(BestSplit& best, ColumnPool& pool, Random& random) {
+    const Settings& settings = best.node.sample.settings;
+    const std::span columns = pool.columns;
+    const uint32_t size = columns.size(), max_features = settings.max_features;
+    uint32_t next = pool.n_constant;
+    do {
+      for (uint32_t wanted = max_features; wanted > 0 && next < size;) {
+        const uint32_t count = std::min(wanted, size - next);
+        for (uint32_t k = next; k < next + count; ++k)
+          std::swap(columns[k], columns[k + random.below(size - k)]);
+        search(best, columns.subspan(next, count), next, random);
+        for (uint32_t k = 0; k < count; ++k, ++next) {
+          if (varies_[k]) {
+            --wanted;
+          } else {
+            std::swap(columns[next], columns[pool.n_constant++]);
+          }
+        }
+      }
+      lanes_.flush(best);
+    } while (!best.split.found() && next < size);
+    best.split.sorted = best.plan.method == Method::lanes && !settings.max_leaves;
+  }
 
-  void spend(size_t work);
+  void search(BestSplit& best, std::span<const uint32_t> columns, uint32_t first_draw,
+              Random& random) {
+    const NodeStats& node = best.node;
+    const uint32_t count = columns.size();
+    uint8_t* varies = varies_.resize(count);
+    if (best.plan.method == Method::lanes) {
+      node.sample.settings.count_search(Method::lanes, count);
+      for (uint32_t k = 0; k < count; ++k) varies[k] = lanes_.add(best, columns[k], first_draw + k);
+      return spend(size_t{node.n} * count);
+    }
+
+    if (best.plan.method == Method::random_cuts) {
+      for (size_t k = 0; k < count; k += RandomCuts::kLanes) {
+        random_cuts_.search(best, columns.subspan(k, std::min(RandomCuts::kLanes, count - k)),
+                            first_draw + k, random, varies + k);
+        spend(node.n);
+      }
+      return;
+    }
+
+    // The other methods take batches of columns, which the threads of a large node share.
+    const SparseNode* sparse = best.plan.method == Method::sparse ? &sparse_ : nullptr;
+    const uint64_t seed = node.sample.settings.random_cuts ? random.next() : 0;
+    const Table& table = node.sample.table;
+    const size_t bytes = node.n * (table.row_bytes * count / table.columns.size());  // 0 if sparse
+    const size_t threads = bytes < tuning::kThreadedBytes ? 1 : searches_.size();
+    const size_t most = std::clamp<size_t>(tuning::kBatchRanks / node.n, 1, tuning::kBatchColumns);
+    const size_t batches = share_out(count, most, threads);
+    const auto search_batch = [&](size_t k, size_t worker, BestSplit& into) {
+      const size_t begin = count * k / batches, end = count * (k + 1) / batches;
+      searches_[worker].search(into, {columns.subspan(begin, end - begin),
+                                      uint32_t(first_draw + begin), seed, sparse, varies + begin});
+    };
+    if (threads == 1) {
+      for (size_t k = 0; k < batches; ++k) {
+        search_batch(k, 0, best);
+        spend(node.n * most);
+      }
+      return;
+    }
+    std::vector<Split> winners(threads, best.split);
+    std::vector<BestSplit> by_thread;
+    for (Split& winner : winners) by_thread.push_back({best.objective, node, best.plan, winner});
+    parallel_for(batches, threads, progress_,
+                 [&](size_t k, size_t worker) { search_batch(k, worker, by_thread[worker]); });
+    for (const Split& winner : winners)
+      if (winner.found()) best.offer_score(winner, winner.cut, winner.score, winner.middle);
+  }
+
+  // Looks for Ctrl-C once enough work has been done.
+  void spend(size_t work) {
+    if ((work_ += work + 16) < 1 << 16) return;
+    work_ = 0;
+    progress_.check();
+  }
 
   Lanes lanes_;
   RandomCuts random_cuts_;
   std::vector<ColumnSearch> searches_;  // by thread
   Progress& progress_;
-  size_t work_ = 0;  // since the last look at the progress
+  size_t work_ = 0;  // since the last check for Ctrl-C
   Buffer<uint8_t> varies_;
-
   SparseNode sparse_;
-
-  // For partition.
-  RankReader reader_;
-  Buffer<uint8_t> codes_;
-  Buffer<uint32_t> keys_;
 };
 
 }  // namespace bagwood

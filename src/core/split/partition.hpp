@@ -1,9 +1,15 @@
-// Partition a node's rows by its split.
+// Partitions a node's rows by its split.
+#pragma once
+
 #include "base/bits.hpp"
-#include "split/splitter.hpp"
+#include "split/lanes.hpp"
 
 namespace bagwood {
-namespace {
+
+struct Partition {
+  uint32_t left_rows;
+  uint32_t below, above;  // rows that hold the values on either side of the cut
+};
 
 // going_left(i) gives a bit for each of up to 64 rows from the i-th on.
 // Each side keeps to one direction through the table, which the prefetcher can follow.
@@ -27,8 +33,8 @@ uint32_t move_rows(const Rows from, const Rows to, GoingLeft going_left) {
   return left;
 }
 
-uint32_t part_by_values(const Sample& sample, const Rows& from, const Rows& to,
-                        const Split& split) {
+inline uint32_t partition_by_values(const Sample& sample, const Rows& from, const Rows& to,
+                                    const Split& split) {
   const Matrix& matrix = sample.table.matrix;
   const auto where = [&](auto goes_left) {
     return move_rows(from, to, [=](size_t begin) {
@@ -50,8 +56,8 @@ uint32_t part_by_values(const Sample& sample, const Rows& from, const Rows& to,
 
 // A row's code settles its side, unless it could be nearer to the cut than any row so far. The
 // window of such codes soon closes, so few ranks are read.
-Partition part_by_codes(const Rows& from, const Rows& to, const Column& column,
-                        const uint8_t* codes, uint32_t wrap, uint32_t cut) {
+inline Partition partition_by_codes(const Rows& from, const Rows& to, const Column& column,
+                                    const uint8_t* codes, uint32_t wrap, uint32_t cut) {
   Partition partition{};
   int64_t below = -1, above = INT64_MAX;
   uint32_t first = 0, end = Column::kMaxCodes;
@@ -78,8 +84,9 @@ Partition part_by_codes(const Rows& from, const Rows& to, const Column& column,
   return partition;
 }
 
-Partition part_by_keys(const Rows& from, const Rows& to, const uint32_t* keys, uint32_t cut) {
-  // Measured from the cut, the nearest row on the left is the farthest away, round the circle.
+inline Partition partition_by_keys(const Rows& from, const Rows& to, const uint32_t* keys,
+                                   uint32_t cut) {
+  // key - cut wraps round: it is least just right of the cut, and greatest just left of it.
   const size_t n = from.size;
   uint32_t nearest = UINT32_MAX, farthest = 0;
   for (size_t i = 0; i < n; ++i) {
@@ -95,36 +102,53 @@ Partition part_by_keys(const Rows& from, const Rows& to, const uint32_t* keys, u
   return {left_rows, row_at(farthest), row_at(nearest)};
 }
 
-}  // namespace
+class Partitioner {
+ public:
+  // Copies the rows that go left to the front of `to`, and the others to its back.
+  Partition run(const Sample& sample, const Rows& from, const Rows& to, const Split& split,
+                const Lanes& lanes) {
+    if (split.sorted) {
+      const uint8_t* order = lanes.order();
+      const auto [numbers, pairs, n, columns] = to;
+      for (size_t i = 0; i < n; ++i)
+        numbers[i] = from.numbers[order[i]], pairs[i] = from.pairs[order[i]];
+      return {lanes.left_rows(), numbers[lanes.left_rows() - 1], numbers[lanes.left_rows()]};
+    }
+    if (sample.settings.random_cuts && !sample.table.matrix.sparse())
+      return {partition_by_values(sample, from, to, split), 0, 0};
+    // Taking 1 from every rank wraps the missing values round to the top.
+    const uint32_t wrap = split.missing == Missing::right, cut = split.cut - wrap;
+    const Column& column = from.columns[split.column];
+    if (from.size == 2 && !sample.table.matrix.sparse()) {  // a third of a full tree's splits
+      const size_t first = column.rank(from.numbers[0]) - wrap >= cut;
+      for (size_t i : {0, 1})
+        to.numbers[i] = from.numbers[i ^ first], to.pairs[i] = from.pairs[i ^ first];
+      return {1, to.numbers[0], to.numbers[1]};
+    }
+    const std::span<const uint32_t> rows(from.numbers, from.size);
+    if (reads_codes(sample, column, from.size))
+      return partition_by_codes(from, to, column, sample.gather_codes(column, rows, codes_), wrap,
+                                cut);
+    uint32_t* keys = keys_.resize(from.size);
+    if (!sample.table.matrix.sparse()) {
+      std::ranges::transform(rows, keys, [=](uint32_t row) { return column.rank(row) - wrap; });
+      return partition_by_keys(from, to, keys, cut);
+    }
+    // A sparse column is spread over a dense array, which is all zeros again afterwards.
+    spread_.resize(sample.table.matrix.rows);
+    const uint32_t zero = sample.table.zero_rank[split.column];
+    const std::span<const Item> entries = sample.table.entries(split.column);
+    uint32_t* spread = spread_.data();
+    for (Item entry : entries) spread[entry.row] = entry.key ^ zero;
+    std::ranges::transform(rows, keys, [=](uint32_t row) { return (spread[row] ^ zero) - wrap; });
+    for (Item entry : entries) spread[entry.row] = 0;
+    return partition_by_keys(from, to, keys, cut);
+  }
 
-Partition Splitter::part(const Sample& sample, const Rows& from, const Rows& to,
-                         const Split& split) {
-  if (split.sorted) {
-    const uint8_t* order = lanes_.order();
-    const auto [numbers, pairs, n, columns] = to;
-    for (size_t i = 0; i < n; ++i)
-      numbers[i] = from.numbers[order[i]], pairs[i] = from.pairs[order[i]];
-    return {lanes_.left_rows(), numbers[lanes_.left_rows() - 1], numbers[lanes_.left_rows()]};
-  }
-  if (sample.settings.random_cuts && !sample.table.matrix.sparse())
-    return {part_by_values(sample, from, to, split), 0, 0};
-  // Taking 1 from every rank wraps the missing values round to the top.
-  const uint32_t wrap = split.missing == Missing::right, cut = split.cut - wrap;
-  const Column& column = from.columns[split.column];
-  if (from.size == 2 && !sample.table.matrix.sparse()) {  // a third of a full tree's splits
-    const size_t first = column.rank(from.numbers[0]) - wrap >= cut;
-    for (size_t i : {0, 1})
-      to.numbers[i] = from.numbers[i ^ first], to.pairs[i] = from.pairs[i ^ first];
-    return {1, to.numbers[0], to.numbers[1]};
-  }
-  const std::span<const uint32_t> rows(from.numbers, from.size);
-  if (reads_codes(sample, column, from.size))
-    return part_by_codes(from, to, column, gather_codes(sample, column, rows, codes_), wrap, cut);
-  reader_.read(sample.table, from.columns, split.column,
-               [=, keys = keys_.resize(from.size)](auto rank) {
-                 std::ranges::transform(rows, keys, [=](uint32_t row) { return rank(row) - wrap; });
-               });
-  return part_by_keys(from, to, keys_.data(), cut);
-}
+ private:
+  Buffer<uint8_t> codes_;
+  Buffer<uint32_t> keys_;
+  std::vector<uint32_t> spread_;
+};
 
 }  // namespace bagwood

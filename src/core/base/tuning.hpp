@@ -1,0 +1,42 @@
+// Numbers that were chosen by timing. They decide how a result is computed, and not which split
+// wins. Some change the order in which rows are summed, and so the last bit of a leaf's mean.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace bagwood::tuning {
+
+// Choosing the search method (split/choose.hpp).
+inline constexpr uint32_t kLaneRows = 128;    // up to this many rows, lanes beat a histogram
+inline constexpr uint32_t kLaneClasses = 12;  // with more classes, a scan scores lanes sooner
+inline constexpr uint32_t kRowsPerBin = 4;    // scoring a bin costs as much as summing these rows
+inline constexpr uint32_t kLeastBins = 16;    // fewer bins would rule out too few cuts
+inline constexpr uint32_t kCheapBins = 4;  // ready-made or one-rank bins pay this many times over
+inline constexpr size_t kCodeRows = 400;   // a node reads one-byte codes from this many rows,
+inline constexpr size_t kCodeBytes = 1 << 18;  // if their ranks take this much cache
+
+// Searching.
+inline constexpr size_t kBatchColumns = 8;      // columns that are scored before any is refined
+inline constexpr size_t kBatchRanks = 1 << 19;  // the most ranks to gather at once
+inline constexpr uint32_t kGatherRows = 96;     // rows that stay in cache while they are gathered
+inline constexpr uint8_t kFrequentRows = 40;    // of 64 in one bin, for it to be got by subtraction
+
+// The least work that pays for starting a thread.
+inline constexpr size_t kThreadedCells = 1 << 13;  // of a table to rank
+inline constexpr size_t kThreadedBytes = 1 << 20;  // of ranks to search in one node
+inline constexpr size_t kThreadedSteps = 1 << 18;  // of rows down trees
+
+// Ranking.
+inline constexpr size_t kTileRows = 256;   // rows that are transposed together
+inline constexpr size_t kProbeRows = 300;  // enough to tell that most wide columns are wide
+
+// Predicting and analysing.
+inline constexpr size_t kWalkers = 256;             // rows that step down trees together
+inline constexpr uint32_t kStepsPerRound = 3;       // between checks for rows that are at a leaf
+inline constexpr size_t kSparseWalkColumns = 1024;  // a narrower sparse matrix is made dense,
+inline constexpr size_t kSparseWalkRows = 64;       // and so is a shorter one
+inline constexpr size_t kEntriesPerSearch = 24;  // finding a column in a sparse row costs as many
+inline constexpr size_t kSmallCell = 128;  // up to this mean size, visit every row of every cell
+
+}  // namespace bagwood::tuning

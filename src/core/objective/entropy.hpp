@@ -1,0 +1,64 @@
+// Entropy. Rows of weight W, of which n_c is in class c, cost W ln W less the sum of n_c ln n_c.
+#pragma once
+
+#include <array>
+
+#include "objective/classes.hpp"
+
+namespace bagwood {
+
+// Most weights are small whole numbers, for which x ln x is looked up.
+inline const auto kWholeXLogX = [] {
+  std::array<double, 2048> table;
+  for (size_t x = 0; x < table.size(); ++x) table[x] = x * ln(static_cast<double>(x));
+  return table;
+}();
+
+struct Entropy : ClassStats {
+  static constexpr Traits kTraits{
+      .name = "entropy", .classifies = true, .pure_leaf_is_target = true, .two_rows_tie = true};
+  using ClassStats::ClassStats;
+
+  void prepare() {
+    sums = Sums::entropy;
+    count_classes();
+    if (pure) return;
+    list_classes();
+    const double inverse = 1 / weight;
+    for (double total : std::span(totals).first(n_classes)) cost += total * -ln(total * inverse);
+    cost_unit = 1.4426950408889634 / outputs;  // entropy is reported in bits
+  }
+
+  struct Side : ClassSide<Side> {
+    using ClassSide::ClassSide;
+    double* last_terms = counts + node.n_classes;
+    double outputs = node.outputs;
+    bool whole = node.sample.whole_weights;
+
+    double x_log_x(double x) const {
+      if (whole && x < kWholeXLogX.size()) return kWholeXLogX[static_cast<int32_t>(x)];
+      return x > 0 ? x * ln(x) : 0;
+    }
+    double term(uint32_t c, double count) { return last_terms[c] = x_log_x(count); }
+    double change(uint32_t c, double before, double w) {
+      const double last = last_terms[c];
+      return term(c, before + w) - last;
+    }
+    double cost() const { return outputs * x_log_x(weight) - mixture; }
+
+    // For histograms, as in gini.hpp.
+    static Double4 terms(Double4 count, Double4, Double4 per_weight) {
+      return count * -ln(count * per_weight);
+    }
+    static Double4 finish(Double4 sum, Double4) { return sum; }
+    template <class Each>
+    static Double4 least_added_cost(Each each, Double4 left_weight, Double4, Double4 right_weight) {
+      return each([&](Double4 left, Double4 own, Double4 right) {
+        return -own *
+               ln(max((left + own) / (left_weight + own), (right + own) / (right_weight + own)));
+      });
+    }
+  };
+};
+
+}  // namespace bagwood

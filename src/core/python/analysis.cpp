@@ -1,0 +1,171 @@
+// Bindings of analysis/, and of the out-of-bag loss.
+#include "analysis/oob_nodes.hpp"
+#include "analysis/permutation.hpp"
+#include "analysis/proximity.hpp"
+#include "analysis/quantiles.hpp"
+#include "analysis/shap.hpp"
+#include "predict/oob_loss.hpp"
+#include "python/binding.hpp"
+
+namespace bagwood {
+namespace {
+
+void explain(const Held<Trees>& trees, In<double> node_weights, In<double> tree_weights,
+             const Held<Matrix>& matrix, In<uint32_t> outputs, Array<double> values,
+             Array<double> base_values, size_t threads) {
+  require_fit(trees, matrix);
+  require(node_weights.size() == trees.nodes.size() && tree_weights.size() == trees.size(),
+          "the weights do not fit the trees");
+  require(values.size() == matrix.rows * matrix.columns * trees.width &&
+              base_values.size() == trees.width,
+          "the values have the wrong size");
+  for (const uint32_t output : span_of(outputs)) require(output < trees.width, "no such output");
+  require(threads > 0, "there must be a thread");
+  released([&](Progress& progress) {
+    add_base_values(trees, node_weights.data(), tree_weights.data(), base_values.data());
+    shap_values(trees, node_weights.data(), tree_weights.data(), matrix, span_of(outputs),
+                values.data(), threads, progress);
+  });
+}
+
+void oob_losses(const Held<Trees>& trees, const Held<Matrix>& matrix, In<uint8_t> masks,
+                In<double> targets, In<double> weights, double scale, Array<double> sums,
+                Array<int64_t> counts, Array<int64_t> first, Array<double> losses, size_t threads) {
+  require_fit(trees, matrix);
+  const size_t n = matrix.rows;
+  require(masks.size() == trees.size() * ((n + 7) / 8) && targets.size() == n &&
+              weights.size() == n && sums.size() == n * trees.width && counts.size() == n &&
+              first.size() == n && losses.size() == trees.size() && threads > 0,
+          "the losses' arrays do not agree");
+  require(std::ranges::all_of(span_of(weights), [](double w) { return 0 <= w && w <= 1; }),
+          "the weights must lie between 0 and 1");
+  const OobLoss arrays{targets.data(), weights.data(), scale,        sums.data(),
+                       counts.data(),  first.data(),   losses.data()};
+  released([&](Progress& progress) {
+    add_oob_losses(trees, matrix, masks.data(), arrays, threads, progress);
+  });
+}
+
+nb::dict permuted_leaves(const Held<Trees>& trees, size_t tree, const Held<Matrix>& matrix,
+                         Array<uint32_t> leaves) {
+  require_fit(trees, matrix);
+  require(tree < trees.size() && matrix.columns > 0 && leaves.size() + 1 == matrix.rows,
+          "the tree, X and the leaves do not agree");
+  auto found = released([&](Progress& progress) {
+    return find_permuted_leaves(trees, tree, matrix, leaves.data(), progress);
+  });
+  nb::dict by_column;
+  for (size_t j = 0; j < found.size(); ++j)
+    if (!found[j].empty())  // an array that has no owner is copied
+      by_column[nb::int_(j)] =
+          nb::ndarray<nb::numpy, uint32_t>(found[j].data(), {found[j].size(), 2}).cast();
+  return by_column;
+}
+
+Cells index_cells(const In<uint32_t>& cell_of, size_t threads, Progress& progress) {
+  require(cell_of.ndim() == 2 && cell_of.size() > 0 && threads > 0 &&
+              std::ranges::max(span_of(cell_of)) < cell_of.shape(0),
+          "the cells are out of range");
+  return {cell_of.data(), cell_of.shape(0), cell_of.shape(1), threads, progress};
+}
+
+void find_nearest(In<uint32_t> cell_of, Array<int64_t> rows, Array<uint32_t> shared,
+                  size_t threads) {
+  require(cell_of.ndim() == 2 && rows.ndim() == 2 && rows.shape(0) == cell_of.shape(0) &&
+              rows.size() > 0 && shared.size() == rows.size(),
+          "the neighbours have the wrong shape");
+  released([&](Progress& progress) {
+    index_cells(cell_of, threads, progress)
+        .find_nearest(rows.shape(1), rows.data(), shared.data(), threads, progress);
+  });
+}
+
+void sum_squared_proximities(In<uint32_t> cell_of, Array<double> sums, size_t threads) {
+  require(cell_of.ndim() == 2 && sums.size() == cell_of.shape(0), "the sums have the wrong size");
+  released([&](Progress& progress) {
+    index_cells(cell_of, threads, progress).sum_squares(sums.data(), threads, progress);
+  });
+}
+
+RowLeaves row_leaves_of(const In<int32_t>& leaves, const In<int64_t>& node_start,
+                        const In<int64_t>& node_first) {
+  require(leaves.ndim() == 2 && node_start.size() == leaves.shape(0) + 1 && node_first.size() > 0,
+          "the leaves have the wrong shape");
+  const auto starts = span_of(node_start);
+  require(std::ranges::is_sorted(starts) && starts.front() >= 0 &&
+              size_t(starts.back()) < node_first.size(),
+          "the trees' nodes are out of range");
+  return {leaves.shape(0), leaves.shape(1), leaves.data(), starts.data(), span_of(node_first)};
+}
+
+void leaf_targets(In<int32_t> leaves, In<int64_t> node_start, In<int64_t> node_first,
+                  const Held<Bags>& bags, size_t first_member, In<uint32_t> order,
+                  In<uint32_t> rank_of_row, const std::optional<In<double>>& row_weights,
+                  Array<uint32_t> ranks, Array<double> shares, size_t threads) {
+  const RowLeaves row_leaves = row_leaves_of(leaves, node_start, node_first);
+  const size_t n = row_leaves.rows;
+  require(bags.n_rows == n && rank_of_row.size() == n &&
+              std::ranges::all_of(span_of(order), [=](uint32_t row) { return row < n; }) &&
+              ranks.size() == size_t(row_leaves.node_first.back()) && shares.size() == ranks.size(),
+          "the targets do not fit");
+  const double* weights = data_of(row_weights, n);
+  released([&](Progress& progress) {
+    sort_targets_by_leaf(row_leaves, bags, first_member, span_of(order), rank_of_row.data(),
+                         weights, ranks.data(), shares.data(), threads, progress);
+  });
+}
+
+void quantiles_of(In<int32_t> leaves, In<int64_t> node_start, In<int64_t> node_first,
+                  In<uint32_t> ranks, In<double> shares, In<double> levels,
+                  Array<int64_t> quantiles, size_t threads) {
+  const RowLeaves row_leaves = row_leaves_of(leaves, node_start, node_first);
+  require(ranks.size() == size_t(row_leaves.node_first.back()) && shares.size() == ranks.size() &&
+              quantiles.size() == row_leaves.rows * levels.size(),
+          "the quantiles do not fit");
+  released([&](Progress& progress) {
+    find_quantiles(row_leaves, ranks.data(), shares.data(), span_of(levels), quantiles.data(),
+                   threads, progress);
+  });
+}
+
+void oob_means(In<int64_t> parent, In<double> by_node, In<int32_t> leaf, In<int64_t> unit,
+               In<double> by_row, Array<int64_t> nodes, Array<double> means) {
+  require(means.ndim() == 2, "the means have the wrong shape");
+  const size_t n = leaf.size(), width = means.shape(1);
+  require(by_node.size() == parent.size() * (width + 1) && by_row.size() == n * (width + 1) &&
+              unit.size() == n && nodes.size() == n && means.shape(0) == n,
+          "the sums do not fit");
+  for (size_t i = 0; i < parent.size(); ++i)
+    require(parent.data()[i] < int64_t(i), "a parent follows its child");
+  for (int32_t node : span_of(leaf))
+    require(size_t(node) < parent.size(), "a leaf is out of range");
+  const OobNodeSums sums{width,         span_of(parent), by_node.data(),
+                         span_of(leaf), unit.data(),     by_row.data()};
+  released(
+      [&](Progress& progress) { leave_one_out_means(sums, nodes.data(), means.data(), progress); });
+}
+
+}  // namespace
+
+void bind_analysis(nb::module_& module) {
+  module.def("explain", explain, "trees"_a, "node_weights"_a, "tree_weights"_a, "matrix"_a,
+             "outputs"_a, "values"_a.noconvert(), "base_values"_a.noconvert(), "threads"_a);
+  module.def("keep_tally", oob_losses, "trees"_a, "matrix"_a, "masks"_a, "targets"_a, "weights"_a,
+             "scale"_a, "sums"_a.noconvert(), "counts"_a.noconvert(), "first"_a.noconvert(),
+             "losses"_a.noconvert(), "threads"_a);
+  module.def("find_detours", permuted_leaves, "trees"_a, "tree"_a, "matrix"_a,
+             "leaves"_a.noconvert());
+  module.def("find_nearest", find_nearest, "cell_of"_a, "rows"_a.noconvert(),
+             "shared"_a.noconvert(), "threads"_a);
+  module.def("sum_squared_proximities", sum_squared_proximities, "cell_of"_a, "sums"_a.noconvert(),
+             "threads"_a);
+  module.def("file_targets", leaf_targets, "leaves"_a, "node_start"_a, "node_first"_a, "bags"_a,
+             "first_member"_a, "order"_a, "rank_of_row"_a, "weights"_a.none(),
+             "ranks"_a.noconvert(), "shares"_a.noconvert(), "threads"_a);
+  module.def("find_quantiles", quantiles_of, "leaves"_a, "node_start"_a, "node_first"_a, "ranks"_a,
+             "shares"_a, "levels"_a, "quantiles"_a.noconvert(), "threads"_a);
+  module.def("leave_out", oob_means, "parent"_a, "by_node"_a, "leaf"_a, "unit"_a, "by_row"_a,
+             "nodes"_a.noconvert(), "means"_a.noconvert());
+}
+
+}  // namespace bagwood

@@ -1,0 +1,102 @@
+// What the histogram search keeps for one column. histogram.hpp explains the terms.
+#pragma once
+
+#include "base/bits.hpp"
+#include "split/scan.hpp"
+
+namespace bagwood {
+
+// How one column shares out a node's rows among at most kMaxBins bins.
+struct Binning {
+  const uint8_t* of_row;  // by position
+  uint32_t first, last;   // the outermost bins that hold rows
+  bool has_missing;       // then they are bin 0, alone
+  // Bins start at the given ranks, or else at origin + (bin << shift).
+  const uint32_t* starts = nullptr;
+  uint32_t origin = 0, shift = 0;
+  const uint32_t* ranks = nullptr;  // by position, if they have been gathered
+
+  // The least rank of a bin, or the end of the last one.
+  uint32_t start(uint32_t bin) const { return starts ? starts[bin] : origin + (bin << shift); }
+  bool needs_refining() const { return starts || shift; }
+  // Then the bin has no cut inside.
+  bool has_one_rank(uint32_t bin) const {
+    return bin > last || (starts ? starts[bin] + 1 == starts[bin + 1] : bin == 0 || shift == 0);
+  }
+  // A bin of one rank that holds most rows, as zeros often do. This looks at 64 rows only: a wrong
+  // guess costs time, and nothing else.
+  std::optional<uint8_t> most_frequent(size_t n) const {
+    if (n < kWord) return {};
+    const uint8_t* some = of_row + (n - kWord) / 2;
+    const uint8_t guess = some[0] == some[1] ? some[0] : some[2];
+    uint8_t count = 0;
+    for (size_t i = 0; i < kWord; ++i) count += some[i] == guess;
+    if (count >= tuning::kFrequentRows && has_one_rank(guess)) return guess;
+    return {};
+  }
+};
+
+// The sums in each bin, from the binning's first on.
+struct BinSums {
+  std::vector<Double4> cells;
+  size_t line = 0;                  // the bins in use, and empty ones for vectors to overrun
+  std::optional<uint8_t> frequent;  // a bin whose rows are skipped: subtraction gives its sums
+
+  double* numbers() { return reinterpret_cast<double*>(cells.data()); }
+
+  // Zeroes `length` numbers, then calls add(cells, bin, position) for the rows.
+  template <class Add>
+  void fill(size_t n, size_t length, const uint8_t* bins, Add add) {
+    // Adding to one cell twice in a row must wait for the first sum. Where rows far outnumber
+    // cells, they take turns among four copies of the cells.
+    const size_t vectors = (length + 3) / 4;
+    const size_t step = !frequent && length <= 512 && length * 2 <= n ? vectors : 0;
+    if (cells.size() < vectors + 3 * step) cells.resize(vectors + 3 * step);
+    Double4* const to = cells.data();
+    std::fill_n(to, vectors + 3 * step, Double4{});
+    if (frequent) {
+      const auto outside = [=, skipped = *frequent](size_t i) { return bins[i] != skipped; };
+      for (size_t begin = 0; begin < n; begin += kWord)
+        each_bit(bits_where(begin, n, outside), begin, [=](size_t i) { add(to, bins[i], i); });
+      return;
+    }
+    size_t i = 0;
+    for (; i + 4 <= n; i += 4) {
+      const size_t own[] = {bins[i], bins[i + 1], bins[i + 2], bins[i + 3]};
+      for (size_t k = 0; k < 4; ++k) add(to + k * step, own[k], i + k);
+    }
+    for (; i < n; ++i) add(to, bins[i], i);
+    for (size_t c = 0; c < step; ++c)
+      to[c] = (to[c] + to[step + c]) + (to[2 * step + c] + to[3 * step + c]);
+  }
+};
+
+// One candidate's sums to the left of each edge. Edge b lies just before the b-th of its bins.
+struct Edges {
+  Candidate candidate;
+  Binning binning;
+  uint32_t first, count;                   // of the bins; neither end is empty
+  Buffer<double> weights, rows, gains;     // by edge
+  Buffer<double> sums, positives;          // residuals: by edge
+  Buffer<double> counts;                   // classes: by class and edge
+  Buffer<double> left_costs, right_costs;  // classes: by edge
+
+  // With room for whole vectors after edge 0.
+  size_t size() const { return (count + 3) / 4 * 4 + 1; }
+};
+
+// Which of four edges the limits on leaves allow, given what lies on their left.
+struct EdgeLimits {
+  const BestSplit& best;
+  Double4 total = splat(best.total_weight), least = total * kLeastShare;
+  Double4 first_cut = splat(best.min_rows), last_cut = splat(best.node.n - best.min_rows);
+  Double4 min_weight = splat(best.min_weight);
+
+  Double4 right_of(Double4 left) const { return max(total - left, least); }
+  Mask4 allow(Double4 rows, Double4 left) const {
+    const Double4 by_rows = min(rows - first_cut, last_cut - rows);
+    return at_least(min(by_rows, min(left, right_of(left)) - min_weight), Double4{});
+  }
+};
+
+}  // namespace bagwood
