@@ -4,17 +4,40 @@
 #include <algorithm>
 #include <atomic>
 #include <chrono>
+#include <condition_variable>
 #include <exception>
 #include <functional>
-#include <future>
 #include <mutex>
-#include <system_error>
 #include <thread>
 #include <vector>
+
+#ifdef __linux__
+#include <sys/mman.h>
+#include <sys/resource.h>
+#endif
 
 #include "base/tuning.hpp"
 
 namespace bagwood {
+
+// A thread's first exception allocates its exception state, and glibc ends the process if that
+// fails. So each thread allocates it before any work, and does no work if memory is short already.
+inline bool prepare_to_throw() {
+#ifdef __linux__
+  void* room = mmap(nullptr, 1 << 21, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (room == MAP_FAILED || munmap(room, 1 << 21)) return false;
+#endif
+  const volatile int in_flight = std::uncaught_exceptions();  // volatile, or the call is dropped
+  return in_flight >= 0;
+}
+
+inline bool memory_is_capped() {
+#ifdef __linux__
+  for (const auto resource : {RLIMIT_AS, RLIMIT_DATA})
+    if (rlimit limit; !getrlimit(resource, &limit) && limit.rlim_cur != RLIM_INFINITY) return true;
+#endif
+  return false;
+}
 
 // Long loops call check(). On the caller's thread it reports progress now and then,
 // and the report may throw (Ctrl-C); on the others it throws once any thread has failed.
@@ -48,6 +71,8 @@ class Progress {
     if (failure_) std::rethrow_exception(failure_);
   }
 
+  std::atomic<size_t> threaded_loops = 0;  // that are running
+
  private:
   using Clock = std::chrono::steady_clock;
   struct Stopped {};
@@ -78,17 +103,43 @@ inline void parallel_for(size_t tasks, size_t threads, Progress& progress,
       }
     });
   };
-  std::vector<std::future<void>> others;
+  if (std::min(threads, tasks) <= 1) return work(0), progress.rethrow();
+
+  // Under a cap on memory, nothing may allocate while a thread prepares to throw. So threads start
+  // one by one, and wait for the last; and a loop inside another starts none.
+  bool hold = memory_is_capped();
+  if (progress.threaded_loops++ && hold) threads = 1;
+  std::mutex mutex;
+  std::condition_variable changed;
+  size_t started = 0, ended = 0;
+  const auto update = [&](auto change) {
+    const std::lock_guard lock(mutex);
+    change(), changed.notify_all();
+  };
+  const auto wait = [&](auto done) {
+    std::unique_lock lock(mutex);
+    return changed.wait_for(lock, Progress::kInterval, done);
+  };
+  const auto help = [&](size_t worker) {
+    const bool able = prepare_to_throw();
+    update([&] { ++started; });
+    while (!wait([&] { return !hold; })) continue;
+    if (able) work(worker);
+    update([&] { ++ended; });
+  };
+  std::vector<std::thread> others;
   try {
-    for (size_t worker = 1; worker < std::min(threads, tasks); ++worker)
-      others.push_back(std::async(std::launch::async, work, worker));
-  } catch (const std::system_error&) {
-    // The system has no more threads to give. Those that we have do all the work.
+    while (others.size() + 1 < std::min(threads, tasks)) {
+      others.emplace_back(help, others.size() + 1);
+      while (hold && !wait([&] { return started == others.size(); })) continue;
+    }
+  } catch (const std::exception&) {  // out of threads or memory: those that started do all the work
   }
+  update([&] { hold = false; });
   work(0);
-  for (auto& other : others)
-    while (other.wait_for(Progress::kInterval) != std::future_status::ready)
-      progress.guard([&] { progress.check(); });
+  while (!wait([&] { return ended == others.size(); })) progress.guard([&] { progress.check(); });
+  for (std::thread& other : others) other.join();
+  --progress.threaded_loops;
   progress.rethrow();
 }
 

@@ -60,6 +60,8 @@ auto released(Work work, nb::handle report = nb::none()) {
     if (PyErr_CheckSignals() != 0) throw nb::python_error();
     if (!report.is_none()) report(done);
   });
+  [[maybe_unused]] const volatile int in_flight =
+      std::uncaught_exceptions();  // see prepare_to_throw
   const nb::gil_scoped_release release;
   return work(progress);
 }
