@@ -24,6 +24,7 @@ from distributed import Client
 import bagwood.dask
 from bagwood import RandomForestClassifier
 from bagwood.dask.cluster import local_cluster
+from bagwood.estimators.base import fitted_of
 
 from .markdown import table
 
@@ -129,7 +130,7 @@ def memory() -> str:
     start = time.process_time()
     accuracy = model.set_params(n_jobs=1).score(*features_and_target(test))
     predicting = (time.process_time() - start) / len(test) / n_trees
-    in_memory = sum(getattr(x, "nbytes", 0) for x in vars(model._members).values())
+    in_memory = sum(getattr(x, "nbytes", 0) for x in vars(fitted_of(model).members).values())
     rows = [
         ["Table", f"{n_rows:,} rows, {size / MB:,.0f} MB, {size / limit:.1f} × a worker's limit"],
         ["Blocks", f"{round(n_rows / block)} of {block:,} rows"],

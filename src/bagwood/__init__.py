@@ -3,6 +3,9 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from . import exports as _exports
+from .format import old_names as _old_names
+
 __version__ = "0.1.0"
 
 __all__ = [
@@ -25,27 +28,9 @@ __all__ = [
     "to_onnx",
 ]
 
-# Names load on first use, so that `bagwood --help` does not wait for scikit-learn.
-_HOMES = {
-    "AdaBoostClassifier": "estimators.adaboost",
-    "AdaBoostRegressor": "estimators.adaboost",
-    "BaggingClassifier": "estimators.bagging",
-    "BaggingRegressor": "estimators.bagging",
-    "DecisionTreeClassifier": "estimators.tree",
-    "DecisionTreeRegressor": "estimators.tree",
-    "ExtraTreesClassifier": "estimators.forest",
-    "ExtraTreesRegressor": "estimators.forest",
-    "OutOfBag": "analysis.out_of_bag",
-    "RandomForestClassifier": "estimators.forest",
-    "RandomForestRegressor": "estimators.forest",
-    "compare": "analysis.compare",
-    "export_text": "analysis.rules",
-    "from_sklearn": "io.sklearn_import",
-    "load": "io.model_file",
-    "shap_values": "analysis.shap",
-    "to_onnx": "io.onnx_export",
-}
 _MODULES = ("dask", "plot", "theory")
+
+_old_names.install()
 
 if TYPE_CHECKING:
     from .analysis.compare import compare
@@ -60,18 +45,18 @@ if TYPE_CHECKING:
         RandomForestClassifier,
         RandomForestRegressor,
     )
+    from .estimators.loading import load
     from .estimators.tree import DecisionTreeClassifier, DecisionTreeRegressor
-    from .io.model_file import load
-    from .io.onnx_export import to_onnx
-    from .io.sklearn_import import from_sklearn
+    from .interop.from_sklearn import from_sklearn
+    from .interop.onnx_export import to_onnx
 else:
 
     def __getattr__(name: str) -> Any:
         if name in _MODULES:
             return import_module(f".{name}", __name__)
-        if name not in _HOMES:
+        if name not in _exports.MODULE_OF:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(import_module(f".{_HOMES[name]}", __name__), name)
+        return _exports.find(name)
 
     def __dir__() -> list[str]:
         return [*__all__, "__version__"]

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+Progress = Callable[[int], None]
+"""Takes the number of steps done so far."""
+
 
 @contextmanager
-def progress_bar(
-    description: str, total: int | None, show: bool
-) -> Iterator[Callable[[int], None]]:
-    """Yield a function that takes the number of steps done so far."""
+def progress_bar(description: str, total: int | None, show: bool) -> Iterator[Progress]:
     if not show:
         yield lambda done: None
         return

@@ -35,6 +35,7 @@ from bagwood import (
 )
 from bagwood.analysis.importance import SHUFFLES
 from bagwood.engine.bags import stream
+from bagwood.estimators.base import fitted_of
 
 pytestmark = pytest.mark.filterwarnings("ignore:.* rows (were in every bag|have no out-of-bag)")
 
@@ -164,7 +165,7 @@ def test_importance_equals_predicting_shuffled_rows_again(name, named):
 
     for t, out in enumerate(case.left_out):
         rows = np.flatnonzero(out & (case.weights > 0))
-        rows = stream(case.model._seed ^ SHUFFLES, t).permutation(rows)
+        rows = stream(fitted_of(case.model).parts["bagging"].seed ^ SHUFFLES, t).permutation(rows)
         X = _safe_indexing(case.X.toarray() if sparse.issparse(case.X) else case.X, rows)
         before = judge(t, X, rows)
         for j in range(X.shape[1]):

@@ -12,6 +12,7 @@ from sklearn.exceptions import NotFittedError
 
 import bagwood
 from bagwood import DecisionTreeClassifier, DecisionTreeRegressor, export_text
+from bagwood.estimators.base import fitted_of
 
 
 def holds(test, x):
@@ -164,5 +165,5 @@ def test_a_split_on_being_missing_names_its_sides(sign):
 @pytest.mark.parametrize("dtype", ["M8[s]", "m8[s]"])
 def test_a_threshold_past_the_range_of_dates_is_written_as_a_number(dtype):
     tree = DecisionTreeRegressor().fit(np.array([[0], [1]], dtype), [0, 1])
-    tree._members.nodes["threshold"][0] = 1e300  # as a file may have it
+    fitted_of(tree).members.nodes["threshold"][0] = 1e300  # as a file may have it
     assert export_text(tree).startswith("x0 < 1e+300 µs: 0")

@@ -19,6 +19,9 @@ from bagwood import BaggingRegressor, RandomForestClassifier, RandomForestRegres
 from bagwood.dask.cluster import Job, start_job
 from bagwood.dask.partitions import pair_up, survey
 from bagwood.dask.shuffle import Layout, shuffle
+from bagwood.estimators.base import fitted_of
+from bagwood.model.training import Reader
+from bagwood.tasks import Classification
 
 
 def from_parts(*frames):
@@ -31,8 +34,8 @@ def test_blocks_share_out_each_row_once_and_each_class_evenly(client):
     X = da.from_array(np.column_stack([ids, -ids]), chunks=((3, 0, 700, 297), 1))
     with start_job(client) as job:
         partitions = pair_up(job, X, da.from_array(y, chunks=450), weights)
-        table, counts = survey(job, RandomForestClassifier(), partitions)
-        layout = Layout(table.schema, table.outputs, 0)
+        table, counts = survey(job, Reader(Classification, True), partitions, False)
+        layout = Layout(table.schema, table.task, 0)
         records = job.gather(job.compute(shuffle(job, layout, partitions, counts, 7)))
     blocks = [layout.collect(block, at) for at, block in enumerate(records)]
     rows = [block.X[:, 0].astype(int) for block in blocks]
@@ -83,11 +86,11 @@ def test_partitions_agree_on_the_schema_of_a_local_fit(client, table, tmp_path):
     model = RandomForestClassifier(30, class_weight="balanced", oob_score=True, random_state=0)
     local = clone(model).fit(frame.drop(columns="label"), frame["label"])
     bagwood.dask.fit(model, lazy.drop(columns="label"), lazy["label"], client, block_rows=400)
-    assert (model._schema.kinds, model._schema.levels) == (
-        local._schema.kinds,
-        local._schema.levels,
+    assert (fitted_of(model).schema.kinds, fitted_of(model).schema.levels) == (
+        fitted_of(local).schema.kinds,
+        fitted_of(local).schema.levels,
     )
-    assert model._schema.origins.keys() == local._schema.origins.keys()
+    assert fitted_of(model).schema.origins.keys() == fitted_of(local).schema.origins.keys()
     assert model.classes_.tolist() == ["low", "middling", "top"]
     assert model.score(frame, frame["label"]) > 0.85
 

@@ -9,6 +9,7 @@ import pytest
 
 import bagwood
 from bagwood.cli import main
+from bagwood.estimators.base import fitted_of
 
 
 @pytest.fixture
@@ -69,7 +70,7 @@ def test_large_files_are_read_as_small_ones_are(run, remote, folder, tmp_path, t
         assert ours[fact] == local[fact]
     assert ours["oob_score"] == pytest.approx(local["oob_score"], abs=0.04)
     first, second = map(bagwood.load, paths)
-    assert first._schema == second._schema
+    assert fitted_of(first).schema == fitted_of(second).schema
     assert first[0].tree_.weighted_n_node_samples[0] < 450
     assert "out of bag" in run("inspect", paths[0]).out
     assert run("predict", paths[0], folder).out.count("\n") == 901

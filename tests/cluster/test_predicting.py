@@ -10,6 +10,7 @@ from sklearn.exceptions import NotFittedError
 
 import bagwood.dask
 from bagwood import AdaBoostRegressor, RandomForestClassifier
+from bagwood.estimators.base import fitted_of
 
 
 @pytest.fixture(scope="module")
@@ -60,7 +61,7 @@ def test_each_worker_gets_the_model_once(client, table, forest, large):
     computed.map_partitions(len).compute()
     logs = client.run(lambda dask_worker: [t["keys"] for t in dask_worker.transfer_incoming_log])
     sizes = [size for log in logs.values() for keys in log for size in keys.values()]
-    assert sum(size > forest._members.nodes.nbytes for size in sizes) <= 1
+    assert sum(size > fitted_of(forest).members.nodes.nbytes for size in sizes) <= 1
     assert computed.compute().tolist() == forest.predict(table[0]).tolist()
 
 

@@ -14,6 +14,7 @@ from support import ALL, TREES, answers, make, sample
 
 from bagwood import DecisionTreeClassifier, DecisionTreeRegressor
 from bagwood.engine import growing
+from bagwood.estimators.base import fitted_of
 
 
 def mixed(n=200):
@@ -63,7 +64,7 @@ def test_the_container_does_not_matter(container):
     usual, other = pl.DataFrame(columns), CONTAINERS[container](columns)
     model = make("RandomForestRegressor").fit(usual, y)
     kinds = ("number", "number", "category", "number", "date", "date", "duration", "number")
-    assert model._schema.kinds == kinds
+    assert fitted_of(model).schema.kinds == kinds
     expected = model.predict(usual)
     assert_array_equal(model.predict(other), expected)
     assert_array_equal(make("RandomForestRegressor").fit(other, y).predict(usual), expected)

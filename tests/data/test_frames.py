@@ -16,6 +16,7 @@ from support import run_python
 from bagwood import BaggingRegressor, DecisionTreeClassifier, DecisionTreeRegressor
 from bagwood.data import columns
 from bagwood.data.schema import Schema
+from bagwood.estimators.base import fitted_of
 
 K = np.arange(12)
 HUGE = [2**62 + k for k in range(12)]
@@ -67,7 +68,7 @@ COLUMNS = {
 def test_every_value_is_told_apart_alone_and_in_a_batch(name):
     X, kind = COLUMNS[name]
     tree = DecisionTreeRegressor().fit(X, K)
-    assert tree._schema.kinds == (kind,)
+    assert fitted_of(tree).schema.kinds == (kind,)
     assert_array_equal(tree.predict(X), K)
     for size in (1, 4):
         assert_array_equal(np.concatenate([tree.predict(X[k : k + size]) for k in K[::size]]), K)

@@ -12,11 +12,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 from reference import audit
 from scipy import sparse
 
-from bagwood.data.targets import Outputs
 from bagwood.engine import growing
 from bagwood.engine.growing import Grower, Settings
 from bagwood.engine.kernel import core
 from bagwood.engine.nodes import NodeTable
+from bagwood.tasks import Classification, Regression
 
 METHODS = ["scan", "lanes", "histogram"]
 COLUMNS = {
@@ -65,7 +65,7 @@ def problem(task, seed, n, columns, weights):
         y = np.maximum(np.round(y), 0) + (np.arange(n) == 0)[:, None]
     w = WEIGHTS[weights](rng, n)
     w[0] = w[0] or 1
-    return X, *Outputs.learn(y, bool(classes)), w
+    return X, *(Classification if classes else Regression).learn(y), w
 
 
 def grow(X, outputs, targets, w, settings, threads=1):
@@ -74,7 +74,9 @@ def grow(X, outputs, targets, w, settings, threads=1):
 
 
 def dense_targets(outputs, targets):
-    return np.eye(outputs.width)[targets.astype(int)].sum(axis=1) if outputs.classes else targets
+    return (
+        np.eye(outputs.width)[targets.astype(int)].sum(axis=1) if outputs.class_counts else targets
+    )
 
 
 def searches(*arguments):
@@ -250,7 +252,7 @@ LONG_COLUMNS = {
 def test_a_long_column_is_cut_between_all_its_values(kind):
     x = LONG_COLUMNS[kind](np.random.default_rng(0), 70_000)
     values, ranks = np.unique(x.astype(float), return_inverse=True)
-    outputs, targets = Outputs.learn(ranks[:, None], False)
+    outputs, targets = Regression.learn(ranks[:, None])
     nodes = grow(x[:, None], outputs, targets, None, Settings("squared_error", 1)).nodes
     cuts = np.sort(nodes["threshold"][nodes["left"] > 0])
     assert_array_equal(values.searchsorted(cuts), np.arange(1, len(values)))

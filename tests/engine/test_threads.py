@@ -7,6 +7,7 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,7 @@ from support import ALL, answers, make, run_python, sample
 
 import bagwood
 from bagwood.engine import kernel
+from bagwood.estimators.base import adopt, fitted_of
 
 
 @pytest.mark.threaded
@@ -32,7 +34,7 @@ def test_threads_change_no_bit(name, monkeypatch):
     for threads in "125":
         monkeypatch.setenv("OMP_NUM_THREADS", threads)
         model = make(name, categorical_features=[3], **size).fit(X, y, weights)
-        results.append(model._members.nodes.tobytes() + answers(model, X).tobytes())
+        results.append(fitted_of(model).members.nodes.tobytes() + answers(model, X).tobytes())
     assert results[0] == results[1] == results[2]
 
 
@@ -54,6 +56,7 @@ def test_instruction_sets_change_no_bit():
         import numpy as np
         from support import ALL, answers, make, sample
         from bagwood.engine.kernel import core
+        from bagwood.estimators.base import fitted_of
 
         digest = hashlib.sha256()
         cases = [(name, {{}}) for name in ALL] + [
@@ -64,7 +67,8 @@ def test_instruction_sets_change_no_bit():
             X, y = sample(name, 3000, classes=7, columns=9)
             X[::5, 1] = np.nan
             model = make(name, **params).fit(X, np.abs(y), np.linspace(1, 2, 3000))
-            digest.update(model._members.nodes.tobytes() + answers(model, X + 0.1).tobytes())
+            digest.update(fitted_of(model).trees.nodes.tobytes())
+            digest.update(answers(model, X + 0.1).tobytes())
         print(core.__name__, digest.hexdigest())
     """
     numpys = " ".join(np.show_config(mode="dicts")["SIMD Extensions"]["found"])
@@ -127,6 +131,11 @@ def chain(n):
     return np.arange(float(n))[:, None], np.arange(n) % 2
 
 
+def repeat_members(model, times):
+    fitted = fitted_of(model)
+    adopt(model, replace(fitted, members=fitted.trees.join([fitted.trees] * times)))
+
+
 def long_fit(name, n, **params):
     return lambda: lambda: make(name, **params).fit(*chain(n))
 
@@ -135,7 +144,7 @@ def long_use(use, **params):
     def prepare():
         X, y = chain(2000)
         model = make("RandomForestClassifier", bootstrap=False, n_estimators=2, **params).fit(X, y)
-        model._members = model._members.join([model._members] * 200)
+        repeat_members(model, 200)
         return lambda: use(model, np.tile(X, (100, 1)))
 
     return prepare
@@ -159,7 +168,7 @@ def long_intervals():
 def long_outliers():
     X, y = sample(n=50_000)
     model = make("RandomForestRegressor", n_estimators=1, max_depth=1).fit(X, y)
-    model._members = model._members.join([model._members] * 1000)
+    repeat_members(model, 1000)
     return bagwood.OutOfBag(model, X, y).outliers
 
 

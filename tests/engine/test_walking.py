@@ -9,6 +9,7 @@ from bagwood import RandomForestRegressor
 from bagwood.engine.bags import unpack
 from bagwood.engine.kernel import InfiniteValue
 from bagwood.engine.trees import FLAG_BITS, MISSING_RIGHT
+from bagwood.estimators.base import fitted_of
 
 ROWS = 1501
 
@@ -34,7 +35,7 @@ def case(request):
     X[rng.random(X.shape) < missing] = np.nan
     X[rng.random(X.shape) > 3 / np.arange(1, columns + 1)] = 0
     forest = RandomForestRegressor(12, max_features=0.3, random_state=0)
-    trees = forest.fit(X[:600], np.nansum(X[:600], axis=1))._members
+    trees = fitted_of(forest.fit(X[:600], np.nansum(X[:600], axis=1))).trees
     return X, trees, plain_leaves(trees, X)
 
 

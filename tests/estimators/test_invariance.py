@@ -9,6 +9,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from support import ALL, BAGGING, FORESTS, answers, make, sample
 
+from bagwood.estimators.base import fitted_of
+
 seeded = settings(max_examples=4, deadline=None, derandomize=True, database=None)
 seeds = st.integers(0, 2**32)
 CLASSIFIERS = [name for name in ALL if name.endswith("Classifier")]
@@ -22,7 +24,7 @@ def test_a_rising_transform_of_the_features_changes_only_thresholds(name, seed, 
     plain, bent = (make(name).fit(x, y) for x in (X, transform(X)))
     # Boosting judges rows that its trees did not draw, for which the midpoints do matter.
     trees = slice(1 if name == "AdaBoostRegressor" else None)
-    a, b = plain._members[trees], bent._members[trees]
+    a, b = fitted_of(plain).members[trees], fitted_of(bent).members[trees]
     assert_array_equal(a.nodes[["left", "test"]], b.nodes[["left", "test"]])
     assert_allclose(a.leaf_values(), b.leaf_values())
 

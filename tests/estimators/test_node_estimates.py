@@ -11,6 +11,7 @@ from sklearn.linear_model import Ridge
 
 import bagwood
 from bagwood import BaggingRegressor, RandomForestClassifier, RandomForestRegressor
+from bagwood.estimators.base import fitted_of
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*in every bag")
 N = 70
@@ -133,7 +134,7 @@ def test_out_of_bag_predictions_leave_out_the_rows_own_group(case):
 
 
 def test_stored_arrays_pass_their_check_and_damaged_ones_fail(case):
-    posteriors, trees = case.model._posteriors, case.model._trees()
+    posteriors, trees = fitted_of(case.model).parts["posteriors"], fitted_of(case.model).trees
     posteriors.check(trees)
     for name, value in vars(posteriors).items():
         for damaged in (value[:-1], value.astype("f4")):

@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -15,7 +16,12 @@ from bagwood import (
     RandomForestClassifier,
     RandomForestRegressor,
 )
-from bagwood.estimators import tuning
+from bagwood.estimators.bagged import fit_bagged, spec_of
+from bagwood.estimators.base import fitted_of
+from bagwood.fitting import tuning
+from bagwood.fitting.bagging import oob_sums
+from bagwood.fitting.plan import plan_fit
+from bagwood.model.parts.tuning import TUNABLE, Tuning
 
 ALL = {"n_estimators": "auto", "max_features": "oob", "min_samples_leaf": "oob", "random_state": 0}
 X, Y = make_friedman1(150, 6, noise=2, random_state=0)
@@ -54,9 +60,9 @@ def test_results_list_each_trial_once_and_the_choice_is_near_the_least(tuned):
     assert len(set(trials)) == len(trials) > 2
     chosen = results["loss"][trials.index((tuned.max_features_, tuned.min_samples_leaf_))]
     assert chosen <= results["loss"].min() * 1.02
-    tuned._tuning.check(tuned._trees())
+    fitted_of(tuned)[Tuning].check(fitted_of(tuned).trees)
     with pytest.raises(ValueError, match="were tried"):
-        replace(tuned._tuning, best=np.array([99])).check(tuned._trees())
+        replace(fitted_of(tuned)[Tuning], best=np.array([99])).check(fitted_of(tuned).trees)
 
 
 def test_noise_gets_large_leaves_and_one_clean_column_gets_many_draws():
@@ -71,9 +77,10 @@ def test_noise_gets_large_leaves_and_one_clean_column_gets_many_draws():
 def test_a_pilot_foretells_the_loss_of_small_and_large_forests():
     X, y = make_friedman1(1500, 6, noise=2, random_state=0)
     model = RandomForestRegressor(400, max_features=2, oob_score=True, random_state=0).fit(X, y)
-    recipe = model._plan(X, y, None, None, {})
-    loss = tuning.Loss(recipe, model._judge(recipe))
-    loss.add(model._trees()[:24])
+    spec = spec_of(model)
+    plan = plan_fit(spec, spec.reader.read(X, y, None), None, {}, 0)
+    loss = tuning.Loss(plan, partial(oob_sums, spec, plan.data, plan.bags, 1))
+    loss.add(fitted_of(model).trees[:24])
     # Each row is judged by the 37% of the members that left it out.
     large = np.mean((model.oob_prediction_ - y) ** 2)
     assert loss.expected(147) * loss.unit**2 == pytest.approx(large, rel=0.06)
@@ -105,7 +112,7 @@ def test_members_made_elsewhere_in_pieces_give_the_same_model(tuned):
         parts = [recipe.make(members[k : k + 50], 1) for k in range(0, len(members), 50)]
         return type(parts[0]).join(parts)
 
-    model = clone(tuned)._fit(X, Y, None, None, {}, make)
+    fit_bagged(model := clone(tuned), X, Y, None, None, {}, make)
     np.testing.assert_array_equal(model.predict(X), tuned.predict(X))
 
 
@@ -121,7 +128,7 @@ def test_rows_of_weight_zero_have_no_say(tuned):
 
 def test_a_warm_start_keeps_the_choice_and_a_plain_refit_drops_it():
     model = RandomForestRegressor(**ALL | {"n_estimators": 10}, warm_start=True).fit(X, Y)
-    chosen = {name: getattr(model, name + "_") for name in tuning.TUNABLE}
+    chosen = {name: getattr(model, name + "_") for name in TUNABLE}
     model.set_params(n_estimators="auto").fit(X, Y)
     plain = RandomForestRegressor(len(model), random_state=0, **chosen).fit(X, Y)
     assert len(model) > 10
@@ -135,7 +142,7 @@ def test_data_with_nothing_to_learn_still_fits(y):
     assert min(y) <= model.predict(X[:1])[0] <= max(y)
 
 
-@pytest.mark.parametrize("name", ["n_estimators", *tuning.TUNABLE])
+@pytest.mark.parametrize("name", ["n_estimators", *TUNABLE])
 def test_bags_must_leave_rows_out(name):
     with pytest.raises(ValueError, match=f"{name}.*bootstrap=True"):
         ExtraTreesClassifier(**{name: ALL[name]}).fit(X, Y > 15)

@@ -16,7 +16,8 @@ from bagwood import (
     RandomForestClassifier,
     RandomForestRegressor,
 )
-from bagwood.engine import quantiles, state
+from bagwood.engine import batches, quantiles
+from bagwood.estimators.base import fitted_of
 
 LEVELS = [0.5, 0, 0.05, 0.25, 0.9, 1, 0.5]
 
@@ -120,7 +121,7 @@ def test_sets_cover_and_hold_the_predicted_class(params):
 def test_batches_threads_sparse_rows_and_warm_starts_change_nothing(monkeypatch):
     X, y = fanning(301)
     expected = forest(30, n_jobs=1).fit(X, y).predict_interval(X)
-    monkeypatch.setattr(state, "BATCH", 1000)
+    monkeypatch.setattr(batches, "BATCH", 1000)
     monkeypatch.setattr(quantiles, "BATCH", 1000)
     model = forest(20, n_jobs=3, warm_start=True).fit(X, y)
     model.predict_interval(X)
@@ -151,13 +152,13 @@ def test_too_few_rows_for_the_coverage_warn():
 
 
 def test_stored_arrays_pass_their_check_and_damaged_ones_fail(fitted):
-    for kept in (fitted._quantiles, fitted._calibration):
-        kept.check(fitted._trees())
+    for kept in (fitted_of(fitted).parts["quantiles"], fitted_of(fitted).parts["calibration"]):
+        kept.check(fitted_of(fitted).trees)
         for name, value in vars(kept).items():
             worse = value + 10**6 if name == "ranks" else -value
             for damaged in (value[:-1], value.astype("f4"), worse):
                 with pytest.raises(ValueError, match="rule"):
-                    replace(kept, **{name: damaged}).check(fitted._trees())
+                    replace(kept, **{name: damaged}).check(fitted_of(fitted).trees)
 
 
 @pytest.mark.parametrize("bad", [90, -0.1, np.nan, "median", None, [], [[0.5]], True])

@@ -15,7 +15,7 @@ import pytest
 from model_zoo import answers, assert_same, fitted, new_rows, training
 
 import bagwood as bw
-from bagwood.storage.checks import FORMAT
+from bagwood.format.versions import FORMAT
 
 HERE = Path(__file__).parent
 PICKLED = ["best_first", "pruned", "outputs", "monotonic", "balanced", "tuned", "grouped"]

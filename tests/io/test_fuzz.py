@@ -22,12 +22,14 @@ import pytest
 from model_zoo import RECIPES, answers, fitted, new_rows, training
 
 import bagwood as bw
-from bagwood.estimators.saving import MODELS, describe
-from bagwood.storage import container
+from bagwood import exports
+from bagwood.estimators.base import fitted_of
+from bagwood.format import container
 
 SECONDS = float(os.environ.get("BAGWOOD_FUZZ_SECONDS", 0))
 NUMBERS = [0, 1, -1, 2, 3, 255, 2**16, 2**29, 2**31 - 1, 2**31, 2**32 - 1, 10**9, 2**63, 2**70]
 FLOATS = [np.nan, np.inf, -np.inf, 0.0, -1.0, 0.5, 1e300, 1e-300, 5e-324]
+MODELS = {name: exports.find(name) for name in exports.ESTIMATORS}
 OTHERS = [None, True, False, "", "gini", "breadth", "<U9999999", "|O", "<f4", [], {}, [[]], *MODELS]
 
 
@@ -89,7 +91,8 @@ def from_damaged_pickle(model, draw, path):
 
 
 def from_damaged_content(model, draw, path):
-    container.write(path, damage(copy.deepcopy(describe(model)), draw))
+    model.save(path)
+    container.write(path, damage(container.read(path), draw))
     return bw.load(path)
 
 
@@ -119,9 +122,9 @@ def from_damaged_bytes(model, draw, path):
 
 def assert_safe_for_the_kernel(model):
     """What the kernel takes on trust, checked the slow way. A stray read may not crash."""
-    trees = model._members
-    assert len(trees.n_levels) == len(model._schema.kinds)
-    assert trees.width == model._outputs.width
+    trees = fitted_of(model).members
+    assert len(trees.n_levels) == len(fitted_of(model).schema.kinds)
+    assert trees.width == fitted_of(model).task.width
     for t in range(len(trees)):
         tree = trees[t : t + 1]
         nodes, walked = tree.nodes.tolist(), [(0, 0)]

@@ -21,7 +21,8 @@ from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
 
 import bagwood as bw
-from bagwood.storage import container
+from bagwood.estimators.base import annotate, fitted_of
+from bagwood.format import container
 
 posix = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's resource limits")
 
@@ -62,7 +63,7 @@ def test_a_loaded_model_can_be_analysed_and_grown_further(path):
 def test_one_member_can_be_saved(name, path):
     member = fitted(name).estimators_[1]
     loaded = reloaded(member, path)
-    assert_same(loaded._members, member._members)
+    assert_same(fitted_of(loaded).members, fitted_of(member).members)
     assert_same(loaded.tree_.value, member.tree_.value)
 
 
@@ -115,7 +116,7 @@ def test_labels_keep_their_type(labels, path):
 def test_awkward_names_levels_and_notes(path):
     X = pd.DataFrame({"$": ["$", "", "\ud800", 1], "": [np.inf, 0.5, 2.0, -1.0]}, dtype=object)
     model = bw.DecisionTreeRegressor(categorical_features=[""]).fit(X, np.arange(4.0))
-    model._notes.update({"$": "array", "score": float("nan"), "rows": [{"value": None}]})
+    annotate(model, **{"$": "array", "score": float("nan"), "rows": [{"value": None}]})
     assert_same(model, reloaded(model, path))
 
 

@@ -10,7 +10,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import Ridge
 
 import bagwood as bw
-from bagwood.io import onnx_trees
+from bagwood.interop import onnx_trees
 
 
 def feed(X, missing_text=""):

@@ -12,6 +12,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import balanced_accuracy_score
 
 import bagwood as bw
+from bagwood.estimators.base import annotate, fitted_of
 
 
 class Shallow(bw.RandomForestClassifier):
@@ -55,10 +56,11 @@ def test_subclasses_and_attributes_of_others_survive():
     X, y = training("forest")
     with sklearn.config_context(enable_metadata_routing=True):
         model = Shallow().set_fit_request(sample_weight="mass").fit(X, y)
-        model.owner, model._notes["source"] = {"me": model}, "a.csv"
+        model.owner = {"me": model}
+        annotate(model, source="a.csv")
         other = twin(model)
         assert other.get_metadata_routing().fit.requests["sample_weight"] == "mass"
-    assert (type(other), other.depth, other._notes) == (Shallow, 2, {"source": "a.csv"})
+    assert (type(other), other.depth, fitted_of(other).notes) == (Shallow, 2, {"source": "a.csv"})
     assert other.owner["me"] is other
     assert_same(answers(other, X), answers(model, X))
 

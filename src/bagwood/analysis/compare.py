@@ -18,11 +18,11 @@ from sklearn.model_selection import (
     cross_val_score,
 )
 
-from ..data.tables import collect
-from ..data.targets import Outputs, as_table
-from ..estimators.learners import count_rows
-from ..estimators.saving import MODELS
+from .. import exports
+from ..data.labels import as_table
+from ..data.tables import collect, count_rows
 from ..progress import progress_bar
+from ..tasks import Classification, Regression
 
 FAMILIES = {
     "tree": "DecisionTree",
@@ -147,8 +147,9 @@ def compare(
     if len({is_classifier(model) for _, model in named}) != 1:
         raise ValueError("models must hold one or more classifiers, or regressors, but not both.")
     classify = is_classifier(named[0][1])
-    Outputs.learn(y[:, None], classify)  # refuses a bad target before the splitter trips on it
-    metric = "accuracy" if classify else "r2"
+    task = Classification if classify else Regression
+    task.learn(y[:, None])  # refuses a bad target before the splitter trips on it
+    metric = task.default_metric
     if cv is None:
         cv = repeated_folds(y, classify)
     elif isinstance(cv, Integral):
@@ -171,7 +172,7 @@ def compare(
 def make_model(name: str, classify: bool, **parameters: Any) -> Any:
     """The estimator that one of the short names in `FAMILIES` stands for."""
     kind = "Classifier" if classify else "Regressor"
-    return MODELS[FAMILIES[name] + kind](**parameters)
+    return exports.find(FAMILIES[name] + kind)(**parameters)
 
 
 def line_up(

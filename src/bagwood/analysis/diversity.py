@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from .. import theory
-from ..data.targets import Floats
-from .panel import Panel
+from ..data.arrays import Floats
+from ..tasks import Classification
+from .oob_data import OobData
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,30 +54,28 @@ class Diversity:
     error_curve: Floats = field(repr=False)
 
 
-def measure_diversity(panel: Panel, error_curve: Floats) -> Diversity:
-    n_members, ensemble_error = len(panel), float(error_curve[-1])
-    if panel.classifies and panel.outputs.count > 1:
+def measure_diversity(oob: OobData, error_curve: Floats) -> Diversity:
+    n_members, ensemble_error = len(oob), float(error_curve[-1])
+    if isinstance(oob.task, Classification) and oob.task.count > 1:
         raise ValueError(
             "diversity needs a classifier to have one output: a margin is of one vote."
         )
     if np.isnan(ensemble_error):
         raise ValueError("No member left a row out, so there are no errors to compare.")
     strength = independent = hoeffding = None
-    if panel.classifies:
-        error, strength, variance, deviation = _margins(panel)
+    if isinstance(oob.task, Classification):
+        error, strength, variance, deviation = _margins(oob)
         correlation = _ratio(variance, deviation**2)
         bound = (
             (variance and correlation * (1 - strength**2) / strength**2) if strength > 0 else np.inf
         )
-        if panel.outputs.width == 2 and not np.isnan(error):
+        if oob.task.width == 2 and not np.isnan(error):
             independent = theory.majority_vote_error(n_members, error)
             hoeffding = theory.hoeffding_bound(n_members, error) if error <= 0.5 else None
     else:
         errors = [
-            np.average(
-                panel.losses(answers, panel.targets[rows]).mean(1), weights=panel.weights[rows]
-            )
-            for rows, answers in panel.own_answers()
+            np.average(oob.task.loss(scores, oob.targets[rows]).mean(1), weights=oob.weights[rows])
+            for rows, scores in oob.scored_predictions()
             if len(rows)
         ]
         error = float(np.mean(errors))
@@ -88,26 +87,26 @@ def measure_diversity(panel: Panel, error_curve: Floats) -> Diversity:
     )  # fmt: skip
 
 
-def _margins(panel: Panel) -> tuple[float, float, float, float]:
+def _margins(oob: OobData) -> tuple[float, float, float, float]:
     """A member's mean error, the mean and variance of the vote's margin over the rows, and the mean
     standard deviation of a member's own margin."""
-    labels, every = panel.targets[:, 0].astype(np.intp), np.arange(panel.n_rows)
-    votes = np.zeros((panel.n_rows, panel.outputs.width), np.int32)
-    for rows, decisions in panel.own_answers(panel.outputs.choose):
+    labels, every = oob.targets[:, 0].astype(np.intp), np.arange(oob.n_rows)
+    votes = np.zeros((oob.n_rows, oob.task.width), np.int32)
+    for rows, decisions in oob.scored_predictions(oob.task.choose):
         votes[rows, decisions[:, 0].astype(np.intp)] += 1
     counts, right = votes.sum(axis=1), votes[every, labels]
-    if not (judged := counts > 0).any():
+    if not (predicted := counts > 0).any():
         raise ValueError("No member has a counted leaf for any row that it left out.")
     votes[every, labels] = -1
     rivals = votes.argmax(axis=1)
-    margins = (right - votes[every, rivals].clip(0))[judged] / counts[judged]
-    strength = np.average(margins, weights=panel.weights[judged])
-    variance = np.average((margins - strength) ** 2, weights=panel.weights[judged])
+    margins = (right - votes[every, rivals].clip(0))[predicted] / counts[predicted]
+    strength = np.average(margins, weights=oob.weights[predicted])
+    variance = np.average((margins - strength) ** 2, weights=oob.weights[predicted])
 
     errors, deviations = [], []
-    for rows, decisions in panel.own_answers(panel.outputs.choose):
+    for rows, decisions in oob.scored_predictions(oob.task.choose):
         if len(rows):
-            weights, wrong = panel.weights[rows], decisions[:, 0] != labels[rows]
+            weights, wrong = oob.weights[rows], decisions[:, 0] != labels[rows]
             own = np.where(wrong, -1.0 * (decisions[:, 0] == rivals[rows]), 1)
             own -= np.average(own, weights=weights)
             errors.append(np.average(wrong, weights=weights))

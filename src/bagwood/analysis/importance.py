@@ -8,21 +8,21 @@ from typing import Any, NamedTuple
 import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import sparse
-from sklearn.utils import _safe_indexing  # documented as public, despite its name
 
-from ..data.targets import Floats
+from ..data.arrays import Floats, Indices
+from ..data.raw import take_rows
 from ..engine.bags import stream
-from ..engine.judging import find_detours
-from ..engine.nodes import Indices
+from ..engine.oob import find_permuted_leaves
 from ..engine.trees import Trees
+from ..tasks import Regression
 from .formatting import column_names
-from .panel import Form, Panel, in_full, read_leaves, scoring_few_rows
+from .oob_data import Form, OobData, read_leaves, scoring_few_rows, unchanged
 
 FOLDS = 32  # importance is summed apart in so many parts of the rows, for its standard error
 SHUFFLES, FOLDING = 2**62, 2**61  # flipped in the model's seed, for streams of their own
 
 Changes = Iterator[tuple[int, Indices, Floats]]
-"""For each column: its number, the rows whose answers its shuffle may change, and those answers."""
+"""For each column: its number, the rows that its shuffle may change, and their new scores."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +59,7 @@ class Importance:
 
 
 class Falls(NamedTuple):
-    """One member's. The columns that are not listed changed none of its answers."""
+    """One member's. The columns that are not listed changed none of its predictions."""
 
     columns: Indices
     score: Floats  # by listed column
@@ -67,15 +67,15 @@ class Falls(NamedTuple):
     fold_shares: Floats  # of the weight of its rows
 
 
-def permutation_importance(panel: Panel, scoring: Any) -> Importance:
-    schema = panel.data.schema
+def permutation_importance(oob: OobData, scoring: Any) -> Importance:
+    schema = oob.data.schema
     if not (n_columns := len(schema.kinds)):
         raise ValueError("importance needs X to be a table, with columns to shuffle.")
     # Sums and sums of squares, of the score that was asked for and of the default one.
     sums, squares = np.zeros((2, 2, n_columns))
     by_fold, fold_shares, n = np.zeros((n_columns, FOLDS)), np.zeros(FOLDS), 0
     with scoring_few_rows():
-        for falls in Shuffler(panel, scoring):
+        for falls in Shuffler(oob, scoring):
             both = np.array([falls.score, falls.by_fold.sum(axis=1)])
             sums[:, falls.columns] += both
             squares[:, falls.columns] += both**2
@@ -88,12 +88,12 @@ def permutation_importance(panel: Panel, scoring: Any) -> Importance:
         from_members = np.maximum(squares / n - means**2, 0) / (n - 1)
         from_rows = _variance_between_folds(by_fold / n, fold_shares / n)
         # More members shrink their own part without limit, but the rows stay the same ones. Each
-        # row enters twice, as a judge and as a training row; the folds see only the first.
+        # row enters twice, as a test row and as a training row; the folds see only the first.
         inflation = np.fmax(2 * from_rows / from_members[1] - 1, 1)
         variance = np.where(
             from_members[1] > 0, from_members[0] * inflation, from_members[0] if n > 1 else np.nan
         )
-    metric = getattr(scoring, "__name__", str(scoring or panel.metric))
+    metric = getattr(scoring, "__name__", str(scoring or oob.task.default_metric))
     return Importance(column_names(schema), means[0], np.sqrt(variance), metric)
 
 
@@ -106,82 +106,80 @@ def _variance_between_folds(parts: Floats, shares: Floats) -> Floats:
 class Shuffler:
     """Iterates over the falls of the members that have rows to shuffle, and a score on them."""
 
-    def __init__(self, panel: Panel, scoring: Any) -> None:
-        self.panel, self.scoring, self.X = panel, scoring, panel.data.X
+    def __init__(self, oob: OobData, scoring: Any) -> None:
+        self.oob, self.scoring, self.X = oob, scoring, oob.data.X
         self._abandoned = False  # after Ctrl-C, which reaches only the main thread
         if isinstance(self.X, np.ndarray):
             self.X = np.ascontiguousarray(self.X)  # rows are picked from it again and again
-        groups = panel.bags.unit_of_row
-        units = np.arange(panel.n_rows) if groups is None else groups
-        self.folds = (
-            stream(panel.bags.seed ^ FOLDING, 0).permutation(units.max() + 1)[units] % FOLDS
-        )
-        self.prices = np.ones(1)  # what each of a row's losses takes from the default score
-        if not panel.classifies:
-            mean = np.average(panel.targets, axis=0, weights=panel.weights)
-            variance = np.average(panel.losses(mean, panel.targets), axis=0, weights=panel.weights)
-            self.prices = 1 / np.where(variance > 0, variance, np.inf) / panel.outputs.count
+        groups = oob.bags.unit_of_row
+        units = np.arange(oob.n_rows) if groups is None else groups
+        self.folds = stream(oob.bags.seed ^ FOLDING, 0).permutation(units.max() + 1)[units] % FOLDS
+        self.loss_scale = np.ones(1)  # what each of a row's losses takes from the default score
+        if isinstance(oob.task, Regression):
+            mean = np.average(oob.targets, axis=0, weights=oob.weights)
+            variance = np.average(oob.task.loss(mean, oob.targets), axis=0, weights=oob.weights)
+            self.loss_scale = 1 / np.where(variance > 0, variance, np.inf) / oob.task.count
 
     def __iter__(self) -> Iterator[Falls]:
-        with self.panel.pool() as pool:
+        with self.oob.pool() as pool:
             try:
-                yield from filter(None, pool.map(self._falls, range(len(self.panel))))
+                yield from filter(None, pool.map(self._falls, range(len(self.oob))))
             finally:
                 self._abandoned = True
 
     def _falls(self, t: int) -> Falls | None:
-        panel, scoring = self.panel, self.scoring
-        rows = panel.left_out(t)
-        rows = stream(panel.bags.seed ^ SHUFFLES, t).permutation(rows[panel.weights[rows] > 0])
+        oob, scoring = self.oob, self.scoring
+        rows = oob.left_out(t)
+        rows = stream(oob.bags.seed ^ SHUFFLES, t).permutation(rows[oob.weights[rows] > 0])
         if len(rows) < 2:
             return None
-        by_scorer = not panel.is_default(scoring)
-        choose = panel.outputs.choose
-        form, decide = (in_full, choose) if by_scorer else (choose, in_full)
-        answers, changes = self._shuffle(t, rows, form)
-        if by_scorer and np.isnan(unshuffled := panel.score_if_defined(scoring, answers, rows)):
+        by_scorer = not oob.is_default(scoring)
+        choose = oob.task.choose
+        form, decide = (unchanged, choose) if by_scorer else (choose, unchanged)
+        predictions, changes = self._shuffle(t, rows, form)
+        if by_scorer and np.isnan(unshuffled := oob.score_if_defined(scoring, predictions, rows)):
             return None
 
-        targets, weights, folds = panel.targets.take(rows, 0), panel.weights[rows], self.folds[rows]
+        targets, weights, folds = oob.targets.take(rows, 0), oob.weights[rows], self.folds[rows]
         weights /= weights.sum()
-        before = panel.losses(decide(answers), targets)
+        before = oob.task.loss(decide(predictions), targets)
         columns, scores, by_fold = [], [], []
         for column, moved, new in changes:
             if self._abandoned:
                 return None
-            rise = panel.losses(decide(new), targets.take(moved, 0)) - before.take(moved, 0)
-            cost = np.einsum("ik,k->i", rise, self.prices) * weights[moved]
+            rise = oob.task.loss(decide(new), targets.take(moved, 0)) - before.take(moved, 0)
+            cost = np.einsum("ik,k->i", rise, self.loss_scale) * weights[moved]
             columns.append(column)
             by_fold.append(np.bincount(folds[moved], cost, FOLDS))
             if by_scorer:
-                shuffled = answers.copy()
+                shuffled = predictions.copy()
                 shuffled[moved] = new
-                scores.append(unshuffled - panel.score(scoring, shuffled, rows))
+                scores.append(unshuffled - oob.score(scoring, shuffled, rows))
         parts = np.array(by_fold, float).reshape(-1, FOLDS)
         shares = np.bincount(folds, weights, FOLDS).astype(float)
         score = np.array(scores) if by_scorer else parts.sum(axis=1)
         return Falls(np.array(columns, np.intp), score, parts, shares)
 
     def _shuffle(self, t: int, rows: Indices, form: Form) -> tuple[Floats, Changes]:
-        """Member t's answers, and their changes when each row takes a value from the next one."""
-        members = self.panel.members
+        """Member t's scores, and their changes when each row takes a value from the next one."""
+        members = self.oob.members
         if isinstance(members, Trees):
             ring = np.append(rows, rows[0])
             matrix = self.X.take(ring, axis=0) if isinstance(self.X, np.ndarray) else self.X[ring]
-            leaves, detours = find_detours(members, t, matrix)
+            leaves, moved = find_permuted_leaves(members, t, matrix)
             read = read_leaves(members, t, form)
             return read(leaves), (
-                (j, found[:, 0].astype(np.intp), read(found[:, 1])) for j, found in detours.items()
+                (j, found[:, 0].astype(np.intp), read(found[:, 1])) for j, found in moved.items()
             )
-        X, places = _safe_indexing(self.X, rows), np.arange(len(rows))
+        X, places = take_rows(self.X, rows), np.arange(len(rows))
         seen = range(X.shape[1]) if members.columns is None else np.unique(members.columns[t])
         return form(members.predict(t, X)), (
-            (int(j), places, form(members.predict(t, _borrow(X, int(j), np.roll(places, -1)))))
+            (int(j), places, form(members.predict(t, _permuted(X, int(j), np.roll(places, -1)))))
             for j in seen
         )
 
 
-def _borrow(X: Any, column: int, donors: Indices) -> Any:
+def _permuted(X: Any, column: int, donors: Indices) -> Any:
     """A copy of X, of the same kind, with one column's values taken from other rows."""
     if sparse.issparse(X):
         parts = [X[:, :column], X[:, [column]][donors], X[:, column + 1 :]]

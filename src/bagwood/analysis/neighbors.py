@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..data.targets import Floats
-from ..engine.judging import Cells, find_nearest, sum_squared_proximities
-from ..engine.nodes import Indices
-from ..engine.state import batches
+from ..data.arrays import Floats, Indices
+from ..engine.batches import batches
+from ..engine.proximity import Cells, find_nearest, sum_squared_proximities
 from ..engine.trees import Trees
-from .panel import Panel
+from ..tasks import Classification
+from .oob_data import OobData
 
 
 class Neighbors(NamedTuple):
@@ -29,23 +29,23 @@ class Neighbors(NamedTuple):
     proximity: Floats
 
 
-def nearest_rows(panel: Panel, k: int) -> Neighbors:
-    present = np.flatnonzero(panel.weights)
+def nearest_rows(oob: OobData, k: int) -> Neighbors:
+    present = np.flatnonzero(oob.weights)
     if isinstance(k, bool) or not isinstance(k, Integral) or not 0 < k < len(present):
         raise ValueError(f"k must be a whole number from 1 to {len(present) - 1:,}, got {k!r}.")
-    found = Neighbors(np.full((panel.n_rows, k), -1, np.int64), np.zeros((panel.n_rows, k)))
-    places, found.proximity[present] = find_nearest(_cells(panel, present), k, panel.threads)
+    found = Neighbors(np.full((oob.n_rows, k), -1, np.int64), np.zeros((oob.n_rows, k)))
+    places, found.proximity[present] = find_nearest(_cells(oob, present), k, oob.threads)
     found.indices[present] = np.where(places < 0, -1, present[places])
     return found
 
 
-def outlier_scores(panel: Panel) -> Floats:
-    present = np.flatnonzero(panel.weights)
+def outlier_scores(oob: OobData) -> Floats:
+    present = np.flatnonzero(oob.weights)
     labels = np.zeros(len(present), np.intp)
-    if panel.classifies:
-        labels = np.unique(panel.targets[present], axis=0, return_inverse=True)[1].ravel()
-    remoteness = 1 / sum_squared_proximities(_cells(panel, present, labels), panel.threads)
-    scores = np.full(panel.n_rows, np.nan)
+    if isinstance(oob.task, Classification):
+        labels = np.unique(oob.targets[present], axis=0, return_inverse=True)[1].ravel()
+    remoteness = 1 / sum_squared_proximities(_cells(oob, present, labels), oob.threads)
+    scores = np.full(oob.n_rows, np.nan)
     for own in np.split(np.argsort(labels, kind="stable"), np.cumsum(np.bincount(labels))[:-1]):
         excess = remoteness[own] - np.median(remoteness[own])
         # Where most rows of a class are alike, their median deviation is zero.
@@ -53,13 +53,13 @@ def outlier_scores(panel: Panel) -> Floats:
     return scores
 
 
-def _cells(panel: Panel, present: Indices, labels: Indices | None = None) -> Cells:
+def _cells(oob: OobData, present: Indices, labels: Indices | None = None) -> Cells:
     """Rows meet where they have the same leaf and, if there are labels, the same label."""
-    if not isinstance(trees := panel.members, Trees):
+    if not isinstance(trees := oob.members, Trees):
         raise ValueError("Proximity is measured by shared leaves, and these members are not trees.")
     cells = np.empty((len(present), len(trees)), np.uint32)
-    for span in batches(len(trees), panel.n_rows):
-        batch = trees[span].leaves(panel.data.X, panel.threads).take(present, axis=1)
+    for span in batches(len(trees), oob.n_rows):
+        batch = trees[span].leaves(oob.data.X, oob.threads).take(present, axis=1)
         for leaves in batch:
             keys = leaves if labels is None else labels << 32 | leaves
             leaves[:] = np.unique(keys, return_inverse=True)[1]

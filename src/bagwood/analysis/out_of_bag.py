@@ -9,19 +9,22 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.metrics import get_scorer_names
 
-from ..data.targets import Floats
-from ..engine.judging import Tally
+from ..checks import State
+from ..data.arrays import Floats
+from ..engine.oob import OobPass
+from ..estimators.base import fitted_of
+from ..model.training import Training
 from . import curves
 from .diversity import Diversity, measure_diversity
 from .importance import Importance, permutation_importance
 from .neighbors import Neighbors, nearest_rows, outlier_scores
-from .panel import Panel, scoring_few_rows
+from .oob_data import OobData, read_training, scoring_few_rows
 
 Scoring = str | Callable[..., float] | None
 
 
 class OutOfBag:
-    """Judge a fitted forest or Bagging model by the training rows that its members left out.
+    """Assess a fitted forest or Bagging model by the training rows that its members left out.
 
     Nothing is fitted again, and every result is the same each time.
 
@@ -40,14 +43,31 @@ class OutOfBag:
     """
 
     def __init__(self, model: Any, X: Any, y: Any, sample_weight: Any = None) -> None:
-        self._panel = Panel(model, X, y, sample_weight)
-        self.metric = self._panel.metric
+        self._oob = OobData(model, read_training(model, X, y, sample_weight))
+        self.metric = self._oob.task.default_metric
+
+    def __getstate__(self) -> State:
+        data = self._oob.data
+        arrays = {name: getattr(data, name) for name in ("X", "targets", "weights", "encoded")}
+        return {name: x for name, x in vars(self).items() if name not in ("_oob", "_pass")} | {
+            "_model": self._oob.model,
+            "_data": arrays,
+        }
+
+    def __setstate__(self, pickled: State) -> None:
+        if old := pickled.pop("_panel", None):  # version 0.1 pickled the inner objects
+            pickled.pop("_tally", None)
+            pickled |= {"_model": old.model, "_data": vars(old.data)}
+        model, data = pickled.pop("_model"), pickled.pop("_data")
+        fitted = fitted_of(model)
+        arrays = (data[name] for name in ("X", "targets", "weights", "encoded"))
+        vars(self).update(
+            pickled, _oob=OobData(model, Training(fitted.schema, fitted.task, *arrays))
+        )
 
     def __repr__(self) -> str:
-        panel = self._panel
-        return (
-            f"<OutOfBag: {type(panel.model).__name__}, {len(panel)} members, {panel.n_rows:,} rows>"
-        )
+        oob = self._oob
+        return f"<OutOfBag: {type(oob.model).__name__}, {len(oob)} members, {oob.n_rows:,} rows>"
 
     @property
     def prediction(self) -> Floats:
@@ -55,12 +75,12 @@ class OutOfBag:
 
         The same as a model's ``oob_decision_function_`` or ``oob_prediction_``.
         """
-        return self._panel.outputs.as_oob(self._tally.predictions.copy())
+        return self._oob.task.as_oob(self._pass.scores.copy())
 
     @property
     def counts(self) -> NDArray[np.int64]:
         """For each row, the number of members whose answers make up its `prediction`."""
-        return self._tally.counts.copy()
+        return self._pass.counts.copy()
 
     def score(self, scoring: Scoring = None) -> float:
         """Estimate how well the model does on new rows.
@@ -82,7 +102,7 @@ class OutOfBag:
                 f"scoring={scoring!r} is neither among sklearn.metrics.get_scorer_names() nor a "
                 "metric(y_true, y_pred)."
             )
-        return self._panel.score(scoring, self._tally.predictions)
+        return self._oob.score(scoring, self._pass.scores)
 
     def curve(self, scoring: Scoring = None) -> Floats:
         """Score the first member alone, the first two together, and so on.
@@ -95,11 +115,11 @@ class OutOfBag:
         Returns
         -------
         ndarray of shape (n_members,)
-            Each over the rows that have been judged so far; NaN while these are too few.
+            Each over the rows that have a prediction so far; NaN while these are too few.
         """
-        if self._panel.is_default(scoring):
-            return curves.default_curve(self._panel, self._tally)
-        return curves.scored_curve(self._panel, self._tried(scoring))
+        if self._oob.is_default(scoring) and self.metric in curves.CURVES:
+            return curves.CURVES[self.metric](self._oob, self._pass)
+        return curves.scored_curve(self._oob, self._tried(scoring))
 
     def member_scores(self, scoring: Scoring = None) -> Floats:
         """Score each member alone, on its own out-of-bag rows.
@@ -114,10 +134,10 @@ class OutOfBag:
         ndarray of shape (n_members,)
             NaN for a member whose rows are too few for the score.
         """
-        panel, scoring = self._panel, self._tried(scoring)
+        oob, scoring = self._oob, self._tried(scoring)
         with scoring_few_rows():
             scores = [
-                panel.score_if_defined(scoring, got, rows) for rows, got in panel.own_answers()
+                oob.score_if_defined(scoring, got, rows) for rows, got in oob.scored_predictions()
             ]
         return np.array(scores)
 
@@ -136,7 +156,7 @@ class OutOfBag:
         Importance
             ``names``, ``mean`` and ``std_error``, in the order of the columns.
         """
-        return permutation_importance(self._panel, self._tried(scoring))
+        return permutation_importance(self._oob, self._tried(scoring))
 
     def diversity(self) -> Diversity:
         """Measure how good the members are, and how alike their mistakes.
@@ -148,7 +168,7 @@ class OutOfBag:
             ``bound``; and for two classes the ``independent_error`` and ``hoeffding_bound`` of
             independent members, which are an ideal and no guarantee.
         """
-        return measure_diversity(self._panel, curves.error_curve(self._panel, self._tally))
+        return measure_diversity(self._oob, curves.error_curve(self._oob, self._pass))
 
     def neighbors(self, k: int = 5) -> Neighbors:
         """Find the training rows that most often share a leaf with each row, over all trees.
@@ -163,7 +183,7 @@ class OutOfBag:
         Neighbors
             ``indices`` and ``proximity``, each of shape (n_rows, k), nearest first.
         """
-        return nearest_rows(self._panel, k)
+        return nearest_rows(self._oob, k)
 
     def outliers(self) -> Floats:
         """Give Breiman's outlier score, which is high for a row that seldom meets its own class.
@@ -175,21 +195,21 @@ class OutOfBag:
             regression, to all rows), in median absolute deviations above that class's median.
             NaN for a row of weight zero.
         """
-        return outlier_scores(self._panel)
+        return outlier_scores(self._oob)
 
     @cached_property
-    def _tally(self) -> Tally:
-        tally = curves.tally(self._panel)
-        if gaps := np.count_nonzero(tally.counts == 0):
+    def _pass(self) -> OobPass:
+        run = curves.run_pass(self._oob)
+        if gaps := np.count_nonzero(run.counts == 0):
             warnings.warn(
-                f"{gaps:,} of {len(tally.counts):,} rows have no out-of-bag prediction. They get "
+                f"{gaps:,} of {len(run.counts):,} rows have no out-of-bag prediction. They get "
                 "NaN and stay out of the scores; more members would judge them.",
                 stacklevel=4,
             )
-        return tally
+        return run
 
     def _tried(self, scoring: Scoring) -> Scoring:
         """Let a scorer that does not suit the model raise its error, before NaN can hide it."""
-        if not self._panel.is_default(scoring):
+        if not self._oob.is_default(scoring):
             self.score(scoring)
         return scoring

@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..engine.nodes import NodeTable, sum_subtrees
+from ..checks import is_whole
+from ..engine.nodes import NodeTable, parents, sum_subtrees
+from ..estimators.base import fitted_of
 from ..estimators.ensemble import Ensemble
-from ..estimators.parameters import is_whole
 from ..estimators.tree import DecisionTree
+from ..tasks import Classification
 from .formatting import column_names, one_line, write_number, write_value
 
 
@@ -46,12 +48,15 @@ class Rules:
         _check_tree(tree)
         check_count("digits", digits, 1, optional=False)
         check_count("max_levels", max_levels, 1)
-        self._tree, self._schema, self._outputs = tree._trees(), tree._schema, tree._outputs
+        fitted = fitted_of(tree)
+        self._tree, self._schema, self._task = fitted.trees, fitted.schema, fitted.task
         self._digits, self._max_levels = digits, max_levels
         self._names = _renamed("feature_names", feature_names, column_names(self._schema))
-        labels = [label for classes in self._outputs.classes for label in classes]
+        by_output = self._task.classes if isinstance(self._task, Classification) else ()
+        labels = [label for classes in by_output for label in classes]
         self.class_names = _renamed("class_names", class_names, labels)
         self.table = table = NodeTable.of(self._tree)
+        self.parent = parents(self._tree)
         self._splits_below = sum_subtrees(self._tree, table.left >= 0).astype(int)
         self._digits_by_column: dict[int, int] = {}
         # A model does not record which columns had gaps, but a split that singles them out does.
@@ -82,9 +87,9 @@ class Rules:
     def answer(self, node: int) -> str:
         """What a node predicts: for each output, the value, or the class and its share."""
         value = self.table.value[node]
-        if not self.class_names:
+        if not isinstance(self._task, Classification):
             return ", ".join(write_number(x, self._digits) for x in value)
-        best = (span.start + value[span].argmax() for span in self._outputs.spans)
+        best = (span.start + value[span].argmax() for span in self._task.spans)
         return ", ".join(f"{self.class_names[k]} ({_percent(value[k])})" for k in best)
 
     def size(self, rule: Rule) -> str:

@@ -7,14 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import limits
+from ..data.arrays import Floats, Matrix
 from ..data.schema import Schema
-from ..data.tables import Matrix
-from ..data.targets import Floats, Outputs
-from ..engine.explaining import explain
+from ..engine.kernel import naming_infinity
+from ..engine.shap import explain
 from ..engine.trees import Trees
-from ..estimators.adaboost import AdaBoostClassifier, AdaBoostRegressor
-from ..estimators.bagged import Bagged
-from ..estimators.base import Model
+from ..estimators.base import Model, fitted_of, read_rows, threads_of
+from ..model.combine import Additive, MeanOfCounted, WeightedVote
 from .formatting import column_names, write_value
 
 MOST_VALUES = 2**32  # 32 GiB
@@ -89,16 +88,13 @@ def shap_values(model: Any, X: Any) -> ShapValues:
         With `values`, `base_values`, `names`, `output_names` and `to_shap()`.
     """
     trees, weights = _as_sum_of_trees(model)
-
-    def explain_rows(rows: Matrix) -> tuple[Matrix, Floats, Floats]:
-        count = rows.shape[0] * rows.shape[1] * trees.width
-        limits.check(count, MOST_VALUES, "SHAP values in one call (rows × columns × classes)")
-        return rows.copy(), *explain(trees, weights, rows, model._threads())
-
-    rows, values, base = model._on_rows(X, explain_rows)
-    output_names = _output_names(model._outputs)
+    fitted, rows = read_rows(model, X)
+    count = rows.shape[0] * rows.shape[1] * trees.width
+    limits.check(count, MOST_VALUES, "SHAP values in one call (rows × columns × classes)")
+    with naming_infinity(fitted.schema, rows):
+        values, base = explain(trees, weights, rows, threads_of(model))
     one_number = trees.scalar
-    if isinstance(model, AdaBoostClassifier):  # its decision function is linear in the vote shares
+    if isinstance(fitted.combine, WeightedVote):  # its decision function is linear in the scores
         n_classes = trees.width
         one_number = n_classes == 2
         scale, shift = (4, 2) if one_number else np.array([n_classes, 1]) / max(n_classes - 1, 1)
@@ -109,48 +105,39 @@ def shap_values(model: Any, X: Any) -> ShapValues:
     return ShapValues(
         values,
         np.repeat([base], len(values), axis=0),
-        column_names(model._schema),
-        None if one_number else output_names,
-        _rows=rows,
-        _schema=model._schema,
+        column_names(fitted.schema),
+        None if one_number else fitted.task.score_names,
+        _rows=rows.copy(),
+        _schema=fitted.schema,
     )
 
 
 def _as_sum_of_trees(model: Any) -> tuple[Trees, Floats]:
-    """The trees and weights whose sum is the model's `_predictions`."""
+    """The trees and weights whose sum is the model's scores."""
     if not isinstance(model, Model):
         raise TypeError(
             f"shap_values takes a bagwood model, not {type(model).__module__}."
             f"{type(model).__name__}. Convert scikit-learn's with bagwood.from_sklearn(model); "
             "of a pipeline, pass the last step and the transformed X."
         )
-    members: Any = model._fitted()
-    if not isinstance(members, Trees):
+    fitted = fitted_of(model)
+    if not isinstance(fitted.members, Trees):
         raise ValueError(
             f"shap_values explains trees, but the members of this {type(model).__name__} are not."
         )
-    if isinstance(model, AdaBoostRegressor):
-        raise ValueError(
-            "shap_values explains sums of trees, but AdaBoostRegressor predicts their weighted "
-            "median. shap.PermutationExplainer(model.predict, X) can estimate its values."
-        )
-    if isinstance(model, Bagged) and model._posteriors is not None:
+    if isinstance(combine := fitted.combine, MeanOfCounted):
         raise ValueError(
             "shap_values explains sums of trees, but with leaf_estimate='oob' the trees that "
             "answer vary from row to row. Fit the model with leaf_estimate='in_bag'."
         )
-    if isinstance(model, AdaBoostClassifier):
-        return members.hard, model._says() / model._says().sum()
-    voters: Any = model._voters(members) if isinstance(model, Bagged) else members
-    return voters, np.full(len(members), 1 / len(members))
-
-
-def _output_names(outputs: Outputs) -> list[str]:
-    if not outputs.classes:
-        return [f"y{k}" for k in range(outputs.count)]
-    if outputs.count == 1:
-        return [str(label) for label in outputs.classes[0]]
-    return [f"y{k}={label}" for k, labels in enumerate(outputs.classes) for label in labels]
+    if not isinstance(combine, Additive):
+        raise ValueError(
+            "shap_values explains sums of trees, but AdaBoostRegressor predicts their weighted "
+            "median. shap.PermutationExplainer(model.predict, X) can estimate its values."
+        )
+    assert isinstance(combine.members, Trees)
+    weights = np.ones(len(combine.members)) if combine.weights is None else combine.weights
+    return combine.members, weights / weights.sum()
 
 
 def _as_shown(data: Floats, schema: Schema) -> NDArray[np.object_] | None:

@@ -31,7 +31,7 @@ class FeatureReader:
         )
         self.expected = Expected(self._names, self._schema.names is not None).with_reading(trained)
         self._levels = {
-            self._names[at]: Levels(levels, self.options.match_case)
+            self._names[at]: Levels(list(map(str, levels)), self.options.match_case)
             for at, levels in self._schema.levels.items()
             if all(isinstance(level, str) for level in levels)
         }

@@ -1,17 +1,17 @@
-"""`fit`: which of the two ways a table takes."""
+"""`fit`: on a table that each worker holds whole, or on blocks of a larger one."""
 
 from typing import Any, TypeVar
 
 import dask
 from distributed import Client
 
+from ..checks import is_whole
 from ..estimators.adaboost import AdaBoostClassifier, AdaBoostRegressor
-from ..estimators.bagged import Bagged
-from ..estimators.bagging import Bagging
-from ..estimators.parameters import check_parameters, is_whole
+from ..estimators.bagged import Bagged, fit_bagged, spec_of
+from ..estimators.bagging import routed
 from .blocks import check_fits_in_blocks, fit_blocks, needs_all_rows
 from .cluster import start_job
-from .members import Spreader
+from .members import ClusterMake
 from .partitions import pair_up
 
 Estimator = TypeVar("Estimator")
@@ -58,9 +58,7 @@ def fit(
         An ordinary fitted estimator, which no longer needs the cluster.
     """
     model = check_spreads(estimator)
-    if fit_params and not isinstance(model, Bagging):
-        raise TypeError(f"fit() got an unexpected keyword argument {next(iter(fit_params))!r}")
-    params = model._routed("fit", fit_params) if isinstance(model, Bagging) else {}
+    params = routed(model, "fit", fit_params)
     in_blocks = dask.is_dask_collection(X)
     if in_blocks:
         check_fits_in_blocks(model)
@@ -72,16 +70,15 @@ def fit(
         raise ValueError(f"block_rows must be an integer of at least 1, not {block_rows!r}.")
 
     # Our trees release the GIL, so on one machine they need no processes.
-    with start_job(client, processes=not model._uses_our_trees()) as job:
+    with start_job(client, processes=not spec_of(model).reader.encoded) as job:
         if in_blocks:
-            with model._fitting():
-                fit_blocks(job, model, pair_up(job, X, y, sample_weight), block_rows)
+            fit_blocks(job, model, pair_up(job, X, y, sample_weight), block_rows)
         else:
             y, sample_weight, groups = (
                 x.compute(scheduler=job.client) if dask.is_dask_collection(x) else x
                 for x in (y, sample_weight, groups)
             )
-            model._fit(X, y, sample_weight, groups, params, Spreader(job))
+            fit_bagged(model, X, y, sample_weight, groups, params, ClusterMake(job))
     return estimator
 
 
@@ -99,5 +96,5 @@ def check_spreads(estimator: Any) -> Bagged:
             f"{kind.__module__.partition('.')[0]}'s {kind.__name__}. Any learner can be the "
             "estimator of bagwood.BaggingClassifier or BaggingRegressor."
         )
-    check_parameters(estimator, estimator._rules)
+    spec_of(estimator)
     return estimator

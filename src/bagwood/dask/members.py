@@ -1,14 +1,15 @@
 """Making members on workers. Each is a function of its number alone, so any worker will do."""
 
-from collections.abc import Sequence
 from dataclasses import fields, replace
 from typing import Any
 
 from distributed import Future, get_worker
 from sklearn import config_context, get_config
 
-from ..estimators.base import Members, naming_infinity
-from ..estimators.recipe import Progress, Recipe, TreeRecipe
+from ..engine.kernel import naming_infinity
+from ..fitting.plan import FitPlan, TreePlan
+from ..model.learners import Members, join
+from ..progress import Progress
 from .cluster import Job
 from .payload import Payload
 
@@ -17,22 +18,22 @@ ROWS_PER_TASK = 2**19
 TASKS_PER_THREAD = 8  # so that no thread waits long for the last one
 
 
-class Spreader:
-    """Stands in for `recipe.make` in a fit whose data every worker can hold."""
+class ClusterMake:
+    """Stands in for `plan.make` in a fit whose data every worker can hold."""
 
     def __init__(self, job: Job) -> None:
         self._job = job
-        self._sent: tuple[Recipe, Future] | None = None
+        self._sent: tuple[FitPlan, Future] | None = None
 
-    def __call__(self, recipe: Recipe, members: range, progress: Progress) -> Members:
+    def __call__(self, plan: FitPlan, members: range, progress: Progress) -> Members:
         job, threads = self._job, self._job.threads()
-        if self._sent is None or self._sent[0].data is not recipe.data:
-            self._sent = recipe, job.send(recipe)
+        if self._sent is None or self._sent[0].data is not plan.data:
+            self._sent = plan, job.send(plan)
         first, payload = self._sent
         # Tuning tries other settings on the same data, and only those travel again.
-        values = {field.name: getattr(recipe, field.name) for field in fields(recipe)}
+        values = {field.name: getattr(plan, field.name) for field in fields(plan)}
         changes = Payload({k: v for k, v in values.items() if v is not getattr(first, k)})
-        spans = split(members, recipe.bags.n_rows, len(threads))
+        spans = split(members, plan.bags.n_rows, len(threads))
         futures = []
         for at, span in enumerate(spans):
             # Dask spreads a large group of tasks evenly, but keeps a small one near its data.
@@ -53,21 +54,17 @@ def split(members: range, n_rows: int, n_threads: int) -> list[range]:
     return [members[first : first + step] for first in range(0, len(members), step)]
 
 
-def make(recipe: Recipe, members: range, config: dict[str, Any]) -> Members:
+def make(plan: FitPlan, members: range, config: dict[str, Any]) -> Members:
     """On a worker, with one thread, under the client's configuration of scikit-learn."""
-    if isinstance(recipe, TreeRecipe):
+    if isinstance(plan, TreePlan):
         # The first task ranks the data. The worker's other tasks wait, so it takes their threads.
-        with naming_infinity(recipe.data):
-            recipe.data.grower.rank(recipe.settings, get_worker().state.nthreads)
+        with naming_infinity(plan.data.schema, plan.data.X):
+            plan.data.grower.rank(plan.settings, get_worker().state.nthreads)
     with config_context(**config):
-        return recipe.make(members, 1)
-
-
-def join(parts: Sequence[Any]) -> Members:
-    return type(parts[0]).join(parts)
+        return plan.make(members, 1)
 
 
 def _make_changed(
-    recipe: Payload[Any], changes: Payload[dict[str, Any]], members: range, config: dict[str, Any]
+    plan: Payload[Any], changes: Payload[dict[str, Any]], members: range, config: dict[str, Any]
 ) -> Payload[Members]:
-    return Payload(make(replace(recipe.content, **changes.content), members, config))
+    return Payload(make(replace(plan.content, **changes.content), members, config))

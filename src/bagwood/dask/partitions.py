@@ -16,12 +16,14 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from .. import limits
+from ..data.arrays import Floats
 from ..data.columns import Kind
 from ..data.schema import Schema, sort_levels
 from ..data.tables import as_values
-from ..data.targets import Floats, Outputs, as_table, as_weights
-from ..estimators.bagged import Bagged
+from ..data.weights import as_weights
+from ..model.training import Reader
 from ..progress import progress_bar
+from ..tasks import Task
 from .cluster import Job
 from .payload import Payload
 
@@ -102,7 +104,7 @@ class Survey:
     """What some partitions hold."""
 
     schema: Schema
-    outputs: Outputs
+    task: Task
     empty: frozenset[int]  # columns with no value at all, whose kind is still open
 
     def merge(self, other: "Survey") -> "Survey":
@@ -113,8 +115,8 @@ class Survey:
         for j, (kind, their_kind) in enumerate(zip(ours.kinds, theirs.kinds, strict=True)):
             if kind != their_kind and j not in self.empty | other.empty:
                 raise ValueError(
-                    f"{ours.describe(j)} is a {kind} in one partition of X and a {their_kind} in "
-                    "another. Give it one type, with astype."
+                    f"Column {ours.label(j)} is a {kind} in one partition of X and a {their_kind} "
+                    "in another. Give it one type, with astype."
                 )
             kinds.append(their_kind if j in self.empty else kind)
         levels = {
@@ -125,25 +127,23 @@ class Survey:
         limits.check(sum(map(len, levels.values())), limits.LEVELS, "Levels of all categories")
         dtype = np.promote_types(ours.dtype, theirs.dtype).name
         schema = Schema(ours.names, tuple(kinds), levels, theirs.origins | ours.origins, dtype)
-
-        pairs = zip(self.outputs.classes, other.outputs.classes, strict=True)
-        outputs = Outputs(self.outputs.count, tuple(np.union1d(*pair) for pair in pairs))
-        outputs.check_size()
-        return Survey(schema, outputs, self.empty & other.empty)
+        return Survey(schema, self.task.merge(other.task), self.empty & other.empty)
 
 
 def _unite(levels: tuple[Any, ...], others: tuple[Any, ...]) -> tuple[Any, ...]:
     return levels if levels == others else sort_levels([*levels, *others])
 
 
-def survey(job: Job, model: Bagged, partitions: Sequence[Delayed]) -> tuple[Survey, list[int]]:
+def survey(
+    job: Job, reader: Reader, partitions: Sequence[Delayed], verbose: bool
+) -> tuple[Survey, list[int]]:
     """The schema and classes of the whole table, and how many rows of each partition count."""
-    payload = job.send(model)
+    payload = job.send(reader)
     futures = job.compute(
         [dask.delayed(_survey)(payload, part, at) for at, part in enumerate(partitions)]
     )
     whole, counts = None, []
-    with progress_bar("Surveying", len(futures), bool(model.verbose)) as progress:
+    with progress_bar("Surveying", len(futures), verbose) as progress:
         for future in futures:  # in order, since the first partition to have an origin sets it
             found, count = job.gather([future])[0]
             whole = whole.merge(found) if whole and found else whole or found
@@ -156,22 +156,21 @@ def survey(job: Job, model: Bagged, partitions: Sequence[Delayed]) -> tuple[Surv
     return whole, counts
 
 
-def _survey(model: Payload[Bagged], partition: Partition, at: int) -> tuple[Survey | None, int]:
-    X, y, weights = partition
+def _survey(sent: Payload[Reader], partition: Partition, at: int) -> tuple[Survey | None, int]:
+    reader, (X, y, weights) = sent.content, partition
     if sparse.issparse(X):
         raise ValueError("A Dask array of sparse blocks is not supported. Pass the sparse matrix.")
     if len(X) == len(y) == 0:
         return None, 0
     with naming_partition(at):
-        ours = model.content._uses_our_trees()
-        schema, matrix = Schema.learn(X, model.content._categorical() if ours else None)
+        schema, matrix = Schema.learn(X, reader.categorical)
         if np.isinf(matrix).any():
             raise schema.infinity_error(matrix)
-        table = as_table(y, len(X), multiple=model.content._multiple_outputs, warn=False)
-        outputs, _ = Outputs.learn(table, model.content._classifies)
+        table = reader.task.as_table(y, len(X), multiple=reader.multiple_outputs, warn=False)
+        task, _ = reader.task.learn(table)
         count = np.count_nonzero(read_weights(weights, len(X)))
     empty = np.flatnonzero(np.isnan(matrix).all(axis=0))
-    return Survey(schema, outputs, frozenset(empty.tolist())), int(count)
+    return Survey(schema, task, frozenset(empty.tolist())), int(count)
 
 
 def read_weights(weights: Any, n_rows: int) -> Floats:

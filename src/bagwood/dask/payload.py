@@ -1,4 +1,4 @@
-"""How data, recipes and models travel between machines."""
+"""How data, plans and models travel between machines."""
 
 import pickle
 from io import BytesIO

@@ -9,11 +9,10 @@ import dask.array as da
 import numpy as np
 from dask.delayed import Delayed
 from dask.utils import parse_bytes
-from sklearn.utils import _safe_indexing
 
-from ..data.tables import Source
-from ..estimators.base import Model
-from ..estimators.learners import as_given, count_rows
+from ..data.raw import as_given, take_rows
+from ..data.tables import Source, count_rows
+from ..estimators.base import Model, fitted_of
 from .cluster import check_versions, current_client
 from .partitions import is_frame, split_rows
 from .payload import Payload, upload
@@ -36,8 +35,8 @@ def predict(model: Any, X: Any) -> Any:
         For a Dask frame, a series with its index and partitions; otherwise an array. With several
         outputs, a frame or array of shape (n_rows, n_outputs).
     """
-    outputs = _check(model, "predict")._outputs
-    example = outputs.decide(np.zeros((1, outputs.width)))
+    task = _task_of(model, "predict")
+    example = task.decide(np.zeros((1, task.width)))
     return _lazily(_share(model), _check_columns(model, X), "predict", None, example, None)
 
 
@@ -55,7 +54,7 @@ def predict_proba(model: Any, X: Any) -> Any:
     Dask frame or array of shape (n_rows, n_classes), or a list with one for each output
         For a Dask frame, a frame with its index and partitions, whose columns are `classes_`.
     """
-    classes = _check(model, "predict_proba")._outputs.classes
+    classes = _task_of(model, "predict_proba").classes
     shared, X, several = _share(model), _check_columns(model, X), len(classes) > 1
     answers = [
         _lazily(shared, X, "predict_proba", k if several else None, np.zeros((1, len(own))), own)
@@ -64,18 +63,17 @@ def predict_proba(model: Any, X: Any) -> Any:
     return answers if several else answers[0]
 
 
-def _check(model: Any, method: str) -> Model:
+def _task_of(model: Any, method: str) -> Any:
     if not isinstance(model, Model):
         raise TypeError(f"Expected a fitted bagwood estimator, not {type(model).__name__}.")
     if not hasattr(model, method):
         raise TypeError(f"{type(model).__name__} has no {method}.")
-    model._fitted()
-    return model
+    return fitted_of(model).task
 
 
 def _check_columns(model: Model, X: Any) -> Any:
     """Name a missing column now. Of a frame, keep just those needed, so that no other is read."""
-    schema = model._schema
+    schema = fitted_of(model).schema
     if schema.kinds and is_frame(X) and X.ndim == 2:
         positions = schema.match(Source(X._meta_nonempty), type(model).__name__, warn=False)
         return X[[X.columns[j] for j in positions]]
@@ -120,7 +118,7 @@ def _lazily(
     else:
         X = as_given(X)
         starts = range(0, max(count_rows(X), 1), ROWS_PER_CHUNK)
-        chunks = [_safe_indexing(X, slice(first, first + ROWS_PER_CHUNK)) for first in starts]
+        chunks = [take_rows(X, slice(first, first + ROWS_PER_CHUNK)) for first in starts]
         parts = [dask.delayed(Payload(chunk), traverse=False) for chunk in chunks]
         lengths = list(map(count_rows, chunks))
     empty = example[:0]

@@ -1,6 +1,6 @@
 """From partitions, in any order, to blocks that are each a fair sample of the whole table.
 
-Each partition deals its rows to the blocks like cards, class by class. That makes an array with
+Each partition deals its rows to the blocks in turn, class by class. That makes an array with
 a line for each block and a chunk for each partition, which Dask rechunks to have one for each line.
 """
 
@@ -16,8 +16,9 @@ from dask.delayed import Delayed
 from numpy.typing import NDArray
 
 from ..data.schema import Schema
-from ..data.targets import Outputs, as_table, moderate
-from ..estimators.training import Training
+from ..data.weights import rescale
+from ..model.training import Training
+from ..tasks import Classification, Task
 from .cluster import Job
 from .partitions import Partition, naming_partition, read_weights
 from .payload import Payload
@@ -30,14 +31,14 @@ class Layout:
     """How rows travel: as records of encoded features, targets and a weight."""
 
     schema: Schema
-    outputs: Outputs
+    task: Task
     seed: int
 
     @property
     def record(self) -> np.dtype[np.void]:
         fields = [
             ("X", self.schema.dtype, (len(self.schema.kinds),)),
-            ("targets", "f8", (self.outputs.count,)),
+            ("targets", "f8", (self.task.count,)),
             ("weight", "f8"),  # 0 marks an empty place
         ]
         return np.dtype(fields, align=True)
@@ -47,13 +48,13 @@ class Layout:
         X, y, weights = partition
         with naming_partition(at):
             matrix = self.schema.encode(X)
-            targets = self.outputs.encode(as_table(y, len(X), warn=False))
+            targets = self.task.encode(self.task.as_table(y, len(X), warn=False))
             weights = read_weights(weights, len(X))
         rows = self._random(_DEALING, at).permutation(np.flatnonzero(weights))
         n_blocks, n_places = shape
         if -(-len(rows) // n_blocks) != n_places:
             raise ValueError(f"Partition {at} of X changed while it was being read.")
-        if self.outputs.classes:
+        if isinstance(self.task, Classification):
             rows = rows[np.argsort(targets[rows, 0], kind="stable")]
         turns = np.arange(len(rows))
         places = np.full(len(weights), -1)
@@ -69,7 +70,7 @@ class Layout:
         records = records.ravel()
         rows = self._random(_MIXING, at).permutation(np.flatnonzero(records["weight"]))
         X, targets, weights = (records[name][rows] for name in ("X", "targets", "weight"))
-        return Training(self.schema, self.outputs, X, targets, moderate(weights, "sample_weight"))
+        return Training(self.schema, self.task, X, targets, rescale(weights, "sample_weight"))
 
     def _random(self, purpose: int, at: int) -> np.random.Generator:
         return np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=(purpose, at)))
@@ -79,7 +80,7 @@ def shuffle(
     job: Job, layout: Layout, partitions: Sequence[Delayed], counts: Sequence[int], n_blocks: int
 ) -> list[Delayed]:
     """The records of each block, for `Layout.collect`. Their numbers differ by one at most."""
-    payload, hands = job.send(layout), []
+    payload, arrays = job.send(layout), []
     # Each of a worker's ten senders holds on to the last chunk that it sent, so chunks are small.
     most_places = max(job.room() // 16 // (n_blocks * layout.record.itemsize), 1)
     starts = accumulate(counts, initial=0)
@@ -89,9 +90,9 @@ def shuffle(
             dealt = dask.delayed(_deal)(payload, partition, at, start % n_blocks, shape)
             # An axis of unknown length keeps Dask from merging chunks to the size of a block.
             meta = np.empty((0, 0, 0), layout.record)
-            hand = da.from_delayed(dealt, (*shape, np.nan), meta=meta)
-            hands.append(hand.rechunk({1: most_places}, method="tasks"))
-    table = da.concatenate(hands, axis=1, allow_unknown_chunksizes=True)
+            array = da.from_delayed(dealt, (*shape, np.nan), meta=meta)
+            arrays.append(array.rechunk({1: most_places}, method="tasks"))
+    table = da.concatenate(arrays, axis=1, allow_unknown_chunksizes=True)
     lines = table.rechunk({0: 1, 1: -1}, method="p2p")  # by way of the workers' disks
     return list(lines.to_delayed(optimize_graph=False).ravel())
 

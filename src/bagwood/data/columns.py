@@ -83,7 +83,7 @@ class Levels:
         """Give each row its level's number, or NaN."""
         return np.append(np.asarray(by_level, dtype=float), np.nan)[self.codes]
 
-    def spoilt(self) -> tuple[str, Any] | None:
+    def mistyped(self) -> tuple[str, Any] | None:
         """If these look like "numbers" or "dates" kept as text: which, and a value that shows it.
 
         Whole numbers with nothing else among them may well be codes.

@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from .. import limits
+from .arrays import Matrix
 from .columns import Column, Kind, Level, Levels, plain
-from .tables import Matrix, Source, float_type
+from .tables import Source, column_label, float_type
 
 UNSEEN = -1  # the number of a level that the training data lacked
 _FEW_ROWS = 8  # of a frame: so few are read faster value by value than column by column
@@ -54,10 +55,10 @@ class Schema:
             if isinstance(column, Levels) or j in chosen:
                 columns[j] = found = column.as_levels()
                 levels[j] = sort_levels(found.distinct)
-                if warn and j not in chosen and (spoilt := found.spoilt()):
-                    kind, example = spoilt
+                if warn and j not in chosen and (mistyped := found.mistyped()):
+                    kind, example = mistyped
                     warnings.warn(
-                        f"{source.describe(j)} looks like {kind}, but holds text such as "
+                        f"Column {source.label(j)} looks like {kind}, but holds text such as "
                         f"{example!r}, so it is read as {len(levels[j]):,} unordered levels. "
                         f"Convert it to {kind}, or name it in categorical_features.",
                         stacklevel=2,
@@ -145,8 +146,8 @@ class Schema:
             counts[j] = len(levels)
         return counts
 
-    def describe(self, column: int) -> str:
-        return f"Column {self.names[column]!r}" if self.names else f"Column {column}"
+    def label(self, column: int) -> str:
+        return column_label(self.names, column)
 
     def infinity_error(self, matrix: Matrix) -> ValueError:
         """Name the first column of a matrix in which the engine met infinity."""
@@ -155,7 +156,7 @@ class Schema:
         else:
             column = np.isinf(matrix).any(axis=0).argmax()
         return ValueError(
-            f"{self.describe(int(column))} of X contains infinity. Use NaN for a missing value."
+            f"Column {self.label(int(column))} of X contains infinity. Use NaN for a missing value."
         )
 
     @cached_property
@@ -185,8 +186,8 @@ class Schema:
             )
             if was_text and is_text and was_text.isdisjoint(is_text):  # then no level could match
                 raise ValueError(
-                    f"{self.describe(j)} holds values such as {values[0]!r}, but the model was "
-                    f"fitted on levels such as {self.levels[j][0]!r}."
+                    f"Column {self.label(j)} holds values such as {values[0]!r}, but the model "
+                    f"was fitted on levels such as {self.levels[j][0]!r}."
                 )
             return found.spread([self._level_numbers[j].get(value, UNSEEN) for value in values])
         if not isinstance(column, Levels) and column.kind == self.kinds[j]:
@@ -195,8 +196,8 @@ class Schema:
             return np.nan
         example = f" (such as {column.distinct[0]!r})" if isinstance(column, Levels) else ""
         raise ValueError(
-            f"{self.describe(j)} holds {_PLURALS[column.kind]}{example}, but the model was fitted "
-            f"on {_PLURALS[self.kinds[j]]} there."
+            f"Column {self.label(j)} holds {_PLURALS[column.kind]}{example}, but the model was "
+            f"fitted on {_PLURALS[self.kinds[j]]} there."
         )
 
 

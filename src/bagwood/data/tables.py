@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -12,10 +12,8 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from .. import limits
+from .arrays import Matrix
 from .columns import Column, Levels, Numbers, as_objects, read_array, read_pandas, read_series
-
-Matrix: TypeAlias = NDArray[Any] | sparse.csr_array
-"""Features as the engine takes them: float32 or float64, with levels as their numbers."""
 
 
 class Source:
@@ -51,8 +49,8 @@ class Source:
         """Made on demand, since a few rows of pandas are read sooner without it."""
         return nw.from_native(self._native, eager_only=True)
 
-    def describe(self, position: int) -> str:
-        return f"Column {self.names[position]!r}" if self.names else f"Column {position}"
+    def label(self, position: int) -> str:
+        return column_label(self.names, position)
 
     def column(self, position: int, *, parse: bool = True) -> Column:
         """With `parse`, an array's text that spells numbers is numbers, as in scikit-learn."""
@@ -66,7 +64,7 @@ class Source:
             column = read_array(self.array[:, position])
         except TypeError as error:
             raise TypeError(
-                f"{self.describe(position)} cannot be used ({error}): each value of the X "
+                f"Column {self.label(position)} cannot be used ({error}): each value of the X "
                 "argument must be a string, a number or a date."
             ) from error
         if parse and isinstance(column, Levels) and column.distinct:
@@ -102,6 +100,15 @@ class Source:
         elif self.is_frame and array.dtype.kind == "f" and not dtype.is_float():
             return None  # integers with gaps, perhaps rounded by the conversion
         return np.require(array, float_type([array.dtype]), "A")
+
+
+def column_label(names: Sequence[str] | None, position: int) -> str:
+    """A column as messages call it: by its quoted name, or else by its position."""
+    return repr(names[position]) if names else str(position)
+
+
+def count_rows(X: Any) -> int:
+    return int(X.shape[0] if hasattr(X, "shape") else len(X))
 
 
 def collect(X: Any) -> Any:

@@ -1,4 +1,4 @@
-"""Bags, as a recipe: member t's bag is drawn again from (seed, t) whenever it is needed."""
+"""Bags are never stored: member t's is drawn again from (seed, t) whenever it is needed."""
 
 from dataclasses import dataclass, fields
 from functools import cached_property
@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..data.targets import Floats
+from ..data.arrays import Floats
 from .kernel import core
 from .trees import Masks
 
@@ -36,7 +36,6 @@ class Bags:
 
     @cached_property
     def view(self) -> "core.Bags":
-        """The kernel's view of the recipe."""
         return core.Bags(
             self.seed,
             self.n_rows,
@@ -71,8 +70,8 @@ def unpack(mask: Masks, n_rows: int) -> NDArray[np.bool_]:
     return np.unpackbits(mask, axis=-1, count=n_rows, bitorder="little").view(bool)
 
 
-def count_judges(masks: Masks, n_rows: int) -> NDArray[np.int64]:
-    """How many members left each row out."""
+def count_masks(masks: Masks, n_rows: int) -> NDArray[np.int64]:
+    """How many of the masks have each row."""
     counts = np.zeros(n_rows, np.int64)
     for first in range(0, len(masks), 32):
         counts += unpack(masks[first : first + 32], n_rows).sum(axis=0, dtype=np.uint8)

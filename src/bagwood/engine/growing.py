@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..data.tables import Matrix
-from ..data.targets import Floats, Outputs
+from ..data.arrays import Floats, Matrix
+from ..tasks import Task
 from .bags import Bags
-from .kernel import borrow, core
+from .kernel import core, view_of
 from .pruning import prune
 from .trees import NODE, Trees
 
@@ -20,7 +20,7 @@ NO_LIMIT = 2**31 - 1
 
 @dataclass(frozen=True)
 class Settings:
-    """The kernel's settings (src/core/settings.hpp), and the pruning that follows."""
+    """The kernel's settings, and the pruning that follows."""
 
     criterion: str
     max_features: int
@@ -48,14 +48,14 @@ class Grower:
     """Training data, ranked on first use. Any number of trees can be grown from it."""
 
     def __init__(
-        self, matrix: Matrix, n_levels: NDArray[np.uint32], outputs: Outputs, targets: Floats
+        self, matrix: Matrix, n_levels: NDArray[np.uint32], task: Task, targets: Floats
     ) -> None:
-        self.matrix, self.n_levels, self.outputs, self.targets = matrix, n_levels, outputs, targets
+        self.matrix, self.n_levels, self.task, self.targets = matrix, n_levels, task, targets
         self._table: core.Table | None = None
         self._lock = Lock()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Grower, (self.matrix, self.n_levels, self.outputs, self.targets)
+        return Grower, (self.matrix, self.n_levels, self.task, self.targets)
 
     def grow(
         self,
@@ -70,7 +70,7 @@ class Grower:
         progress: Callable[[int], None] | None = None,
     ) -> Trees:
         """These members of the seed's sequence of trees. `columns` has a row for each."""
-        width = self.outputs.width
+        width = self.task.width
         arrays = core.grow(
             self.rank(settings, threads),
             self.targets,
@@ -89,9 +89,8 @@ class Grower:
         arrays["level_order"] = arrays["level_order"].reshape(len(members), -1)
         for name in ("values", "node_value"):
             arrays[name] = arrays[name].reshape(-1, width)
-        outputs = self.outputs
         trees = Trees(
-            settings.criterion, outputs.count, outputs.class_counts, self.n_levels, **arrays
+            settings.criterion, self.task.count, self.task.class_counts, self.n_levels, **arrays
         )
         if settings.ccp_alpha == 0:
             return trees
@@ -105,7 +104,7 @@ class Grower:
                 if random_cuts and isinstance(matrix, np.ndarray):
                     matrix = np.ascontiguousarray(matrix)  # they read it in place, row by row
                 self._table = core.Table(
-                    borrow(matrix), self.n_levels.tolist(), random_cuts, threads
+                    view_of(matrix), self.n_levels.tolist(), random_cuts, threads
                 )
             return self._table
 

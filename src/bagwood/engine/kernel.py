@@ -1,6 +1,8 @@
 """The compiled kernel, in the best build that this processor runs, and what it is handed."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING
@@ -11,7 +13,8 @@ from numpy.typing import NDArray
 
 from .. import _core as core
 from .. import limits
-from ..data.tables import Matrix
+from ..data.arrays import Matrix
+from ..data.schema import Schema
 
 if not TYPE_CHECKING and core.has_avx2() and os.environ.get("BAGWOOD_BASELINE", "0") in ("", "0"):
     core = import_module("bagwood._core_avx2")
@@ -32,7 +35,7 @@ def count_threads(n_jobs: int | None) -> int:
     return min(int(n_jobs), limits.THREADS) if n_jobs > 0 else max(_usable_cores() + 1 + n_jobs, 1)
 
 
-def borrow(matrix: Matrix) -> "core.Matrix":
+def view_of(matrix: Matrix) -> "core.Matrix":
     """The kernel's view of a matrix."""
     if isinstance(matrix, np.ndarray):
         return core.Matrix(matrix)
@@ -44,10 +47,19 @@ def borrow(matrix: Matrix) -> "core.Matrix":
     )
 
 
+@contextmanager
+def naming_infinity(schema: Schema, matrix: Matrix) -> Iterator[None]:
+    """The kernel finds infinity as it reads a matrix. This says in which column."""
+    try:
+        yield
+    except InfiniteValue:
+        raise schema.infinity_error(matrix) from None
+
+
 def digests(matrix: Matrix, threads: int = 1) -> NDArray[np.uint64]:
     """A checksum of each column's values and their order."""
     sums = np.zeros(matrix.shape[1], np.uint64)
-    borrow(matrix).add_digests(sums, threads)
+    view_of(matrix).add_digests(sums, threads)
     return sums
 
 

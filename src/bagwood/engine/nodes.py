@@ -1,18 +1,17 @@
 """One tree as a table with a row for each node: made from its flat arrays, or into them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import entr, rel_entr
 
-from ..data.targets import Floats
+from ..data.arrays import Floats, Indices
 from .kernel import core
 from .trees import FLAG_BITS, MISSING_RIGHT, NODE, SPLIT, UNSEEN_RIGHT, Trees
-
-Indices = NDArray[np.intp]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -46,7 +45,7 @@ class NodeTable:
             sums = sum_leaves(tree, (leaf_values - origin) * tree.leaf_weight[:, None])
             value = origin + sums / weight[:, None]
             value[leaf] = leaf_values
-            impurity = _impurity(tree, left, weight, value)
+            impurity = _IMPURITIES[tree.criterion](tree, weight, value)
         return cls(
             left,
             np.where(leaf, -1, left + 1),
@@ -63,13 +62,6 @@ class NodeTable:
     @cached_property
     def splits(self) -> Indices:
         return np.flatnonzero(self.left >= 0)
-
-    @cached_property
-    def parent(self) -> Indices:
-        """-1 for the root."""
-        parent = np.full(len(self.left), -1)
-        parent[self.left[self.splits]] = parent[self.right[self.splits]] = self.splits
-        return parent
 
     def generations(self) -> list[Indices]:
         """The nodes at each depth, with siblings adjacent."""
@@ -141,6 +133,15 @@ def node_depths(trees: Trees) -> NDArray[np.uint32]:
     return depths
 
 
+def parents(tree: Trees) -> NDArray[np.int64]:
+    """For each node of any number of trees, its parent; -1 for a root."""
+    steps = tree.nodes["left"]
+    splits = np.flatnonzero(steps)
+    parent = np.full(len(steps), -1, np.int64)
+    parent[splits + steps[splits]] = parent[splits + steps[splits] + 1] = splits
+    return parent
+
+
 def importances(trees: Trees, weights: Floats | None = None) -> Floats:
     """Mean decrease in impurity. Each tree's shares sum to its weight, and the result to 1."""
     total = np.zeros(len(trees.n_levels))
@@ -154,17 +155,28 @@ def shares(amounts: Floats) -> Floats:
     return amounts / (amounts.sum() or 1)
 
 
-def _impurity(tree: Trees, left: Indices, weight: Floats, value: Floats) -> Floats:
-    if tree.criterion == "gini":
-        return (value * (1 - value)).sum(axis=1) / tree.n_outputs
-    if tree.criterion == "entropy":
-        return entr(value).sum(axis=1) / np.log(2) / tree.n_outputs
-    # A node's deviance is its children's, plus that of their means about its own.
-    cost = np.zeros(len(weight))
-    cost[left < 0] = tree.leaf_impurity * tree.leaf_weight
-    splits = np.flatnonzero(left >= 0)
-    for child in (left[splits], left[splits] + 1):
-        own, parents = value[child], value[splits]
-        between = rel_entr(own, parents) if tree.criterion == "poisson" else (own - parents) ** 2
-        cost[splits] += weight[child] * between.mean(axis=1)
+def _gini(tree: Trees, weight: Floats, value: Floats) -> Floats:
+    return (value * (1 - value)).sum(axis=1) / tree.n_outputs
+
+
+def _entropy(tree: Trees, weight: Floats, value: Floats) -> Floats:
+    return entr(value).sum(axis=1) / np.log(2) / tree.n_outputs
+
+
+def _deviance(distance: Any, tree: Trees, weight: Floats, value: Floats) -> Floats:
+    """A node's deviance is its children's, plus the distance of their means from its own."""
+    steps, cost = tree.nodes["left"], np.zeros(len(weight))
+    cost[steps == 0] = tree.leaf_impurity * tree.leaf_weight
+    splits = np.flatnonzero(steps)
+    for child in (splits + steps[splits], splits + steps[splits] + 1):
+        cost[splits] += weight[child] * distance(value[child], value[splits]).mean(axis=1)
     return sum_subtrees(tree, cost) / weight
+
+
+# The criteria whose impurity follows from the leaves. Trees of any other keep `node_impurity`.
+_IMPURITIES: dict[str, Callable[[Trees, Floats, Floats], Floats]] = {
+    "gini": _gini,
+    "entropy": _entropy,
+    "squared_error": partial(_deviance, lambda own, parents: (own - parents) ** 2),
+    "poisson": partial(_deviance, rel_entr),
+}

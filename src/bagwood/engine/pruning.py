@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..data.targets import Floats
-from .nodes import NodeTable, sum_leaves
+from ..data.arrays import Floats
+from .nodes import NodeTable, parents, sum_leaves
 from .trees import Trees
 
 
@@ -26,7 +26,7 @@ def prune(tree: Trees, alpha: float) -> Trees:
 
 def pruning_path(tree: Trees) -> tuple[Floats, Floats]:
     """The alpha at which each weakest link is cut, and the leaves' impurity after it."""
-    table = NodeTable.of(tree)
+    table, parent = NodeTable.of(tree), parents(tree)
     cost = table.weight / table.weight[0] * table.impurity
     leaf = table.left < 0
     below, n_leaves = sum_leaves(tree, cost[leaf]), sum_leaves(tree, np.ones(leaf.sum()))
@@ -35,13 +35,13 @@ def pruning_path(tree: Trees) -> tuple[Floats, Floats]:
     while np.isfinite(strength[0]):
         node = int(strength.argmin())
         alphas.append(max(strength[node], alphas[-1]))
-        doomed = [node]
-        for split in doomed:
+        removed = [node]
+        for split in removed:
             strength[split] = np.inf
-            doomed += [k for k in (table.left[split], table.right[split]) if strength[k] < np.inf]
+            removed += [k for k in (table.left[split], table.right[split]) if strength[k] < np.inf]
         extra, fewer = cost[node] - below[node], n_leaves[node] - 1
         below[node] = cost[node]
-        while (node := table.parent[node]) >= 0:
+        while (node := parent[node]) >= 0:
             below[node] += extra
             n_leaves[node] -= fewer
             strength[node] = (cost[node] - below[node]) / (n_leaves[node] - 1)

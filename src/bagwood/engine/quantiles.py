@@ -2,21 +2,20 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..data.tables import Matrix
-from ..data.targets import Floats
+from ..data.arrays import Floats, Matrix
 from .bags import Bags
+from .batches import BATCH, batches
 from .kernel import core
-from .state import BATCH, Arrays, batches, require
 from .trees import Masks, Trees
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class LeafTargets(Arrays):
+class LeafTargets:
     """`ranks` and `shares` run leaf by leaf, with an entry for each of the trees' `leaf_rows`."""
 
     values: Floats  # the distinct targets, ascending
@@ -26,7 +25,7 @@ class LeafTargets(Arrays):
     @classmethod
     def collect(
         cls, trees: Trees, X: Matrix, y: Floats, weights: Floats | None, bags: Bags, threads: int
-    ) -> "LeafTargets":
+    ) -> Self:
         rows = np.arange(len(y)) if weights is None else np.flatnonzero(weights)
         values = np.unique(y[rows])
         order = rows[np.argsort(y[rows], kind="stable")].astype(np.uint32)
@@ -49,18 +48,6 @@ class LeafTargets(Arrays):
                 threads,
             )
         return cls(values, ranks, shares)
-
-    def check(self, trees: Trees) -> None:
-        size = int(trees.leaf_rows.sum(dtype=np.int64))
-        self.check_forms(values=("f8", None), ranks=("u4", size), shares=("f8", size))
-        require(trees.scalar and trees.leaf_rows.all(), "quantiles need one target in each leaf")
-        values, ranks, shares = self.values, self.ranks, self.shares
-        require(np.isfinite(values).all() and (values[1:] > values[:-1]).all(), "targets ascend")
-        last = np.cumsum(trees.leaf_rows, dtype=np.int64) - 1
-        ascends = (ranks[1:] >= ranks[:-1]) & (shares[1:] >= shares[:-1])
-        ascends[last[:-1]] = True
-        require(ascends.all() and (ranks < len(values)).all(), "a leaf's targets ascend")
-        require((shares >= 0).all() and (shares[last] == 1).all(), "a leaf's shares reach 1")
 
 
 @dataclass(frozen=True, eq=False, repr=False)

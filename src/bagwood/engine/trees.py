@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..data.tables import Matrix
-from ..data.targets import Floats
-from .kernel import borrow, core
+from ..data.arrays import Floats, Matrix
+from .kernel import core, view_of
 
 NODE = np.dtype([("threshold", "f8"), ("left", "u4"), ("test", "u4")])
 """In a split, `x < threshold` goes to the node `left` places ahead, and the rest to the next one;
@@ -21,7 +20,7 @@ of a one-output regression, or a pure leaf's class, or -1 - (its row among the t
 SPLIT, MISSING_RIGHT, UNSEEN_RIGHT, FLAG_BITS = 1, 2, 4, 3
 
 Masks = NDArray[np.uint8]
-"""(members, bytes): one bit for each row, lowest first, set where a member is to judge the row."""
+"""(members, bytes): one bit for each row, lowest first, set where a member predicts the row."""
 
 # The arrays that run along the trees, and the offsets that say where each tree's part begins.
 _STARTS = {
@@ -155,19 +154,19 @@ class Trees:
     ) -> Floats:
         """(rows, width): the leaves' values, each times its tree's weight, added in tree order."""
         sums = np.zeros((matrix.shape[0], self.values.shape[1]))
-        self.view.add_values(borrow(matrix), sums, threads, masks, weights)
+        self.view.add_values(view_of(matrix), sums, threads, masks, weights)
         return sums
 
     def predictions(self, matrix: Matrix, threads: int) -> Floats:
         """(trees, rows): each tree's own prediction, in one-output regression."""
         values = np.empty((len(self), matrix.shape[0]))
-        self.view.find_values(borrow(matrix), values, threads)
+        self.view.find_values(view_of(matrix), values, threads)
         return values
 
     def leaves(self, matrix: Matrix, threads: int, masks: Masks | None = None) -> NDArray[np.int32]:
         """(trees, rows): the node at which each row ends, counted from its root; -1 if masked."""
         leaves = np.full((len(self), matrix.shape[0]), -1, np.int32)
-        self.view.find_leaves(borrow(matrix), leaves, threads, masks)
+        self.view.find_leaves(view_of(matrix), leaves, threads, masks)
         return leaves
 
     def leaf_values(self) -> Floats:

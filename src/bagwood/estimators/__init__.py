@@ -1,1 +1,1 @@
-"""The scikit-learn estimators."""
+"""scikit-learn's protocol: parameters, methods and attributes, over `fitting/` and `model/`."""

@@ -1,27 +1,27 @@
-"""The sequential family: AdaBoost's estimators, and how their members vote."""
+"""AdaBoost. `fitting/boosting.py` has the rounds, and `model/combine.py` the votes."""
 
-import math
 from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import exp2
 from sklearn.metrics import accuracy_score, r2_score
 
-from ..data.targets import Floats
-from ..engine.kernel import weighted_medians
+from ..checks import State
+from ..data.arrays import Floats
+from ..engine.kernel import naming_infinity
 from ..engine.nodes import importances, shares
 from ..engine.trees import Trees
+from ..fitting.boosting import R2, Samme, boost
+from ..model.fitted import Fitted
+from ..model.parts import Boosting
+from ..model.training import Training
 from ..progress import progress_bar
-from .base import Classifier, Regressor
-from .boosting import Judge, boost, r2, samme
+from .base import Classifier, Regressor, adopt, fitted_of, read_rows, threads_of
 from .docstrings import documented
 from .ensemble import WrapsLearner
-from .parameters import draw_seed
-from .training import Training
-
-_BATCH_CELLS = 2**20  # members x rows whose predictions are held at once
+from .parameters import check_parameters, draw_seed
+from .tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 _documented = documented(
     """
@@ -40,6 +40,7 @@ _documented = documented(
 
 class AdaBoost(WrapsLearner):
     _multiple_outputs = False
+    _parts = (Boosting,)
 
     learning_rate: float
 
@@ -58,17 +59,11 @@ class AdaBoost(WrapsLearner):
         -------
         self
         """
-        with self._fitting():
-            learner, data = self._learner(), self._read(X, y, sample_weight)
-            seed, rounds = draw_seed(self.random_state), self.n_estimators
-            with progress_bar("Boosting", rounds, bool(self.verbose)) as progress:
-                members, verdicts = boost(
-                    learner, data, self._judge(data), rounds, seed, self._threads(), progress
-                )
-            self._adopt(data.schema, data.outputs, members)
-            self.estimator_weights_, self.estimator_errors_ = np.zeros(rounds), np.ones(rounds)
-            self.estimator_weights_[: len(members)] = [verdict.say for verdict in verdicts]
-            self.estimator_errors_[: len(members)] = [verdict.error for verdict in verdicts]
+        check_parameters(self, self._rules)
+        learner, rule = self._learner(), self._rule(self._reader().read(X, y, sample_weight))
+        seed, rounds = draw_seed(self.random_state), self.n_estimators
+        with progress_bar("Boosting", rounds, bool(self.verbose)) as progress:
+            adopt(self, boost(learner, rule, rounds, seed, threads_of(self), progress))
         return self
 
     def staged_predict(self, X: Any) -> Iterator[NDArray[Any]]:
@@ -82,8 +77,8 @@ class AdaBoost(WrapsLearner):
         ------
         ndarray of shape (n_rows,)
         """
-        for predictions in self._on_rows(X, self._stages):
-            yield self._outputs.decide(predictions)
+        for fitted, scores in self._stages(X):
+            yield fitted.task.decide(scores)
 
     def staged_score(self, X: Any, y: Any, sample_weight: Any = None) -> Iterator[float]:
         """Yield the accuracy, or R², on X and y after 1, 2, ... members.
@@ -97,29 +92,44 @@ class AdaBoost(WrapsLearner):
         ------
         float
         """
-        metric = accuracy_score if self._classifies else r2_score
         for predictions in self.staged_predict(X):
-            yield float(metric(y, predictions, sample_weight=sample_weight))
+            yield float(self._metric(y, predictions, sample_weight=sample_weight))
 
     @property
     def feature_importances_(self) -> Floats:
-        members, says = self._fitted(), self._says()
+        fitted = fitted_of(self)
+        members, weights = fitted.members, fitted[Boosting].member_weights(len(fitted.members))
         if isinstance(members, Trees):
-            return importances(members, shares(says))
+            return importances(members, shares(weights))
         own = [learner.feature_importances_ for learner in members.fitted]
-        return np.average(own, axis=0, weights=says)
+        return np.average(own, axis=0, weights=weights)
 
-    def _says(self) -> Floats:
-        """The members' weights in the vote."""
-        says = self.estimator_weights_[: len(self._members)]
-        return says if says[0] > 0 else np.ones(len(says))
-
-    def _judge(self, data: Training) -> Judge:
+    def _rule(self, data: Training) -> Samme | R2:
         raise NotImplementedError
 
-    def _stages(self, rows: Any) -> Iterator[Floats]:
-        """`_predictions` after each member. Bad rows are refused before the first is asked for."""
-        raise NotImplementedError
+    def _stages(self, X: Any) -> Iterator[tuple[Any, Floats]]:
+        """`_scores` after each member."""
+        fitted, rows = read_rows(self, X)
+        combine: Any = fitted.combine
+        with naming_infinity(fitted.schema, rows):
+            yield from ((fitted, scores) for scores in combine.stages(rows, threads_of(self)))
+
+    def _attributes(self, fitted: Fitted) -> State:
+        return super()._attributes(fitted) | {
+            "estimator_weights_": fitted[Boosting].weights,
+            "estimator_errors_": fitted[Boosting].errors,
+        }
+
+    def _follow(self, fitted: Fitted, own: State) -> Fitted:
+        fitted = super()._follow(fitted, own)
+        part, weights, errors = (
+            fitted[Boosting],
+            own["estimator_weights_"],
+            own["estimator_errors_"],
+        )
+        if weights is part.weights and errors is part.errors:
+            return fitted
+        return fitted.with_parts(Boosting(weights, errors))
 
 
 @_documented
@@ -129,7 +139,8 @@ class AdaBoostClassifier(Classifier, AdaBoost):
     A learner that takes no `sample_weight` gets rows resampled by their weights.
     """
 
-    _default_depth = 1
+    _tree, _default_depth = DecisionTreeClassifier, 1
+    _metric = staticmethod(accuracy_score)
 
     def __init__(
         self,
@@ -156,7 +167,8 @@ class AdaBoostClassifier(Classifier, AdaBoost):
             A member gives 1 to its class and -1 / (n_classes - 1) to the others; this is the
             weighted mean. For two classes, the second's minus the first's.
         """
-        return _decision(self._on_rows(X, self._predictions))
+        fitted, scores = self._scores(X)
+        return fitted.combine.decision(scores)
 
     def predict_proba(self, X: Any) -> Floats:
         """Predict each class's probability: a softmax of the decision function.
@@ -169,20 +181,7 @@ class AdaBoostClassifier(Classifier, AdaBoost):
         -------
         ndarray of shape (n_rows, n_classes)
         """
-        return _probabilities(self._on_rows(X, self._predictions))
-
-    def predict_log_proba(self, X: Any) -> Floats:
-        """Predict the logarithm of `predict_proba`.
-
-        Parameters
-        ----------
-        X : frame, array-like or sparse matrix of shape (n_rows, n_features)
-
-        Returns
-        -------
-        ndarray of shape (n_rows, n_classes)
-        """
-        return np.log(self.predict_proba(X))
+        return super().predict_proba(X)
 
     def staged_decision_function(self, X: Any) -> Iterator[Floats]:
         """Yield `decision_function` of X after 1, 2, ... members.
@@ -195,7 +194,7 @@ class AdaBoostClassifier(Classifier, AdaBoost):
         ------
         ndarray of shape (n_rows, n_classes), or (n_rows,) for two classes
         """
-        yield from map(_decision, self._on_rows(X, self._stages))
+        yield from (fitted.combine.decision(scores) for fitted, scores in self._stages(X))
 
     def staged_predict_proba(self, X: Any) -> Iterator[Floats]:
         """Yield `predict_proba` of X after 1, 2, ... members.
@@ -208,27 +207,10 @@ class AdaBoostClassifier(Classifier, AdaBoost):
         ------
         ndarray of shape (n_rows, n_classes)
         """
-        yield from map(_probabilities, self._on_rows(X, self._stages))
+        yield from (fitted.combine.link(scores) for fitted, scores in self._stages(X))
 
-    def _judge(self, data: Training) -> Judge:
-        return samme(data, self.learning_rate)
-
-    def _predictions(self, rows: Any) -> Floats:
-        """Each class's share of the weighted vote."""
-        says = self._says()
-        return self._members.hard.sums(rows, self._threads(), weights=says) / says.cumsum()[-1]
-
-    def _stages(self, rows: Any) -> Iterator[Floats]:
-        voters, says = self._members.hard, self._says()
-        first = voters[:1].sums(rows, self._threads(), weights=says[:1])
-
-        def stages(votes: Floats) -> Iterator[Floats]:
-            for t, total in enumerate(says.cumsum()):
-                if t:
-                    votes += voters[t : t + 1].sums(rows, self._threads(), weights=says[t : t + 1])
-                yield votes / total
-
-        return stages(first)
+    def _rule(self, data: Training) -> Samme:
+        return Samme(data, self.learning_rate)
 
 
 @_documented
@@ -238,7 +220,8 @@ class AdaBoostRegressor(Regressor, AdaBoost):
     The default learner is a tree three splits deep.
     """
 
-    _default_depth = 3
+    _tree, _default_depth = DecisionTreeRegressor, 3
+    _metric = staticmethod(r2_score)
 
     loss: str
 
@@ -255,36 +238,5 @@ class AdaBoostRegressor(Regressor, AdaBoost):
     ) -> None:
         self._keep(locals())
 
-    def _judge(self, data: Training) -> Judge:
-        return r2(data, self.learning_rate, self.loss)
-
-    def _predictions(self, rows: Any) -> Floats:
-        members, threads = self._members, self._threads()
-        batches = [rows]
-        if isinstance(members, Trees):
-            size = max(_BATCH_CELLS // len(members), 256)
-            batches = [rows[first : first + size] for first in range(0, rows.shape[0], size)]
-        each = (members.predictions(batch, threads) for batch in batches)
-        return np.concatenate([weighted_medians(x, self._says(), threads) for x in each])[:, None]
-
-    def _stages(self, rows: Any) -> Iterator[Floats]:
-        says, threads = self._says(), self._threads()
-        values = self._members.predictions(rows, threads)
-        counts = range(1, len(says) + 1)
-        return (weighted_medians(values[:t], says[:t], threads)[:, None] for t in counts)
-
-
-def _margins(votes: Floats) -> Floats:
-    n_classes = votes.shape[1]
-    return (n_classes * votes - 1) / max(n_classes - 1, 1)
-
-
-def _decision(votes: Floats) -> Floats:
-    return 2 * (votes[:, 1] - votes[:, 0]) if votes.shape[1] == 2 else _margins(votes)
-
-
-def _probabilities(votes: Floats) -> Floats:
-    # A softmax. NumPy's exponential differs between processors in its last bit; SciPy's does not.
-    margins = _margins(votes) / max(votes.shape[1] - 1, 1)
-    odds = exp2((margins - margins.max(axis=1, keepdims=True)) / math.log(2))
-    return odds / odds.sum(axis=1, keepdims=True)
+    def _rule(self, data: Training) -> R2:
+        return R2(data, self.learning_rate, self.loss)

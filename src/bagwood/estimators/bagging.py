@@ -1,5 +1,6 @@
 """Bagging of any learner. Trees run on the forest's engine, and others through joblib."""
 
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -13,16 +14,17 @@ from sklearn.utils.metadata_routing import (
 )
 from sklearn.utils.metaestimators import available_if
 
-from ..data.targets import Floats
-from .bagged import ATTRIBUTES, AUTO
-from .base import Classifier, Regressor
+from ..checks import is_whole
+from ..data.arrays import Floats
+from ..fitting.spec import BaggingSpec
+from ..model.learners import Learners
+from ..model.parts import Draws
+from .bagged import ATTRIBUTES, AUTO, Bagged, fit_bagged
+from .base import Classifier, Regressor, fitted_of, read_rows, threads_of
 from .docstrings import documented
 from .ensemble import WrapsLearner
-from .learners import Learners
-from .parameters import BAGGED_RULES, CLASSIFIER_RULES, FRACTION, REGRESSOR_RULES, is_whole, whole
-from .posteriors import EstimatesNodes
-from .recipe import ColumnDraw
-from .settings import count_features
+from .parameters import BAGGED_RULES, CLASSIFIER_RULES, FRACTION, REGRESSOR_RULES, whole
+from .tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 _RULES = BAGGED_RULES | {"max_features": whole(1) | FRACTION}
 _METHODS = ("fit", "predict", "predict_proba", "predict_log_proba", "decision_function")
@@ -34,7 +36,7 @@ _documented = documented(
 )
 
 
-class Bagging(WrapsLearner, EstimatesNodes):
+class Bagging(WrapsLearner, Bagged):
     max_features: float
     bootstrap_features: bool
 
@@ -59,7 +61,8 @@ class Bagging(WrapsLearner, EstimatesNodes):
         -------
         self
         """
-        return self._fit(X, y, sample_weight, groups, self._routed("fit", fit_params))
+        fit_bagged(self, X, y, sample_weight, groups, routed(self, "fit", fit_params))
+        return self
 
     def predict(self, X: Any, **params: Any) -> NDArray[Any]:
         """Predict a class or a value for each row.
@@ -74,15 +77,16 @@ class Bagging(WrapsLearner, EstimatesNodes):
         -------
         ndarray of shape (n_rows,) or (n_rows, n_outputs)
         """
-        predictions = self._average(X, "predict", params)
-        return self._outputs.decide(predictions)
+        fitted, scores = self._average(X, "predict", params)
+        return fitted.task.decide(scores)
 
     @property
     def estimators_features_(self) -> list[NDArray[np.intp]]:
-        members = range(len(self._fitted()))
-        if self._column_draw is None:
-            return [np.arange(len(self._schema.kinds)) for _ in members]
-        return list(self._column_draw.draw(members).astype(np.intp))
+        fitted = fitted_of(self)
+        members, draw = range(len(fitted.members)), fitted[Draws].column_draw
+        if draw is None:
+            return [np.arange(len(fitted.schema.kinds)) for _ in members]
+        return list(draw.draw(members).astype(np.intp))
 
     def get_metadata_routing(self) -> MetadataRouter:
         """Return how scikit-learn's metadata routing reaches the learner."""
@@ -104,33 +108,34 @@ class Bagging(WrapsLearner, EstimatesNodes):
         soft = hasattr(self.estimator, "predict_proba") and getattr(self, "voting", "") == "soft"
         return "predict_proba" if soft else "predict"
 
-    def _routed(self, method: str, params: dict[str, Any]) -> dict[str, Any]:
-        if params and self._uses_our_trees():
-            raise TypeError(f"{method}() got an unexpected keyword argument {next(iter(params))!r}")
-        if not params or not get_config()["enable_metadata_routing"]:
-            return params
-        return dict(process_routing(self, method, **params).estimator[self._callee(method)])
+    def _spec(self) -> BaggingSpec:
+        repeats, wanted = bool(self.bootstrap_features), self.max_features
+        every_column = wanted == 1 and not is_whole(wanted) and not repeats
+        return replace(
+            super()._spec(),
+            member_features=None if every_column else wanted,
+            bootstrap_features=repeats,
+        )
 
-    def _average(self, X: Any, method: str, params: dict[str, Any]) -> Floats:
-        if not (params := self._routed(method, params)):
-            return self._on_rows(X, self._predictions)
-        voters = self._voters(self._fitted())
-        assert isinstance(voters, Learners)
-        return voters.sums(self._prepare(X), self._threads(), params=params) / len(voters)
+    def _average(self, X: Any, method: str, params: dict[str, Any]) -> tuple[Any, Floats]:
+        """`_scores`, with parameters for the members' own method."""
+        if not (params := routed(self, method, params)):
+            return self._scores(X)
+        fitted, rows = read_rows(self, X)
+        assert isinstance(fitted.members, Learners)
+        fitted = replace(fitted, members=replace(fitted.members, params=params))
+        return fitted, fitted.scores(rows, threads_of(self))
 
-    def _plan_columns(self, seed: int, n_columns: int) -> ColumnDraw | None:
-        if is_whole(self.max_features) and self.max_features > n_columns:
-            raise ValueError(f"max_features={self.max_features}, but X has {n_columns} columns.")
-        if (
-            not self.bootstrap_features
-            and self.max_features == 1
-            and not is_whole(self.max_features)
-        ):
-            return None
-        if n_columns == 0:
-            raise ValueError("max_features and bootstrap_features need X to have columns.")
-        size = count_features(self.max_features, n_columns)
-        return ColumnDraw(seed, n_columns, size, bool(self.bootstrap_features))
+
+def routed(model: Bagged, method: str, params: dict[str, Any]) -> dict[str, Any]:
+    """Of a method's keyword arguments, those for the members."""
+    if not params:
+        return params
+    if not isinstance(model, Bagging) or model._uses_our_trees():
+        raise TypeError(f"{method}() got an unexpected keyword argument {next(iter(params))!r}")
+    if not get_config()["enable_metadata_routing"]:
+        return params
+    return dict(process_routing(model, method, **params).estimator[model._callee(method)])
 
 
 @_documented
@@ -141,6 +146,7 @@ class BaggingClassifier(Classifier, Bagging):
     """
 
     _rules = CLASSIFIER_RULES | _RULES
+    _tree = DecisionTreeClassifier
     _multiple_outputs = False
 
     def __init__(
@@ -177,7 +183,7 @@ class BaggingClassifier(Classifier, Bagging):
         -------
         ndarray of shape (n_rows, n_classes)
         """
-        return self._average(X, "predict_proba", params)
+        return self._average(X, "predict_proba", params)[1]
 
     def predict_log_proba(self, X: Any, **params: Any) -> Floats:
         """Predict the logarithm of `predict_proba`.
@@ -193,7 +199,7 @@ class BaggingClassifier(Classifier, Bagging):
         ndarray of shape (n_rows, n_classes)
         """
         with np.errstate(divide="ignore"):
-            return np.log(self._average(X, "predict_log_proba", params))
+            return np.log(self._average(X, "predict_log_proba", params)[1])
 
     @available_if(lambda self: hasattr(self.estimator, "decision_function"))
     def decision_function(self, X: Any, **params: Any) -> Floats:
@@ -209,13 +215,14 @@ class BaggingClassifier(Classifier, Bagging):
         -------
         ndarray of shape (n_rows, n_classes), or (n_rows,) for two classes
         """
-        members, X = self._fitted(), self._prepare(X)
+        fitted, X = read_rows(self, X)
+        members = fitted.members
         assert isinstance(members, Learners)
-        params = self._routed("decision_function", params)
+        params = routed(self, "decision_function", params)
         complete = [
             (t, learner)
             for t, learner in enumerate(members.fitted)
-            if len(learner.classes_) == self.n_classes_ and hasattr(learner, "decision_function")
+            if len(learner.classes_) == fitted.task.width and hasattr(learner, "decision_function")
         ]
         if not complete:
             raise ValueError("No bag held every class. Use sampling='stratified'.")
@@ -231,6 +238,7 @@ class BaggingRegressor(Regressor, Bagging):
     """
 
     _rules = REGRESSOR_RULES | _RULES
+    _tree = DecisionTreeRegressor
 
     def __init__(
         self,

@@ -1,158 +1,58 @@
-"""What every estimator shares: reading its input, an all-or-nothing fit, and predicting."""
+"""An estimator is its parameters and one `Fitted`. This is the shell that all of them share.
 
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
-from types import SimpleNamespace
-from typing import Any, ClassVar, TypeVar
+The functions at the end are how other packages reach into one.
+"""
+
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from inspect import signature
+from pathlib import Path
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
-from ..data.schema import Schema
-from ..data.targets import Floats, Outputs, as_table, as_weights
-from ..engine.kernel import InfiniteValue, count_threads
-from ..engine.posteriors import Posteriors
+from .. import exports
+from ..checks import State, require
+from ..data.arrays import Floats
+from ..engine.kernel import count_threads
 from ..engine.trees import Trees
-from . import learners
-from .learners import Learners
+from ..format.model_file import RESULTS, SavedModel
+from ..format.pickles import from_pickle, to_pickle
+from ..format.versions import reporting_damage
+from ..model.fitted import Fitted
+from ..model.parts import Part
+from ..model.training import Reader
+from ..tasks import Classification, Regression, Task
+from .describing import describe
 from .parameters import CLASSIFIER_RULES, REGRESSOR_RULES, Rule, check_parameters
-from .persistence import Persistent
-from .training import Training
 
-Members = Trees | Learners
 T = TypeVar("T")
 
-OOB_RESULTS = ("oob_score_", "oob_prediction_", "oob_decision_function_")
 
-
-class Model(Persistent):
-    """A fitted model is its schema, its outputs and its members."""
-
+class Model(BaseEstimator):
+    _task: ClassVar[type[Task]]
     _rules: ClassVar[Mapping[str, Rule]]
-    _classifies: ClassVar[bool]
+    _parts: ClassVar[tuple[type[Part], ...]] = ()  # those that every fit leaves
+    _optional_parts: ClassVar[tuple[type[Part], ...]] = ()
     _multiple_outputs: ClassVar[bool] = True
+    _warns_of_column_y: ClassVar[bool] = True
     _warns_of_names = True  # an ensemble's members take arrays and frames alike
 
-    _schema: Schema
-    _outputs: Outputs
-    _members: Members
-    _posteriors: Posteriors | None = None  # out-of-bag node estimates
-    _notes: dict[str, Any]  # JSON that is saved with the model, for the command line
-    _cache: dict[str, Any]  # whatever is made on demand; never saved
+    categorical_features: Any
 
     def __sklearn_is_fitted__(self) -> bool:
-        return "_members" in vars(self)
+        return "_fitted" in vars(self)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = tags.input_tags.allow_nan = True
         tags.target_tags.multi_output = self._multiple_outputs
         return tags
-
-    def _keep(self, arguments: dict[str, Any]) -> None:
-        """Store a constructor's `locals()` unchanged, as scikit-learn's protocol asks."""
-        for name, value in arguments.items():
-            if name not in ("self", "__class__"):
-                setattr(self, name, value)
-
-    def _uses_our_trees(self) -> bool:
-        return True
-
-    def _categorical(self) -> Any:
-        return vars(self)["categorical_features"]
-
-    def _threads(self) -> int:
-        return count_threads(getattr(self, "n_jobs", None))
-
-    @contextmanager
-    def _fitting(self) -> Iterator[None]:
-        """Check the parameters, and put the model back as it was if the fit fails."""
-        check_parameters(self, self._rules)
-        before = dict(vars(self))
-        try:
-            yield
-        except BaseException:
-            self.__dict__ = before
-            raise
-
-    def _read(self, X: Any, y: Any, sample_weight: Any, *, again: bool = False) -> Training:
-        """Training data. `again` reads it by the schema and classes that the model already has."""
-        ours = self._uses_our_trees()
-        if again:
-            schema, X = self._schema, self._prepare(X)
-        elif ours:
-            schema, X = Schema.learn(X, self._categorical())
-        else:
-            X = learners.as_given(X)
-            schema = learners.outline(X)
-        n_rows = learners.count_rows(X)
-        table = as_table(y, n_rows, multiple=self._multiple_outputs, warn=self._warns_of_column_y())
-        if again:
-            outputs, targets = self._outputs, self._outputs.encode(table)
-        else:
-            outputs, targets = Outputs.learn(table, self._classifies)
-        return Training(schema, outputs, X, targets, as_weights(sample_weight, n_rows), ours)
-
-    def _warns_of_column_y(self) -> bool:
-        return True
-
-    def _adopt(self, schema: Schema, outputs: Outputs, members: Members) -> None:
-        """Become a fitted model, with no trace of an earlier fit."""
-        # What one fit may set and the next not. Any other attribute may be a subclass's own.
-        for name in ("n_features_in_", "feature_names_in_", *OOB_RESULTS):
-            self.__dict__.pop(name, None)
-        self._schema, self._outputs, self._members = schema, outputs, members
-        self._notes, self._cache = {}, {}
-        self._posteriors = None
-        if schema.kinds:
-            self.n_features_in_ = len(schema.kinds)
-        if schema.names:
-            self.feature_names_in_ = np.array(schema.names, dtype=object)
-        self.n_outputs_ = outputs.count
-        if outputs.classes:
-            one = outputs.count == 1
-            self.classes_: Any = outputs.classes[0] if one else list(outputs.classes)
-            self.n_classes_: Any = outputs.width if one else list(outputs.class_counts)
-
-    def _fitted(self) -> Members:
-        try:
-            return self._members
-        except AttributeError:
-            raise NotFittedError(
-                f"This {type(self).__name__} instance is not fitted yet. Call 'fit' first."
-            ) from None
-
-    def _trees(self) -> Trees:
-        if not isinstance(members := self._fitted(), Trees):
-            raise AttributeError(f"The members of this {type(self).__name__} are not trees.")
-        return members
-
-    def _cached(self, name: str, make: Callable[[], T]) -> T:
-        self._fitted()
-        if name not in self._cache:
-            self._cache[name] = make()
-        return self._cache[name]
-
-    def _prepare(self, X: Any) -> Any:
-        """New rows in the form that the members take."""
-        if isinstance(self._fitted(), Trees):
-            return self._schema.encode(X, type(self).__name__, warn=self._warns_of_names)
-        return learners.arrange(X, self._schema, type(self).__name__)
-
-    def _on_rows(self, X: Any, use: Callable[[Any], T]) -> T:
-        """use(the prepared rows), with a clear error if they hold infinity."""
-        rows = self._prepare(X)
-        try:
-            return use(rows)
-        except InfiniteValue:
-            raise self._schema.infinity_error(rows) from None
-
-    def _predictions(self, rows: Any) -> Floats:
-        """(rows, width): class shares or values, for prepared rows."""
-        raise NotImplementedError
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Predict a class, or a value, for each row.
@@ -167,22 +67,121 @@ class Model(Persistent):
         ndarray of shape (n_rows,) or (n_rows, n_outputs)
             For a classifier, the first class with the highest probability.
         """
-        predictions = self._on_rows(X, self._predictions)
-        return self._outputs.decide(predictions)
+        fitted, scores = self._scores(X)
+        return fitted.task.decide(scores)
 
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the fitted model to a file that `bagwood.load` opens, in any later release.
 
-@contextmanager
-def naming_infinity(data: Training) -> Iterator[None]:
-    """The engine finds infinity as it ranks the data; this says where."""
-    try:
-        yield
-    except InfiniteValue:
-        raise data.schema.infinity_error(data.X) from None
+        If saving fails, a file that was already there is left whole.
+
+        Parameters
+        ----------
+        path : str or path
+            By custom it ends in ``.bagwood``.
+
+        Raises
+        ------
+        ValueError
+            If the model needs code to be loaded: an ensemble of learners other than trees, a
+            subclass, or labels of your own class. Use pickle or joblib for those.
+        """
+        fitted = fitted_of(self)
+        results = {name: vars(self)[name] for name in RESULTS if name in vars(self)}
+        try:
+            if not isinstance(fitted.members, Trees):
+                raise TypeError("its members are not bagwood's trees")
+            self._check_saved()
+            SavedModel(*describe(self, fitted), fitted, results).write(Path(path))
+        except TypeError as error:
+            if isinstance(error, ValueError):  # a bad parameter, which says so itself
+                raise
+            raise ValueError(
+                f"This {type(self).__name__} cannot be saved as a model file: {error}. "
+                "Use pickle or joblib."
+            ) from None
+
+    # Parameters
+
+    def _keep(self, arguments: dict[str, Any]) -> None:
+        """Store a constructor's `locals()` unchanged, as scikit-learn's protocol asks."""
+        for name, value in arguments.items():
+            if name not in ("self", "__class__"):
+                setattr(self, name, value)
+
+    def _reader(self) -> Reader:
+        multiple, warns = self._multiple_outputs, self._warns_of_column_y
+        return Reader(self._task, True, self.categorical_features, multiple, warns)
+
+    # The fitted model
+
+    def _attributes(self, fitted: Fitted) -> State:
+        """The public attributes that follow from a fit."""
+        schema = fitted.schema
+        return {
+            "n_features_in_": len(schema.kinds) or None,
+            "feature_names_in_": np.array(schema.names, dtype=object) if schema.names else None,
+            "n_outputs_": fitted.task.count,
+        }
+
+    def _follow(self, fitted: Fitted, own: State) -> Fitted:
+        """The model as changed by what the user has assigned since, among its `own` attributes."""
+        return fitted
+
+    def _cached(self, name: str, make: Callable[[Fitted], T]) -> T:
+        fitted, cache = fitted_of(self), vars(self)["_cache"]
+        if name not in cache or cache[name][0] is not fitted:
+            cache[name] = fitted, make(fitted)
+        return cache[name][1]
+
+    def _scores(self, X: Any) -> tuple[Any, Floats]:
+        fitted, rows = read_rows(self, X)
+        return fitted, fitted.scores(rows, threads_of(self))
+
+    # Files and pickles
+
+    def _check_saved(self) -> None:
+        """The parameters must be ones that a model file can have."""
+        check_parameters(self, self._rules)
+
+    def _check_loaded(self, fitted: Fitted) -> None:
+        """A sound model must also be one that this class could have fitted."""
+        require(isinstance(fitted.task, self._task), "classes are missing")
+        require(self._multiple_outputs or fitted.task.count == 1, "there are too many outputs")
+        for key in fitted.parts.keys() - {x.key for x in self._parts + self._optional_parts}:
+            raise ValueError(f"this kind of model has no {key}")
+        for kind in self._parts:
+            require(fitted.find(kind), f"{kind.key!r} is missing")
+
+    def __getstate__(self) -> State:
+        if not self.__sklearn_is_fitted__():
+            return to_pickle(dict(vars(self)), None)
+        fitted = fitted_of(self)
+        derived = {"_fitted", "_cache", *self._attributes(fitted)}
+        return to_pickle({k: v for k, v in vars(self).items() if k not in derived}, fitted)
+
+    def __setstate__(self, pickled: State) -> None:
+        subject = f"The pickle of this {type(self).__name__}"
+        attributes, fitted = from_pickle(pickled, subject)
+        # Parameters that were added after the pickle was made get their defaults.
+        for kind in [base for base in type(self).__mro__ if exports.is_estimator(base)][:1]:
+            self.__dict__.update({k: x.default for k, x in signature(kind).parameters.items()})
+        self.__dict__.update(attributes)
+        if fitted is not None:
+            with reporting_damage(subject):
+                self._check_loaded(fitted)
+                adopt(self, fitted, {k: v for k, v in attributes.items() if k in RESULTS})
+
+    def __copy__(self) -> Self:
+        """A `Fitted` is immutable, so a shallow copy shares it."""
+        twin = object.__new__(type(self))
+        twin.__dict__.update(vars(self), **({"_cache": {}} if "_cache" in vars(self) else {}))
+        return twin
 
 
 class Classifier(ClassifierMixin, Model):
     _rules = CLASSIFIER_RULES
-    _classifies = True
+    _task = Classification
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -201,8 +200,8 @@ class Classifier(ClassifierMixin, Model):
         ndarray of shape (n_rows, n_classes), or a list with one for each output
             Columns follow `classes_`.
         """
-        predictions = self._on_rows(X, self._predictions)
-        return self._outputs.probabilities(predictions)
+        fitted, scores = self._scores(X)
+        return fitted.task.probabilities(fitted.combine.link(scores))
 
     def predict_log_proba(self, X: Any) -> Any:
         """Predict the natural logarithm of each class's probability.
@@ -215,23 +214,57 @@ class Classifier(ClassifierMixin, Model):
         -------
         ndarray of shape (n_rows, n_classes), or a list with one for each output
         """
-        predictions = self._on_rows(X, self._predictions)
+        fitted, scores = self._scores(X)
         with np.errstate(divide="ignore"):
-            return self._outputs.probabilities(np.log(predictions))
+            return fitted.task.probabilities(np.log(fitted.combine.link(scores)))
+
+    def _attributes(self, fitted: Any) -> State:
+        task = fitted.task
+        return super()._attributes(fitted) | {
+            "classes_": task.classes[0] if task.count == 1 else list(task.classes),
+            "n_classes_": task.width if task.count == 1 else list(task.class_counts),
+        }
 
 
 class Regressor(RegressorMixin, Model):
     _rules = REGRESSOR_RULES
-    _classifies = False
+    _task = Regression
 
     class_weight = None  # as on scikit-learn's regressors
 
 
-def fitted_of(model: Model) -> Any:
-    """What the estimator's fit left."""
-    return SimpleNamespace(members=model._fitted(), schema=model._schema, notes=model._notes)
+def fitted_of(model: Model) -> Fitted:
+    """What the estimator's fit left. Ask once a call: another thread may be fitting it again."""
+    own = model.__dict__
+    if (fitted := own.get("_fitted")) is None:
+        raise NotFittedError(
+            f"This {type(model).__name__} instance is not fitted yet. Call 'fit' first."
+        )
+    if (changed := model._follow(fitted, own)) is not fitted:
+        own["_fitted"] = changed
+    return changed
+
+
+def adopt(model: Model, fitted: Fitted, results: Mapping[str, Any] | None = None) -> None:
+    """Make the estimator this fitted model, in one step and with no trace of an earlier fit."""
+    new = dict.fromkeys(RESULTS) | model._attributes(fitted) | dict(results or {})
+    kept = {name: value for name, value in vars(model).items() if name not in new}
+    present = {name: value for name, value in new.items() if value is not None}
+    own = kept | present
+    model.__dict__ = own | {"_fitted": model._follow(fitted, own), "_cache": {}}
 
 
 def annotate(model: Model, **notes: Any) -> None:
     """Add plain values that are saved with the model."""
-    model._notes.update(notes)
+    fitted = fitted_of(model)
+    model.__dict__["_fitted"] = replace(fitted, notes={**fitted.notes, **notes})
+
+
+def read_rows(model: Model, X: Any) -> tuple[Fitted, Any]:
+    """The fitted model, and new rows in the form that its members take."""
+    fitted = fitted_of(model)
+    return fitted, fitted.read(X, type(model).__name__, warn=model._warns_of_names)
+
+
+def threads_of(model: Model) -> int:
+    return count_threads(getattr(model, "n_jobs", None))

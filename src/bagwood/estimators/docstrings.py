@@ -119,7 +119,6 @@ def documented(attributes: str, **own: tuple[str, str]) -> Callable[[T], T]:
         if cls.__name__.endswith("Classifier"):
             lines.append(_CLASS_ATTRIBUTES)
         cls.__doc__ = "\n".join(lines) + "\n"
-        cls.__module__ = "bagwood"  # so that pickles name the public path, which will not move
         return cls
 
     return decorate

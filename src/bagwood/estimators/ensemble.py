@@ -1,19 +1,20 @@
 """What all ensembles share: a learner, and members that can be looked at one by one."""
 
-from collections.abc import Sequence
 from copy import copy
+from dataclasses import replace
 from typing import Any, ClassVar
 
-from numpy.typing import NDArray
-from sklearn.base import MetaEstimatorMixin, is_classifier
+from sklearn.base import MetaEstimatorMixin
 from sklearn.utils import Tags, get_tags
 
-from ..data.targets import Floats
-from ..engine.nodes import importances
+from ..checks import require
+from ..data.arrays import Floats
 from ..engine.trees import Trees
-from .base import Model
+from ..model.fitted import Fitted
+from ..model.training import Reader
+from .base import Model, adopt, fitted_of
 from .parameters import check_parameters
-from .tree import DecisionTree, DecisionTreeClassifier, DecisionTreeRegressor, as_our_tree
+from .tree import DecisionTree, as_our_tree
 
 
 def _refuse_change(*_: Any, **__: Any) -> Any:
@@ -34,12 +35,14 @@ class Views(list[Any]):
 
 
 class Ensemble(MetaEstimatorMixin, Model):
+    _tree: ClassVar[type[DecisionTree]]
+
     n_estimators: Any
     random_state: Any
     verbose: int
 
     def __len__(self) -> int:
-        return len(self._fitted())
+        return len(fitted_of(self).members)
 
     def __bool__(self) -> bool:
         return True  # or testing an unfitted model would ask for its length
@@ -49,15 +52,12 @@ class Ensemble(MetaEstimatorMixin, Model):
 
     @property
     def estimator_(self) -> Any:
-        self._fitted()
+        fitted_of(self)
         return self._learner()
 
     @property
     def estimators_(self) -> list[Any]:
-        members = self._fitted()
-        if not isinstance(members, Trees):
-            return Views(members.fitted)
-        return self._cached("estimators", lambda: Views(self._views(members)))
+        return self._cached("estimators", self._members)
 
     @estimators_.setter
     def estimators_(self, members: list[Any]) -> None:
@@ -65,33 +65,28 @@ class Ensemble(MetaEstimatorMixin, Model):
 
     @property
     def feature_importances_(self) -> Floats:
-        return self._cached("importances", lambda: importances(self._trees())).copy()
+        return fitted_of(self).importances.copy()
 
     def _learner(self) -> Any:
         """The unfitted learner of which members are copies."""
         raise NotImplementedError
 
-    def _member_columns(self) -> Sequence[NDArray[Any]] | None:
-        return None
-
-    def _views(self, trees: Trees) -> list[DecisionTree]:
-        """Each tree as an estimator. They share the ensemble's arrays where they can."""
-        learner, columns, views = self._learner(), self._member_columns(), []
-        for t in range(len(trees)):
-            view, tree, schema = copy(learner), trees[t : t + 1], self._schema
-            if columns is not None:
-                tree, schema = tree.on_columns(columns[t]), schema.select(columns[t].tolist())
-            view._adopt(schema, self._outputs, tree)
-            view._warns_of_names = False
-            views.append(view)
-        return views
+    def _members(self, fitted: Fitted) -> list[Any]:
+        """Each member as an estimator."""
+        if not isinstance(fitted.members, Trees):
+            return Views(fitted.members.fitted)
+        learner, views = self._learner(), []
+        learner._warns_of_names = False
+        for tree in fitted.split():
+            views.append(copy(learner))
+            adopt(views[-1], tree)
+        return Views(views)
 
 
 class WrapsLearner(Ensemble):
     """An ensemble with an `estimator` parameter."""
 
     estimator: Any
-    categorical_features: Any
     estimator_params: ClassVar[tuple[str, ...]] = ()
     _default_depth: ClassVar[int | None] = None
 
@@ -105,13 +100,19 @@ class WrapsLearner(Ensemble):
     def _uses_our_trees(self) -> bool:
         return self.estimator is None or as_our_tree(self.estimator) is not None
 
-    def _categorical(self) -> Any:
-        return self._learner().categorical_features
+    def _reader(self) -> Reader:
+        if not self._uses_our_trees():
+            return replace(super()._reader(), encoded=False, categorical=None)
+        return replace(super()._reader(), categorical=self._learner().categorical_features)
+
+    def _check_saved(self) -> None:
+        super()._check_saved()
+        require(self._uses_our_trees(), "its estimator is not a tree")
+        self._learner()  # which checks the tree's own parameters
 
     def _learner(self) -> Any:
         if self.estimator is None:
-            kind = DecisionTreeClassifier if self._classifies else DecisionTreeRegressor
-            tree: DecisionTree | None = kind(max_depth=self._default_depth)
+            tree: DecisionTree | None = self._tree(max_depth=self._default_depth)
         else:
             tree = as_our_tree(self.estimator)
         chosen = not isinstance(self.categorical_features, str | None)
@@ -119,7 +120,7 @@ class WrapsLearner(Ensemble):
             if chosen:
                 raise ValueError("categorical_features applies only where the learner is a tree.")
             return self.estimator
-        if is_classifier(tree) != self._classifies:
+        if not isinstance(tree, self._tree):
             raise ValueError(f"{type(self).__name__} cannot use estimator={self.estimator!r}.")
         if chosen:
             tree.set_params(categorical_features=self.categorical_features)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from .. import limits
+from ..checks import LARGEST_SEED, is_whole
 
 
 class InvalidParameterError(ValueError, TypeError):
@@ -22,10 +23,6 @@ class Rule:
 
     def __or__(self, other: "Rule") -> "Rule":
         return Rule(f"{self.text} or {other.text}", lambda x: self.allows(x) or other.allows(x))
-
-
-def is_whole(value: Any) -> bool:
-    return isinstance(value, Integral) and not isinstance(value, bool)
 
 
 def whole(least: int, most: float = math.inf) -> Rule:
@@ -83,7 +80,7 @@ RULES = {
     "oob_score": BOOLEAN
     | Rule("a metric", callable)
     | Rule("a scorer's name", lambda x: isinstance(x, str)),
-    "random_state": whole(0, 2**64 - 1)
+    "random_state": whole(0, LARGEST_SEED)
     | Rule(
         "a NumPy RandomState or Generator",
         lambda x: isinstance(x, np.random.RandomState | np.random.Generator),
@@ -104,7 +101,7 @@ BAGGED_RULES = {"n_estimators": RULES["n_estimators"] | one_of("auto")}
 
 
 def check_parameters(estimator: Any, rules: Mapping[str, Rule]) -> None:
-    """Parameters that a subclass adds have no rule, and are its own affair."""
+    """Parameters that a subclass adds have no rule, and are not checked."""
     for name, rule in rules.items():
         if name in vars(estimator) and not rule.allows(value := getattr(estimator, name)):
             raise InvalidParameterError(

@@ -7,12 +7,15 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from ..checks import State
+from ..data.arrays import Floats
 from ..data.columns import Level
-from ..data.schema import Schema
-from ..data.targets import Floats, Outputs
-from ..engine.nodes import NodeTable, node_depths, shares
-from ..engine.posteriors import Posteriors, parents
+from ..engine.nodes import NodeTable, node_depths, parents, shares
 from ..engine.trees import Trees
+from ..format.pickles import from_pickle, to_pickle
+from ..model.fitted import Fitted
+from ..model.parts import Posteriors
+from ..tasks import Classification, Regression
 
 LEAF, UNDEFINED = -1, -2
 
@@ -42,19 +45,18 @@ class TreeStructure:
     node_count, capacity, n_leaves, max_depth, n_features, n_outputs, max_n_classes : int
     """
 
-    def __init__(
-        self, tree: Trees, schema: Schema, outputs: Outputs, posteriors: Posteriors | None = None
-    ) -> None:
-        self._tree, self._schema, self._outputs = tree, schema, outputs
-        self._posteriors = posteriors
+    def __init__(self, fitted: Fitted) -> None:
+        self._fitted = fitted
+        tree, schema, task = fitted.trees, fitted.schema, fitted.task
+        self._tree, self._schema, self._task = tree, schema, task
         self._table = table = NodeTable.of(tree)
         leaf = table.left < 0
         self.node_count = self.capacity = len(leaf)
         self.n_leaves = int(leaf.sum())
         self.max_depth = int(tree.depth[0])
         self.n_features = len(schema.kinds)
-        self.n_outputs = outputs.count
-        self.n_classes = read_only(np.array(outputs.class_counts or [1] * outputs.count))
+        self.n_outputs = task.count
+        self.n_classes = read_only(np.array(task.class_counts or [1] * task.count))
         self.max_n_classes = int(self.n_classes.max())
 
         self.children_left = read_only(table.left)
@@ -70,10 +72,24 @@ class TreeStructure:
         self.weighted_n_node_samples = read_only(table.weight)
         self.impurity = read_only(table.impurity)
 
+    def __getstate__(self) -> State:
+        return to_pickle({}, self._fitted)
+
+    def __setstate__(self, pickled: State) -> None:
+        if "format" in pickled:
+            fitted = from_pickle(pickled, "The pickle of this tree_")[1]
+        else:  # version 0.1 pickled the attributes
+            count, classes = pickled["_outputs"].count, pickled["_outputs"].classes
+            task = Classification(count, classes) if classes else Regression(count)
+            fitted = Fitted(pickled["_schema"], task, pickled["_tree"])
+            fitted = fitted.with_parts(*filter(None, [pickled["_posteriors"]]))
+        assert fitted is not None
+        TreeStructure.__init__(self, fitted)
+
     @cached_property
     def value(self) -> Floats:
         """(nodes, outputs, classes): class shares, or in regression the value."""
-        return read_only(self._outputs.by_output(self._table.value))
+        return read_only(self._task.by_output(self._table.value))
 
     @property
     def oob_count(self) -> NDArray[np.intp]:
@@ -87,12 +103,12 @@ class TreeStructure:
 
     @cached_property
     def _estimates(self) -> tuple[NDArray[np.intp], Floats]:
-        if self._posteriors is None:
+        if (posteriors := self._fitted.find(Posteriors)) is None:
             raise AttributeError(
                 'oob_count and oob_value need an ensemble fitted with leaf_estimate="oob".'
             )
-        counts, estimates = self._posteriors.by_node(self._tree)
-        return read_only(counts), read_only(self._outputs.by_output(estimates))
+        counts, estimates = posteriors.by_node(self._tree)
+        return read_only(counts), read_only(self._task.by_output(estimates))
 
     def left_levels(self, node: int) -> list[Level]:
         """List the levels that a split on a category sends left.

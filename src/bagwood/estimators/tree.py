@@ -10,14 +10,17 @@ from sklearn.base import clone
 from sklearn.utils import Bunch
 from sklearn.utils.metadata_routing import UNUSED
 
-from ..data.schema import Schema
-from ..data.targets import Floats, Outputs
-from ..engine.nodes import importances
+from ..checks import State, require
+from ..data.arrays import Floats
 from ..engine.pruning import pruning_path
-from .base import Classifier, Members, Model, Regressor, naming_infinity
+from ..engine.trees import Trees
+from ..fitting.settings import count_features
+from ..fitting.tree import fit_tree
+from ..model.fitted import Fitted
+from ..model.parts import Posteriors
+from .base import Classifier, Model, Regressor, adopt, fitted_of, read_rows, threads_of
 from .docstrings import documented
-from .parameters import draw_seed
-from .settings import count_features, resolve, weigh_classes
+from .parameters import check_parameters, draw_seed
 from .structure import TreeStructure, paths
 
 _ATTRIBUTES = """
@@ -31,6 +34,9 @@ _ATTRIBUTES = """
 
 class DecisionTree(Model):
     __metadata_request__fit = __metadata_request__predict = {"check_input": UNUSED}  # noqa: RUF012
+
+    _optional_parts = (Posteriors,)
+    _warns_of_column_y = False
 
     max_features: Any
     random_state: Any
@@ -53,17 +59,9 @@ class DecisionTree(Model):
         -------
         self
         """
-        with self._fitting():
-            data = self._read(X, y, sample_weight)
-            with naming_infinity(data):
-                tree = data.grower.grow(
-                    resolve(self, data),
-                    draw_seed(self.random_state),
-                    range(1),
-                    self._threads(),
-                    weights=weigh_classes(self, data, data.weights, by_rows=True),
-                )
-            self._adopt(data.schema, data.outputs, tree)
+        check_parameters(self, self._rules)
+        data = self._reader().read(X, y, sample_weight)
+        adopt(self, fit_tree(self, data, draw_seed(self.random_state), threads_of(self)))
         return self
 
     def predict(self, X: Any, check_input: bool = True) -> NDArray[Any]:
@@ -95,8 +93,8 @@ class DecisionTree(Model):
         ndarray of shape (n_rows,)
             Node numbers, as in `tree_`.
         """
-        leaves = self._on_rows(X, lambda rows: self._trees().leaves(rows, self._threads()))
-        return leaves[0].astype(np.intp)
+        fitted, rows = read_rows(self, X)
+        return fitted.leaves(rows, threads_of(self))[0]
 
     def decision_path(self, X: Any, check_input: bool = True) -> sparse.csr_matrix:
         """Find the nodes that each row passes.
@@ -112,15 +110,16 @@ class DecisionTree(Model):
         sparse matrix of shape (n_rows, n_nodes)
             1 where the row passes the node.
         """
-        return paths(self._trees(), self.apply(X))
+        fitted, rows = read_rows(self, X)
+        return paths(fitted.trees, fitted.leaves(rows, threads_of(self))[0])
 
     def get_depth(self) -> int:
         """Return the greatest number of splits above any leaf."""
-        return int(self._trees().depth[0])
+        return int(fitted_of(self).trees.depth[0])
 
     def get_n_leaves(self) -> int:
         """Return the number of leaves."""
-        return len(self._trees().leaf_rows)
+        return len(fitted_of(self).trees.leaf_rows)
 
     def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Bunch:
         """Grow an unpruned tree, and find every `ccp_alpha` at which it loses a branch.
@@ -136,34 +135,25 @@ class DecisionTree(Model):
             `ccp_alphas`, and `impurities`: the leaves' weighted impurity at each.
         """
         whole = clone(self).set_params(ccp_alpha=0.0).fit(X, y, sample_weight)
-        alphas, impurities = pruning_path(whole._trees())
+        alphas, impurities = pruning_path(fitted_of(whole).trees)
         return Bunch(ccp_alphas=alphas, impurities=impurities)
 
     @property
     def tree_(self) -> TreeStructure:
-        return self._cached(
-            "tree",
-            lambda: TreeStructure(self._trees(), self._schema, self._outputs, self._posteriors),
-        )
+        return self._cached("tree", TreeStructure)
 
     @property
     def feature_importances_(self) -> Floats:
-        return importances(self._trees())
+        return fitted_of(self).importances.copy()
 
     @property
     def max_features_(self) -> int:
-        return count_features(self.max_features, len(self._trees().n_levels))
+        return count_features(self.max_features, len(fitted_of(self).schema.kinds))
 
-    def _adopt(self, schema: Schema, outputs: Outputs, members: Members) -> None:
-        super()._adopt(schema, outputs, members)
-        if len(outputs.classes) > 1:  # an array in scikit-learn's trees, a list in its forests
-            self.n_classes_ = np.array(outputs.class_counts)
-
-    def _warns_of_column_y(self) -> bool:
-        return False
-
-    def _predictions(self, rows: Any) -> Floats:
-        return self._members.sums(rows, self._threads())
+    def _check_loaded(self, fitted: Fitted) -> None:
+        super()._check_loaded(fitted)
+        require(isinstance(fitted.members, Trees), "the trees are missing")
+        require(len(fitted.members) == 1, "a tree has several members")
 
 
 @documented(_ATTRIBUTES)
@@ -207,6 +197,12 @@ class DecisionTreeClassifier(Classifier, DecisionTree):
         """
         return super().predict_proba(X)
 
+    def _attributes(self, fitted: Fitted) -> State:
+        attributes = super()._attributes(fitted)
+        if fitted.task.count > 1:  # an array in scikit-learn's trees, a list in its forests
+            attributes["n_classes_"] = np.array(attributes["n_classes_"])
+        return attributes
+
 
 @documented(_ATTRIBUTES)
 class DecisionTreeRegressor(Regressor, DecisionTree):
@@ -232,7 +228,7 @@ class DecisionTreeRegressor(Regressor, DecisionTree):
         self._keep(locals())
 
 
-_TWINS = {
+_OUR_TREES = {
     sklearn.tree.DecisionTreeClassifier: DecisionTreeClassifier,
     sklearn.tree.ExtraTreeClassifier: DecisionTreeClassifier,
     DecisionTreeClassifier: DecisionTreeClassifier,
@@ -244,5 +240,5 @@ _TWINS = {
 
 def as_our_tree(learner: Any) -> DecisionTree | None:
     """Our tree with a plain decision tree's parameters. A subclass may behave otherwise."""
-    twin = _TWINS.get(type(learner))
-    return twin(**learner.get_params()) if twin else None
+    kind = _OUR_TREES.get(type(learner))
+    return kind(**learner.get_params()) if kind else None

@@ -15,7 +15,7 @@ from matplotlib.text import Text
 from matplotlib.textpath import text_to_path
 
 from ..analysis.rules import Rule, Rules
-from ..data.targets import Floats
+from ..data.arrays import Floats
 from ._canvas import GREEN, GREY, LONGEST_LABEL, axes_or_new, literal, shortened, text_width
 
 MOST_LEAVES, MOST_DEPTH = 256, 24
@@ -88,7 +88,7 @@ def tree(
         text = _Caption(x + PADDING, y, "\n".join(caption), va="center", color="black", **style)
         ax.add_artist(text).set_in_layout(False)
         if box.depth:
-            above, bend = middles[rules.table.parent[box.node]], x - ACROSS / 2
+            above, bend = middles[rules.parent[box.node]], x - ACROSS / 2
             edges.append([(x - ACROSS, above), (bend, above), (bend, y), (x, y)])
     ax.add_collection(LineCollection(edges, colors=GREY, linewidths=0.8), autolim=False)
     return ax

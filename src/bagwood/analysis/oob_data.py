@@ -1,0 +1,158 @@
+"""A bagged model's members, each with the training rows that it left out."""
+
+import warnings
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from copy import copy
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn import get_config, set_config
+from sklearn.exceptions import UndefinedMetricWarning
+
+from ..data.arrays import Floats, Indices
+from ..data.raw import take_rows
+from ..engine.bags import Bags, unpack
+from ..engine.batches import batches
+from ..engine.node_estimates import MemberPrediction
+from ..engine.trees import Trees
+from ..estimators.bagged import Bagged, spec_of
+from ..estimators.base import fitted_of, read_rows, threads_of
+from ..fitting.bagging import node_estimator
+from ..fitting.scoring import score
+from ..model.parts import Draws, Posteriors
+from ..model.training import Training
+
+Form = Callable[[Floats], Floats]
+"""What is wanted of (rows, width) scores. A tree applies it to its leaves, not to every row."""
+
+
+def unchanged(scores: Floats) -> Floats:
+    return scores
+
+
+def read_training(model: Any, X: Any, y: Any, sample_weight: Any) -> Training:
+    """The data, if it is what the model was fitted on and some of it is out of bag."""
+    if not isinstance(model, Bagged):
+        raise TypeError(
+            "OutOfBag needs one of bagwood's forests or Bagging models, not "
+            f"{type(model).__module__.partition('.')[0]}'s {type(model).__name__}."
+        )
+    draws = fitted_of(model)[Draws]
+    if draws.bags is None or draws.fingerprint is None:
+        raise ValueError(
+            "This model does not know its bags: it came from another library, was fitted on "
+            "Dask blocks, or had its data or sampling changed in a warm start."
+        )
+    if not draws.bags.random:
+        raise ValueError(
+            "Every member was fitted on all rows, so none is out of bag. Fit with "
+            "bootstrap=True, or max_samples below the number of rows."
+        )
+    fitted, rows = read_rows(model, X)
+    data = spec_of(model).reader.read_again(fitted.schema, fitted.task, rows, y, sample_weight)
+    if difference := draws.fingerprint.difference(data.fingerprint(), data.schema):
+        raise ValueError(
+            f"This is not the data that the model was fitted on: {difference}. OutOfBag needs "
+            "the X, y and sample_weight that were passed to fit."
+        )
+    return data
+
+
+class OobData:
+    def __init__(self, model: Bagged, data: Training) -> None:
+        self.model, self.data = copy(model), data  # a later fit must not reach us
+        fitted = fitted_of(self.model)
+        bags = fitted[Draws].bags
+        assert bags is not None
+        self.bags: Bags = bags
+        self.members, self.threads = fitted.voters, threads_of(model)
+        self.task, self.targets, self.n_rows = data.task, data.targets, len(data.targets)
+        given = data.weights
+        self.weights = np.ones(self.n_rows) if given is None else given / given.max()
+        self.masks = bags.masks(range(len(self)), self.threads)
+        self.has_oob_leaves = fitted.find(Posteriors) is not None
+
+    def __len__(self) -> int:
+        return len(self.members)
+
+    def left_out(self, t: int) -> Indices:
+        return np.flatnonzero(unpack(self.masks[t], self.n_rows))
+
+    def predictions(self, form: Form = unchanged) -> Iterator[MemberPrediction]:
+        """Each member's, in order."""
+        if self.has_oob_leaves:
+            fitted = fitted_of(self.model)
+            nodes = node_estimator(spec_of(self.model), self.data, self.bags, self.threads)
+            for rows, scores, counted in nodes.predictions(fitted.trees, 0, hard=fitted.hard):
+                yield MemberPrediction(rows, form(scores), counted)
+            return
+        for rows, scores in self._in_bag_predictions(form):
+            yield MemberPrediction(rows, scores, np.ones(len(rows), bool))
+
+    def scored_predictions(self, form: Form = unchanged) -> Iterator[tuple[Indices, Floats]]:
+        """The rows on which each member is itself scored, and its scores for them."""
+        for rows, scores, counted in self.predictions(form):
+            kept = counted & (self.weights[rows] > 0)
+            yield (rows, scores) if kept.all() else (rows[kept], scores[kept])
+
+    def is_default(self, scoring: Any) -> bool:
+        return scoring is None or scoring == self.task.default_metric
+
+    def score(self, scoring: Any, scores: Floats, rows: Any = slice(None)) -> float:
+        weights = None if self.data.weights is None else self.data.weights[rows]
+        return score(scoring, self.task, self.targets[rows], scores, weights)
+
+    def score_if_defined(self, scoring: Any, scores: Floats, rows: Any = slice(None)) -> float:
+        """NaN where these rows are too few for a scorer that is known to suit all of them."""
+        try:
+            return self.score(scoring, scores, rows)
+        except ValueError:
+            return np.nan
+
+    @contextmanager
+    def pool(self) -> Iterator[ThreadPoolExecutor]:
+        """Threads that share the caller's configuration of scikit-learn, which is by thread."""
+        pool = ThreadPoolExecutor(self.threads, initializer=partial(set_config, **get_config()))
+        try:
+            yield pool
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+    def _in_bag_predictions(self, form: Form) -> Iterator[tuple[Indices, Floats]]:
+        members, X, width = self.members, self.data.X, self.task.width
+        if not isinstance(members, Trees):
+
+            def predict(t: int) -> tuple[Indices, Floats]:
+                if len(rows := self.left_out(t)) == 0:
+                    return rows, form(np.empty((0, width)))
+                return rows, form(members.predict(t, take_rows(X, rows)))
+
+            with self.pool() as pool:
+                for batch in batches(len(self), self.n_rows * width, least=self.threads):
+                    yield from pool.map(predict, range(len(self))[batch])
+            return
+        for batch in batches(len(self), self.n_rows):
+            found = members[batch].leaves(X, self.threads, self.masks[batch])
+            for t, nodes in enumerate(found, batch.start):
+                rows = self.left_out(t)
+                yield rows, read_leaves(members, t, form)(nodes[rows])
+
+
+def read_leaves(trees: Trees, t: int, form: Form) -> Callable[[NDArray[Any]], Floats]:
+    """A function from nodes of tree t that are leaves to their scores."""
+    tree = trees[t : t + 1]
+    scores, place = form(tree.leaf_values()), np.cumsum(tree.nodes["left"] == 0) - 1
+    return lambda nodes: scores.take(place.take(nodes), axis=0)
+
+
+@contextmanager
+def scoring_few_rows() -> Iterator[None]:
+    """A member's few rows may lack a class. The scorer would say so once for each member."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", UndefinedMetricWarning)
+        warnings.filterwarnings("ignore", category=UserWarning, module=r"sklearn\.metrics")
+        yield

@@ -1,0 +1,66 @@
+"""X as the user gave it, for other libraries' learners. Only its rows and columns are picked."""
+
+from collections import Counter
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from scipy import sparse
+
+from .columns import as_objects
+from .schema import Schema
+from .tables import Source, collect
+
+
+def as_given(X: Any) -> Any:
+    """X in a form whose rows can be picked, and otherwise untouched."""
+    if sparse.issparse(X):
+        return X.tocsr()
+    X = collect(X)
+    if nw.dependencies.is_into_dataframe(X) or nw.dependencies.is_into_series(X):
+        return X
+    try:
+        array = np.asarray(X)
+    except ValueError:  # sequences of several lengths, such as lists of words
+        return as_objects(X)
+    return np.array(X, dtype=object) if array.dtype.kind == "U" and array is not X else array
+
+
+def raw_schema(X: Any) -> Schema:
+    """The names and number of X's columns. What they hold is left to the learner."""
+    if len(getattr(X, "shape", ())) != 2:  # documents for a text pipeline, say
+        return Schema(None, ())
+    return Schema.of_numbers(Source(X))
+
+
+def arrange(X: Any, schema: Schema, owner: str) -> Any:
+    """New rows, with their columns in the order of training."""
+    X = as_given(X)
+    if not schema.kinds:
+        return X
+    source = Source(X)
+    positions = schema.match(source, owner, warn=False)
+    return X if positions == range(source.n_columns) else take_columns(X, positions)
+
+
+def take_rows(X: Any, rows: Any) -> Any:
+    return _take(X, rows, axis=0)
+
+
+def take_columns(X: Any, columns: Any) -> Any:
+    """A frame cannot hold one name twice, so the repeats of a column are numbered."""
+    columns = np.asarray(columns).tolist()
+    if len(set(columns)) == len(columns) or not nw.dependencies.is_into_dataframe(X):
+        return _take(X, columns, axis=1)
+    frame, copies, taken = nw.from_native(X, eager_only=True), Counter[int](), []
+    for j in columns:
+        column = frame[:, j]
+        copies[j] += 1
+        taken.append(column.alias(f"{column.name}" + (f" ({copies[j]})" if copies[j] > 1 else "")))
+    return frame.select(taken).to_native()
+
+
+def _take(X: Any, places: Any, axis: int) -> Any:
+    from sklearn.utils import _safe_indexing  # documented as public, despite its name
+
+    return _safe_indexing(X, places, axis=axis)

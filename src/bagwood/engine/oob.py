@@ -1,0 +1,46 @@
+"""The kernel's loops over out-of-bag rows: running losses, and shuffled columns."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..data.arrays import Floats, Matrix
+from .kernel import core, view_of
+from .trees import Masks, Trees
+
+
+class OobPass(NamedTuple):
+    """The result of adding the members' out-of-bag predictions one member at a time."""
+
+    scores: Floats  # (rows, width): their mean; NaN for a row that was in every bag
+    counts: NDArray[np.int64]  # by row: the members that the mean is of
+    first: NDArray[np.int64]  # by row: the first of them, or the number of members
+    losses: Floats  # (members, losses of a row): the weighted sum over the rows predicted so far
+
+
+def oob_pass(
+    trees: Trees, matrix: Matrix, masks: Masks, targets: Floats, weights: Floats, threads: int
+) -> OobPass:
+    """For one output, and weights of at most 1. A loss is a wrong class, or a squared error."""
+    n_rows = len(targets)
+    # Leaves hold values within the targets' range. A power of two costs no precision.
+    scale = 2.0 ** (np.frexp(np.ptp(targets[weights > 0]))[1] + 1) if trees.scalar else 1.0
+    sums, losses = np.zeros((n_rows, trees.width)), np.empty((len(trees), 1))
+    counts, first = np.zeros(n_rows, np.int64), np.full(n_rows, len(trees), np.int64)
+    core.keep_tally(
+        trees.view, view_of(matrix), masks, targets, weights, scale,
+        sums, counts, first, losses, threads,
+    )  # fmt: skip
+    with np.errstate(invalid="ignore"):
+        sums /= counts[:, None]
+    return OobPass(sums, counts, first, losses * scale**2)
+
+
+def find_permuted_leaves(
+    trees: Trees, t: int, matrix: Matrix
+) -> tuple[NDArray[np.uint32], dict[int, NDArray[np.uint32]]]:
+    """Each row's node in tree t, and by column the (row, node) of those that end elsewhere with
+    the next row's value in that column. The last row only lends its values."""
+    leaves = np.empty(matrix.shape[0] - 1, np.uint32)
+    return leaves, core.find_detours(trees.view, t, view_of(matrix), leaves)

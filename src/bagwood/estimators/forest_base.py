@@ -1,0 +1,203 @@
+"""What all forests share: bagged trees that draw their candidate columns in each node."""
+
+from dataclasses import replace
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from ..checks import require
+from ..data.arrays import Floats
+from ..engine.trees import Trees
+from ..fitting.spec import BaggingSpec, Extra
+from ..fitting.uncertainty import INTERVALS, SETS
+from ..model import uncertainty
+from ..model.fitted import Fitted
+from ..model.parts import Calibration, Posteriors, Quantiles, Tuning
+from ..model.parts.tuning import TUNABLE
+from .bagged import Bagged
+from .base import Classifier, Regressor, fitted_of, read_rows, threads_of
+from .parameters import BAGGED_RULES, CLASSIFIER_RULES, REGRESSOR_RULES, RULES, one_of
+from .structure import paths
+from .tree import DecisionTree, DecisionTreeClassifier, DecisionTreeRegressor
+
+_RULES = BAGGED_RULES | {name: RULES[name] | one_of("oob") for name in TUNABLE}
+
+
+class Forest(Bagged):
+    _splitter: ClassVar[str] = "best"
+
+    @property
+    def max_features_(self) -> int:
+        return self._tuning("max_features_").chosen["max_features"]
+
+    @property
+    def min_samples_leaf_(self) -> int:
+        return self._tuning("min_samples_leaf_").chosen["min_samples_leaf"]
+
+    @property
+    def tuning_results_(self) -> dict[str, NDArray[Any]]:
+        tuning = self._tuning("tuning_results_")
+        return {name: getattr(tuning, name).copy() for name in (*TUNABLE, "loss")}
+
+    @property
+    def estimator_params(self) -> tuple[str, ...]:
+        """The parameters that the forest hands to its trees."""
+        return tuple(name for name in self.estimator.get_params() if name != "splitter")
+
+    @property
+    def estimator(self) -> DecisionTree:
+        """The kind of tree that the forest grows."""
+        return self._tree(splitter=self._splitter)
+
+    def apply(self, X: Any) -> NDArray[np.intp]:
+        """Find the leaf that each row reaches in each tree.
+
+        Parameters
+        ----------
+        X : frame, array-like or sparse matrix of shape (n_rows, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_estimators)
+            Node numbers, as in each member's `tree_`.
+        """
+        fitted, rows = read_rows(self, X)
+        return fitted.leaves(rows, threads_of(self)).T
+
+    def decision_path(self, X: Any) -> tuple[sparse.csr_matrix, NDArray[np.int64]]:
+        """Find the nodes that each row passes.
+
+        Parameters
+        ----------
+        X : frame, array-like or sparse matrix of shape (n_rows, n_features)
+
+        Returns
+        -------
+        indicator : sparse matrix of shape (n_rows, nodes of all trees)
+        n_nodes_ptr : ndarray of shape (n_estimators + 1,)
+            Where each tree's nodes begin among the columns.
+        """
+        fitted, rows = read_rows(self, X)
+        trees, found = fitted.trees, fitted.leaves(rows, threads_of(self))
+        each = [paths(trees[t : t + 1], leaves) for t, leaves in enumerate(found)]
+        return sparse.hstack(each, format="csr"), trees.node_start.copy()
+
+    def _learner(self) -> DecisionTree:
+        tree = self.estimator
+        for name in vars(tree).keys() - {"splitter"}:
+            setattr(tree, name, getattr(self, name))
+        tuning = fitted_of(self).find(Tuning) if self.__sklearn_is_fitted__() else None
+        for name in self._to_tune():  # 1 holds the place until a fit has chosen
+            setattr(tree, name, tuning.chosen[name] if tuning else 1)
+        return tree
+
+    def _spec(self) -> BaggingSpec:
+        return replace(super()._spec(), tuned=self._to_tune(), extras=self._extras())
+
+    def _extras(self) -> tuple[Extra, ...]:
+        return ()
+
+    def _to_tune(self) -> tuple[str, ...]:
+        return tuple(name for name in TUNABLE if getattr(self, name) == "oob")
+
+    def _tuning(self, attribute: str) -> Tuning:
+        if (tuning := fitted_of(self).find(Tuning)) is None:
+            raise AttributeError(f'{attribute} needs max_features or min_samples_leaf to be "oob".')
+        return tuning
+
+    def _calibrated_rows(self, method: str, X: Any) -> tuple[Fitted, Any]:
+        if fitted_of(self).find(Calibration) is None:
+            raise ValueError(f"{method} needs a forest that was fitted with uncertainty=True.")
+        return read_rows(self, X)
+
+    def _check_loaded(self, fitted: Fitted) -> None:
+        super()._check_loaded(fitted)
+        require(isinstance(fitted.members, Trees), "the trees are missing")
+
+
+class ForestClassifier(Classifier, Forest):
+    _tree = DecisionTreeClassifier
+    _optional_parts = (Posteriors, Tuning, Calibration)
+    _rules = (
+        CLASSIFIER_RULES
+        | _RULES
+        | {"class_weight": one_of("balanced_subsample") | CLASSIFIER_RULES["class_weight"]}
+    )
+
+    def predict_set(self, X: Any, coverage: float = 0.9) -> NDArray[np.bool_]:
+        """Predict a set of classes that holds the true one with a given probability.
+
+        A class is in the set if its probability reaches a threshold, which is calibrated on
+        out-of-bag rows. The predicted class always is. Needs ``uncertainty=True``.
+
+        Parameters
+        ----------
+        X : frame, array-like or sparse matrix of shape (n_rows, n_features)
+        coverage : float, default=0.9
+            The least share of new rows whose set should hold their class.
+
+        Returns
+        -------
+        ndarray of bool, of shape (n_rows, n_classes)
+            Columns follow `classes_`.
+        """
+        fitted, rows = self._calibrated_rows("predict_set", X)
+        return uncertainty.predict_set(fitted, rows, coverage, threads_of(self))
+
+    def _extras(self) -> tuple[Extra, ...]:
+        return (SETS,) if self.uncertainty else ()
+
+
+class ForestRegressor(Regressor, Forest):
+    _tree = DecisionTreeRegressor
+    _optional_parts = (Posteriors, Tuning, Calibration, Quantiles)
+    _rules = REGRESSOR_RULES | _RULES
+
+    def predict_quantiles(self, X: Any, quantiles: Any) -> Floats:
+        """Predict quantiles of each row's target, as a quantile regression forest.
+
+        They are those of the training targets in the row's leaves, with each tree counting
+        equally, and are not calibrated. Needs ``uncertainty=True``.
+
+        Parameters
+        ----------
+        X : frame, array-like or sparse matrix of shape (n_rows, n_features)
+        quantiles : float or list of float
+            From 0 to 1, in any order.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_quantiles)
+        """
+        fitted, rows = self._calibrated_rows("predict_quantiles", X)
+        return uncertainty.predict_quantiles(fitted, rows, quantiles, threads_of(self))
+
+    def predict_interval(self, X: Any, coverage: float = 0.9) -> Floats:
+        """Predict an interval that holds each row's target with a given probability.
+
+        It reaches from the prediction towards the row's own low and high quantiles, scaled by
+        one factor that is calibrated on out-of-bag rows. Needs ``uncertainty=True``.
+
+        Parameters
+        ----------
+        X : frame, array-like or sparse matrix of shape (n_rows, n_features)
+        coverage : float, default=0.9
+            The share of new rows whose interval should hold their target.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, 2)
+            The lower and upper ends.
+        """
+        fitted, rows = self._calibrated_rows("predict_interval", X)
+        return uncertainty.predict_interval(fitted, rows, coverage, threads_of(self))
+
+    def _extras(self) -> tuple[Extra, ...]:
+        return (INTERVALS,) if self.uncertainty else ()
+
+    def _check_loaded(self, fitted: Fitted) -> None:
+        super()._check_loaded(fitted)
+        both = bool(fitted.find(Calibration)) == bool(fitted.find(Quantiles))
+        require(both, "intervals lack a part")

@@ -1,0 +1,41 @@
+"""Opening a model file."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from .. import exports
+from ..checks import require
+from ..format.model_file import SavedModel
+from ..format.versions import reporting_damage
+from .base import adopt
+from .describing import build
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """Open a model that `model.save` wrote, in this release or any earlier one.
+
+    Loading runs no code from the file, and checks all of it before any of it is used.
+
+    Parameters
+    ----------
+    path : str or path
+
+    Returns
+    -------
+    estimator
+        Fitted, of the class that was saved. It predicts the same bits.
+
+    Raises
+    ------
+    ValueError
+        If the file is not a model file, or is truncated, damaged, too large or of a newer format.
+    """
+    saved = SavedModel.read(path := Path(path))
+    with reporting_damage(str(path)):
+        require(saved.name in exports.ESTIMATORS, "its class is unknown")
+        model = build(saved.name, saved.parameters)
+        model._check_saved()
+        model._check_loaded(saved.fitted)
+        adopt(model, saved.fitted, saved.results)
+    return model

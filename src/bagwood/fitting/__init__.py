@@ -1,0 +1,1 @@
+"""The algorithms. Each takes training data and settings, and returns a `Fitted`."""

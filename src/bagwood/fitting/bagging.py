@@ -1,0 +1,147 @@
+"""Forests and Bagging: independent members on their own bags, scored on the rows they left out."""
+
+import warnings
+from collections.abc import Callable
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+
+from ..data.arrays import Floats
+from ..engine.bags import Bags
+from ..engine.node_estimates import OobNodeEstimator
+from ..engine.trees import Trees
+from ..model.fitted import Fitted
+from ..model.learners import Members, join
+from ..model.oob import OobSums
+from ..model.parts import Draws, Posteriors, Tuning
+from ..model.training import Training
+from ..progress import Progress, progress_bar
+from .plan import FitPlan, TreePlan
+from .scoring import score
+from .settings import weigh_classes
+from .spec import BaggingSpec
+from .tuning import grow_enough, tune, with_settings
+
+Make = Callable[[FitPlan, range, Progress], Members]
+"""A plan's `make`, run somewhere else."""
+
+
+def fit_bagging(
+    spec: BaggingSpec,
+    plan: FitPlan,
+    kept: Fitted | None,
+    threads: int,
+    verbose: bool,
+    make: Make | None = None,
+) -> tuple[Fitted, dict[str, Any]]:
+    """The model, and its `oob_score_` and the like. A warm start extends the `kept` model."""
+
+    def grow(plan: FitPlan, numbers: range, label: str = "Fitting") -> Members:
+        with progress_bar(label, len(numbers), verbose) as progress:
+            made = make(plan, numbers, progress) if make else plan.make(numbers, threads, progress)
+            progress(len(numbers))
+        return made
+
+    data, draws = plan.data, _draws(spec, plan, kept, threads)
+    predict_oob = partial(oob_sums, spec, data, plan.bags, threads)
+
+    tunings = []
+    if spec.tuned:
+        assert isinstance(plan, TreePlan)
+        size = None if isinstance(spec.n_estimators, str) else spec.n_estimators
+        tuning = kept.find(Tuning) if kept else None  # a warm start keeps the earlier choice
+        tuning = tuning or tune(plan, spec.tuned, size, partial(grow, label="Tuning"), predict_oob)
+        plan = with_settings(plan, {name: tuning.chosen[name] for name in spec.tuned})
+        tunings.append(tuning)
+
+    members = [kept.members] if kept else []
+    if isinstance(spec.n_estimators, str):
+        members += grow_enough(plan, grow, predict_oob, *members)
+    elif numbers := _numbers_wanted(spec.n_estimators, sum(map(len, members))):
+        members.append(grow(plan, numbers))
+    fitted = Fitted(data.schema, data.task, join(members), hard=spec.hard)
+    fitted = fitted.with_parts(draws, *tunings)
+
+    oob_scores = cache(lambda: predict_oob(fitted.members, 0).mean())
+    if spec.oob_leaves:
+        fitted = fitted.with_parts(_posteriors(spec, data, plan.bags, threads, fitted.trees))
+    for extra in spec.extras:
+        fitted = extra.learn(fitted, data, oob_scores, threads)
+    return fitted, _oob_results(spec, data, oob_scores()) if spec.oob_score else {}
+
+
+def node_estimator(spec: BaggingSpec, data: Training, bags: Bags, threads: int) -> OobNodeEstimator:
+    weights = weigh_classes(spec.learner, data, data.weights)
+    return OobNodeEstimator(data.X, data.targets, weights, bags, threads)
+
+
+def oob_sums(
+    spec: BaggingSpec, data: Training, bags: Bags, threads: int, members: Members, first: int
+) -> OobSums:
+    """Of consecutive members, from number `first`."""
+    if spec.oob_leaves and isinstance(members, Trees):
+        each = node_estimator(spec, data, bags, threads).predictions(members, first, hard=spec.hard)
+        return OobSums.of(each, bags.n_rows, members.width)
+    masks = bags.masks(range(first, first + len(members)), threads)
+    return OobSums.masked(members.hard if spec.hard else members, data.X, masks, threads)
+
+
+def _draws(spec: BaggingSpec, plan: FitPlan, kept: Fitted | None, threads: int) -> Draws:
+    """Without the bags, if a warm start keeps members that were drawn otherwise."""
+    bags, fingerprint = plan.bags, plan.data.fingerprint(threads)
+    if kept:
+        old = kept[Draws]
+        if plan.column_draw != old.column_draw:
+            raise ValueError("max_features and bootstrap_features cannot change in a warm start.")
+        if not (
+            old.bags
+            and old.fingerprint
+            and old.fingerprint.difference(fingerprint, kept.schema) is None
+            and np.array_equal(old.bags.counts(0), bags.counts(0))
+        ):
+            if needs := spec.needing_same_rows():
+                raise ValueError(
+                    f"{needs[0]} needs a warm start to keep the same data and sampling."
+                )
+            return Draws(bags.seed, plan.column_draw)
+    return Draws(bags.seed, plan.column_draw, bags, fingerprint)
+
+
+def _numbers_wanted(n_estimators: int, have: int) -> range:
+    if n_estimators < have:
+        raise ValueError(
+            f"n_estimators={n_estimators} must be at least the {have} members already "
+            "fitted when warm_start=True."
+        )
+    if n_estimators == have:
+        warnings.warn(
+            "Warm-start fitting without increasing n_estimators does not fit new trees.",
+            stacklevel=5,
+        )
+    return range(have, n_estimators)
+
+
+def _posteriors(
+    spec: BaggingSpec, data: Training, bags: Bags, threads: int, trees: Trees
+) -> Posteriors:
+    posteriors = Posteriors(*node_estimator(spec, data, bags, threads).by_leaf(trees))
+    if not posteriors.rows.any():
+        raise ValueError(
+            'leaf_estimate="oob" found no out-of-bag row: every bag drew every sample '
+            f"(n_samples={len(data.targets)})."
+        )
+    return posteriors
+
+
+def _oob_results(spec: BaggingSpec, data: Training, scores: Floats) -> dict[str, Any]:
+    if gaps := np.count_nonzero(np.isnan(scores[:, 0])):
+        warnings.warn(
+            f"{gaps:,} of {len(scores):,} rows were in every bag. They get NaN and stay "
+            "out of the out-of-bag score; more members would judge them.",
+            stacklevel=5,
+        )
+    return {
+        "oob_score_": score(spec.oob_score, data.task, data.targets, scores, data.weights),
+        data.task.oob_attribute: data.task.as_oob(scores),
+    }

@@ -1,0 +1,163 @@
+"""AdaBoost's rounds: each member is fitted to rows weighted by the errors of those before it."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import exp2, expm1
+
+from ..data.arrays import Floats, Indices
+from ..engine.bags import resample, stream
+from ..engine.trees import Trees
+from ..model.fitted import Fitted
+from ..model.learners import Learners, Members, join
+from ..model.parts import Boosting
+from ..model.training import Training
+from ..progress import Progress
+from .learners import fit_learner
+from .settings import resolve, weigh_classes
+
+_LEAST_ROW_WEIGHT = np.finfo(float).eps  # as in scikit-learn
+_GREATEST_ESTIMATOR_WEIGHT = 1e300  # even a million of them have a finite sum
+
+
+class Round(NamedTuple):
+    """One member's error and weight, and the factors that reweight the rows. None stops."""
+
+    error: float
+    estimator_weight: float
+    factors: Floats | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Samme:
+    """Zhu, Zou, Rosset and Hastie (2009), which for two classes is Freund and Schapire's rule."""
+
+    data: Training
+    learning_rate: float
+
+    resamples = False
+
+    @cached_property
+    def _own_class(self) -> Indices:
+        """Each row's class, as a place in the flattened scores."""
+        targets = self.data.targets[:, 0].astype(np.intp)
+        return np.arange(len(targets)) * self.data.task.width + targets
+
+    def round(self, member: Members, weights: Floats, threads: int) -> Round | None:
+        """None for a member that is no better than chance."""
+        n_classes = self.data.task.width
+        right = _scores(member.hard, self.data.X, threads).take(self._own_class)
+        wrong = 1 - right
+        error = float((wrong * weights).sum() / weights.sum())
+        if error == 0:
+            return Round(0.0, 1.0)
+        if error >= 1 - 1 / n_classes - 1e-14:
+            return None
+        weight = _estimator_weight(self.learning_rate, (1 - error) / error * (n_classes - 1))
+        # Shrinking the right rows is the same as growing the wrong ones, and cannot overflow.
+        return Round(error, weight, right * math.exp(-weight) + wrong)
+
+    def useless_first_round(self) -> Round:
+        raise ValueError("The estimator is no better than chance, so it cannot be boosted.")
+
+
+@dataclass(frozen=True, eq=False)
+class R2:
+    """Drucker's AdaBoost.R2 (1997). SciPy's exponentials give the same bits on every processor."""
+
+    data: Training
+    learning_rate: float
+    loss: str
+
+    resamples = True
+
+    def round(self, member: Members, weights: Floats, threads: int) -> Round | None:
+        errors = _scores(member, self.data.X, threads)[:, 0] - self.data.targets[:, 0]
+        losses = np.abs(errors) * (weights > 0)
+        losses /= losses.max() or 1
+        if self.loss != "linear":
+            losses = losses * losses if self.loss == "square" else -expm1(-losses)
+        error = float((losses * weights).sum() / weights.sum())
+        if error == 0:
+            return Round(0.0, 1.0)
+        if error >= 0.5:
+            return None
+        weight = _estimator_weight(self.learning_rate, (1 - error) / error)
+        return Round(error, weight, exp2((losses - losses.max()) * (weight / math.log(2))))
+
+    def useless_first_round(self) -> Round:
+        return Round(1.0, 0.0)  # a lone regressor is still a model
+
+
+def boost(
+    learner: Any, rule: Samme | R2, n_rounds: int, seed: int, threads: int, progress: Progress
+) -> Fitted:
+    data = rule.data
+    fit_member = (_tree_fitter if data.encoded else _learner_fitter)(learner, rule, seed, threads)
+    weights = np.ones(len(data.targets)) if data.weights is None else data.weights
+    least = np.where(weights > 0, _LEAST_ROW_WEIGHT, 0)
+    members: list[Members] = []
+    boosting = Boosting(np.zeros(n_rounds), np.ones(n_rounds))
+    for t in range(n_rounds):
+        weights = np.maximum(weights / weights.sum(), least)
+        member = fit_member(t, weights)
+        result = rule.round(member, weights, threads)
+        if result is None and members:
+            break
+        boosting.errors[t], boosting.weights[t], factors = result or rule.useless_first_round()
+        members.append(member)
+        progress(t + 1)
+        if factors is None:
+            break
+        weights = weights * factors
+    return Fitted(data.schema, data.task, join(members)).with_parts(boosting)
+
+
+def _estimator_weight(learning_rate: float, odds: float) -> float:
+    return min(learning_rate * math.log(odds), _GREATEST_ESTIMATOR_WEIGHT)
+
+
+def _scores(member: Members, X: Any, threads: int) -> Floats:
+    """A weak tree uses few columns, and the rest of a large table need not be read."""
+    if isinstance(member, Trees) and isinstance(X, np.ndarray) and X.size > 2**17:
+        used = member.used_columns()
+        if 0 < 4 * len(used) <= X.shape[1]:
+            member, X = member.on_columns(used), X[:, used]
+    return member.sums(X, threads)
+
+
+def _tree_fitter(
+    tree: Any, rule: Samme | R2, seed: int, threads: int
+) -> Callable[[int, Floats], Members]:
+    """Every round grows from the same ranked table."""
+    data, settings = rule.data, resolve(tree, rule.data)
+
+    def fit(t: int, weights: Floats) -> Members:
+        if rule.resamples:
+            counts = resample(weights, int(np.count_nonzero(weights)), stream(seed, t))
+            weights = counts.astype(float)
+        weighted = weigh_classes(tree, data, weights, by_rows=True)
+        return data.grow(settings, seed, range(t, t + 1), threads, weights=weighted)
+
+    return fit
+
+
+def _learner_fitter(
+    learner: Any, rule: Samme | R2, seed: int, threads: int
+) -> Callable[[int, Floats], Members]:
+    data, y = rule.data, rule.data.task.decode(rule.data.targets)
+
+    def fit(t: int, weights: Floats) -> Members:
+        random = stream(seed, t)
+        if rule.resamples:
+            counts, given = resample(weights, int(np.count_nonzero(weights)), random), None
+        else:
+            counts, given = np.ones(len(y), int), weights
+        member = fit_learner(learner, data.X, y, counts, given, random, data.task)
+        return Learners(data.task, (member,))
+
+    return fit

@@ -1,0 +1,143 @@
+"""Member t of a bagged ensemble is a pure function of (data, settings, seed, t). A `FitPlan` is
+that function. Threads, warm start and Dask are ways to map it over t."""
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.utils.parallel import Parallel, delayed
+
+from ..checks import is_whole
+from ..data.arrays import Floats
+from ..data.raw import take_columns
+from ..engine.bags import Bags, stream
+from ..engine.growing import Settings
+from ..engine.trees import Trees
+from ..model.learners import Learners
+from ..model.parts.draws import ColumnDraw
+from ..model.training import Training
+from ..progress import Progress
+from .learners import fit_learner
+from .sampling import least_left_out, plan_bags
+from .settings import count_features, resolve, weigh_classes
+from .spec import BaggingSpec
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class TreePlan:
+    data: Training
+    bags: Bags
+    column_draw: ColumnDraw | None
+    weights: Floats | None  # the rows' own, times their classes'
+    settings: Settings
+
+    def make(self, members: range, threads: int, progress: Progress | None = None) -> Trees:
+        return self.data.grow(
+            self.settings,
+            self.bags.seed,
+            members,
+            threads,
+            weights=self.weights,
+            bags=self.bags,
+            columns=self.column_draw.draw(members) if self.column_draw else None,
+            progress=progress,
+        )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class LearnerPlan:
+    data: Training
+    bags: Bags
+    column_draw: ColumnDraw | None
+    learner: Any
+    fit_params: Mapping[str, Any]
+
+    def make(self, members: range, threads: int, progress: Progress | None = None) -> Learners:
+        columns = self.column_draw.draw(members) if self.column_draw else None
+        y = self.data.task.decode(self.data.targets)
+        tasks = (
+            delayed(self._fit)(t, y, None if columns is None else columns[t - members.start])
+            for t in members
+        )
+        fitted: list[Any] = []
+        for learner in Parallel(min(threads, len(members)), return_as="generator")(tasks):
+            fitted.append(learner)
+            if progress:
+                progress(len(fitted))
+        return Learners(self.data.task, tuple(fitted), columns)
+
+    def _fit(self, t: int, y: NDArray[Any], columns: NDArray[np.uint32] | None) -> Any:
+        data = self.data
+        # Weights are relative, but a penalised learner is not indifferent to their size.
+        given = data.weights
+        weights = (
+            None if given is None or (given == given[0]).all() else given / given[given > 0].mean()
+        )
+        return fit_learner(
+            self.learner,
+            data.X if columns is None else take_columns(data.X, columns),
+            y,
+            self.bags.counts(t),
+            weights,
+            stream(self.bags.seed, t),
+            data.task,
+            params=self.fit_params,
+        )
+
+
+FitPlan = TreePlan | LearnerPlan
+
+
+def plan_fit(
+    spec: BaggingSpec, data: Training, groups: Any, fit_params: Mapping[str, Any], seed: int
+) -> FitPlan:
+    learner, columns = spec.learner, plan_columns(spec, len(data.schema.kinds), seed)
+    weighting = getattr(learner, "class_weight", None)
+    by_bag = isinstance(weighting, str) and weighting == "balanced_subsample"
+    weights = data.weights
+    if data.encoded and not by_bag:
+        weights = weigh_classes(learner, data, weights)
+    bags = plan_bags(spec, data, weights, groups, seed)
+    _check(spec, data, bags)
+    if not data.encoded:
+        return LearnerPlan(data, bags, columns, learner, fit_params)
+    settings = resolve(learner, data, columns.size if columns else None)
+    varied = bags.random or settings.random_cuts
+    settings = replace(settings, shuffle_levels=varied, balance_classes=by_bag)
+    return TreePlan(data, bags, columns, weights, settings)
+
+
+def plan_columns(spec: BaggingSpec, n_columns: int, seed: int) -> ColumnDraw | None:
+    if (wanted := spec.member_features) is None:
+        return None
+    if is_whole(wanted) and wanted > n_columns:
+        raise ValueError(f"max_features={wanted}, but X has {n_columns} columns.")
+    if n_columns == 0:
+        raise ValueError("max_features and bootstrap_features need X to have columns.")
+    return ColumnDraw(seed, n_columns, count_features(wanted, n_columns), spec.bootstrap_features)
+
+
+def _check(spec: BaggingSpec, data: Training, bags: Bags) -> None:
+    needs = spec.needing_oob_rows()
+    if needs and not bags.random:
+        raise ValueError(
+            f"Out of bag estimation ({needs[0]}) needs bags that leave rows out: set "
+            "bootstrap=True, or max_samples below the number of rows."
+        )
+    # oob_score has a warning of its own, which counts the rows.
+    learning = [setting for setting in needs if setting != "oob_score"]
+    if learning and spec.sampling == "balanced" and least_left_out(bags) < 0.05:
+        warnings.warn(
+            f'sampling="balanced" hardly ever leaves out a row of the rarest class, so '
+            f"{learning[0]} will overlook it. Lower max_samples, or use class_weight instead.",
+            stacklevel=2,
+        )
+    if spec.oob_leaves and not data.encoded:
+        raise ValueError('leaf_estimate="oob" applies only where the learner is a tree.')
+    if spec.oob_leaves and spec.learner.monotonic_cst is not None:
+        raise ValueError('leaf_estimate="oob" cannot keep to monotonic_cst.')
+    if spec.extras and data.task.count > 1:
+        raise ValueError(f"{spec.extras[0].setting} needs y to have one output.")

@@ -1,0 +1,87 @@
+"""Metrics of predictions that are already made, such as out-of-bag ones."""
+
+import inspect
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.metrics import get_scorer, get_scorer_names
+
+from ..data.arrays import Floats
+from ..tasks import Classification, Task
+
+_Scorer: Any = type(get_scorer("r2"))  # what `make_scorer` returns
+_NEED_EVERY_CLASS = ("neg_log_loss", "neg_brier_score", "d2_log_loss_score", "d2_brier_score")
+
+
+def score(
+    scoring: Any, task: Task, targets: Floats, scores: Floats, weights: Floats | None
+) -> float:
+    """Score the rows that have a prediction and a weight; NaN if there are none.
+
+    `scoring` is None or True for accuracy or R², a scorer or its name, or a metric(y_true, y_pred).
+    """
+    scored = ~np.isnan(scores[:, 0])
+    if weights is not None:
+        scored &= weights > 0
+    if not scored.all():
+        targets, scores = targets[scored], scores[scored]
+        weights = None if weights is None else weights[scored]
+    if len(targets) == 0:
+        return np.nan
+    if isinstance(scoring, str) and scoring in _NEED_EVERY_CLASS and task.count == 1:
+        targets, scores, weights = _with_every_class(task, targets, scores, weights)
+    extra = {} if weights is None else {"sample_weight": weights}
+    if isinstance(scoring, str | _Scorer):
+        if scoring == "neg_brier_score" and isinstance(task, Classification):
+            task = task.of(tuple(map(np.arange, task.class_counts)))  # it refuses text labels
+        answers = (_Votes if isinstance(task, Classification) else _Values)(task)
+        return float(get_scorer(scoring)(answers, scores, task.decode(targets), **extra))
+    if callable(scoring):
+        if extra and "sample_weight" not in inspect.signature(scoring).parameters:
+            extra = {}
+        return float(scoring(task.decode(targets), task.decide(scores), **extra))
+    return task.metric(scores, targets, weights)
+
+
+def check_oob_score(scoring: Any) -> None:
+    if isinstance(scoring, str) and scoring not in get_scorer_names():
+        raise ValueError(f"oob_score={scoring!r} is not among sklearn.metrics.get_scorer_names().")
+
+
+def _with_every_class(
+    task: Task, targets: Floats, scores: Floats, weights: Floats | None
+) -> tuple[Floats, Floats, Floats | None]:
+    """Add a row of weight zero for each class that no scored row has."""
+    absent = np.setdiff1d(np.arange(sum(task.class_counts)), targets)
+    if len(absent) == 0:
+        return targets, scores, weights
+    weights = np.ones(len(targets)) if weights is None else weights
+    return (
+        np.vstack([targets, absent[:, None]]),
+        np.vstack([scores, scores[[0] * len(absent)]]),
+        np.pad(weights, (0, len(absent))),
+    )
+
+
+class _Answers(BaseEstimator):
+    """Scorers want an estimator. This one is handed its own scores in place of X."""
+
+    def __init__(self, task: Any) -> None:
+        self.task = task
+
+    def predict(self, scores: Floats) -> Any:
+        return self.task.decide(scores)
+
+
+class _Values(RegressorMixin, _Answers):
+    pass
+
+
+class _Votes(ClassifierMixin, _Answers):
+    @property
+    def classes_(self) -> Any:
+        return self.task.classes[0] if self.task.count == 1 else list(self.task.classes)
+
+    def predict_proba(self, scores: Floats) -> Any:
+        return self.task.probabilities(scores)

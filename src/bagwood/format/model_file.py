@@ -1,0 +1,51 @@
+"""What a model file holds: an estimator by name, its parameters, its `Fitted` and its results."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from .. import __version__
+from ..checks import State, array, require
+from ..model.fitted import Fitted
+from . import container
+from .state import pack, unpack
+from .tree_codec import expand, shrink
+from .versions import reporting_damage
+
+RESULTS = ("oob_score_", "oob_prediction_", "oob_decision_function_")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SavedModel:
+    name: str  # of the estimator's class
+    parameters: State
+    fitted: Fitted
+    results: State
+
+    def content(self) -> State:
+        state = pack(self.fitted)
+        return {
+            "bagwood": __version__,
+            "class": self.name,
+            "parameters": self.parameters,
+            "state": state | {"trees": shrink(state["trees"])},
+            "results": self.results,
+        }
+
+    def write(self, path: Path) -> None:
+        """Raises TypeError, before anything is written, if a value is not plain."""
+        container.write(path, self.content())
+
+    @classmethod
+    def read(cls, path: Path) -> "SavedModel":
+        content = container.read(path)
+        with reporting_damage(str(path)):
+            state, parameters = content["state"], dict(content["parameters"])
+            fitted = unpack(state | {"trees": expand(state["trees"])})
+            fitted = replace(fitted, hard=parameters.get("voting") == "hard")
+            for name, value in content["results"].items():
+                require(name in RESULTS, f"the result {name!r} is unknown")
+                if name != "oob_score_":
+                    array(value, name, float, *np.shape(value))
+            return cls(content["class"], parameters, fitted, content["results"])

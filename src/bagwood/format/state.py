@@ -1,0 +1,87 @@
+"""A `Fitted` as plain values and arrays, and back. Files and pickles both carry this state."""
+
+from typing import Any
+
+from .. import limits
+from ..checks import State, integer, require
+from ..data.columns import Kind
+from ..data.schema import Schema, sort_levels
+from ..engine.trees import Trees
+from ..model.fitted import Fitted
+from ..model.learners import Learners, Members
+from ..model.parts import PARTS
+from ..tasks import TASKS
+from .packing import pack_trees, unpack_trees
+
+
+def pack(fitted: Fitted) -> State:
+    members = fitted.members
+    state: State = {
+        "columns": _pack_schema(fitted.schema),
+        "outputs": fitted.task.pack(),
+        "notes": dict(fitted.notes),
+    }
+    if isinstance(members, Trees):
+        state["trees"] = pack_trees(members)
+    else:
+        state["learners"] = {"fitted": list(members.fitted), "columns": members.columns}
+    return state | {kind.key: part.pack() for kind in PARTS if (part := fitted.find(kind))}
+
+
+def unpack(state: State) -> Fitted:
+    """The model that the state describes, if that is sound."""
+    schema, outputs = _unpack_schema(state["columns"]), state["outputs"]
+    # Format 1 has two tasks, and names neither.
+    name = outputs.get("task", "classification" if len(outputs["classes"]) else "regression")
+    task = TASKS[name].unpack(outputs)
+    members: Members
+    if "trees" in state:
+        require(schema.kinds, "the trees have no columns")
+        members = unpack_trees(state["trees"], task, schema.n_levels)
+    else:
+        members = Learners(task, tuple(state["learners"]["fitted"]), state["learners"]["columns"])
+    require(isinstance(state["notes"], dict), "the notes have the wrong type")
+    parts = {x.key: x.unpack(state[x.key], schema, members) for x in PARTS if x.key in state}
+    return Fitted(schema, task, members, parts, state["notes"])
+
+
+def _pack_schema(schema: Schema) -> State:
+    kinds = schema.kinds
+    return {
+        "count": len(kinds),
+        "names": list(schema.names) if schema.names else None,
+        "levels": [[j, list(levels)] for j, levels in schema.levels.items()],
+        "dates": [j for j, kind in enumerate(kinds) if kind == "date"],
+        "durations": [j for j, kind in enumerate(kinds) if kind == "duration"],
+        "origins": [list(pair) for pair in schema.origins.items()],
+        "dtype": schema.dtype,
+    }
+
+
+def _unpack_schema(state: State) -> Schema:
+    count = integer(state["count"], "the number of columns", 0, limits.COLUMNS)
+    names = None if state["names"] is None else tuple(state["names"])
+    require(
+        names is None or (len(names) == count and all(isinstance(x, str) for x in names)),
+        "the names do not suit the columns",
+    )
+    kinds: list[Kind] = ["number"] * count
+
+    def column(j: Any, kind: Kind) -> int:
+        require(kinds[integer(j, "a column", 0, count - 1)] == "number", "a column has two kinds")
+        kinds[j] = kind
+        return int(j)
+
+    origins = {
+        column(j, "number"): integer(origin, "an origin", -(2**63), 2**64)
+        for j, origin in state["origins"]
+    }
+    levels = {column(j, "category"): tuple(own) for j, own in state["levels"]}
+    require(all(own == sort_levels(own) for own in levels.values()), "levels are out of order")
+    integer(sum(map(len, levels.values())), "the number of levels", 0, limits.LEVELS)
+    for j in state["dates"]:
+        column(j, "date")
+    for j in state["durations"]:
+        column(j, "duration")
+    require(state["dtype"] in ("float32", "float64"), "the columns have an unknown type")
+    return Schema(names, tuple(kinds), levels, origins, state["dtype"])

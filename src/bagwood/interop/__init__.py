@@ -1,0 +1,1 @@
+"""Models to and from other libraries' forms: ONNX and scikit-learn."""

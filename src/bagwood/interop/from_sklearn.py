@@ -1,0 +1,129 @@
+"""scikit-learn's fitted trees and forests, as ours."""
+
+from copy import deepcopy
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+from sklearn import ensemble
+from sklearn.base import is_classifier
+from sklearn.utils.validation import check_is_fitted
+
+from .. import exports
+from ..data.arrays import Floats
+from ..data.columns import Kind
+from ..data.schema import Schema
+from ..engine.nodes import NodeTable
+from ..engine.trees import Trees
+from ..estimators.base import adopt
+from ..estimators.tree import as_our_tree
+from ..fitting.settings import SYNONYMS
+from ..format.model_file import RESULTS
+from ..format.packing import pack_trees, unpack_trees
+from ..model.fitted import Fitted
+from ..model.parts import Draws
+from ..tasks import Classification, Regression, Task
+
+_FORESTS = (
+    ensemble.RandomForestClassifier,
+    ensemble.RandomForestRegressor,
+    ensemble.ExtraTreesClassifier,
+    ensemble.ExtraTreesRegressor,
+)
+
+
+def from_sklearn(model: Any) -> Any:
+    """Turn a fitted scikit-learn tree or forest into bagwood's, with no retraining.
+
+    Every row reaches the same leaf as before: thresholds are moved to allow for scikit-learn's
+    rounding of X to float32. The bags do not come along, so `OutOfBag` cannot use the result.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted decision tree, random forest or extra-trees ensemble. It is not changed.
+
+    Returns
+    -------
+    estimator
+        The bagwood estimator of the same kind, with the same parameters.
+
+    Raises
+    ------
+    TypeError
+        For any other model. A subclass is refused too, since it may predict in its own way.
+    """
+    is_forest = type(model) in _FORESTS
+    ours: Any = exports.find(type(model).__name__)() if is_forest else as_our_tree(model)
+    if ours is None or exports.is_estimator(type(model)):
+        raise TypeError(
+            "from_sklearn takes scikit-learn's own decision trees, random forests and extra trees, "
+            f"not {type(model).__module__}.{type(model).__name__}."
+        )
+    check_is_fitted(model)
+    ours.set_params(**deepcopy(model.get_params(deep=False)))
+    members = model.estimators_ if is_forest else [model]
+    names = tuple(map(str, getattr(model, "feature_names_in_", ()))) or None
+    kinds: tuple[Kind, ...] = ("number",)
+    schema = Schema(names, kinds * int(model.n_features_in_), dtype="float32")
+    task = _task(model)
+    trees = Trees.join([_tree(member, schema, task) for member in members])
+    try:  # the arrays were another library's, so they are checked like those of a file
+        trees = unpack_trees(pack_trees(trees), task, schema.n_levels)
+    except ValueError as error:
+        raise ValueError(f"These trees cannot be imported: {error}.") from error
+    fitted = Fitted(schema, task, trees)
+    if is_forest:  # the seed is for the members that a warm start adds
+        fitted = fitted.with_parts(Draws(int(members[0].random_state)))
+    adopt(ours, fitted, {k: deepcopy(v) for k, v in vars(model).items() if k in RESULTS})
+    return ours
+
+
+def _task(model: Any) -> Task:
+    count = int(model.n_outputs_)
+    if not is_classifier(model):
+        return Regression(count)
+    return Classification.of(
+        tuple(map(np.array, [model.classes_] if count == 1 else model.classes_))
+    )
+
+
+def _tree(member: Any, schema: Schema, task: Task) -> Trees:
+    tree, criterion = member.tree_, SYNONYMS.get(member.criterion, member.criterion)
+    if not isinstance(criterion, str):
+        raise ValueError("A tree with a criterion of your own cannot be imported.")
+    if (tree.weighted_n_node_samples <= 0).any():
+        raise ValueError("A tree that was fitted with negative weights cannot be imported.")
+    widths = task.class_counts or (1,) * task.count
+    table = NodeTable(
+        left=tree.children_left,
+        right=tree.children_right,
+        column=tree.feature,
+        threshold=_least_going_right(tree.threshold),
+        missing_right=tree.missing_go_to_left == 0,
+        unseen_right=np.zeros(tree.node_count, bool),
+        rows=tree.n_node_samples,
+        weight=tree.weighted_n_node_samples,
+        value=np.hstack([tree.value[:, k, :width] for k, width in enumerate(widths)]),
+        impurity=tree.impurity,
+    )
+    known = {
+        "criterion": criterion,
+        "n_outputs": task.count,
+        "class_counts": task.class_counts,
+        "n_levels": schema.n_levels,
+        "level_order": np.empty((1, 0), np.int32),
+    }
+    arrays: dict[str, Any] = {field.name: known.get(field.name) for field in fields(Trees)}
+    underived = criterion == "absolute_error" or member.monotonic_cst is not None
+    return table.to_tree(Trees(**arrays), keep_inner=underived)  # which fills in the others
+
+
+def _least_going_right(thresholds: Floats) -> Floats:
+    """The least x for which `float32(x) <= threshold` is false."""
+    with np.errstate(over="ignore"):
+        below = thresholds.astype(np.float32)
+        below = np.where(below > thresholds, np.nextafter(below, -np.inf), below)
+        middle = (below.astype(float) + np.nextafter(below, np.inf)) / 2
+        # Halfway between two float32 numbers, rounding goes to the even one.
+        return np.where(middle.astype(np.float32) == below, np.nextafter(middle, np.inf), middle)

@@ -1,0 +1,168 @@
+"""A fitted model as an ONNX graph: read the columns, sum the trees, and decide."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..data.arrays import Indices
+from ..data.schema import Schema
+from ..engine.trees import Trees
+from ..estimators.base import Model, fitted_of
+from ..model.combine import Additive, MeanOfCounted, WeightedVote
+from ..model.fitted import Fitted
+from ..tasks import Classification, Task
+from .onnx_trees import FIRST_LEVEL, UNSEEN_LEVEL, Splits
+
+if TYPE_CHECKING:
+    from onnx import ModelProto
+
+    from .onnx_graph import Graph
+
+
+def to_onnx(model: Any, *, missing_text: str = "") -> "ModelProto":
+    """Export a fitted model, to predict where there is no Python.
+
+    A model fitted on an array of numbers has one input, ``X``, of that array's float type. Any
+    other has an input of shape (rows, 1) for each column, under the column's name: strings for
+    text, and float64 for the rest, with dates and durations in microseconds. A classifier's
+    outputs are ``label`` and ``probabilities``, and a regressor's is ``prediction``.
+
+    Parameters
+    ----------
+    model : estimator
+        A tree, a forest, Bagging of trees or an `AdaBoostClassifier` of trees.
+    missing_text : str, default=""
+        What stands for a missing value in an input of strings. Elsewhere NaN does.
+
+    Returns
+    -------
+    onnx.ModelProto
+
+    Raises
+    ------
+    ValueError
+        If the graph could not give the model's predictions. The message says why.
+    """
+    from .onnx_graph import Graph
+
+    if not isinstance(model, Model):
+        raise TypeError(f"to_onnx takes a bagwood model, not {type(model).__name__}.")
+    fitted = _exportable(model)
+    graph = Graph(fitted.schema.names or ())
+    matrix, features = _read_columns(graph, fitted.schema, missing_text)
+
+    def sums(trees: Any, weights: Any = None) -> str:
+        return graph.apply("TreeEnsemble", matrix, **Splits(trees).attributes(features, weights))
+
+    combine, width = fitted.combine, fitted.task.width
+    if isinstance(combine, Additive):
+        scores = shares = graph.apply(
+            "Div", sums(combine.members, combine.weights), combine.divisor
+        )
+    elif isinstance(combine, MeanOfCounted):
+        counted, nearest = sums(combine.counted), sums(combine.nearest)
+        scores = shares = _mean_of_counted(graph, counted, nearest, len(fitted.members), width)
+    else:
+        raise _refusal("AdaBoostRegressor takes a weighted median, which TreeEnsemble cannot")
+    if isinstance(combine, WeightedVote):
+        # A softmax ignores the constant by which these differ from the decision function.
+        scale = width / float(max(width - 1, 1)) ** 2
+        shares = graph.apply("Softmax", graph.apply("Mul", scores, scale), axis=1)
+    _write_outputs(graph, fitted.task, scores, shares)
+    return graph.model()
+
+
+def _refusal(reason: str) -> ValueError:
+    return ValueError(f"This model cannot be exported to ONNX: {reason}.")
+
+
+def _exportable(model: Model) -> Fitted:
+    fitted = fitted_of(model)
+    if not isinstance(fitted.members, Trees):
+        raise _refusal("its members are not bagwood's trees")
+    for name in ("predict", "predict_proba"):
+        if not getattr(model, name, model.save).__module__.startswith("bagwood."):
+            raise _refusal(f"{type(model).__name__} has its own {name}")
+    for j in fitted.schema.origins:
+        raise _refusal(f"column {fitted.schema.label(j)} holds integers too large for float64")
+    return fitted
+
+
+def _read_columns(graph: "Graph", schema: Schema, missing_text: str) -> tuple[str, Indices]:
+    """One matrix of float64 with levels numbered, and the place of each column in it."""
+    text = {j for j, levels in schema.levels.items() if any(isinstance(x, str) for x in levels)}
+    n_columns = len(schema.kinds)
+    features = np.arange(n_columns)
+    if schema.names or text or {"date", "duration"} & set(schema.kinds):
+        names = [name or graph.fresh(f"x{j}") for j, name in enumerate(schema.names or ())]
+        names = names or [graph.fresh(f"x{j}") for j in range(n_columns)]
+        parts = [graph.input(x, object if j in text else float, 1) for j, x in enumerate(names)]
+        for j in schema.levels:
+            parts[j] = _number_levels(graph, parts[j], _keys(schema, j, missing_text))
+    else:
+        X = graph.input(graph.fresh("X"), schema.dtype, n_columns)
+        parts = [X if schema.dtype == "float64" else graph.as_double(X)]
+        for j in schema.levels:
+            features[j] = n_columns + len(parts) - 1
+            column = graph.columns(parts[0], j, j + 1)
+            parts.append(_number_levels(graph, column, _keys(schema, j, missing_text)))
+    return parts[0] if len(parts) == 1 else graph.apply("Concat", *parts, axis=1), features
+
+
+def _keys(schema: Schema, j: int, missing_text: str) -> NDArray[Any]:
+    """A category's levels as they are fed, and last its missing value."""
+    levels, subject = schema.levels[j], f"column {schema.label(j)}"
+    if not any(isinstance(level, str) for level in levels):
+        if any(isinstance(level, int) and abs(level) >= 2**53 for level in levels):
+            raise _refusal(f"{subject} has levels too large for float64")
+        return np.array([*levels, np.nan], float)
+    if not all(isinstance(level, str) for level in levels):
+        raise _refusal(f"{subject} mixes text and numbers")
+    if missing_text in levels:
+        raise _refusal(f"{subject} has the level {missing_text!r}, so choose another missing_text")
+    return np.array([*levels, missing_text], object)
+
+
+def _number_levels(graph: "Graph", column: str, keys: NDArray[Any]) -> str:
+    numbers = np.append(FIRST_LEVEL + np.arange(len(keys) - 1), np.nan)
+    unseen = np.array([UNSEEN_LEVEL], float)
+    return graph.apply(
+        "LabelEncoder", column, keys_tensor=keys, values_tensor=numbers, default_tensor=unseen
+    )
+
+
+def _mean_of_counted(graph: "Graph", counted: str, nearest: str, n_trees: int, width: int) -> str:
+    """Out-of-bag node estimates. The last column of each sum counts the trees that abstain."""
+    sums = (counted, nearest)
+    counts = [graph.apply("Sub", float(n_trees), graph.columns(x, width, width + 1)) for x in sums]
+    means = [
+        graph.apply("Div", graph.columns(x, 0, width), n) for x, n in zip(sums, counts, strict=True)
+    ]
+    return graph.apply("Where", graph.apply("Greater", counts[0], 0.0), *means)
+
+
+def _write_outputs(graph: "Graph", task: Task, scores: str, shares: str) -> None:
+    if not isinstance(task, Classification):
+        if task.count == 1:
+            graph.output("prediction", graph.apply("Squeeze", scores, np.ones(1, np.int64)), float)
+        else:
+            graph.output("prediction", scores, float, task.count)
+        return
+    for k, (classes, span) in enumerate(zip(task.classes, task.spans, strict=True)):
+        labels, suffix = _as_tensor(classes), f"_{k}" * (task.count > 1)
+        own = graph.columns(scores, span.start, span.stop)
+        best = graph.apply("ArgMax", own, axis=1, keepdims=0)
+        graph.output(f"label{suffix}", graph.apply("Gather", labels, best), labels.dtype)
+        own = graph.columns(shares, span.start, span.stop)
+        graph.output(f"probabilities{suffix}", own, float, len(labels))
+
+
+def _as_tensor(classes: NDArray[Any]) -> NDArray[Any]:
+    labels = classes.tolist()
+    if all(isinstance(label, str) for label in labels):
+        return np.array(labels, object)
+    numbers = np.array(labels)
+    if classes.dtype.kind in "Mm" or numbers.dtype.kind not in "biuf" or numbers.tolist() != labels:
+        raise _refusal(f"labels such as {classes[0]!r} are neither text nor 64-bit numbers")
+    return numbers.reshape(len(classes))

@@ -1,1 +1,0 @@
-"""Models from files, and to and from other systems."""

@@ -1,0 +1,107 @@
+"""All that a fit leaves. An estimator is its parameters and one of these."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self, TypeVar
+
+import numpy as np
+
+from ..data.arrays import Floats, Indices
+from ..data.raw import arrange
+from ..data.schema import Schema
+from ..engine.kernel import InfiniteValue, naming_infinity
+from ..engine.nodes import importances
+from ..engine.quantiles import QuantileForest
+from ..engine.trees import Trees
+from ..tasks import Classification, Task
+from .combine import Additive, Combine, MeanOfCounted, WeightedMedian, WeightedVote
+from .learners import Members
+from .parts import Boosting, Draws, Part, Posteriors, Quantiles
+
+P = TypeVar("P", bound=Part)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fitted:
+    schema: Schema
+    task: Task
+    members: Members
+    parts: Mapping[str, Part] = field(default_factory=dict)  # by their keys
+    notes: Mapping[str, Any] = field(default_factory=dict)  # plain values, for the command line
+    hard: bool = False  # whether each member gives one class its whole vote
+
+    def find(self, kind: type[P]) -> P | None:
+        part = self.parts.get(kind.key)
+        return part if isinstance(part, kind) else None
+
+    def __getitem__(self, kind: type[P]) -> P:
+        """A part that this kind of model always has."""
+        if (part := self.find(kind)) is None:
+            raise KeyError(kind.key)
+        return part
+
+    def with_parts(self, *parts: Part) -> Self:
+        return replace(self, parts={**self.parts, **{part.key: part for part in parts}})
+
+    @property
+    def trees(self) -> Trees:
+        if not isinstance(self.members, Trees):
+            raise AttributeError("The members of this model are not trees.")
+        return self.members
+
+    @property
+    def voters(self) -> Members:
+        return self.members.hard if self.hard else self.members
+
+    @cached_property
+    def combine(self) -> Combine:
+        if boosting := self.find(Boosting):
+            weights = boosting.member_weights(len(self.members))
+            if isinstance(self.task, Classification):
+                return WeightedVote(self.members.hard, weights)
+            return WeightedMedian(self.members, weights)
+        # One member on its own keeps its estimates for `tree_`, and predicts from its bag.
+        if (posteriors := self.find(Posteriors)) and self.find(Draws):
+            return MeanOfCounted(self.trees, posteriors, self.hard)
+        return Additive(self.voters)
+
+    @cached_property
+    def importances(self) -> Floats:
+        return importances(self.trees)
+
+    @cached_property
+    def quantile_forest(self) -> QuantileForest:
+        return QuantileForest(self.trees, self[Quantiles])
+
+    def read(self, X: Any, owner: str = "The model", *, warn: bool = True) -> Any:
+        """New rows, in the form that the members take. Messages speak of the `owner`."""
+        if isinstance(self.members, Trees):
+            return self.schema.encode(X, owner, warn=warn)
+        return arrange(X, self.schema, owner)
+
+    def scores(self, rows: Any, threads: int) -> Floats:
+        """(rows, width), for rows from `read`."""
+        try:  # as `naming_infinity` does, but a context manager would slow one row by a tenth
+            return self.combine.scores(rows, threads)
+        except InfiniteValue:
+            raise self.schema.infinity_error(rows) from None
+
+    def leaves(self, rows: Any, threads: int) -> Indices:
+        """(trees, rows): the node at which each row ends."""
+        with naming_infinity(self.schema, rows):
+            return self.trees.leaves(rows, threads).astype(np.intp)
+
+    def split(self) -> list["Fitted"]:
+        """Each tree as a model of its own, on its own columns. They share memory where they can."""
+        trees, draws, posteriors = self.trees, self.find(Draws), self.find(Posteriors)
+        draw = draws.column_draw if draws else None
+        columns = draw.draw(range(len(trees))) if draw else None
+        models = []
+        for t in range(len(trees)):
+            tree, schema = trees[t : t + 1], self.schema
+            if columns is not None:
+                tree, schema = tree.on_columns(columns[t]), schema.select(columns[t].tolist())
+            model = Fitted(schema, self.task, tree)
+            models.append(model.with_parts(posteriors.of_tree(trees, t)) if posteriors else model)
+        return models

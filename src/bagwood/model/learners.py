@@ -1,0 +1,120 @@
+"""Other libraries' learners as members of an ensemble. They get X and y as the user gave them."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..data.arrays import Floats, Indices
+from ..data.raw import take_columns, take_rows
+from ..data.tables import count_rows
+from ..engine.bags import unpack
+from ..engine.trees import Masks, Trees
+from ..tasks import Classification, Task
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Learners:
+    """Fitted learners, with the interface of `Trees` that ensembles vote through."""
+
+    task: Task
+    fitted: tuple[Any, ...]
+    columns: NDArray[np.uint32] | None = None  # by member, if they have their own
+    votes: bool = False  # whole votes, even from learners that have probabilities
+    params: Mapping[str, Any] | None = None  # for each learner's own method
+
+    def __len__(self) -> int:
+        return len(self.fitted)
+
+    def __getitem__(self, span: slice) -> "Learners":
+        columns = None if self.columns is None else self.columns[span]
+        return replace(self, fitted=self.fitted[span], columns=columns)
+
+    @staticmethod
+    def join(parts: Sequence["Learners"]) -> "Learners":
+        own = [part.columns for part in parts if part.columns is not None]
+        fitted = tuple(learner for part in parts for learner in part.fitted)
+        return replace(parts[0], fitted=fitted, columns=np.concatenate(own) if own else None)
+
+    @property
+    def hard(self) -> "Learners":
+        return replace(self, votes=True)
+
+    def sums(
+        self,
+        X: Any,
+        threads: int,
+        masks: Masks | None = None,
+        weights: Floats | None = None,
+    ) -> Floats:
+        """(rows, width): the members' predictions, each times its weight, added in order."""
+        n_rows = count_rows(X)
+        sums = np.zeros((n_rows, self.task.width))
+
+        def predict(t: int) -> tuple[Any, Any]:
+            if masks is None:
+                return slice(None), self.predict(t, X)
+            rows = np.flatnonzero(unpack(masks[t], n_rows))
+            return rows, self.predict(t, take_rows(X, rows)) if len(rows) else 0
+
+        for t, (rows, values) in enumerate(self.each(predict, threads)):
+            sums[rows] += values if weights is None else weights[t] * values
+        return sums
+
+    def predictions(self, X: Any, threads: int) -> Floats:
+        """(members, rows): each member's own prediction, in one-output regression."""
+        return np.array(list(self.each(lambda t: self.predict(t, X)[:, 0], threads)))
+
+    def predict(self, t: int, X: Any) -> Floats:
+        """(rows, width) from member t. A class that its bag lacked gets 0."""
+        from sklearn.dummy import DummyClassifier
+
+        learner, X, params = self.fitted[t], self.seen_by(t, X), self.params
+        if params is None or isinstance(learner, DummyClassifier):  # for a bag of one class
+            params = {}
+        if not isinstance(self.task, Classification):
+            return np.asarray(learner.predict(X, **params), float).reshape(-1, self.task.count)
+        classes = self.task.classes[0]
+        values = np.zeros((count_rows(X), len(classes)))
+        if hasattr(learner, "predict_proba") and not self.votes:
+            values[:, _places(classes, learner, learner.classes_)] = learner.predict_proba(
+                X, **params
+            )
+        else:
+            values[
+                np.arange(len(values)), _places(classes, learner, learner.predict(X, **params))
+            ] = 1
+        return values
+
+    def seen_by(self, t: int, X: Any) -> Any:
+        return X if self.columns is None else take_columns(X, self.columns[t])
+
+    def each(self, function: Any, threads: int) -> Iterator[Any]:
+        """function(t) for each member in order, on threads, which need no copies of the members."""
+        if (threads := min(threads, len(self))) == 1:
+            return map(function, range(len(self)))
+        from sklearn.utils.parallel import Parallel, delayed
+
+        parallel = Parallel(threads, require="sharedmem", return_as="generator")
+        return iter(parallel(delayed(function)(t) for t in range(len(self))))
+
+
+Members = Trees | Learners
+
+
+def join(parts: Sequence[Any]) -> Members:
+    """Members of one kind, in order."""
+    return type(parts[0]).join(parts)
+
+
+def _places(classes: NDArray[Any], learner: Any, labels: Any) -> Indices:
+    labels = np.ravel(labels)
+    places = np.searchsorted(classes[:-1], labels)
+    if len(strange := labels[classes[places] != labels]):
+        raise ValueError(
+            f"{type(learner).__name__} predicted {strange.tolist()[0]!r}, which is not a "
+            "class of y. The estimator must be a classifier."
+        )
+    return places

@@ -1,0 +1,34 @@
+"""AdaBoost's weights and errors."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from ... import limits
+from ...checks import State, array, integer, within
+from ...data.arrays import Floats
+from ...data.schema import Schema
+from ..learners import Members
+from .part import Part
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Boosting(Part):
+    """One entry for each round that was asked for: 0 and 1 for those after an early stop."""
+
+    key = "boosting"
+
+    weights: Floats
+    errors: Floats
+
+    def member_weights(self, n_members: int) -> Floats:
+        """A lone member that was no better than chance has weight 0, and still predicts."""
+        weights = self.weights[:n_members]
+        return weights if weights[0] > 0 else np.ones(n_members)
+
+    @classmethod
+    def unpack(cls, state: State, schema: Schema, members: Members) -> Self:
+        weights = within(array(state["weights"], "weights", float, None), "weights", 0, 1e300)
+        integer(len(weights), "the number of weights", len(members), limits.MEMBERS)
+        return cls(weights, array(state["errors"], "errors", float, len(weights)))

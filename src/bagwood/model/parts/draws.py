@@ -1,0 +1,104 @@
+"""What the members of a bagged ensemble drew, as the rules that draw it again."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ... import limits
+from ...checks import LARGEST_SEED, State, array, integer, require, within
+from ...data.schema import Schema
+from ...engine.bags import Bags
+from ...engine.trees import Trees
+from ..learners import Members
+from ..training import Fingerprint
+from .part import Part
+
+
+@dataclass(frozen=True)
+class ColumnDraw:
+    """Bagging's subsets of the columns."""
+
+    seed: int
+    n_columns: int
+    size: int
+    replace: bool
+
+    def draw(self, members: range) -> NDArray[np.uint32]:
+        """(members, size), each row ascending. Columns are drawn just as rows are."""
+        bags = Bags(
+            self.seed ^ 2**63, self.n_columns, self.replace, (self.n_columns,), (self.size,)
+        )
+        return np.array([bags.rows(t) for t in members], np.uint32)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Draws(Part):
+    key = "bagging"
+
+    seed: int
+    column_draw: ColumnDraw | None = None
+    # Both are None where members were drawn from different rows, or by another library.
+    bags: Bags | None = None
+    fingerprint: Fingerprint | None = None
+
+    def pack(self) -> State:
+        data, draw = self.fingerprint, self.column_draw
+        return {
+            "seed": self.seed,
+            "bags": self.bags and _pack_bags(self.bags),
+            "fingerprint": data
+            and {"columns": data.columns, "targets": data.targets, "weights": data.weights},
+            "column_draw": draw and {"size": draw.size, "replace": draw.replace},
+        }
+
+    @classmethod
+    def unpack(cls, state: State, schema: Schema, members: Members) -> Self:
+        seed, n_columns = integer(state["seed"], "the seed", 0, LARGEST_SEED), len(schema.kinds)
+        if (draw := state["column_draw"]) is not None:
+            size = integer(draw["size"], "the draw of columns", 1, n_columns)
+            draw = ColumnDraw(seed, n_columns, size, bool(draw["replace"]))
+        if state["bags"] is None:
+            return cls(seed, draw)
+        bags, data = _unpack_bags(state["bags"], seed), state["fingerprint"]
+        n_digests = n_columns if isinstance(members, Trees) else None
+        fingerprint = Fingerprint(
+            bags.n_rows,
+            array(data["columns"], "the fingerprint", np.uint64, n_digests),
+            integer(data["targets"], "the fingerprint", 0, LARGEST_SEED),
+            integer(data["weights"], "the fingerprint", 0, LARGEST_SEED),
+        )
+        return cls(seed, draw, bags, fingerprint)
+
+
+def _pack_bags(bags: Bags) -> State:
+    return {
+        "n_rows": bags.n_rows,
+        "replace": bags.replace,
+        "stratum_sizes": list(bags.stratum_sizes),
+        "stratum_draws": list(bags.stratum_draws),
+        "units": bags.units,
+        "unit_of_row": bags.unit_of_row,
+    }
+
+
+def _unpack_bags(state: State, seed: int) -> Bags:
+    n_rows, replaces = integer(state["n_rows"], "n_rows", 1, limits.ROWS), bool(state["replace"])
+    sizes = tuple(integer(size, "a stratum", 1, n_rows) for size in state["stratum_sizes"])
+    n_units = integer(sum(sizes), "the number of units", 1, n_rows)
+    draws = tuple(
+        integer(count, "a stratum's draws", 1, limits.ROWS if replaces else size)
+        for size, count in zip(sizes, state["stratum_draws"], strict=True)
+    )
+    most = limits.draws(n_units) + len(sizes)  # one each, at the least
+    integer(sum(draws), "the number of draws", 1, most)
+
+    def indices(name: str, length: int) -> NDArray[np.uint32] | None:
+        if state[name] is None:
+            return None
+        return within(array(state[name], name, np.uint32, length), name, 0, n_rows - 1)
+
+    units = indices("units", n_units)
+    require(units is None or np.diff(np.sort(units)).all(), "a unit repeats")
+    return Bags(seed, n_rows, replaces, sizes, draws, units, indices("unit_of_row", n_rows))

@@ -1,0 +1,89 @@
+"""`leaf_estimate="oob"`: what the rows that a tree left out say of each of its leaves."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...data.arrays import Floats, Indices
+from ...engine.nodes import parents, sum_leaves
+from ...engine.trees import Trees
+from .part import ArrayPart, require
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Posteriors(ArrayPart):
+    """By leaf, in the order of the nodes. Inner nodes' estimates follow from these.
+
+    A node is counted if an out-of-bag row reaches it.
+    """
+
+    key = "posteriors"
+
+    rows: NDArray[np.uint32]
+    weight: Floats
+    # The (leaves, width) table of means. With many classes it is nearly all zeros, left out here.
+    cells: NDArray[np.int64]  # ascending places in the flattened table
+    values: Floats
+
+    def check(self, trees: Trees) -> None:
+        size, cells, values = len(trees.leaf_rows), self.cells, self.values
+        self.check_forms(rows=("u4", size), weight=("f8", size), cells=("i8", None))
+        self.check_forms(values=("f8", len(cells)))
+        weighed = np.where(self.rows, self.weight > 0, self.weight == 0) & (self.weight < np.inf)
+        require(weighed.all(), "counted leaves have weight")
+        within = ((cells >= 0) & (cells < size * trees.width)).all()
+        require(within and (cells[1:] > cells[:-1]).all(), "estimates lie in their leaves")
+        valid = (values >= 0) & (values <= 1) if trees.class_counts else np.isfinite(values)
+        require(valid.all(), "estimates are shares or finite values")
+
+    def of_tree(self, trees: Trees, t: int) -> "Posteriors":
+        first, end = trees.leaf_start[t : t + 2]
+        own = slice(*self.cells.searchsorted([first * trees.width, end * trees.width]))
+        cells = self.cells[own] - first * trees.width
+        return Posteriors(self.rows[first:end], self.weight[first:end], cells, self.values[own])
+
+    def by_node(self, tree: Trees) -> tuple[Indices, Floats]:
+        """Each node's count and (nodes, width) estimate, which is NaN if it is uncounted."""
+        means = np.zeros((len(self.rows), tree.width))
+        means.flat[self.cells] = self.values
+        sums = sum_leaves(tree, means * self.weight[:, None])
+        with np.errstate(invalid="ignore"):
+            estimates = sums / sum_leaves(tree, self.weight)[:, None]
+        estimates[np.flatnonzero(tree.nodes["left"] == 0)[self.rows > 0]] = means[self.rows > 0]
+        return sum_leaves(tree, self.rows).astype(np.intp), estimates
+
+    def voters(self, trees: Trees, *, climb: bool, hard: bool) -> Trees:
+        """The same splits, with leaves that hold their estimate and then 0, or else abstain: zeros
+        and then 1. With `climb`, an uncounted leaf takes its nearest counted ancestor's."""
+        parts = []
+        for t in range(len(trees)):
+            tree = trees[t : t + 1]
+            counts, estimates = self.of_tree(trees, t).by_node(tree)
+            sources = np.flatnonzero(tree.nodes["left"] == 0)
+            if climb and counts[0]:
+                parent = parents(tree)
+                while (uncounted := counts[sources] == 0).any():
+                    sources[uncounted] = parent[sources[uncounted]]
+            values = tree.votes(estimates) if hard else estimates
+            parts.append(_voter(tree, values, np.where(counts[sources], sources, -1)))
+        return Trees.join(parts)
+
+
+def _voter(tree: Trees, by_node: Floats, sources: Indices) -> Trees:
+    """One tree whose leaves answer as these nodes do, or abstain for -1."""
+    used, place = np.unique(sources, return_inverse=True)
+    values = np.column_stack([by_node[used], np.zeros(len(used))])
+    values[used < 0] = np.arange(tree.width + 1) == tree.width
+    pooled = (np.count_nonzero(values, axis=1) != 1) | (values.max(axis=1) != 1)
+    codes = np.where(pooled, -np.cumsum(pooled), values.argmax(axis=1))
+    nodes = tree.nodes.copy()
+    nodes["threshold"][nodes["left"] == 0] = codes[place]
+    return replace(
+        tree,
+        n_outputs=tree.width + 1,
+        class_counts=(),
+        nodes=nodes,
+        values=values[pooled],
+        value_count=np.array([pooled.sum()], np.uint32),
+    )

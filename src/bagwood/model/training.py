@@ -1,0 +1,115 @@
+"""The data of one fit, read and checked, and the fingerprint that a model keeps of it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..data.arrays import Floats
+from ..data.raw import as_given, raw_schema
+from ..data.schema import Schema
+from ..data.tables import count_rows
+from ..data.weights import as_weights
+from ..engine.growing import Grower, Settings
+from ..engine.kernel import digests, naming_infinity
+from ..engine.trees import Trees
+from ..tasks import Task
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fingerprint:
+    """Checksums, from which no row can be recovered."""
+
+    n_rows: int
+    columns: NDArray[np.uint64]
+    targets: int
+    weights: int  # 0 if there were none
+
+    def difference(self, other: "Fingerprint", schema: Schema) -> str | None:
+        """In words, the first way in which other data differs from this."""
+        if other.n_rows != self.n_rows:
+            return f"X has {other.n_rows:,} rows, not {self.n_rows:,}"
+        if len(other.columns) != len(self.columns) or (other.columns != self.columns).all():
+            return "X has other rows, or the same in another order"
+        if len(changed := np.flatnonzero(other.columns != self.columns)):
+            return f"column {schema.label(int(changed[0]))} of X has other values"
+        if other.targets != self.targets:
+            return "y has other values"
+        return "sample_weight has other values" if other.weights != self.weights else None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Training:
+    schema: Schema
+    task: Task
+    X: Any  # a matrix for our trees; as the user gave it for other learners
+    targets: Floats  # (rows, outputs), as the task encodes them
+    weights: Floats | None
+    encoded: bool = True  # whether X is a matrix
+
+    @cached_property
+    def grower(self) -> Grower:
+        return Grower(self.X, self.schema.n_levels, self.task, self.targets)
+
+    def grow(
+        self, settings: Settings, seed: int, members: range, threads: int, **options: Any
+    ) -> Trees:
+        """`Grower.grow`, with a clear error if X holds infinity."""
+        with naming_infinity(self.schema, self.X):
+            return self.grower.grow(settings, seed, members, threads, **options)
+
+    def fingerprint(self, threads: int = 1) -> Fingerprint:
+        columns = digests(self.X, threads) if self.encoded else _raw_digests(self.X)
+        weights = self.weights
+        uniform = weights is None or (weights == weights[0]).all()
+        return Fingerprint(
+            len(self.targets),
+            columns,
+            int(digests(self.targets.reshape(-1, 1))[0]),
+            0 if weights is None or uniform else int(digests(weights[:, None])[0]),
+        )
+
+
+@dataclass(frozen=True)
+class Reader:
+    """How an estimator reads the arguments of `fit`."""
+
+    task: type[Task]
+    encoded: bool  # False for other libraries' learners
+    categorical: Any = None
+    multiple_outputs: bool = True
+    warns_of_column_y: bool = True
+
+    def read(self, X: Any, y: Any, sample_weight: Any) -> Training:
+        if self.encoded:
+            schema, X = Schema.learn(X, self.categorical)
+        else:
+            schema = raw_schema(X := as_given(X))
+        task, targets = self.task.learn(self._table(y, X))
+        weights = as_weights(sample_weight, len(targets))
+        return Training(schema, task, X, targets, weights, self.encoded)
+
+    def read_again(
+        self, schema: Schema, task: Task, rows: Any, y: Any, sample_weight: Any
+    ) -> Training:
+        """By the schema and classes of a fitted model, which has already read the rows."""
+        targets = task.encode(self._table(y, rows))
+        weights = as_weights(sample_weight, len(targets))
+        return Training(schema, task, rows, targets, weights, self.encoded)
+
+    def _table(self, y: Any, X: Any) -> NDArray[Any]:
+        return self.task.as_table(
+            y, count_rows(X), multiple=self.multiple_outputs, warn=self.warns_of_column_y
+        )
+
+
+def _raw_digests(X: Any) -> NDArray[np.uint64]:
+    """A checksum for each column, or one for all where X is no table that we can read."""
+    import joblib
+
+    try:
+        return digests(Schema.learn(X, warn=False)[1])
+    except (TypeError, ValueError):
+        return np.array([int(joblib.hash(X)[:16], 16)], np.uint64)

@@ -1,0 +1,42 @@
+"""Quantiles, intervals and class sets of a forest that was fitted with `uncertainty=True`."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..data.arrays import Floats
+from ..engine.kernel import naming_infinity
+from .fitted import Fitted
+from .parts import Calibration
+
+TAILS = np.array([0.1, 0.9])  # the quantiles that give an interval its shape
+
+
+def predict_set(fitted: Fitted, rows: Any, coverage: float, threads: int) -> NDArray[np.bool_]:
+    threshold = fitted[Calibration].threshold(coverage)
+    shares = fitted.combine.link(fitted.scores(rows, threads))
+    sets = 1 - shares <= threshold
+    sets[np.arange(len(sets)), shares.argmax(axis=1)] = True
+    return sets
+
+
+def predict_quantiles(fitted: Fitted, rows: Any, quantiles: Any, threads: int) -> Floats:
+    levels = np.atleast_1d(quantiles)
+    numeric = levels.ndim == 1 and len(levels) and levels.dtype.kind in "fiu"
+    if not numeric or not ((levels >= 0) & (levels <= 1)).all():
+        raise ValueError(f"quantiles must be numbers from 0 to 1. Got {quantiles!r}.")
+    with naming_infinity(fitted.schema, rows):
+        return fitted.quantile_forest.quantiles(rows, levels.astype(float), threads)
+
+
+def predict_interval(fitted: Fitted, rows: Any, coverage: float, threads: int) -> Floats:
+    calibration = fitted[Calibration]
+    scale, centre = calibration.threshold(coverage), fitted.scores(rows, threads)
+    tails = fitted.quantile_forest.quantiles(rows, TAILS, threads)
+    return centre + scale * reach(centre, tails, calibration.floor[0]) * [-1, 1]
+
+
+def reach(centre: Floats, tails: Floats, floor: float) -> Floats:
+    """(rows, 2): how far below and above its prediction each row's distribution goes."""
+    return np.maximum((tails - centre) * [-1, 1], 0) + floor

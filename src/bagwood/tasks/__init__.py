@@ -1,0 +1,9 @@
+"""What a model predicts. Each kind of target is one `Task`, in a file of its own."""
+
+from .classification import Classification
+from .regression import Regression
+from .task import Task
+
+TASKS: dict[str, type[Task]] = {task.name: task for task in (Classification, Regression)}
+
+__all__ = ["TASKS", "Classification", "Regression", "Task"]

@@ -1,0 +1,143 @@
+"""Classes. A row of scores holds each output's class shares in turn, and a target is the place of
+the row's class among them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import accumulate, pairwise
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import limits
+from ..checks import State, integer, require
+from ..data.arrays import Floats
+from ..data.labels import as_codes
+from ..data.weights import check_weights
+from .task import Task
+
+
+@dataclass(frozen=True, eq=False)
+class Classification(Task):
+    name = "classification"
+    criteria = ("gini", "entropy")
+    default_metric = "accuracy"
+    oob_attribute = "oob_decision_function_"
+    score_range = (-1e-9, 1 + 1e-9)
+
+    classes: tuple[NDArray[Any], ...]  # by output
+
+    @property
+    def width(self) -> int:
+        return sum(self.class_counts)
+
+    @property
+    def class_counts(self) -> tuple[int, ...]:
+        return tuple(map(len, self.classes))
+
+    @property
+    def spans(self) -> list[slice]:
+        """Where each output's classes are in a row of scores."""
+        return [slice(*ends) for ends in pairwise(accumulate(self.class_counts, initial=0))]
+
+    @property
+    def score_names(self) -> list[str]:
+        if self.count == 1:
+            return [str(label) for label in self.classes[0]]
+        return [f"y{k}={label}" for k, labels in enumerate(self.classes) for label in labels]
+
+    @classmethod
+    def of(cls, classes: tuple[NDArray[Any], ...]) -> Self:
+        task = cls(len(classes), classes)
+        limits.check(task.width, limits.CLASSES * (1 + (task.count > 1)), "Classes of y")
+        return task
+
+    @classmethod
+    def learn(cls, table: NDArray[Any]) -> tuple[Self, Floats]:
+        classes, codes = zip(*map(as_codes, table.T), strict=True)
+        task = cls.of(classes)
+        return task, np.column_stack(codes) + [float(span.start) for span in task.spans]
+
+    def encode(self, table: NDArray[Any]) -> Floats:
+        self._check_outputs(table)
+        targets = np.empty(table.shape)
+        for k, (known, span) in enumerate(zip(self.classes, self.spans, strict=True)):
+            labels, codes = as_codes(table[:, k])
+            place = {label: i for i, label in enumerate(known.tolist(), span.start)}
+            if new := [label for label in labels.tolist() if label not in place]:
+                raise ValueError(f"y has the label {new[0]!r}, which the model was not fitted on.")
+            targets[:, k] = np.array([place[label] for label in labels.tolist()])[codes]
+        return targets
+
+    def decode(self, targets: Floats) -> NDArray[Any]:
+        return super().decode(np.concatenate(self.classes)[targets.astype(np.intp)])
+
+    def merge(self, other: Self) -> Self:
+        return self.of(tuple(np.union1d(*x) for x in zip(self.classes, other.classes, strict=True)))
+
+    def choose(self, scores: Floats) -> Floats:
+        """Each output's first most likely class."""
+        best = [scores[:, span].argmax(axis=1) + float(span.start) for span in self.spans]
+        return np.column_stack(best)
+
+    def decide(self, scores: Floats) -> NDArray[Any]:
+        if self.count == 1:  # the same, sooner
+            return self.classes[0].take(scores.argmax(axis=1))
+        return super().decide(scores)
+
+    def probabilities(self, scores: Floats) -> Any:
+        """What `predict_proba` returns: an array, or a list with one for each output."""
+        return scores if self.count == 1 else [scores[:, span] for span in self.spans]
+
+    def by_output(self, scores: Floats) -> Floats:
+        """With zeros where an output has fewer classes than another."""
+        padded = np.zeros((len(scores), self.count, max(self.class_counts)))
+        for k, span in enumerate(self.spans):
+            padded[:, k, : span.stop - span.start] = scores[:, span]
+        return padded
+
+    def as_oob(self, scores: Floats) -> Floats:
+        return scores if self.count == 1 else self.by_output(scores).swapaxes(1, 2)
+
+    def metric(self, scores: Floats, targets: Floats, weights: Floats | None) -> float:
+        return float(np.average((self.choose(scores) == targets).all(axis=1), weights=weights))
+
+    def loss(self, decisions: Floats, targets: Floats) -> Floats:
+        """One column, which is 1 where any output's class is wrong."""
+        return (decisions != targets).any(axis=1, keepdims=True).astype(float)
+
+    def class_weights(self, class_weight: Any, targets: Floats, weights: Floats | None) -> Floats:
+        """Each row's weight under scikit-learn's `class_weight`."""
+        codes = targets.astype(np.intp)
+        table = np.ones(self.width)
+        if isinstance(class_weight, str):
+            for column, span in zip(codes.T, self.spans, strict=True):
+                totals = np.bincount(column, weights, self.width)[span]
+                table[span] = totals.sum() / np.count_nonzero(totals) / np.where(totals, totals, 1)
+            return table[codes].prod(axis=1)
+        by_output = [class_weight] if isinstance(class_weight, Mapping) else class_weight
+        if len(by_output) != self.count or not all(isinstance(x, Mapping) for x in by_output):
+            raise ValueError(f"class_weight needs one dict for each of y's {self.count} outputs.")
+        for given, classes, span in zip(by_output, self.classes, self.spans, strict=True):
+            labels = classes.tolist()
+            # A label that a fold happens to lack is harmless; a misspelt one leaves a class out.
+            if (unknown := given.keys() - labels) and not given.keys() >= set(labels):
+                raise ValueError(
+                    f"class_weight names {unknown.pop()!r}, which is not a class of y."
+                )
+            table[span] = check_weights([given.get(label, 1) for label in labels], "class_weight")
+        return table[codes].prod(axis=1)
+
+    def pack(self) -> State:
+        return {"count": self.count, "classes": list(self.classes)}
+
+    @classmethod
+    def unpack(cls, state: State) -> Self:
+        count = integer(state["count"], "the number of outputs", 1, limits.OUTPUTS)
+        task = cls(count, tuple(map(np.asarray, state["classes"])))
+        require(len(task.classes) == count, "classes are missing")
+        integer(task.width, "the number of classes", 1, limits.CLASSES * 2)
+        for labels in task.classes:
+            distinct = labels.ndim == 1 and 0 < len(labels) == len(set(labels.tolist()))
+            require(distinct, "a label repeats")
+        return task

@@ -1,0 +1,104 @@
+"""The questions that the rest of bagwood asks about a target."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+from numpy.typing import NDArray
+
+from .. import limits
+from ..checks import State, integer
+from ..data.arrays import Floats
+from ..data.labels import as_table
+
+
+@dataclass(frozen=True, eq=False)
+class Task(ABC):
+    """A target takes three forms.
+
+    y        as the user gives it, and as `predict` returns it
+    targets  (rows, outputs) floats, which the kernel learns from
+    scores   (rows, width) floats, which leaves hold and ensembles combine
+    """
+
+    name: ClassVar[str]
+    criteria: ClassVar[tuple[str, ...]]
+    default_metric: ClassVar[str]
+    oob_attribute: ClassVar[str] = "oob_prediction_"
+    score_range: ClassVar[tuple[float, float]]
+
+    count: int  # of outputs
+
+    @property
+    def width(self) -> int:
+        return self.count
+
+    @property
+    def class_counts(self) -> tuple[int, ...]:
+        """By output, where scores are class shares."""
+        return ()
+
+    @property
+    def score_names(self) -> list[str]:
+        return [f"y{k}" for k in range(self.width)]
+
+    # From y to targets
+
+    as_table = staticmethod(as_table)
+
+    @classmethod
+    @abstractmethod
+    def learn(cls, table: NDArray[Any]) -> tuple[Self, Floats]:
+        """The task of a table from `as_table`, and its targets."""
+
+    @abstractmethod
+    def encode(self, table: NDArray[Any]) -> Floats:
+        """The targets of another such table."""
+
+    def decode(self, targets: Floats) -> NDArray[Any]:
+        return targets[:, 0] if self.count == 1 else targets
+
+    def merge(self, other: Self) -> Self:
+        """The task of two tables together."""
+        return self
+
+    # From scores to y
+
+    def choose(self, scores: Floats) -> Floats:
+        """The decisions, in the form of targets."""
+        return scores
+
+    def decide(self, scores: Floats) -> NDArray[Any]:
+        """What `predict` returns."""
+        return self.decode(self.choose(scores))
+
+    def by_output(self, scores: Floats) -> Floats:
+        """(rows, outputs, classes), as in scikit-learn's `tree_.value`."""
+        return scores[:, :, None]
+
+    def as_oob(self, scores: Floats) -> Floats:
+        """In the shape that scikit-learn gives the `oob_attribute`."""
+        return self.decide(scores)
+
+    # How good scores are
+
+    @abstractmethod
+    def metric(self, scores: Floats, targets: Floats, weights: Floats | None) -> float:
+        """The `default_metric`. Higher is better."""
+
+    @abstractmethod
+    def loss(self, decisions: Floats, targets: Floats) -> Floats:
+        """(rows, any): each row's errors, for decisions from `choose`."""
+
+    # In a file
+
+    def pack(self) -> State:
+        return {"count": self.count, "classes": []}
+
+    @classmethod
+    def unpack(cls, state: State) -> Self:
+        return cls(integer(state["count"], "the number of outputs", 1, limits.OUTPUTS))
+
+    def _check_outputs(self, table: NDArray[Any]) -> None:
+        if table.shape[1] != self.count:
+            raise ValueError(f"y has {table.shape[1]} outputs, but the model has {self.count}.")
