@@ -1,13 +1,15 @@
 """scikit-learn's own checks of its estimator protocol."""
 
+import inspect
 import pickle
 
+import numpy as np
 import pytest
 import sklearn.ensemble
 import sklearn.tree
 from sklearn.utils import get_tags
 from sklearn.utils.estimator_checks import parametrize_with_checks
-from support import sample
+from support import ALL, make, run_python, sample
 
 import bagwood
 
@@ -64,3 +66,37 @@ def test_the_tags_for_the_task_are_those_of_scikit_learns_class(name):
     ours, theirs = get_tags(small(name)), get_tags(getattr(module, name)())
     assert ours.classifier_tags == theirs.classifier_tags
     assert ours.regressor_tags == theirs.regressor_tags
+
+
+@pytest.mark.parametrize("name", ALL)
+def test_the_source_of_every_estimator_can_be_read(name):
+    assert f"class {name}(" in inspect.getsource(getattr(bagwood, name))
+
+
+def test_a_fitted_model_predicts_without_scikit_learn(tmp_path):
+    X, y = sample("Classifier")
+    model = make("RandomForestClassifier").fit(X, y)
+    model.save(tmp_path / "model")
+    script = """
+        import sys, pathlib, numpy as np
+        from bagwood.format.model_file import SavedModel
+        fitted = SavedModel.read(pathlib.Path("model")).fitted
+        print(fitted.scores(fitted.read(np.ones((1, 4))), 1).tolist(), "sklearn" in sys.modules)
+    """
+    expected = f"{model.predict_proba(np.ones((1, 4))).tolist()} False\n"
+    assert run_python(script, cwd=tmp_path) == expected
+
+
+def test_a_refit_during_a_prediction_does_not_mix_two_models():
+    X, y = sample("Classifier")
+    model = make("RandomForestClassifier").fit(X, y)
+    expected = model.predict(X)
+
+    class Refitting:
+        """Rows whose reading gives another thread its turn."""
+
+        def __array__(self, *args, **kwargs):
+            model.fit(X[:, :3], np.array(["a", "b"])[y % 2])
+            return X
+
+    assert (model.predict(Refitting()) == expected).all()

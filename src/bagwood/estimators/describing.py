@@ -9,6 +9,7 @@ import sklearn.tree
 
 from .. import exports
 from ..checks import State
+from ..format.versions import ADDED_PARAMETERS
 from ..model.fitted import Fitted
 from ..model.parts import Draws
 from .parameters import LIST
@@ -28,6 +29,9 @@ def describe(estimator: Any, fitted: Fitted | None = None) -> tuple[str, State]:
     if name not in exports.ESTIMATORS and _SKLEARN_TREES.get(name) is not kind:
         raise TypeError(f"loading runs no code, so it cannot make a {kind.__name__}")
     parameters = {key: _plain(value) for key, value in estimator.get_params(deep=False).items()}
+    for key, default in ADDED_PARAMETERS.items():
+        if parameters.get(key) == default:
+            del parameters[key]
     if parameters.get("estimator") is not None:
         inner_name, inner = describe(parameters["estimator"])
         parameters["estimator"] = {"class": inner_name, "parameters": inner}

@@ -14,14 +14,14 @@ from ..checks import integer, require
 from . import arrays
 from .atomic_write import replacing
 from .values import from_json, to_json
-from .versions import FORMAT, refuse_newer, reporting_damage
+from .versions import refuse_newer, reporting_damage
 
 MAGIC = b"\x89bagwood"
 HEADER = struct.Struct("<8sIQQ")  # magic, format, bytes of JSON, bytes of blocks
 CHECKSUM_SIZE = 32
 
 
-def write(path: Path, content: Any) -> None:
+def write(path: Path, content: Any, version: int = 1) -> None:
     """Raises TypeError, before anything is written, if the content is not plain."""
     found: list[NDArray[Any]] = []
     blocks: list[bytes] = []
@@ -30,12 +30,12 @@ def write(path: Path, content: Any) -> None:
     entries = [arrays.encode(array, blocks) for array in found]
     document = {"content": content, "arrays": entries, "blocks": [len(block) for block in blocks]}
     with replacing(path) as draft, draft.open("wb") as file:
-        file.writelines(seal(json.dumps(document, separators=(",", ":")).encode(), blocks))
+        file.writelines(seal(json.dumps(document, separators=(",", ":")).encode(), blocks, version))
 
 
-def seal(text: bytes, blocks: list[bytes]) -> list[bytes]:
+def seal(text: bytes, blocks: list[bytes], version: int = 1) -> list[bytes]:
     """The parts of a file, in order."""
-    parts = [HEADER.pack(MAGIC, FORMAT, len(text), sum(map(len, blocks))), text, *blocks]
+    parts = [HEADER.pack(MAGIC, version, len(text), sum(map(len, blocks))), text, *blocks]
     checksum = hashlib.sha256()
     for part in parts:
         checksum.update(part)

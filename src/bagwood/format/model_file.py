@@ -11,7 +11,7 @@ from ..model.fitted import Fitted
 from . import container
 from .state import pack, unpack
 from .tree_codec import expand, shrink
-from .versions import reporting_damage
+from .versions import refuse_unknown, reporting_damage, requirements, stamp
 
 RESULTS = ("oob_score_", "oob_prediction_", "oob_decision_function_")
 
@@ -23,23 +23,22 @@ class SavedModel:
     fitted: Fitted
     results: State
 
-    def content(self) -> State:
+    def write(self, path: Path) -> None:
+        """Raises TypeError, before anything is written, if a value is not plain."""
         state = pack(self.fitted)
-        return {
+        version, added = stamp(requirements(state, self.parameters))
+        content = {
             "bagwood": __version__,
             "class": self.name,
             "parameters": self.parameters,
             "state": state | {"trees": shrink(state["trees"])},
             "results": self.results,
         }
-
-    def write(self, path: Path) -> None:
-        """Raises TypeError, before anything is written, if a value is not plain."""
-        container.write(path, self.content())
+        container.write(path, content | added, version)
 
     @classmethod
     def read(cls, path: Path) -> "SavedModel":
-        content = container.read(path)
+        refuse_unknown(content := container.read(path), str(path))
         with reporting_damage(str(path)):
             state, parameters = content["state"], dict(content["parameters"])
             fitted = unpack(state | {"trees": expand(state["trees"])})
