@@ -38,12 +38,12 @@ class OobNodeEstimator:
         parts = []
         for t, (tree, rows, leaves) in enumerate(self._oob_leaves(trees, 0)):
             is_leaf = tree.nodes["left"] == 0
-            totals = _add_up(tree, leaves, self._row_sums(tree, rows))[is_leaf]
-            present = leaves if self.weights is None else leaves[self.weights[rows] > 0]
-            counts = np.bincount(present, minlength=len(is_leaf))[is_leaf].astype(np.uint32)
-            sums, weight = totals[:, :-1].ravel(), totals[:, -1].copy()
-            cells = np.flatnonzero(sums).astype(np.int64)
-            means = sums[cells] / weight[cells // trees.width]
+            leaves, n_leaves = (np.cumsum(is_leaf) - 1)[leaves], int(is_leaf.sum())
+            weights = np.ones(len(rows)) if self.weights is None else self.weights[rows]
+            counts = np.bincount(leaves[weights > 0], minlength=n_leaves).astype(np.uint32)
+            weight = np.bincount(leaves, weights, n_leaves).astype(float)
+            cells, sums = self._sum_targets(tree, rows, leaves, weights)
+            means = sums / weight[cells // trees.width]
             parts.append((counts, weight, cells + trees.leaf_start[t] * trees.width, means))
         return [np.concatenate(arrays) for arrays in zip(*parts, strict=True)]
 
@@ -75,6 +75,20 @@ class OobNodeEstimator:
             ):
                 rows = np.flatnonzero(leaves >= 0)
                 yield trees[t : t + 1], rows, leaves[rows]
+
+    def _sum_targets(
+        self, tree: Trees, rows: Indices, leaves: Indices, weights: Floats
+    ) -> tuple[NDArray[np.int64], Floats]:
+        """The places and values of the weighted sums that are not 0, in a (leaves, width) table."""
+        targets = self.targets[rows]
+        if tree.class_counts:
+            columns, targets = targets.astype(np.int64), np.ones(targets.shape)
+        else:
+            columns = np.arange(tree.width, dtype=np.int64)
+        places = (leaves[:, None] * tree.width + columns).ravel()
+        cells, place = np.unique(places, return_inverse=True)
+        sums = np.bincount(place, (targets * weights[:, None]).ravel(), len(cells))
+        return cells[sums != 0], sums[sums != 0]
 
     def _row_sums(self, tree: Trees, rows: Indices) -> Floats:
         """(rows, width + 1): each row's weighted target, one-hot for classes, and its weight."""

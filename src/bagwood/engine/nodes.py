@@ -7,9 +7,11 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 from scipy.special import entr, rel_entr
 
 from ..data.arrays import Floats, Indices
+from .class_shares import MANY_CLASSES, ClassShares
 from .kernel import core
 from .trees import FLAG_BITS, MISSING_RIGHT, NODE, SPLIT, UNSEEN_RIGHT, Trees
 
@@ -26,7 +28,7 @@ class NodeTable:
     unseen_right: NDArray[np.bool_]
     rows: Indices
     weight: Floats
-    value: Floats  # (nodes, width)
+    value: Floats | ClassShares  # (nodes, width); index it by nodes, or by [:] for all
     impurity: Floats
 
     @classmethod
@@ -36,8 +38,12 @@ class NodeTable:
         leaf = nodes["left"] == 0
         left = np.where(leaf, -1, np.arange(len(nodes)) + nodes["left"])
         weight = sum_leaves(tree, tree.leaf_weight)
+        value: Floats | ClassShares
         if len(tree.node_value):
             value, impurity = tree.node_value, tree.node_impurity
+        elif has_many_classes(tree):
+            value = class_shares(tree, weight, *_leaf_shares(tree))
+            impurity = value.sums(_TERMS[tree.criterion]) / tree.n_outputs
         else:
             leaf_values = tree.leaf_values()
             # Measured from one leaf, so that a large common offset does not drown the differences.
@@ -65,10 +71,7 @@ class NodeTable:
 
     def generations(self) -> list[Indices]:
         """The nodes at each depth, with siblings adjacent."""
-        generations = [np.zeros(1, np.intp)]
-        while len(parents := generations[-1][self.left[generations[-1]] >= 0]):
-            generations.append(np.column_stack([self.left[parents], self.right[parents]]).ravel())
-        return generations
+        return _generations(self.left, self.right)
 
     def importances(self, n_columns: int) -> Floats:
         """The impurity that each column's splits remove, as a share of the root's weight."""
@@ -88,28 +91,60 @@ class NodeTable:
         nodes["test"][split] = (self.column << FLAG_BITS | flags)[order[split]]
         nodes["threshold"] = self.threshold[order]
 
-        values = self.value[leaves]
+        codes: NDArray[Any]
         if like.scalar:
-            codes, pooled = values[:, 0], np.zeros(len(leaves), bool)
+            codes, pool = self.value[leaves][:, 0], np.empty((0, 1))
         else:
-            pure = (np.count_nonzero(values, axis=1) == 1) & (values.max(axis=1) == 1)
-            pooled = ~pure if len(like.class_counts) == 1 else np.ones(len(leaves), bool)
-            codes = np.where(pooled, -np.cumsum(pooled), values.argmax(axis=1))
+            codes, pool = leaf_codes(rows_of(self.value, leaves), pure=len(like.class_counts) == 1)
         nodes["threshold"][~split] = codes
         inner = order if keep_inner else order[:0]
         return replace(
             like,
             node_count=np.array([len(nodes)], np.uint32),
-            value_count=np.array([pooled.sum()], np.uint32),
+            value_count=np.array([len(pool)], np.uint32),
             depth=np.array([len(generations) - 1], np.uint32),
             nodes=nodes,
-            values=values[pooled],
+            values=pool,
             leaf_rows=self.rows[leaves].astype(np.uint32),
             leaf_weight=self.weight[leaves],
             leaf_impurity=self.impurity[leaves[:0] if keep_inner or like.class_counts else leaves],
             node_value=self.value[inner],
             node_impurity=self.impurity[inner],
         )
+
+
+def has_many_classes(trees: Trees) -> bool:
+    return sum(trees.class_counts) > MANY_CLASSES
+
+
+def class_shares(
+    tree: Trees, weight: Floats, leaves: Indices, classes: Indices, shares: Floats
+) -> ClassShares:
+    """From each node's weight, and the leaves' shares that are not 0. Leaves count from 0."""
+    steps = tree.nodes["left"]
+    left = np.where(steps == 0, -1, np.arange(len(steps)) + steps)
+    places = np.flatnonzero(steps == 0)[leaves], classes
+    own = sparse.csr_array((shares, places), (len(steps), tree.width))
+    return ClassShares(left, _generations(left, left + 1), weight, own)
+
+
+def rows_of(value: Floats | ClassShares, nodes: Indices) -> Floats | sparse.csr_array:
+    """`value[nodes]`, but sparse where there are many classes."""
+    return value.of(nodes) if isinstance(value, ClassShares) else value[nodes]
+
+
+def leaf_codes(values: Floats | sparse.csr_array, *, pure: bool) -> tuple[Indices, Floats]:
+    """For leaves with these values, what each one's node holds and the tree's `values`: see NODE.
+    With `pure`, a leaf whose one value is 1 holds just the place of that."""
+    cells = sparse.csr_array(values)
+    lone = np.flatnonzero((np.diff(cells.indptr) == 1) & pure)
+    lone = lone[cells.data[cells.indptr[lone]] == 1]
+    pooled = np.ones(values.shape[0], bool)
+    pooled[lone] = False
+    codes = -np.cumsum(pooled)
+    codes[lone] = cells.indices[cells.indptr[lone]]
+    pool = values[np.flatnonzero(pooled)]
+    return codes, pool if isinstance(pool, np.ndarray) else pool.toarray()
 
 
 def sum_subtrees(trees: Trees, by_node: NDArray[Any]) -> Floats:
@@ -153,6 +188,32 @@ def importances(trees: Trees, weights: Floats | None = None) -> Floats:
 
 def shares(amounts: Floats) -> Floats:
     return amounts / (amounts.sum() or 1)
+
+
+def _generations(left: Indices, right: Indices) -> list[Indices]:
+    generations = [np.zeros(1, np.intp)]
+    while len(parents := generations[-1][left[generations[-1]] >= 0]):
+        generations.append(np.column_stack([left[parents], right[parents]]).ravel())
+    return generations
+
+
+def _leaf_shares(tree: Trees) -> tuple[Indices, Indices, Floats]:
+    """The leaf, class and size of each share that is not 0."""
+    codes = tree.nodes["threshold"][tree.nodes["left"] == 0].astype(np.intp)
+    pure, mixed = np.flatnonzero(codes >= 0), np.flatnonzero(codes < 0)
+    pool = sparse.csr_array(tree.values)[-1 - codes[mixed]].tocoo()
+    return (
+        np.concatenate([pure, mixed[pool.row]]),
+        np.concatenate([codes[pure], pool.col]),
+        np.concatenate([np.ones(len(pure)), pool.data]),
+    )
+
+
+# What one class adds to a node's impurity, from its share.
+_TERMS: dict[str, Callable[[Floats], Floats]] = {
+    "gini": lambda share: share * (1 - share),
+    "entropy": lambda share: entr(share) / np.log(2),
+}
 
 
 def _gini(tree: Trees, weight: Floats, value: Floats) -> Floats:

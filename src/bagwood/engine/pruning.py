@@ -1,6 +1,7 @@
 """Minimal cost-complexity pruning (Breiman, Friedman, Olshen and Stone, 1984)."""
 
 from dataclasses import replace
+from heapq import heapify, heappop, heappush
 
 import numpy as np
 
@@ -26,14 +27,20 @@ def prune(tree: Trees, alpha: float) -> Trees:
 
 def pruning_path(tree: Trees) -> tuple[Floats, Floats]:
     """The alpha at which each weakest link is cut, and the leaves' impurity after it."""
-    table, parent = NodeTable.of(tree), parents(tree)
+    table, parent = NodeTable.of(tree), parents(tree).tolist()
     cost = table.weight / table.weight[0] * table.impurity
     leaf = table.left < 0
     below, n_leaves = sum_leaves(tree, cost[leaf]), sum_leaves(tree, np.ones(leaf.sum()))
     strength = np.where(leaf, np.inf, (cost - below) / np.maximum(n_leaves - 1, 1))
     alphas, impurities = [0.0], [below[0]]
+    # Each split has an entry that is no greater than its strength, which a cut below it raises.
+    queue = list(zip(strength[~leaf].tolist(), table.splits.tolist(), strict=True))
+    heapify(queue)
     while np.isfinite(strength[0]):
-        node = int(strength.argmin())
+        entry, node = heappop(queue)
+        if entry < strength[node]:
+            heappush(queue, (float(strength[node]), node))
+            continue
         alphas.append(max(strength[node], alphas[-1]))
         removed = [node]
         for split in removed:
@@ -41,9 +48,15 @@ def pruning_path(tree: Trees) -> tuple[Floats, Floats]:
             removed += [k for k in (table.left[split], table.right[split]) if strength[k] < np.inf]
         extra, fewer = cost[node] - below[node], n_leaves[node] - 1
         below[node] = cost[node]
+        path = []
         while (node := parent[node]) >= 0:
-            below[node] += extra
-            n_leaves[node] -= fewer
-            strength[node] = (cost[node] - below[node]) / (n_leaves[node] - 1)
+            path.append(node)
+        above = np.array(path, np.intp)
+        below[above] += extra
+        n_leaves[above] -= fewer
+        before = strength[above]
+        strength[above] = after = (cost[above] - below[above]) / (n_leaves[above] - 1)
+        for node in above[after < before].tolist():  # by rounding
+            heappush(queue, (float(strength[node]), node))
         impurities.append(below[0])
     return np.array(alphas), np.array(impurities)

@@ -89,26 +89,29 @@ class TreeStructure:
     @cached_property
     def value(self) -> Floats:
         """(nodes, outputs, classes): class shares, or in regression the value."""
-        return read_only(self._task.by_output(self._table.value))
-
-    @property
-    def oob_count(self) -> NDArray[np.intp]:
-        """How many of the tree's out-of-bag rows reach each node."""
-        return self._estimates[0]
-
-    @property
-    def oob_value(self) -> Floats:
-        """Like `value`, from those rows; NaN where there are none."""
-        return self._estimates[1]
+        return read_only(self._by_output(self._table.value[:]))
 
     @cached_property
-    def _estimates(self) -> tuple[NDArray[np.intp], Floats]:
+    def oob_count(self) -> NDArray[np.intp]:
+        """How many of the tree's out-of-bag rows reach each node."""
+        return read_only(self._posteriors().counts(self._tree))
+
+    @cached_property
+    def oob_value(self) -> Floats:
+        """Like `value`, from those rows; NaN where there are none."""
+        estimates = self._posteriors().estimates(self._tree)[:]
+        estimates[self.oob_count == 0] = np.nan
+        return read_only(self._by_output(estimates))
+
+    def _posteriors(self) -> Posteriors:
         if (posteriors := self._fitted.find(Posteriors)) is None:
             raise AttributeError(
                 'oob_count and oob_value need an ensemble fitted with leaf_estimate="oob".'
             )
-        counts, estimates = posteriors.by_node(self._tree)
-        return read_only(counts), read_only(self._task.by_output(estimates))
+        return posteriors
+
+    def _by_output(self, values: Floats) -> Floats:
+        return values[:, None] if self.n_outputs == 1 else self._task.by_output(values)
 
     def left_levels(self, node: int) -> list[Level]:
         """List the levels that a split on a category sends left.
@@ -154,7 +157,7 @@ class TreeStructure:
         -------
         ndarray of shape (n_rows, max_n_classes) or (n_rows, n_outputs, max_n_classes)
         """
-        values = self.value[self.apply(X)]
+        values = self._by_output(self._table.value[self.apply(X)])
         return values[:, 0] if self.n_outputs == 1 else values
 
     def decision_path(self, X: Any) -> sparse.csr_matrix:

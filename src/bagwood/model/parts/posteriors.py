@@ -4,9 +4,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 from ...data.arrays import Floats, Indices
-from ...engine.nodes import parents, sum_leaves
+from ...engine.batches import batches
+from ...engine.class_shares import ClassShares
+from ...engine.nodes import class_shares, has_many_classes, leaf_codes, parents, rows_of, sum_leaves
 from ...engine.trees import Trees
 from .part import ArrayPart, require
 
@@ -43,15 +46,23 @@ class Posteriors(ArrayPart):
         cells = self.cells[own] - first * trees.width
         return Posteriors(self.rows[first:end], self.weight[first:end], cells, self.values[own])
 
-    def by_node(self, tree: Trees) -> tuple[Indices, Floats]:
-        """Each node's count and (nodes, width) estimate, which is NaN if it is uncounted."""
+    def counts(self, tree: Trees) -> Indices:
+        """How many out-of-bag rows reach each node."""
+        return sum_leaves(tree, self.rows).astype(np.intp)
+
+    def estimates(self, tree: Trees) -> Floats | ClassShares:
+        """(nodes, width). That of an uncounted node means nothing."""
+        weight = sum_leaves(tree, self.weight)
+        if has_many_classes(tree):
+            leaves, classes = np.divmod(self.cells, tree.width)
+            return class_shares(tree, weight, leaves, classes, self.values)
         means = np.zeros((len(self.rows), tree.width))
         means.flat[self.cells] = self.values
         sums = sum_leaves(tree, means * self.weight[:, None])
         with np.errstate(invalid="ignore"):
-            estimates = sums / sum_leaves(tree, self.weight)[:, None]
+            estimates = sums / weight[:, None]
         estimates[np.flatnonzero(tree.nodes["left"] == 0)[self.rows > 0]] = means[self.rows > 0]
-        return sum_leaves(tree, self.rows).astype(np.intp), estimates
+        return estimates
 
     def voters(self, trees: Trees, *, climb: bool, hard: bool) -> Trees:
         """The same splits, with leaves that hold their estimate and then 0, or else abstain: zeros
@@ -59,31 +70,39 @@ class Posteriors(ArrayPart):
         parts = []
         for t in range(len(trees)):
             tree = trees[t : t + 1]
-            counts, estimates = self.of_tree(trees, t).by_node(tree)
+            own = self.of_tree(trees, t)
+            counts = own.counts(tree)
             sources = np.flatnonzero(tree.nodes["left"] == 0)
             if climb and counts[0]:
                 parent = parents(tree)
                 while (uncounted := counts[sources] == 0).any():
                     sources[uncounted] = parent[sources[uncounted]]
-            values = tree.votes(estimates) if hard else estimates
-            parts.append(_voter(tree, values, np.where(counts[sources], sources, -1)))
+            sources[counts[sources] == 0] = -1
+            parts.append(_voter(tree, own.estimates(tree), sources, hard))
         return Trees.join(parts)
 
 
-def _voter(tree: Trees, by_node: Floats, sources: Indices) -> Trees:
+def _voter(tree: Trees, by_node: Floats | ClassShares, sources: Indices, hard: bool) -> Trees:
     """One tree whose leaves answer as these nodes do, or abstain for -1."""
-    used, place = np.unique(sources, return_inverse=True)
-    values = np.column_stack([by_node[used], np.zeros(len(used))])
-    values[used < 0] = np.arange(tree.width + 1) == tree.width
-    pooled = (np.count_nonzero(values, axis=1) != 1) | (values.max(axis=1) != 1)
-    codes = np.where(pooled, -np.cumsum(pooled), values.argmax(axis=1))
+    used, place = np.unique(np.append(sources, -1), return_inverse=True)
+    values = sparse.csr_array(rows_of(by_node, used[1:]))
+    values = _votes(tree, values) if hard else values
+    values.resize(len(used) - 1, tree.width + 1)
+    codes, pool = leaf_codes(values, pure=True)
     nodes = tree.nodes.copy()
-    nodes["threshold"][nodes["left"] == 0] = codes[place]
+    nodes["threshold"][nodes["left"] == 0] = np.append(tree.width, codes)[place[:-1]]
     return replace(
         tree,
         n_outputs=tree.width + 1,
         class_counts=(),
         nodes=nodes,
-        values=values[pooled],
-        value_count=np.array([pooled.sum()], np.uint32),
+        values=pool,
+        value_count=np.array([len(pool)], np.uint32),
     )
+
+
+def _votes(tree: Trees, shares: sparse.csr_array) -> sparse.csr_array:
+    """`Trees.votes`, for sparse shares."""
+    parts = batches(shares.shape[0], 16 * tree.width)
+    votes = [sparse.csr_array(tree.votes(shares[part].toarray())) for part in parts]
+    return sparse.vstack(votes, format="csr") if votes else shares
