@@ -85,6 +85,31 @@ def test_levels_in_an_array_whether_seen_by_a_tree_or_not(kind, n_levels):
     check(model.fit(X[:500], random.integers(5, size=500)), X)
 
 
+@pytest.mark.parametrize(
+    "model",
+    [
+        bw.RandomForestRegressor(3),
+        bw.ExtraTreesClassifier(3, min_samples_leaf=3),
+        bw.RandomForestClassifier(3, leaf_estimate="oob"),
+        bw.AdaBoostClassifier(bw.DecisionTreeClassifier(max_depth=7), n_estimators=6),
+    ],
+)
+def test_many_levels_are_looked_up_and_keep_the_graph_small(model):
+    random = np.random.default_rng(0)
+    shop, kind = random.integers(1000, size=9000), random.choice(["a", "b", None], 9000)
+    X = pd.DataFrame({"shop": shop, "kind": kind, "x": random.normal(size=9000)})
+    y = np.digitize(random.normal(size=1000)[shop] + X.x + (kind == "a"), [-1, 0, 1])
+    X["shop"] = X.shop.mask(X.index % 17 == 0)
+    X.loc[8000::5, "shop"] = 5000
+    model.set_params(random_state=0)
+    training = X[:8000], y[:8000], 1 + random.random(8000)  # with weights, so that no classes tie
+    as_numbers = bw.to_onnx(model.fit(*training)).ByteSize()
+    exported = bw.to_onnx(model.set_params(categorical_features=[0]).fit(*training))
+    assert "GatherND" in {node.op_type for node in exported.graph.node}
+    assert exported.ByteSize() < 2 * as_numbers + 50_000
+    assert_predicts_as(model, X, in_onnxruntime(exported, feed(X)))
+
+
 def test_one_class_a_constant_zero_and_an_empty_category():
     X = pd.DataFrame({"a": np.arange(6.0), "b": pd.Categorical([None] * 6)})
     check(bw.RandomForestClassifier(2).fit(X, ["only"] * 6), X)

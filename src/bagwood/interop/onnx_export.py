@@ -12,7 +12,7 @@ from ..estimators.base import Model, fitted_of
 from ..model.combine import Additive, MeanOfCounted, WeightedVote
 from ..model.fitted import Fitted
 from ..tasks import Classification, Task
-from .onnx_trees import FIRST_LEVEL, UNSEEN_LEVEL, Splits
+from .onnx_trees import FIRST_LEVEL, NO_LEVEL, UNSEEN_LEVEL, Splits
 
 if TYPE_CHECKING:
     from onnx import ModelProto
@@ -51,9 +51,17 @@ def to_onnx(model: Any, *, missing_text: str = "") -> "ModelProto":
     fitted = _exportable(model)
     graph = Graph(fitted.schema.names or ())
     matrix, features = _read_columns(graph, fitted.schema, missing_text)
+    n_inputs = int(features.max()) + 1
 
     def sums(trees: Any, weights: Any = None) -> str:
-        return graph.apply("TreeEnsemble", matrix, **Splits(trees).attributes(features, weights))
+        splits = Splits(trees)
+        attributes = splits.attributes(features, n_inputs, weights)
+        parts = [matrix]
+        for j in splits.looked_up:
+            level = graph.columns(matrix, features[j], features[j] + 1)
+            parts += _look_up(graph, level, splits.places(j))
+        whole = graph.apply("Concat", *parts, axis=1) if splits.looked_up else matrix
+        return graph.apply("TreeEnsemble", whole, **attributes)
 
     combine, width = fitted.combine, fitted.task.width
     if isinstance(combine, Additive):
@@ -102,7 +110,7 @@ def _read_columns(graph: "Graph", schema: Schema, missing_text: str) -> tuple[st
             parts[j] = _number_levels(graph, parts[j], _keys(schema, j, missing_text))
     else:
         X = graph.input(graph.fresh("X"), schema.dtype, n_columns)
-        parts = [X if schema.dtype == "float64" else graph.as_double(X)]
+        parts = [X if schema.dtype == "float64" else graph.cast(X, float)]
         for j in schema.levels:
             features[j] = n_columns + len(parts) - 1
             column = graph.columns(parts[0], j, j + 1)
@@ -130,6 +138,14 @@ def _number_levels(graph: "Graph", column: str, keys: NDArray[Any]) -> str:
     return graph.apply(
         "LabelEncoder", column, keys_tensor=keys, values_tensor=numbers, default_tensor=unseen
     )
+
+
+def _look_up(graph: "Graph", level: str, places: NDArray[Any]) -> list[str]:
+    """Each row's place in each tree's order of levels: with an unseen level first, and last."""
+    level = graph.apply("Where", graph.apply("IsNaN", level), float(NO_LEVEL), level)
+    row = graph.cast(graph.apply("Sub", level, float(UNSEEN_LEVEL)), np.int64)
+    first = graph.cast(graph.apply("GatherND", places, row), float)
+    return [first, graph.apply("Where", graph.apply("Less", first, 0.0), float(len(places)), first)]
 
 
 def _mean_of_counted(graph: "Graph", counted: str, nearest: str, n_trees: int, width: int) -> str:

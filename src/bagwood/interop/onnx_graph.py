@@ -54,8 +54,8 @@ class Graph:
                 node.attribute.append(helper.make_attribute(key, tensor))
         return result
 
-    def as_double(self, value: str) -> str:
-        return self.apply("Cast", value, to=onnx.TensorProto.DOUBLE)
+    def cast(self, value: str, dtype: Any) -> str:
+        return self.apply("Cast", value, to=helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
 
     def columns(self, value: str, first: int, end: int) -> str:
         return self.apply("Slice", value, *np.array([[first], [end], [1]], np.int64))
