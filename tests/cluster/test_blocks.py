@@ -7,6 +7,7 @@ import dask.array as da
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
+import pyarrow.parquet as pq
 import pytest
 from distributed import futures_of
 from sklearn.base import clone
@@ -103,6 +104,42 @@ def test_partitions_agree_on_the_schema_of_a_local_fit(client, table, tmp_path):
         assert other.oob_score_ == model.oob_score_
     with pytest.raises(ValueError):
         bagwood.OutOfBag(model, frame.drop(columns="label"), frame["label"])
+
+
+def test_only_the_columns_in_use_are_read(client, tmp_path):
+    path, values = tmp_path / "t.parquet", np.arange(40.0)
+    pd.DataFrame({"x": values, "y": values, "spare": values}).to_parquet(path)
+    spare = pq.read_metadata(path).row_group(0).column(2)
+    with path.open("r+b") as file:  # so that reading this column fails
+        file.seek(spare.dictionary_page_offset)
+        file.write(bytes(spare.total_compressed_size))
+    table = dd.read_parquet(path)
+    model = bagwood.dask.fit(RandomForestRegressor(2), table[["x"]], table["y"], client)
+    assert model.score(pd.DataFrame({"x": values}), values) > 0.9
+    assert len(bagwood.dask.predict(model, table).compute()) == 40
+
+
+def test_rows_stay_paired_however_they_are_partitioned(client):
+    frame = pd.DataFrame({"x": np.arange(90), "y": np.arange(90), "key": np.arange(90) % 7})
+    shuffled = dd.from_pandas(frame, 3).shuffle("key")
+    for X, y in (
+        (dd.from_pandas(frame[["x"]], 2), from_parts(frame[:10], frame[10:])["y"]),
+        (shuffled[["x"]], shuffled["y"]),
+        (shuffled[["x"]], shuffled["y"].repartition(npartitions=2)),
+    ):
+        with start_job(client) as job:
+            parts = job.gather(job.compute(pair_up(job, X, y, None)))
+        assert sum(len(labels) for _, labels, _ in parts) == 90
+        for rows, labels, _ in parts:
+            np.testing.assert_array_equal(rows["x"], labels)
+
+
+def test_an_identifier_is_judged_by_all_the_rows(client):
+    X, forest = np.arange(2400.0)[:, None], RandomForestClassifier(1, max_depth=1)
+    bagwood.dask.fit(forest, da.from_array(X, 1200), np.arange(2400) % 1100, client)
+    assert len(forest.classes_) == 1100
+    with pytest.raises(ValueError, match="2,400 distinct labels in 2,400 rows"):
+        bagwood.dask.fit(forest, da.from_array(X, 800), np.arange(2400), client)
 
 
 def test_other_learners_and_several_outputs(client):

@@ -5,6 +5,7 @@ import pickle
 
 import numpy as np
 import polars as pl
+from distributed.protocol import dumps, loads, to_serialize
 from polars.testing import assert_frame_equal, assert_series_equal
 
 from bagwood.dask.payload import Payload
@@ -17,6 +18,14 @@ def test_arrays_arrive_aligned_and_writable():
     arrived = pickle.loads(head, buffers=as_from_a_socket).content
     np.testing.assert_array_equal(arrived, array)
     assert arrived.flags.aligned and arrived.flags.writeable
+
+
+def test_a_large_array_is_not_copied_on_arrival():
+    array = np.arange(2.0**18)
+    frames = [bytearray(x) for x in dumps(to_serialize(Payload(array)))]
+    arrived = loads(frames).content
+    np.testing.assert_array_equal(arrived, array)
+    assert np.shares_memory(arrived, np.frombuffer(frames[-1], np.uint8))
 
 
 def test_polars_data_travels_without_its_own_pickling(monkeypatch):

@@ -31,6 +31,15 @@ def test_a_frame_keeps_its_index(client, table, forest, leftovers):
     assert lazy.assign(label=labels)["label"].compute().tolist() == forest.predict(X).tolist()
 
 
+def test_classes_that_are_numbers_name_columns_and_go_to_parquet(table, tmp_path):
+    X, _, amount = table
+    model = RandomForestClassifier(2).fit(X, (amount > 0).astype(int))
+    shares = bagwood.dask.predict_proba(model, dd.from_pandas(X, 2))
+    shares.to_parquet(tmp_path)
+    for found in (shares[1].compute(), pd.read_parquet(tmp_path)["1"]):
+        np.testing.assert_array_equal(found, model.predict_proba(X)[:, 1])
+
+
 def test_arrays_with_several_outputs_and_unknown_lengths(client):
     X = np.random.default_rng(0).normal(size=(90, 3))
     model = RandomForestClassifier(5).fit(

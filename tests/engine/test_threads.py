@@ -18,6 +18,7 @@ from support import ALL, answers, make, run_python, sample
 
 import bagwood
 from bagwood.engine import kernel
+from bagwood.engine.threads import count_threads
 from bagwood.estimators.base import adopt, fitted_of
 
 
@@ -29,7 +30,7 @@ def test_threads_change_no_bit(name, monkeypatch):
     X[::7, 0], X[:, 3] = np.nan, X[:, 3].round()
     weights = np.random.default_rng(0).random(len(y))
     size = {} if name.startswith("Decision") else {"n_estimators": 2}
-    monkeypatch.setattr(kernel, "_usable_cores", lambda: 5)
+    monkeypatch.setattr("bagwood.engine.threads._usable_cores", lambda: 5)
     results = []
     for threads in "125":
         monkeypatch.setenv("OMP_NUM_THREADS", threads)
@@ -43,9 +44,9 @@ def test_threads_change_no_bit(name, monkeypatch):
     [(None, "", 8), (None, "3", 3), (None, "4,2", 4), (None, "99", 8), (-2, "1", 7), (2, "1", 2)],
 )
 def test_the_number_of_threads(n_jobs, allowed, threads, monkeypatch):
-    monkeypatch.setattr(kernel, "_usable_cores", lambda: 8)
+    monkeypatch.setattr("bagwood.engine.threads._usable_cores", lambda: 8)
     monkeypatch.setenv("OMP_NUM_THREADS", allowed)
-    assert kernel.count_threads(n_jobs) == threads
+    assert count_threads(n_jobs) == threads
 
 
 @pytest.mark.skipif(not kernel.core.has_avx2(), reason="only one build runs here")

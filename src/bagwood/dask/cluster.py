@@ -1,5 +1,6 @@
 """One job's use of a cluster: who the workers are, what they are sent, and clearing up after."""
 
+import os
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
@@ -7,6 +8,7 @@ from importlib import import_module
 from logging import ERROR
 from typing import Any
 
+import dask
 from dask.delayed import Delayed
 from distributed import Client, Future, LocalCluster, as_completed, get_client
 
@@ -121,10 +123,23 @@ class Job:
 
 
 @contextmanager
+def _restoring_environment() -> Iterator[None]:
+    """Remove what Dask's nannies set in this process, or later children would have one thread."""
+    names = {*dask.config.get("distributed.nanny.pre-spawn-environ"), "PYTHONHASHSEED"}
+    absent = names - os.environ.keys()
+    try:
+        yield
+    finally:
+        for name in absent:
+            os.environ.pop(name, None)
+
+
+@contextmanager
 def start_job(client: Client | None, *, processes: bool = True) -> Iterator[Job]:
     """A job on this client, or on the current one, or on a loopback cluster that ends with it."""
     with ExitStack() as stack:
         if client is None and (client := current_client()) is None:
+            stack.enter_context(_restoring_environment())
             cluster = stack.enter_context(local_cluster(processes=processes, silence_logs=ERROR))
             client = stack.enter_context(Client(cluster, set_as_default=False))
         if not isinstance(client, Client):

@@ -3,10 +3,12 @@
 from dataclasses import fields, replace
 from typing import Any
 
+import numpy as np
 from distributed import Future, get_worker
 from sklearn import config_context, get_config
 
 from ..engine.kernel import naming_infinity
+from ..engine.threads import threads_of_task
 from ..fitting.plan import FitPlan, TreePlan
 from ..model.learners import Members, join
 from ..progress import Progress
@@ -28,7 +30,7 @@ class ClusterMake:
     def __call__(self, plan: FitPlan, members: range, progress: Progress) -> Members:
         job, threads = self._job, self._job.threads()
         if self._sent is None or self._sent[0].data is not plan.data:
-            self._sent = plan, job.send(plan)
+            self._sent = plan, job.send(_as_read(plan))
         first, payload = self._sent
         # Tuning tries other settings on the same data, and only those travel again.
         values = {field.name: getattr(plan, field.name) for field in fields(plan)}
@@ -48,6 +50,16 @@ class ClusterMake:
         return join([parts[at] for at in sorted(parts)])
 
 
+def _as_read(plan: FitPlan) -> FitPlan:
+    """The plan with X laid out as its trees read it, so that no worker needs a second copy."""
+    X = plan.data.X
+    if not (isinstance(plan, TreePlan) and isinstance(X, np.ndarray)):
+        return plan
+    if X.flags.f_contiguous and not plan.settings.random_cuts:
+        return plan
+    return replace(plan, data=replace(plan.data, X=np.ascontiguousarray(X)))
+
+
 def split(members: range, n_rows: int, n_threads: int) -> list[range]:
     """Runs of members, one for each task."""
     step = min(len(members) // (TASKS_PER_THREAD * max(n_threads, 1)), ROWS_PER_TASK // n_rows) or 1
@@ -55,11 +67,12 @@ def split(members: range, n_rows: int, n_threads: int) -> list[range]:
 
 
 def make(plan: FitPlan, members: range, config: dict[str, Any]) -> Members:
-    """On a worker, with one thread, under the client's configuration of scikit-learn."""
+    """On a worker, under the client's configuration of scikit-learn."""
     if isinstance(plan, TreePlan):
         # The first task ranks the data. The worker's other tasks wait, so it takes their threads.
         with naming_infinity(plan.data.schema, plan.data.X):
             plan.data.grower.rank(plan.settings, get_worker().state.nthreads)
+        return plan.make(members, threads_of_task() or 1)
     with config_context(**config):
         return plan.make(members, 1)
 

@@ -11,6 +11,7 @@ from typing import Any
 import dask
 import dask.array as da
 import numpy as np
+from dask.base import collections_to_expr
 from dask.delayed import Delayed
 from numpy.typing import NDArray
 from scipy import sparse
@@ -18,12 +19,13 @@ from scipy import sparse
 from .. import limits
 from ..data.arrays import Floats
 from ..data.columns import Kind
+from ..data.labels import as_codes
 from ..data.schema import Schema, sort_levels
 from ..data.tables import as_values
 from ..data.weights import as_weights
 from ..model.training import Reader
 from ..progress import progress_bar
-from ..tasks import Task
+from ..tasks import Classification, Task
 from .cluster import Job
 from .payload import Payload
 
@@ -34,6 +36,7 @@ def pair_up(job: Job, X: Any, y: Any, sample_weight: Any) -> list[Delayed]:
     """A delayed `Partition` for each of X's. Rows are matched by position."""
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    X, y, sample_weight = _simplify_together(X, y, sample_weight)
     tables = split_rows(X)
     lengths = cache(lambda: _count_rows(job, X, tables))
 
@@ -44,8 +47,8 @@ def pair_up(job: Job, X: Any, y: Any, sample_weight: Any) -> list[Delayed]:
         if not dask.is_dask_collection(values):
             values = np.atleast_1d(as_values(values))
             parts, own = [job.send(values)], [len(values)]
-        elif is_frame(X) and is_frame(values) and X.npartitions == values.npartitions:
-            return split_rows(values)  # as columns of one frame are; lengths are checked when read
+        elif _are_columns_of_one_frame(X, values):
+            return split_rows(values)  # their lengths are checked when they are read
         else:
             parts = split_rows(values)
             own = _count_rows(job, values, parts)
@@ -55,6 +58,27 @@ def pair_up(job: Job, X: Any, y: Any, sample_weight: Any) -> list[Delayed]:
 
     rows = zip(tables, alike(y, "y"), alike(sample_weight, "sample_weight"), strict=True)
     return [dask.delayed(_together)(*parts) for parts in rows]
+
+
+def _simplify_together(*inputs: Any) -> list[Any]:
+    """Dask frames that read only the columns that some of them need. Other inputs stay as they are.
+
+    Simplified one by one, X and y would each get a shuffle of its own, with its own order of rows.
+    """
+    if not (frames := list(filter(is_frame, inputs))):
+        return list(inputs)
+    from dask.dataframe.dask_expr import new_collection
+
+    simple = map(new_collection, collections_to_expr(frames).simplify().operands)
+    return [next(simple) if is_frame(each) else each for each in inputs]
+
+
+def _are_columns_of_one_frame(X: Any, values: Any) -> bool:
+    if not (is_frame(X) and is_frame(values) and X.npartitions == values.npartitions):
+        return False
+    from dask.dataframe.dask_expr._expr import are_co_aligned
+
+    return bool(are_co_aligned(X.expr, values.expr))
 
 
 def is_frame(X: Any) -> bool:
@@ -106,6 +130,7 @@ class Survey:
     schema: Schema
     task: Task
     empty: frozenset[int]  # columns with no value at all, whose kind is still open
+    n_rows: int
 
     def merge(self, other: "Survey") -> "Survey":
         ours, theirs = self.schema, other.schema
@@ -127,7 +152,8 @@ class Survey:
         limits.check(sum(map(len, levels.values())), limits.LEVELS, "Levels of all categories")
         dtype = np.promote_types(ours.dtype, theirs.dtype).name
         schema = Schema(ours.names, tuple(kinds), levels, theirs.origins | ours.origins, dtype)
-        return Survey(schema, self.task.merge(other.task), self.empty & other.empty)
+        task, empty = self.task.merge(other.task), self.empty & other.empty
+        return Survey(schema, task, empty, self.n_rows + other.n_rows)
 
 
 def _unite(levels: tuple[Any, ...], others: tuple[Any, ...]) -> tuple[Any, ...]:
@@ -153,6 +179,8 @@ def survey(
         raise ValueError("X has no rows.")
     if not any(counts):
         raise ValueError("Every row has weight zero under sample_weight.")
+    if isinstance(whole.task, Classification):
+        whole.task.check_labels_repeat(whole.n_rows)
     return whole, counts
 
 
@@ -167,10 +195,13 @@ def _survey(sent: Payload[Reader], partition: Partition, at: int) -> tuple[Surve
         if np.isinf(matrix).any():
             raise schema.infinity_error(matrix)
         table = reader.task.as_table(y, len(X), multiple=reader.multiple_outputs, warn=False)
-        task, _ = reader.task.learn(table)
+        if issubclass(reader.task, Classification):  # only all the rows can show an identifier
+            task: Task = reader.task.of(tuple(as_codes(labels)[0] for labels in table.T))
+        else:
+            task, _ = reader.task.learn(table)
         count = np.count_nonzero(read_weights(weights, len(X)))
     empty = np.flatnonzero(np.isnan(matrix).all(axis=0))
-    return Survey(schema, task, frozenset(empty.tolist())), int(count)
+    return Survey(schema, task, frozenset(empty.tolist()), len(X)), int(count)
 
 
 def read_weights(weights: Any, n_rows: int) -> Floats:

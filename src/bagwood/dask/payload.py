@@ -11,11 +11,14 @@ import dask
 import numpy as np
 from distributed import Client, Future
 from narwhals.dependencies import is_polars_dataframe, is_polars_series
+from numpy.typing import NDArray
 
 import bagwood
 
 T = TypeVar("T")
 _State = tuple[str, str, int, list[Any] | None]
+
+LARGE_BYTES = 1 << 20
 
 
 class VersionMismatch(RuntimeError):
@@ -50,9 +53,8 @@ class Payload(Generic[T]):
             raise mismatch(self._version, {"a worker": bagwood.__version__})
         with self._lock:
             if self._packed is not None:
-                # Arrays arrive as unaligned, perhaps read-only, slices of a network buffer.
                 head, *buffers = self._packed
-                self._content = pickle.loads(head, buffers=[part.copy() for part in buffers])
+                self._content = pickle.loads(head, buffers=map(_usable, buffers))
                 self._packed = None
         return self._content
 
@@ -68,6 +70,13 @@ class Payload(Generic[T]):
     def __setstate__(self, state: _State) -> None:
         self._version, self._token, self._size, self._packed = state
         self._lock = Lock()
+
+
+def _usable(part: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    """A large array arrives in a buffer of its own, and stays there. Others may be unaligned or
+    read-only slices of a shared one."""
+    stays = len(part) >= LARGE_BYTES and part.flags.writeable and part.ctypes.data % 16 == 0
+    return part if stays else part.copy()
 
 
 def _pack(content: Any) -> list[Any]:

@@ -12,6 +12,7 @@ from dask.utils import parse_bytes
 
 from ..data.raw import as_given, take_rows
 from ..data.tables import Source, count_rows
+from ..engine.threads import threads_of_task
 from ..estimators.base import Model, fitted_of
 from .cluster import check_versions, current_client
 from .partitions import is_frame, split_rows
@@ -53,6 +54,7 @@ def predict_proba(model: Any, X: Any) -> Any:
     -------
     Dask frame or array of shape (n_rows, n_classes), or a list with one for each output
         For a Dask frame, a frame with its index and partitions, whose columns are `classes_`.
+        Its `to_parquet` writes their names as text.
     """
     classes = _task_of(model, "predict_proba").classes
     shared, X, several = _share(model), _check_columns(model, X), len(classes) > 1
@@ -89,6 +91,14 @@ def on_one_thread(model: Model) -> Model:
     return snapshot
 
 
+def with_threads_of_task(snapshot: Model) -> Model:
+    """The snapshot, taking up any threads that its worker has no other task for."""
+    if (threads := threads_of_task() or 1) > 1:
+        snapshot = copy(snapshot)
+        snapshot.__dict__["n_jobs"] = threads
+    return snapshot
+
+
 def _share(model: Model) -> Delayed:
     payload = Payload(on_one_thread(model))
     if (client := current_client()) is not None and not client.asynchronous:
@@ -106,12 +116,15 @@ def _lazily(
     if is_frame(X):
         import pandas as pd
 
+        from .frames import LabelledFrame
+
         if example.ndim == 1:
             meta = pd.Series(example, name="prediction").iloc[:0]
         else:
             meta = pd.DataFrame(example, columns=columns).iloc[:0]
         meta.index = X._meta.index
-        return X.map_partitions(_answer_frame, model, method, output, Payload(meta), meta=meta)
+        answer = X.map_partitions(_answer_frame, model, method, output, Payload(meta), meta=meta)
+        return answer if example.ndim == 1 else LabelledFrame(answer.expr)
 
     if dask.is_dask_collection(X):
         parts, lengths = split_rows(X), X.chunks[0]
@@ -135,7 +148,7 @@ def _answer(rows: Any, model: Payload[Model], method: str, output: int | None, e
     rows = rows.content if isinstance(rows, Payload) else rows
     if count_rows(rows) == 0:
         return empty
-    answer = getattr(model.content, method)(rows)
+    answer = getattr(with_threads_of_task(model.content), method)(rows)
     return answer if output is None else answer[output]
 
 

@@ -87,11 +87,6 @@ def as_codes(y: NDArray[Any]) -> tuple[NDArray[Any], Indices]:
             if np.isinf(example)
             else f"Unknown label type: y is continuous (it holds {example}). Use a regressor."
         )
-    if len(classes) > max(len(y) // 2, 1000):
-        raise ValueError(
-            f"y has {len(classes):,} distinct labels in {len(y):,} rows, so it looks like an "
-            "identifier or a continuous quantity. Use another target, or a regressor."
-        )
     return classes, codes
 
 

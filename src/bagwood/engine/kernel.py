@@ -3,16 +3,13 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-import joblib
 import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core as core
-from .. import limits
 from ..data.arrays import Matrix
 from ..data.schema import Schema
 
@@ -20,19 +17,6 @@ if not TYPE_CHECKING and core.has_avx2() and os.environ.get("BAGWOOD_BASELINE", 
     core = import_module("bagwood._core_avx2")
 
 InfiniteValue = core.InfiniteValue
-
-_usable_cores = cache(joblib.cpu_count)  # it reads the container's quota, which is slow
-
-
-def count_threads(n_jobs: int | None) -> int:
-    """Threads for an `n_jobs`. None means all cores, unless OMP_NUM_THREADS allows fewer."""
-    if n_jobs is None:
-        allowed = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
-        return min(
-            _usable_cores(),
-            int(allowed) if allowed.isdecimal() and int(allowed) else limits.THREADS,
-        )
-    return min(int(n_jobs), limits.THREADS) if n_jobs > 0 else max(_usable_cores() + 1 + n_jobs, 1)
 
 
 def view_of(matrix: Matrix) -> "core.Matrix":

@@ -19,7 +19,7 @@ from sklearn.utils import Tags
 from .. import exports
 from ..checks import State, require
 from ..data.arrays import Floats
-from ..engine.kernel import count_threads
+from ..engine.threads import count_threads
 from ..engine.trees import Trees
 from ..format.model_file import RESULTS, SavedModel
 from ..format.pickles import from_pickle, to_pickle
@@ -136,7 +136,9 @@ class Model(BaseEstimator):
 
     def _scores(self, X: Any) -> tuple[Any, Floats]:
         fitted, rows = read_rows(self, X)
-        return fitted, fitted.scores(rows, threads_of(self))
+        # One row takes one thread, and a service should not pay for counting more.
+        one_row = getattr(rows, "shape", ())[:1] == (1,)
+        return fitted, fitted.scores(rows, 1 if one_row else threads_of(self))
 
     # Files and pickles
 

@@ -65,8 +65,8 @@ _PARAMETERS = {
     "n_estimators": ("int", "The number of members."),
     "n_jobs": (
         "int or None",
-        "Threads. None means all cores, or fewer if OMP_NUM_THREADS says so; -2 is all but one.\n"
-        "It changes no bit of the result.",
+        "Threads. None means all cores, unless Dask, joblib or OMP_NUM_THREADS\n"
+        "says otherwise; -2 is all but one. It changes no bit of the result.",
     ),
     "oob_score": (
         "bool, callable or str",

@@ -1,20 +1,34 @@
-"""Fitting one copy of another library's learner."""
+"""Fitting copies of another library's learner."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from multiprocessing import current_process
 from typing import Any
 
 import numpy as np
+from joblib.parallel import get_active_backend
 from numpy.typing import NDArray
 from sklearn import get_config
 from sklearn.base import clone
 from sklearn.dummy import DummyClassifier
 from sklearn.utils.metadata_routing import MetadataRouter, get_routing_for_object
+from sklearn.utils.parallel import Parallel
 from sklearn.utils.validation import has_fit_parameter
 
 from ..data.arrays import Floats
 from ..data.raw import take_rows
 from ..engine.bags import resample
 from ..tasks import Classification, Task
+
+
+def run_in_order(tasks: Iterable[Any], n_jobs: int) -> Iterable[Any]:
+    """The results of joblib's delayed calls: one by one, if the active backend can give them so."""
+    # A daemon, such as a Dask worker, may not start processes.
+    hints: dict[str, Any] = {"prefer": "threads"} if current_process().daemon else {}
+    streams = get_active_backend(**hints)[0].supports_return_generator
+    results: Iterable[Any] = Parallel(
+        n_jobs, return_as="generator" if streams else "list", **hints
+    )(tasks)
+    return results
 
 
 def fit_learner(

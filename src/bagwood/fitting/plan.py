@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.utils.parallel import Parallel, delayed
+from sklearn.utils.parallel import delayed
 
 from ..checks import is_whole
 from ..data.arrays import Floats
@@ -20,7 +20,7 @@ from ..model.learners import Learners
 from ..model.parts.draws import ColumnDraw
 from ..model.training import Training
 from ..progress import Progress
-from .learners import fit_learner
+from .learners import fit_learner, run_in_order
 from .sampling import least_left_out, plan_bags
 from .settings import count_features, resolve, weigh_classes
 from .spec import BaggingSpec
@@ -63,7 +63,7 @@ class LearnerPlan:
             for t in members
         )
         fitted: list[Any] = []
-        for learner in Parallel(min(threads, len(members)), return_as="generator")(tasks):
+        for learner in run_in_order(tasks, min(threads, len(members))):
             fitted.append(learner)
             if progress:
                 progress(len(fitted))

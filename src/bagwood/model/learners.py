@@ -97,7 +97,7 @@ class Learners:
             return map(function, range(len(self)))
         from sklearn.utils.parallel import Parallel, delayed
 
-        parallel = Parallel(threads, require="sharedmem", return_as="generator")
+        parallel = Parallel(threads, backend="threading", return_as="generator")
         return iter(parallel(delayed(function)(t) for t in range(len(self))))
 
 

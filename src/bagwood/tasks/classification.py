@@ -55,8 +55,16 @@ class Classification(Task):
     @classmethod
     def learn(cls, table: NDArray[Any]) -> tuple[Self, Floats]:
         classes, codes = zip(*map(as_codes, table.T), strict=True)
+        cls(len(classes), classes).check_labels_repeat(len(table))
         task = cls.of(classes)
         return task, np.column_stack(codes) + [float(span.start) for span in task.spans]
+
+    def check_labels_repeat(self, n_rows: int) -> None:
+        if (n_labels := max(self.class_counts)) > max(n_rows // 2, 1000):
+            raise ValueError(
+                f"y has {n_labels:,} distinct labels in {n_rows:,} rows, so it looks like an "
+                "identifier or a continuous quantity. Use another target, or a regressor."
+            )
 
     def encode(self, table: NDArray[Any]) -> Floats:
         self._check_outputs(table)

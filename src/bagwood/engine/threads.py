@@ -1,0 +1,60 @@
+"""How many threads a call takes. docs/limits.md gives the rules in order."""
+
+import os
+import sys
+from functools import cache
+
+from .. import limits
+
+
+def count_threads(n_jobs: int | None) -> int:
+    """Threads for an `n_jobs`. None leaves the choice to Dask, joblib or OMP_NUM_THREADS."""
+    if n_jobs is None:
+        n_jobs = threads_of_task() or _joblib_jobs() or min(_usable_cores(), _openmp_limit())
+    if n_jobs > 0:
+        return min(int(n_jobs), limits.THREADS)
+    return max(_usable_cores() + 1 + int(n_jobs), 1)
+
+
+def threads_of_task() -> int | None:
+    """In a task on a Dask worker, an equal share of that worker's threads."""
+    if (module := sys.modules.get("distributed.worker")) is None:
+        return None
+    try:
+        state = module.get_worker().state
+    except (AttributeError, ValueError):  # another thread is importing it; this is no task
+        return None
+    return max(int(state.nthreads) // max(state.executing_count + len(state.ready), 1), 1)
+
+
+def _joblib_jobs() -> int | None:
+    """What an enclosing `joblib.parallel_config` asks for."""
+    if (joblib := sys.modules.get("joblib")) is None:
+        return None
+    # With a hint from the context, joblib would answer 1 whatever the context's n_jobs.
+    backend, n_jobs = joblib.parallel.get_active_backend(prefer=None, require=None)
+    return 1 if isinstance(backend, joblib.parallel.SequentialBackend) else n_jobs
+
+
+def _openmp_limit() -> int:
+    allowed = os.environ.get("OMP_NUM_THREADS", "")
+    # Dask's nanny sets these two for its workers, but in the process that starts them.
+    if allowed == "1" and "MALLOC_TRIM_THRESHOLD_" in os.environ and "distributed" in sys.modules:
+        allowed = _environment_at_start().get("OMP_NUM_THREADS", "")
+    allowed = allowed.partition(",")[0].strip()
+    return int(allowed) if allowed.isdecimal() and int(allowed) else limits.THREADS
+
+
+@cache
+def _environment_at_start() -> dict[str, str]:
+    import psutil  # which Dask depends on
+
+    return dict(psutil.Process().environ())
+
+
+@cache
+def _usable_cores() -> int:
+    """Cached, since joblib reads the container's quota from files."""
+    import joblib
+
+    return int(joblib.cpu_count())
