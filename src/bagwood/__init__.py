@@ -24,6 +24,7 @@ __all__ = [
     "export_text",
     "from_sklearn",
     "load",
+    "merge",
     "shap_values",
     "to_onnx",
 ]
@@ -46,6 +47,7 @@ if TYPE_CHECKING:
         RandomForestRegressor,
     )
     from .estimators.loading import load
+    from .estimators.merge import merge
     from .estimators.tree import DecisionTreeClassifier, DecisionTreeRegressor
     from .interop.from_sklearn import from_sklearn
     from .interop.onnx_export import to_onnx

@@ -23,6 +23,7 @@ MODULE_OF = ESTIMATORS | {
     "export_text": "analysis.rules",
     "from_sklearn": "interop.from_sklearn",
     "load": "estimators.loading",
+    "merge": "estimators.merge",
     "shap_values": "analysis.shap",
     "to_onnx": "interop.onnx_export",
 }

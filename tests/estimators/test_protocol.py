@@ -1,7 +1,6 @@
 """scikit-learn's own checks of its estimator protocol."""
 
 import inspect
-import pickle
 
 import numpy as np
 import pytest
@@ -47,17 +46,6 @@ def test_a_refit_forgets_old_results_but_not_what_a_subclass_set():
     model = Centred(30, oob_score=True).fit(X, y).set_params(oob_score=False).fit(X, y)
     assert model.mean_ == y.mean()
     assert not [name for name in vars(model) if name.startswith("oob_") and name.endswith("_")]
-
-
-def test_members_cannot_be_changed_behind_the_ensembles_back():
-    model = small("RandomForestRegressor").fit(*sample())
-    with pytest.raises(AttributeError, match="read-only"):
-        model.estimators_ += model.estimators_
-    with pytest.raises(AttributeError, match="read-only"):
-        model.estimators_ = model.estimators_[:2]
-    with pytest.raises(AttributeError, match="read-only"):
-        model.estimators_.pop()
-    assert len(pickle.loads(pickle.dumps(model.estimators_))) == 8
 
 
 @pytest.mark.parametrize("name", NAMES)

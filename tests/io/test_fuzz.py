@@ -98,7 +98,8 @@ def from_damaged_content(model, draw, path):
 
 def from_damaged_bytes(model, draw, path):
     model.save(path)
-    text, data = container._unseal(path)
+    with path.open("rb") as file:
+        text, data = container._unseal(file, str(path))
     document = json.loads(text)
     blocks = [bytes(data[a:b]) for a, b in pairwise(accumulate(document["blocks"], initial=0))]
     k, choice = draw.randrange(len(blocks)), draw.random()

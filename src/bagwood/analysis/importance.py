@@ -172,7 +172,8 @@ class Shuffler:
                 (j, found[:, 0].astype(np.intp), read(found[:, 1])) for j, found in moved.items()
             )
         X, places = take_rows(self.X, rows), np.arange(len(rows))
-        seen = range(X.shape[1]) if members.columns is None else np.unique(members.columns[t])
+        own = members.columns[t] if members.columns else None
+        seen = range(X.shape[1]) if own is None else np.unique(own)
         return form(members.predict(t, X)), (
             (int(j), places, form(members.predict(t, _permuted(X, int(j), np.roll(places, -1)))))
             for j in seen

@@ -44,8 +44,9 @@ def read_training(model: Any, X: Any, y: Any, sample_weight: Any) -> Training:
     draws = fitted_of(model)[Draws]
     if draws.bags is None or draws.fingerprint is None:
         raise ValueError(
-            "This model does not know its bags: it came from another library, was fitted on "
-            "Dask blocks, or had its data or sampling changed in a warm start."
+            "This model does not know its bags, or they are not all of the same data: it came "
+            "from another library, was fitted on Dask blocks, had its data or sampling changed "
+            "in a warm start, or has members that were fitted on other data."
         )
     if not draws.bags.random:
         raise ValueError(

@@ -65,6 +65,30 @@ class Bags:
         return masks
 
 
+@dataclass(frozen=True, eq=False, repr=False)
+class PickedBags(Bags):
+    """The bags of members that were gathered from several fits on the same rows."""
+
+    picks: tuple[tuple[Bags, int], ...] = ()  # by member: its fit's bags, and its number there
+
+    @classmethod
+    def of(cls, seed: int, picks: tuple[tuple[Bags, int], ...]) -> "PickedBags":
+        shared: dict[str, Any] = picks[0][0].__getstate__() | {"seed": seed, "picks": picks}
+        return cls(**shared)
+
+    @property
+    def random(self) -> bool:
+        return any(bags.random for bags, _ in self.picks)
+
+    def counts(self, member: int) -> Counts:
+        bags, number = self.picks[member]
+        return bags.counts(number)
+
+    def masks(self, members: range, threads: int) -> Masks:
+        picks = (self.picks[t] for t in members)
+        return np.concatenate([bags.masks(range(k, k + 1), 1) for bags, k in picks])
+
+
 def unpack(mask: Masks, n_rows: int) -> NDArray[np.bool_]:
     """One mask, or several, with a boolean for each row."""
     return np.unpackbits(mask, axis=-1, count=n_rows, bitorder="little").view(bool)

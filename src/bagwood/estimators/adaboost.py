@@ -121,15 +121,14 @@ class AdaBoost(WrapsLearner):
         }
 
     def _follow(self, fitted: Fitted, own: State) -> Fitted:
-        fitted = super()._follow(fitted, own)
         part, weights, errors = (
             fitted[Boosting],
             own["estimator_weights_"],
             own["estimator_errors_"],
         )
-        if weights is part.weights and errors is part.errors:
-            return fitted
-        return fitted.with_parts(Boosting(weights, errors))
+        if weights is not part.weights or errors is not part.errors:
+            fitted = fitted.with_parts(Boosting(weights, errors))
+        return super()._follow(fitted, own)
 
 
 @_documented

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,7 +23,7 @@ ATTRIBUTES = """
     estimator_ : estimator
         The learner of which each member is a copy.
     estimators_ : list of estimators
-        The members. Trees are light views, made on demand.
+        The members. Trees are light views, made on demand. The model follows changes to the list.
     estimators_samples_ : list of ndarray
         The rows of each member's bag, with their repeats.
     feature_importances_ : ndarray of shape (n_features,)
@@ -70,9 +70,10 @@ class Bagged(Ensemble):
     @property
     def estimators_samples_(self) -> list[NDArray[np.intp]]:
         fitted = fitted_of(self)
-        if (bags := fitted[Draws].bags) is None:
+        bags = [fitted[Draws].rows(t) for t in range(len(fitted.members))]
+        if any(rows is None for rows in bags):
             raise AttributeError("This model's members were not all drawn from the same rows.")
-        return [bags.rows(t) for t in range(len(fitted.members))]
+        return cast(list[NDArray[np.intp]], bags)
 
     @property
     def n_estimators_(self) -> int:

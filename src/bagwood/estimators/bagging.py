@@ -83,10 +83,17 @@ class Bagging(WrapsLearner, Bagged):
     @property
     def estimators_features_(self) -> list[NDArray[np.intp]]:
         fitted = fitted_of(self)
-        members, draw = range(len(fitted.members)), fitted[Draws].column_draw
-        if draw is None:
-            return [np.arange(len(fitted.schema.kinds)) for _ in members]
-        return list(draw.draw(members).astype(np.intp))
+        members, every = fitted.members, np.arange(len(fitted.schema.kinds))
+        own = members.columns if isinstance(members, Learners) else None
+        own = own or [fitted[Draws].columns(t) for t in range(len(members))]
+        return [every.copy() if columns is None else columns.astype(np.intp) for columns in own]
+
+    @estimators_features_.setter
+    def estimators_features_(self, columns: list[Any]) -> None:
+        # scikit-learn's users extend or cut this list along with estimators_.
+        own = self.estimators_features_
+        if not all(map(np.array_equal, own, columns)):
+            raise ValueError("Each member keeps its own columns. Assign estimators_ alone.")
 
     def get_metadata_routing(self) -> MetadataRouter:
         """Return how scikit-learn's metadata routing reaches the learner."""

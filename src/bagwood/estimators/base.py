@@ -7,8 +7,8 @@ import os
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from inspect import signature
-from pathlib import Path
-from typing import Any, ClassVar, Self, TypeVar
+from operator import is_not
+from typing import IO, Any, ClassVar, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -44,6 +44,7 @@ class Model(BaseEstimator):
     _warns_of_names = True  # an ensemble's members take arrays and frames alike
 
     categorical_features: Any
+    _cache: dict[str, Any]  # whatever is made on demand; never saved
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_fitted" in vars(self)
@@ -70,15 +71,15 @@ class Model(BaseEstimator):
         fitted, scores = self._scores(X)
         return fitted.task.decide(scores)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def save(self, path: str | os.PathLike[str] | IO[bytes]) -> None:
         """Write the fitted model to a file that `bagwood.load` opens, in any later release.
 
         If saving fails, a file that was already there is left whole.
 
         Parameters
         ----------
-        path : str or path
-            By custom it ends in ``.bagwood``.
+        path : str, path or binary file object
+            By custom a name ends in ``.bagwood``. A file object is left open.
 
         Raises
         ------
@@ -92,7 +93,7 @@ class Model(BaseEstimator):
             if not isinstance(fitted.members, Trees):
                 raise TypeError("its members are not bagwood's trees")
             self._check_saved()
-            SavedModel(*describe(self, fitted), fitted, results).write(Path(path))
+            SavedModel(*describe(self, fitted), fitted, results).write(path)
         except TypeError as error:
             if isinstance(error, ValueError):  # a bad parameter, which says so itself
                 raise
@@ -126,7 +127,22 @@ class Model(BaseEstimator):
 
     def _follow(self, fitted: Fitted, own: State) -> Fitted:
         """The model as changed by what the user has assigned since, among its `own` attributes."""
-        return fitted
+        names = own.get("feature_names_in_")
+        if names is not None:
+            names = tuple(names.tolist() if isinstance(names, np.ndarray) else names)
+        if names == fitted.schema.names:
+            return fitted
+        n_columns = len(fitted.schema.kinds)
+        if names is not None:
+            names = tuple(map(str, names))
+            if fitted.schema.names and not isinstance(fitted.members, Trees):
+                raise ValueError(
+                    "feature_names_in_ cannot be changed: the learners keep their own."
+                )
+            if len(names) != n_columns or len(set(names)) < n_columns:
+                raise ValueError(f"feature_names_in_ must hold {n_columns} distinct names.")
+            own["feature_names_in_"] = np.array(names, dtype=object)
+        return replace(fitted, schema=replace(fitted.schema, names=names))
 
     def _cached(self, name: str, make: Callable[[Fitted], T]) -> T:
         fitted, cache = fitted_of(self), vars(self)["_cache"]
@@ -176,6 +192,8 @@ class Model(BaseEstimator):
 
     def __copy__(self) -> Self:
         """A `Fitted` is immutable, so a shallow copy shares it."""
+        if self.__sklearn_is_fitted__():
+            fitted_of(self)  # which takes in any change to estimators_
         twin = object.__new__(type(self))
         twin.__dict__.update(vars(self), **({"_cache": {}} if "_cache" in vars(self) else {}))
         return twin
@@ -227,6 +245,15 @@ class Classifier(ClassifierMixin, Model):
             "n_classes_": task.width if task.count == 1 else list(task.class_counts),
         }
 
+    def _follow(self, fitted: Any, own: State) -> Fitted:
+        task, given = fitted.task, own.get("classes_")
+        if given is not task.classes[0] and given is not None:
+            given = [given] if task.count == 1 else given
+            if len(given) != task.count or any(map(is_not, given, task.classes)):
+                fitted = replace(fitted, task=task.renamed(given))
+                own["classes_"] = self._attributes(fitted)["classes_"]
+        return super()._follow(fitted, own)
+
 
 class Regressor(RegressorMixin, Model):
     _rules = REGRESSOR_RULES
@@ -252,8 +279,8 @@ def adopt(model: Model, fitted: Fitted, results: Mapping[str, Any] | None = None
     new = dict.fromkeys(RESULTS) | model._attributes(fitted) | dict(results or {})
     kept = {name: value for name, value in vars(model).items() if name not in new}
     present = {name: value for name, value in new.items() if value is not None}
-    own = kept | present
-    model.__dict__ = own | {"_fitted": model._follow(fitted, own), "_cache": {}}
+    own: State = kept | present | {"_cache": {}}
+    model.__dict__ = own | {"_fitted": model._follow(fitted, own)}
 
 
 def annotate(model: Model, **notes: Any) -> None:

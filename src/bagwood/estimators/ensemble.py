@@ -1,37 +1,22 @@
 """What all ensembles share: a learner, and members that can be looked at one by one."""
 
-from copy import copy
 from dataclasses import replace
 from typing import Any, ClassVar
 
 from sklearn.base import MetaEstimatorMixin
 from sklearn.utils import Tags, get_tags
 
-from ..checks import require
+from ..checks import State, require
 from ..data.arrays import Floats
-from ..engine.trees import Trees
+from ..format.model_file import RESULTS
 from ..model.fitted import Fitted
+from ..model.merging import gather
+from ..model.parts import Draws
 from ..model.training import Reader
 from .base import Model, adopt, fitted_of
+from .members import MemberList, tree_member
 from .parameters import check_parameters
 from .tree import DecisionTree, as_our_tree
-
-
-def _refuse_change(*_: Any, **__: Any) -> Any:
-    raise AttributeError(
-        "estimators_ is read-only. Add members with warm_start=True, or combine models with "
-        "scikit-learn's VotingClassifier or VotingRegressor."
-    )
-
-
-class Views(list[Any]):
-    """A list that refuses changes, since the ensemble's predictions would not follow them."""
-
-    append = extend = insert = remove = pop = clear = sort = reverse = _refuse_change
-    __setitem__ = __delitem__ = __iadd__ = __imul__ = _refuse_change
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return list, (list(self),)
 
 
 class Ensemble(MetaEstimatorMixin, Model):
@@ -57,11 +42,22 @@ class Ensemble(MetaEstimatorMixin, Model):
 
     @property
     def estimators_(self) -> list[Any]:
-        return self._cached("estimators", self._members)
+        shown = self.__dict__.get("_cache", {}).get("members")
+        if shown is None or not (shown.changed() or shown.shows(fitted_of(self))):
+            shown = MemberList.of(fitted_of(self), self._learner())
+            self._cache["members"] = shown
+        return shown.estimators
 
     @estimators_.setter
-    def estimators_(self, members: list[Any]) -> None:
-        _refuse_change()
+    def estimators_(self, members: Any) -> None:
+        members = members if type(members) is list else list(members)
+        if not self.__sklearn_is_fitted__():
+            self._start_from(members)
+        if "members" not in self._cache:
+            self._cache["members"] = MemberList.of(fitted_of(self), self._learner())
+        self._cache["members"].estimators = members
+        if members:  # an empty list is about to be filled
+            fitted_of(self)
 
     @property
     def feature_importances_(self) -> Floats:
@@ -71,16 +67,29 @@ class Ensemble(MetaEstimatorMixin, Model):
         """The unfitted learner of which members are copies."""
         raise NotImplementedError
 
-    def _members(self, fitted: Fitted) -> list[Any]:
-        """Each member as an estimator."""
-        if not isinstance(fitted.members, Trees):
-            return Views(fitted.members.fitted)
-        learner, views = self._learner(), []
-        learner._warns_of_names = False
-        for tree in fitted.split():
-            views.append(copy(learner))
-            adopt(views[-1], tree)
-        return Views(views)
+    def _start_from(self, members: list[Any]) -> None:
+        """Become a model of the first tree, so that all of them can then be assigned."""
+        if not members or self._parts != (Draws,):
+            fitted_of(self)
+        member = tree_member(members[0])
+        like = Fitted(member.model.schema, member.model.task, member.model.members)
+        fitted = gather(like.with_parts(Draws(0)), [member])
+        self._check_loaded(fitted)
+        adopt(self, fitted)
+
+    def _follow(self, fitted: Fitted, own: State) -> Fitted:
+        fitted, cache = super()._follow(fitted, own), own["_cache"]
+        if (shown := cache.get("members")) is None or not shown.changed():
+            return fitted
+        try:
+            cache["members"] = shown = shown.follow(fitted)
+        except (TypeError, ValueError) as error:
+            del cache["members"]
+            raise type(error)(f"{error} The change to estimators_ is undone.") from None
+        for name in RESULTS:  # which were those of other members
+            own.pop(name, None)
+        own.update({k: x for k, x in self._attributes(shown.fitted).items() if x is not None})
+        return shown.fitted
 
 
 class WrapsLearner(Ensemble):

@@ -88,8 +88,8 @@ class Forest(Bagged):
         tree = self.estimator
         for name in vars(tree).keys() - {"splitter"}:
             setattr(tree, name, getattr(self, name))
-        tuning = fitted_of(self).find(Tuning) if self.__sklearn_is_fitted__() else None
         for name in self._to_tune():  # 1 holds the place until a fit has chosen
+            tuning = fitted_of(self).find(Tuning) if self.__sklearn_is_fitted__() else None
             setattr(tree, name, tuning.chosen[name] if tuning else 1)
         return tree
 
@@ -109,7 +109,10 @@ class Forest(Bagged):
 
     def _calibrated_rows(self, method: str, X: Any) -> tuple[Fitted, Any]:
         if fitted_of(self).find(Calibration) is None:
-            raise ValueError(f"{method} needs a forest that was fitted with uncertainty=True.")
+            raise ValueError(
+                f"{method} needs a forest that was fitted with uncertainty=True"
+                + (", and not merged or trimmed since." if self.uncertainty else ".")
+            )
         return read_rows(self, X)
 
     def _check_loaded(self, fitted: Fitted) -> None:

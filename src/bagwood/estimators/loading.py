@@ -1,25 +1,26 @@
 """Opening a model file."""
 
 import os
-from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from .. import exports
 from ..checks import require
+from ..format.container import name_of
 from ..format.model_file import SavedModel
 from ..format.versions import reporting_damage
 from .base import adopt
 from .describing import build
 
 
-def load(path: str | os.PathLike[str]) -> Any:
+def load(path: str | os.PathLike[str] | IO[bytes]) -> Any:
     """Open a model that `model.save` wrote, in this release or any earlier one.
 
     Loading runs no code from the file, and checks all of it before any of it is used.
 
     Parameters
     ----------
-    path : str or path
+    path : str, path or binary file object
+        A file object is read from where it stands to the end of the model, and left open.
 
     Returns
     -------
@@ -31,8 +32,8 @@ def load(path: str | os.PathLike[str]) -> Any:
     ValueError
         If the file is not a model file, or is truncated, damaged, too large or of a newer format.
     """
-    saved = SavedModel.read(path := Path(path))
-    with reporting_damage(str(path)):
+    saved = SavedModel.read(path)
+    with reporting_damage(name_of(path)):
         require(saved.name in exports.ESTIMATORS, "its class is unknown")
         model = build(saved.name, saved.parameters)
         model._check_saved()

@@ -61,6 +61,9 @@ def fit_bagging(
     elif numbers := _numbers_wanted(spec.n_estimators, sum(map(len, members))):
         members.append(grow(plan, numbers))
     fitted = Fitted(data.schema, data.task, join(members), hard=spec.hard)
+    if kept and (origins := kept[Draws].origins):
+        added = range(len(origins), len(fitted.members))
+        draws = Draws.gather([*origins, *map(draws.origin, added)])
     fitted = fitted.with_parts(draws, *tunings)
 
     oob_scores = cache(lambda: predict_oob(fitted.members, 0).mean())
@@ -94,7 +97,10 @@ def _draws(spec: BaggingSpec, plan: FitPlan, kept: Fitted | None, threads: int) 
         old = kept[Draws]
         if plan.column_draw != old.column_draw:
             raise ValueError("max_features and bootstrap_features cannot change in a warm start.")
-        if not (
+        if old.origins:  # each of these members keeps its own bag
+            if needs := spec.needing_same_rows():
+                raise ValueError(f"{needs[0]} cannot be used to add to members that were merged.")
+        elif not (
             old.bags
             and old.fingerprint
             and old.fingerprint.difference(fingerprint, kept.schema) is None

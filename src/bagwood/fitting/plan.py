@@ -67,7 +67,7 @@ class LearnerPlan:
             fitted.append(learner)
             if progress:
                 progress(len(fitted))
-        return Learners(self.data.task, tuple(fitted), columns)
+        return Learners(self.data.task, tuple(fitted), None if columns is None else list(columns))
 
     def _fit(self, t: int, y: NDArray[Any], columns: NDArray[np.uint32] | None) -> Any:
         data = self.data

@@ -2,10 +2,12 @@
 
 import hashlib
 import json
+import os
 import struct
+from io import TextIOBase
 from itertools import accumulate, pairwise
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from numpy.typing import NDArray
 
@@ -16,21 +18,34 @@ from .atomic_write import replacing
 from .values import from_json, to_json
 from .versions import refuse_newer, reporting_damage
 
+File = str | os.PathLike[str] | IO[bytes]
+
 MAGIC = b"\x89bagwood"
 HEADER = struct.Struct("<8sIQQ")  # magic, format, bytes of JSON, bytes of blocks
 CHECKSUM_SIZE = 32
 
 
-def write(path: Path, content: Any, version: int = 1) -> None:
+def name_of(file: File) -> str:
+    """What messages call it."""
+    if isinstance(file, str | os.PathLike):
+        return str(Path(file))
+    return name if isinstance(name := getattr(file, "name", None), str) else "The file"
+
+
+def write(file: Any, content: Any, version: int = 1) -> None:
     """Raises TypeError, before anything is written, if the content is not plain."""
     found: list[NDArray[Any]] = []
     blocks: list[bytes] = []
     content = to_json(content, found)
-    _check_size(sum(array.nbytes for array in found), path)
+    _check_size(sum(array.nbytes for array in found), name_of(file))
     entries = [arrays.encode(array, blocks) for array in found]
     document = {"content": content, "arrays": entries, "blocks": [len(block) for block in blocks]}
-    with replacing(path) as draft, draft.open("wb") as file:
-        file.writelines(seal(json.dumps(document, separators=(",", ":")).encode(), blocks, version))
+    parts = seal(json.dumps(document, separators=(",", ":")).encode(), blocks, version)
+    if _is_path(file):
+        with replacing(Path(file)) as draft, draft.open("wb") as opened:
+            opened.writelines(parts)
+    else:
+        file.write(b"".join(parts))
 
 
 def seal(text: bytes, blocks: list[bytes], version: int = 1) -> list[bytes]:
@@ -42,13 +57,20 @@ def seal(text: bytes, blocks: list[bytes], version: int = 1) -> list[bytes]:
     return [*parts, checksum.digest()]
 
 
-def read(path: Path) -> Any:
-    text, data = _unseal(path)
-    with reporting_damage(str(path)):
+def read(file: Any) -> Any:
+    name = name_of(file)
+    if _is_path(file):
+        with Path(file).open("rb") as opened:
+            text, data = _unseal(opened, name)
+            if opened.read(1):
+                raise ValueError(f"{name} is damaged: it goes on after its checksum.")
+    else:
+        text, data = _unseal(file, name)
+    with reporting_damage(name):
         document = json.loads(text)
         size = sum(arrays.unpacked_size(entry) for entry in document["arrays"])
-    _check_size(size, path)
-    with reporting_damage(str(path)):
+    _check_size(size, name)
+    with reporting_damage(name):
         sizes = [integer(size, "a block's size", 0, len(data)) for size in document["blocks"]]
         blocks = [data[start:end] for start, end in pairwise(accumulate(sizes, initial=0))]
         # Or a small file could unpack one block any number of times.
@@ -59,25 +81,38 @@ def read(path: Path) -> Any:
         return from_json(document["content"], found)
 
 
-def _unseal(path: Path) -> tuple[bytes, memoryview]:
-    with path.open("rb") as file:
-        header = file.read(HEADER.size)
-        if not MAGIC.startswith(header[: len(MAGIC)]):
-            hint = " It looks like a pickle: use pickle or joblib." * header.startswith(b"\x80")
-            raise ValueError(f"{path} is not a bagwood model file, or is damaged.{hint}")
-        if len(header) < HEADER.size:
-            raise ValueError(f"{path} is truncated: it has only {len(header)} bytes.")
-        _, version, text_size, data_size = HEADER.unpack(header)
-        refuse_newer(version, str(path))
-        rest = memoryview(file.read())
-    if (lacking := text_size + data_size + CHECKSUM_SIZE - len(rest)) > 0:
-        raise ValueError(f"{path} is truncated or damaged: it lacks its last {lacking:,} bytes.")
+def _unseal(file: IO[bytes], name: str) -> tuple[bytes, memoryview]:
+    header = _take(file, HEADER.size)
+    if not MAGIC.startswith(header[: len(MAGIC)]):
+        hint = " It looks like a pickle: use pickle or joblib." * header.startswith(b"\x80")
+        raise ValueError(f"{name} is not a bagwood model file, or is damaged.{hint}")
+    if len(header) < HEADER.size:
+        raise ValueError(f"{name} is truncated: it has only {len(header)} bytes.")
+    _, version, text_size, data_size = HEADER.unpack(header)
+    refuse_newer(version, name)
+    rest = memoryview(_take(file, size := text_size + data_size + CHECKSUM_SIZE))
+    if lacking := size - len(rest):
+        raise ValueError(f"{name} is truncated or damaged: it lacks its last {lacking:,} bytes.")
     checksum = hashlib.sha256(header)
     checksum.update(rest[:-CHECKSUM_SIZE])
-    if lacking or version < 1 or checksum.digest() != rest[-CHECKSUM_SIZE:]:
-        raise ValueError(f"{path} is damaged: its checksum does not match.")
+    if version < 1 or checksum.digest() != rest[-CHECKSUM_SIZE:]:
+        raise ValueError(f"{name} is damaged: its checksum does not match.")
     return bytes(rest[:text_size]), rest[text_size:-CHECKSUM_SIZE]
 
 
-def _check_size(size: int, path: Path) -> None:
-    limits.check(size, limits.UNPACKED_BYTES, f"Unpacked bytes of {path}")
+def _take(file: IO[bytes], size: int) -> bytearray:
+    """Up to so many bytes, in steps, so that a false size claims no memory."""
+    taken = bytearray()
+    while len(taken) < size and (step := file.read(min(size - len(taken), 2**24))):
+        taken += step
+    return taken
+
+
+def _is_path(file: File) -> bool:
+    if isinstance(file, TextIOBase):
+        raise ValueError(f"{name_of(file)} is open as text. Open it with mode 'rb' or 'wb'.")
+    return not hasattr(file, "read") and not hasattr(file, "write")
+
+
+def _check_size(size: int, name: str) -> None:
+    limits.check(size, limits.UNPACKED_BYTES, f"Unpacked bytes of {name}")

@@ -1,7 +1,6 @@
 """What a model file holds: an estimator by name, its parameters, its `Fitted` and its results."""
 
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 
@@ -23,7 +22,7 @@ class SavedModel:
     fitted: Fitted
     results: State
 
-    def write(self, path: Path) -> None:
+    def write(self, file: container.File) -> None:
         """Raises TypeError, before anything is written, if a value is not plain."""
         state = pack(self.fitted)
         version, added = stamp(requirements(state, self.parameters))
@@ -34,12 +33,12 @@ class SavedModel:
             "state": state | {"trees": shrink(state["trees"])},
             "results": self.results,
         }
-        container.write(path, content | added, version)
+        container.write(file, content | added, version)
 
     @classmethod
-    def read(cls, path: Path) -> "SavedModel":
-        refuse_unknown(content := container.read(path), str(path))
-        with reporting_damage(str(path)):
+    def read(cls, file: container.File) -> "SavedModel":
+        refuse_unknown(content := container.read(file), container.name_of(file))
+        with reporting_damage(container.name_of(file)):
             state, parameters = content["state"], dict(content["parameters"])
             fitted = unpack(state | {"trees": expand(state["trees"])})
             fitted = replace(fitted, hard=parameters.get("voting") == "hard")

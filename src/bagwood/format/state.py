@@ -25,6 +25,8 @@ def pack(fitted: Fitted) -> State:
         state["trees"] = pack_trees(members)
     else:
         state["learners"] = {"fitted": list(members.fitted), "columns": members.columns}
+        if members.task is not fitted.task:  # classes_ was assigned, and they know the old labels
+            state["learners"]["classes"] = members.task.pack()["classes"]
     return state | {kind.key: part.pack() for kind in PARTS if (part := fitted.find(kind))}
 
 
@@ -39,7 +41,12 @@ def unpack(state: State) -> Fitted:
         require(schema.kinds, "the trees have no columns")
         members = unpack_trees(state["trees"], task, schema.n_levels)
     else:
-        members = Learners(task, tuple(state["learners"]["fitted"]), state["learners"]["columns"])
+        learners = state["learners"]
+        columns = learners["columns"]
+        own = task.unpack(outputs | learners) if "classes" in learners else task
+        members = Learners(
+            own, tuple(learners["fitted"]), None if columns is None else list(columns)
+        )
     require(isinstance(state["notes"], dict), "the notes have the wrong type")
     parts = {x.key: x.unpack(state[x.key], schema, members) for x in PARTS if x.key in state}
     return Fitted(schema, task, members, parts, state["notes"])

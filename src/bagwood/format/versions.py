@@ -10,7 +10,10 @@ FORMAT = 2  # the newest, of model files and of pickles; docs/file-format.md des
 
 # What format 1 lacks. Its readers skip keys that they do not know, and would then predict wrongly.
 # So a writer leaves each out unless the model needs it, and format 2 lists those that are there.
-ADDED_KEYS: list[str] = []  # of the state, with a dot between the levels
+ADDED_KEYS = [  # of the state, with a dot between the levels
+    "bagging.fits",
+    "learners.classes",
+]
 ADDED_PARAMETERS: dict[str, Any] = {}  # each with the default that is left out
 
 

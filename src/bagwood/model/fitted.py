@@ -95,13 +95,11 @@ class Fitted:
     def split(self) -> list["Fitted"]:
         """Each tree as a model of its own, on its own columns. They share memory where they can."""
         trees, draws, posteriors = self.trees, self.find(Draws), self.find(Posteriors)
-        draw = draws.column_draw if draws else None
-        columns = draw.draw(range(len(trees))) if draw else None
         models = []
         for t in range(len(trees)):
             tree, schema = trees[t : t + 1], self.schema
-            if columns is not None:
-                tree, schema = tree.on_columns(columns[t]), schema.select(columns[t].tolist())
+            if draws and (columns := draws.columns(t)) is not None:
+                tree, schema = tree.on_columns(columns), schema.select(columns.tolist())
             model = Fitted(schema, self.task, tree)
             models.append(model.with_parts(posteriors.of_tree(trees, t)) if posteriors else model)
         return models

@@ -21,7 +21,7 @@ class Learners:
 
     task: Task
     fitted: tuple[Any, ...]
-    columns: NDArray[np.uint32] | None = None  # by member, if they have their own
+    columns: list[NDArray[Any] | None] | None = None  # by member; None for all of them
     votes: bool = False  # whole votes, even from learners that have probabilities
     params: Mapping[str, Any] | None = None  # for each learner's own method
 
@@ -34,9 +34,15 @@ class Learners:
 
     @staticmethod
     def join(parts: Sequence["Learners"]) -> "Learners":
-        own = [part.columns for part in parts if part.columns is not None]
+        if any(part.task is not parts[0].task for part in parts) and (
+            len({repr(part.task.pack()) for part in parts}) > 1
+        ):
+            raise ValueError("Learners whose classes_ were renamed cannot be joined by new ones.")
         fitted = tuple(learner for part in parts for learner in part.fitted)
-        return replace(parts[0], fitted=fitted, columns=np.concatenate(own) if own else None)
+        if all(part.columns is None for part in parts):
+            return replace(parts[0], fitted=fitted)
+        columns = [x for part in parts for x in part.columns or [None] * len(part)]
+        return replace(parts[0], fitted=fitted, columns=columns)
 
     @property
     def hard(self) -> "Learners":
@@ -89,7 +95,8 @@ class Learners:
         return values
 
     def seen_by(self, t: int, X: Any) -> Any:
-        return X if self.columns is None else take_columns(X, self.columns[t])
+        columns = self.columns[t] if self.columns else None
+        return X if columns is None else take_columns(X, columns)
 
     def each(self, function: Any, threads: int) -> Iterator[Any]:
         """function(t) for each member in order, on threads, which need no copies of the members."""

@@ -1,8 +1,8 @@
 """Classes. A row of scores holds each output's class shares in turn, and a target is the place of
 the row's class among them."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
 from typing import Any, Self
 
@@ -81,7 +81,25 @@ class Classification(Task):
         return super().decode(np.concatenate(self.classes)[targets.astype(np.intp)])
 
     def merge(self, other: Self) -> Self:
-        return self.of(tuple(np.union1d(*x) for x in zip(self.classes, other.classes, strict=True)))
+        united = []
+        for ours, theirs in zip(self.classes, other.classes, strict=True):
+            if isinstance(ours[0], str) != isinstance(theirs[0], str):  # NumPy would make all text
+                example = f"{ours.tolist()[0]!r} and {theirs.tolist()[0]!r}"
+                raise ValueError(f"The classes mix text and other labels, such as {example}.")
+            known = set(theirs.tolist()) <= set(ours.tolist())
+            united.append(ours if known else np.union1d(ours, theirs))
+        same = all(new is old for new, old in zip(united, self.classes, strict=True))
+        return self if same else self.of(tuple(united))
+
+    def renamed(self, classes: Sequence[Any]) -> Self:
+        """The same classes, in the same order, under other labels."""
+        task = replace(self, classes=tuple(map(np.asarray, classes)))
+        if [x.shape for x in task.classes] != [x.shape for x in self.classes] or any(
+            len(set(labels.tolist())) < len(labels) for labels in task.classes
+        ):
+            counts = " and ".join(map(str, self.class_counts))
+            raise ValueError(f"classes_ must hold {counts} distinct labels, one for each class.")
+        return task
 
     def choose(self, scores: Floats) -> Floats:
         """Each output's first most likely class."""

@@ -24,8 +24,16 @@ class Boosting(Part):
 
     def member_weights(self, n_members: int) -> Floats:
         """A lone member that was no better than chance has weight 0, and still predicts."""
-        weights = self.weights[:n_members]
+        weights = np.asarray(self.weights[:n_members], float)
+        if len(weights) < n_members:
+            raise ValueError(f"estimator_weights_ must hold a weight for {n_members} members.")
         return weights if weights[0] > 0 else np.ones(n_members)
+
+    def pack(self) -> State:
+        """Either may have been assigned on its own, as a list or cut short."""
+        weights, errors = np.asarray(self.weights, float), np.ones(len(self.weights))
+        errors[: len(self.errors)] = self.errors[: len(errors)]
+        return {"weights": weights, "errors": errors}
 
     @classmethod
     def unpack(cls, state: State, schema: Schema, members: Members) -> Self:

@@ -1,15 +1,17 @@
 """What the members of a bagged ensemble drew, as the rules that draw it again."""
 
-from dataclasses import dataclass
-from typing import Self
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ... import limits
 from ...checks import LARGEST_SEED, State, array, integer, require, within
+from ...data.arrays import Indices
 from ...data.schema import Schema
-from ...engine.bags import Bags
+from ...engine.bags import Bags, PickedBags
 from ...engine.trees import Trees
 from ..learners import Members
 from ..training import Fingerprint
@@ -33,6 +35,10 @@ class ColumnDraw:
         return np.array([bags.rows(t) for t in members], np.uint32)
 
 
+Origin = tuple["Draws", int]
+"""The draws of the fit that made a member, and the member's number in that fit."""
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Draws(Part):
     key = "bagging"
@@ -42,9 +48,59 @@ class Draws(Part):
     # Both are None where members were drawn from different rows, or by another library.
     bags: Bags | None = None
     fingerprint: Fingerprint | None = None
+    origins: tuple[Origin, ...] = ()  # by member, unless they are 0, 1, 2 and so on of one fit
+
+    @classmethod
+    def gather(cls, origins: Sequence[Origin]) -> "Draws":
+        """Of members from any fits, in any order."""
+        first = origins[0][0]
+        if all(draws is first and number == t for t, (draws, number) in enumerate(origins)):
+            return first
+        # A seed of its own keeps a warm start from making one of these members again.
+        seeds = [number for draws, number in origins for number in (draws.seed, number)]
+        seed = int(np.random.SeedSequence(seeds).generate_state(1, np.uint64)[0])
+        return cls._of(seed, first.column_draw, tuple(origins))
+
+    @classmethod
+    def _of(cls, seed: int, draw: ColumnDraw | None, origins: tuple[Origin, ...]) -> Self:
+        draw = draw and replace(draw, seed=seed)
+        first, fits = origins[0][0], {draws for draws, _ in origins}
+        if not first.bags or not all(first._has_rows_of(draws) for draws in fits):
+            return cls(seed, draw, origins=origins)
+        picks = tuple((cast(Bags, draws.bags), number) for draws, number in origins)
+        return cls(seed, draw, PickedBags.of(seed, picks), first.fingerprint, origins)
+
+    def _has_rows_of(self, other: "Draws") -> bool:
+        return bool(
+            self.bags
+            and other.bags
+            and self.fingerprint
+            and other.fingerprint
+            and self.fingerprint.difference(other.fingerprint, Schema(None, ())) is None
+            and np.array_equal(self.bags.unit_of_row, other.bags.unit_of_row)  # type: ignore[arg-type]
+        )
+
+    def origin(self, t: int) -> Origin:
+        return self.origins[t] if self.origins else (self, t)
+
+    def rows(self, t: int) -> Indices | None:
+        """Member t's bag, among the rows of the fit that made it."""
+        draws, number = self.origin(t)
+        return draws.bags.rows(number) if draws.bags else None
+
+    def columns(self, t: int) -> NDArray[np.uint32] | None:
+        """Member t's columns, unless it has all."""
+        draws, number = self.origin(t)
+        return draws.column_draw.draw(range(number, number + 1))[0] if draws.column_draw else None
 
     def pack(self) -> State:
         data, draw = self.fingerprint, self.column_draw
+        if self.origins:
+            fits = {draws: k for k, draws in enumerate(dict.fromkeys(x for x, _ in self.origins))}
+            return Draws(self.seed, draw).pack() | {
+                "fits": [draws.pack() for draws in fits],
+                "members": np.array([(fits[x], number) for x, number in self.origins], np.uint32),
+            }
         return {
             "seed": self.seed,
             "bags": self.bags and _pack_bags(self.bags),
@@ -59,6 +115,11 @@ class Draws(Part):
         if (draw := state["column_draw"]) is not None:
             size = integer(draw["size"], "the draw of columns", 1, n_columns)
             draw = ColumnDraw(seed, n_columns, size, bool(draw["replace"]))
+        if "fits" in state:
+            require(not any("fits" in x for x in state["fits"]), "a fit is itself merged")
+            fits = [cls.unpack(x, schema, members) for x in state["fits"]]
+            pairs = array(state["members"], "members", np.uint32, len(members), 2).tolist()
+            return cls._of(seed, draw, tuple((fits[k], number) for k, number in pairs))
         if state["bags"] is None:
             return cls(seed, draw)
         bags, data = _unpack_bags(state["bags"], seed), state["fingerprint"]

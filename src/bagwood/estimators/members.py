@@ -1,0 +1,98 @@
+"""`estimators_`: a plain list of an ensemble's members, whose changes the ensemble follows."""
+
+from copy import copy
+from typing import Any
+
+from ..engine.trees import Trees
+from ..model.fitted import Fitted
+from ..model.learners import Learners
+from ..model.merging import Member, gather, members_of
+from ..model.parts import Draws
+from .base import adopt, fitted_of
+from .tree import DecisionTree
+
+
+class MemberList:
+    """The list, and what it held when `fitted` last agreed with it."""
+
+    def __init__(self, fitted: Fitted, estimators: list[Any]) -> None:
+        self.fitted, self.estimators = fitted, estimators
+        self._known = list(estimators)
+        self._states = self._read_states()
+
+    @classmethod
+    def of(cls, fitted: Fitted, learner: Any) -> "MemberList":
+        if isinstance(fitted.members, Learners):
+            return cls(fitted, list(fitted.members.fitted))
+        views = []
+        for tree, member in zip(fitted.split(), members_of(fitted), strict=True):
+            views.append(view := copy(learner))
+            view._warns_of_names, view.random_state = False, _seed_of(member)
+            adopt(view, tree)
+            view._cache["member"] = tree, member  # for any ensemble that it is given to
+        return cls(fitted, views)
+
+    def shows(self, fitted: Fitted) -> bool:
+        return all(
+            getattr(fitted, x) is getattr(self.fitted, x) for x in ("members", "schema", "task")
+        )
+
+    def changed(self) -> bool:
+        """Whether the list was edited, or one of its trees was fitted again."""
+        return self.estimators != self._known or self._read_states() != self._states
+
+    def follow(self, like: Fitted) -> "MemberList":
+        """The model that the list now describes."""
+        known = dict(zip(map(id, self._known), members_of(self.fitted), strict=True))
+        if isinstance(like.members, Trees):
+            members = [tree_member(tree, known.get(id(tree))) for tree in self.estimators]
+        else:
+            members = [known.get(id(x)) or _learner_member(x, like) for x in self.estimators]
+        return MemberList(gather(like, members), self.estimators)
+
+    def _read_states(self) -> list[Any]:
+        if not isinstance(self.fitted.members, Trees):
+            return []  # a learner is its own state
+        return [tree.__dict__.get("_fitted") for tree in self._known]
+
+
+def tree_member(tree: Any, was: Member | None = None) -> Member:
+    """A tree, with its bag if it has not been fitted again since it `was` a member."""
+    if not isinstance(tree, DecisionTree):
+        raise TypeError(
+            f"The members must be bagwood's trees, not {type(tree).__module__}."
+            f"{type(tree).__name__}. bagwood.from_sklearn(tree) converts scikit-learn's."
+        )
+    fitted = fitted_of(tree)
+    shown, member = tree._cache.get("member", (None, None))
+    if fitted is shown:
+        return member
+    if was is None:
+        return Member(fitted, 0, (Draws(0), 0))
+    draws, number = was.origin
+    columns = draws.columns(number)
+    origin = Draws(draws.seed, draws.column_draw), number
+    return Member(fitted, 0, origin, None if columns is None else tuple(columns.tolist()))
+
+
+def _learner_member(learner: Any, like: Fitted) -> Member:
+    """Another library's learner does not know its bag, nor which of the columns it was given."""
+    draws = like.find(Draws)
+    n_columns = getattr(learner, "n_features_in_", None)
+    if (draws and draws.column_draw) or n_columns not in (None, len(like.schema.kinds)):
+        raise ValueError(
+            "These learners may each have columns of their own, which estimators_ does not say. "
+            "Use bagwood.merge(models)."
+        )
+    task = like.task
+    if task.class_counts and hasattr(learner, "classes_"):
+        own = task.unpack({"count": 1, "classes": [learner.classes_]})
+        task = task.merge(own) if like.members.task is task else task  # type: ignore[union-attr]
+    return Member(Fitted(like.schema, task, Learners(task, (learner,))), 0, (Draws(0), 0))
+
+
+def _seed_of(member: Member) -> int:
+    """Above 2**32, which NumPy's RandomState refuses. Code that redraws scikit-learn's bags from
+    a member's seed then fails, where it would otherwise get the wrong rows."""
+    draws, number = member.origin
+    return 2**32 + (draws.seed * 0x9E3779B97F4A7C15 + number) % 2**52

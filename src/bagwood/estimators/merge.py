@@ -1,0 +1,43 @@
+"""`merge`: one forest from several."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from sklearn.base import clone
+
+from ..model.merging import gather, members_of
+from .bagged import Bagged
+from .base import adopt, fitted_of
+
+
+def merge(models: Iterable[Any]) -> Any:
+    """Make one forest, or one Bagging model, of all the members of several.
+
+    They need the same columns and criterion. Their levels and classes may differ: a tree takes a
+    level that it never saw as unseen, and gives no vote to a class that it never saw. Each member
+    keeps its own bag, so `OutOfBag` can use the result if all were fitted on the same data.
+
+    Parameters
+    ----------
+    models : list of fitted forests or Bagging models
+        They are not changed.
+
+    Returns
+    -------
+    estimator
+        Of the first model's class and parameters, with `n_estimators` the total. It has no
+        `oob_score_` and no calibrated intervals, since those belonged to the parts.
+    """
+    models = [models] if isinstance(models, Bagged) else list(models)
+    if not models:
+        raise ValueError("merge needs at least one model.")
+    for model in models:
+        if not isinstance(model, Bagged):
+            raise TypeError(
+                "merge takes bagwood's forests and Bagging models, not "
+                f"{type(model).__module__.partition('.')[0]}'s {type(model).__name__}."
+            )
+    members = [member for model in models for member in members_of(fitted_of(model))]
+    merged = clone(models[0]).set_params(n_estimators=len(members))
+    adopt(merged, gather(fitted_of(models[0]), members))
+    return merged

@@ -1,0 +1,165 @@
+"""One model from chosen members of others: merging, trimming, and replacing a member."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import groupby
+from typing import NamedTuple
+
+import numpy as np
+
+from ..data.arrays import Indices
+from ..data.schema import Schema, sort_levels
+from ..engine.recoding import recode_classes, recode_columns
+from ..engine.trees import Trees
+from ..tasks import Classification, Task
+from .fitted import Fitted
+from .learners import Learners, Members, join
+from .parts import Calibration, Draws, Posteriors, Quantiles
+from .parts.draws import Origin
+
+
+class Member(NamedTuple):
+    model: Fitted
+    place: int  # among the model's members
+    origin: Origin
+    columns: tuple[int, ...] | None = None  # where the model's columns are, if it has only some
+
+
+def members_of(model: Fitted) -> list[Member]:
+    draws = model.find(Draws) or Draws(0)
+    return [Member(model, t, draws.origin(t)) for t in range(len(model.members))]
+
+
+def gather(like: Fitted, members: Sequence[Member]) -> Fitted:
+    """These members, in a model of the kind and columns of `like` that knows all their levels and
+    classes. A calibration does not carry over, since it was made for other members."""
+    if not members:
+        raise ValueError("An ensemble needs at least one member.")
+    sources = {(x.model, x.columns): _find_columns(like.schema, x) for x in _firsts(members)}
+    schema, task = like.schema, like.task
+    for (model, _), columns in sources.items():
+        _check_kind(members[0].model, model)
+        schema, task = _add_levels(schema, model.schema, columns), _add_classes(task, model.task)
+    recoded = {key: _recode(key[0], columns, schema, task) for key, columns in sources.items()}
+    picked = [recoded[x.model, x.columns][x.place : x.place + 1] for x in members]
+
+    dropped = {kind.key for kind in (Calibration, Quantiles, Posteriors)}
+    parts = {key: part for key, part in like.parts.items() if key not in dropped}
+    fitted = replace(like, schema=schema, task=task, members=join(picked), parts=parts)
+    if like.find(Draws):
+        fitted = fitted.with_parts(Draws.gather([x.origin for x in members]))
+    if like.find(Posteriors) or (like.find(Draws) and members[0].model.find(Posteriors)):
+        fitted = fitted.with_parts(_gather_posteriors(members, task))
+    return fitted
+
+
+def _firsts(members: Sequence[Member]) -> list[Member]:
+    return [next(run) for _, run in groupby(members, lambda x: (x.model, x.columns))]
+
+
+def _check_kind(first: Fitted, other: Fitted) -> None:
+    ours, theirs = first.members, other.members
+    if type(ours) is not type(theirs):
+        raise ValueError("bagwood's trees and other learners cannot be members of one model.")
+    if bool(first.find(Posteriors)) != bool(other.find(Posteriors)):
+        raise ValueError('Either all members or none must have leaf_estimate="oob".')
+    if isinstance(ours, Trees) and isinstance(theirs, Trees):
+        if ours.criterion != theirs.criterion:
+            raise ValueError(
+                f"The members must have one criterion, not {ours.criterion!r} and "
+                f"{theirs.criterion!r}."
+            )
+        if bool(len(ours.node_value)) != bool(len(theirs.node_value)):
+            raise ValueError("Either all members or none must have monotonic_cst.")
+
+
+def _find_columns(schema: Schema, member: Member) -> Indices:
+    """Where each of the member's columns is in the schema: by name, or else by position."""
+    own = member.model.schema
+    places = range(len(schema.kinds)) if member.columns is None else member.columns
+    if len(own.kinds) != len(places):
+        raise ValueError(f"A member has {len(own.kinds)} columns, but needs {len(places)}.")
+    if own.names and schema.names:
+        place = {schema.names[j]: j for j in places}
+        if unknown := [name for name in own.names if name not in place]:
+            raise ValueError(f"A member has the column {unknown[0]!r}, which the model lacks.")
+        places = tuple(place[name] for name in own.names)
+        if member.origin[0].column_draw and list(places) != sorted(places):
+            raise ValueError("Members that drew their own columns need them in the same order.")
+    for k, j in enumerate(places):
+        if own.kinds[k] != schema.kinds[j] or own.origins.get(k) != schema.origins.get(j):
+            raise ValueError(
+                f"The members read column {schema.label(j)} in different ways. Give it one type."
+            )
+    categories = [j for j in places if j in schema.levels]
+    if len(set(categories)) < len(categories):
+        raise ValueError("A member that drew a category twice cannot be replaced.")
+    return np.array(places, np.intp)
+
+
+def _add_levels(schema: Schema, other: Schema, columns: Indices) -> Schema:
+    levels = dict(schema.levels)
+    for k, theirs in other.levels.items():
+        if theirs != levels[j := int(columns[k])]:
+            levels[j] = sort_levels([*levels[j], *theirs])
+    dtype = np.promote_types(schema.dtype, other.dtype).name
+    same = (levels, dtype) == (schema.levels, schema.dtype)
+    return schema if same else replace(schema, levels=levels, dtype=dtype)
+
+
+def _add_classes(task: Task, other: Task) -> Task:
+    if type(task) is not type(other) or task.count != other.count:
+        raise ValueError(
+            f"The members must have one task and number of outputs, not {task.name} of "
+            f"{task.count} and {other.name} of {other.count}."
+        )
+    return task.merge(other)
+
+
+def _class_places(old: Task, new: Task) -> Indices:
+    """Where each of the old task's scores is among the new one's."""
+    if not isinstance(old, Classification) or not isinstance(new, Classification):
+        return np.arange(old.width)
+    places = []
+    for own, labels, span in zip(old.classes, new.classes, new.spans, strict=True):
+        place = {label: k for k, label in enumerate(labels.tolist(), span.start)}
+        places += [place[label] for label in own.tolist()]
+    return np.array(places, np.intp)
+
+
+def _recode(model: Fitted, columns: Indices, schema: Schema, task: Task) -> Members:
+    members = model.members
+    if isinstance(members, Learners):
+        if members.task is not model.task:  # its classes_ were renamed
+            if task is not model.task:
+                raise ValueError("Learners whose classes_ were renamed cannot be merged.")
+            task = members.task
+        if np.array_equal(columns, range(len(schema.kinds))):
+            return replace(members, task=task)
+        own = members.columns or [None] * len(members)
+        return replace(
+            members, task=task, columns=[columns if x is None else columns[x] for x in own]
+        )
+    if model.schema is not schema:
+        levels = {}
+        for k, own_levels in model.schema.levels.items():
+            place = {level: i for i, level in enumerate(schema.levels[int(columns[k])])}
+            levels[k] = np.array([place[level] for level in own_levels], np.intp)
+        members = recode_columns(members, columns, levels, schema.n_levels)
+    if model.task is not task and task.class_counts:
+        members = recode_classes(members, _class_places(model.task, task), task.class_counts)
+    return members
+
+
+def _gather_posteriors(members: Sequence[Member], task: Task) -> Posteriors:
+    parts, first_leaf = [], 0
+    for model, t, *_ in members:
+        if (posteriors := model.find(Posteriors)) is None:
+            raise ValueError('Either all members or none must have leaf_estimate="oob".')
+        own = posteriors.of_tree(model.trees, t)
+        leaves, scores = np.divmod(own.cells, model.task.width)
+        cells = (first_leaf + leaves) * task.width + _class_places(model.task, task)[scores]
+        order = np.argsort(cells)
+        parts.append((own.rows, own.weight, cells[order].astype(np.int64), own.values[order]))
+        first_leaf += len(own.rows)
+    return Posteriors(*map(np.concatenate, zip(*parts, strict=True)))
