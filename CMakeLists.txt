@@ -31,6 +31,9 @@ function(add_kernel name)
   # Packing a struct's fields into vectors stalls on the ones just written.
   set(flags -ffp-contract=off -fno-tree-slp-vectorize -Wall -Wextra -Wno-psabi ${ARGN})
   target_compile_options(${name} PRIVATE ${flags})
+  # GCC builds sooner if it collects its garbage less often, and makes fewer copies of code.
+  target_compile_options(${name} PRIVATE
+    "$<$<CXX_COMPILER_ID:GNU>:--param=ggc-min-heapsize=1000000;-fno-split-paths;-fno-ipa-cp-clone>")
   if(BAGWOOD_SANITIZE)
     target_compile_options(${name} PRIVATE -O1 -g1 -fsanitize=${BAGWOOD_SANITIZE} -fno-sanitize-recover=all)
     target_link_options(${name} PRIVATE -fsanitize=${BAGWOOD_SANITIZE})
@@ -41,6 +44,7 @@ endfunction()
 
 add_kernel(_core)
 set_target_properties(nanobind-static PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+target_compile_options(nanobind-static PRIVATE -O1)  # it only unpacks arguments
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   add_kernel(_core_avx2 -mavx2 -mbmi -mbmi2)
 endif()

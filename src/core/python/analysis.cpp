@@ -11,8 +11,8 @@ namespace bagwood {
 namespace {
 
 void explain(const Held<Trees>& trees, In<double> node_weights, In<double> tree_weights,
-             const Held<Matrix>& matrix, In<uint32_t> outputs, Array<double> values,
-             Array<double> base_values, size_t threads) {
+             const Held<Matrix>& matrix, In<uint32_t> outputs, Out<double> values,
+             Out<double> base_values, size_t threads) {
   require_fit(trees, matrix);
   require(node_weights.size() == trees.nodes.size() && tree_weights.size() == trees.size(),
           "the weights do not fit the trees");
@@ -29,8 +29,8 @@ void explain(const Held<Trees>& trees, In<double> node_weights, In<double> tree_
 }
 
 void oob_losses(const Held<Trees>& trees, const Held<Matrix>& matrix, In<uint8_t> masks,
-                In<double> targets, In<double> weights, double scale, Array<double> sums,
-                Array<int64_t> counts, Array<int64_t> first, Array<double> losses, size_t threads) {
+                In<double> targets, In<double> weights, double scale, Out<double> sums,
+                Out<int64_t> counts, Out<int64_t> first, Out<double> losses, size_t threads) {
   require_fit(trees, matrix);
   const size_t n = matrix.rows;
   require(masks.size() == trees.size() * ((n + 7) / 8) && targets.size() == n &&
@@ -47,7 +47,7 @@ void oob_losses(const Held<Trees>& trees, const Held<Matrix>& matrix, In<uint8_t
 }
 
 nb::dict permuted_leaves(const Held<Trees>& trees, size_t tree, const Held<Matrix>& matrix,
-                         Array<uint32_t> leaves) {
+                         Out<uint32_t> leaves) {
   require_fit(trees, matrix);
   require(tree < trees.size() && matrix.columns > 0 && leaves.size() + 1 == matrix.rows,
           "the tree, X and the leaves do not agree");
@@ -62,15 +62,14 @@ nb::dict permuted_leaves(const Held<Trees>& trees, size_t tree, const Held<Matri
   return by_column;
 }
 
-Cells index_cells(const In<uint32_t>& cell_of, size_t threads, Progress& progress) {
+Cells index_cells(In<uint32_t> cell_of, size_t threads, Progress& progress) {
   require(cell_of.ndim() == 2 && cell_of.size() > 0 && threads > 0 &&
               std::ranges::max(span_of(cell_of)) < cell_of.shape(0),
           "the cells are out of range");
   return {cell_of.data(), cell_of.shape(0), cell_of.shape(1), threads, progress};
 }
 
-void find_nearest(In<uint32_t> cell_of, Array<int64_t> rows, Array<uint32_t> shared,
-                  size_t threads) {
+void find_nearest(In<uint32_t> cell_of, Out<int64_t> rows, Out<uint32_t> shared, size_t threads) {
   require(cell_of.ndim() == 2 && rows.ndim() == 2 && rows.shape(0) == cell_of.shape(0) &&
               rows.size() > 0 && shared.size() == rows.size(),
           "the neighbours have the wrong shape");
@@ -80,15 +79,14 @@ void find_nearest(In<uint32_t> cell_of, Array<int64_t> rows, Array<uint32_t> sha
   });
 }
 
-void sum_squared_proximities(In<uint32_t> cell_of, Array<double> sums, size_t threads) {
+void sum_squared_proximities(In<uint32_t> cell_of, Out<double> sums, size_t threads) {
   require(cell_of.ndim() == 2 && sums.size() == cell_of.shape(0), "the sums have the wrong size");
   released([&](Progress& progress) {
     index_cells(cell_of, threads, progress).sum_squares(sums.data(), threads, progress);
   });
 }
 
-RowLeaves row_leaves_of(const In<int32_t>& leaves, const In<int64_t>& node_start,
-                        const In<int64_t>& node_first) {
+RowLeaves row_leaves_of(In<int32_t> leaves, In<int64_t> node_start, In<int64_t> node_first) {
   require(leaves.ndim() == 2 && node_start.size() == leaves.shape(0) + 1 && node_first.size() > 0,
           "the leaves have the wrong shape");
   const auto starts = span_of(node_start);
@@ -100,8 +98,8 @@ RowLeaves row_leaves_of(const In<int32_t>& leaves, const In<int64_t>& node_start
 
 void leaf_targets(In<int32_t> leaves, In<int64_t> node_start, In<int64_t> node_first,
                   const Held<Bags>& bags, size_t first_member, In<uint32_t> order,
-                  In<uint32_t> rank_of_row, const std::optional<In<double>>& row_weights,
-                  Array<uint32_t> ranks, Array<double> shares, size_t threads) {
+                  In<uint32_t> rank_of_row, Optional<double> row_weights, Out<uint32_t> ranks,
+                  Out<double> shares, size_t threads) {
   const RowLeaves row_leaves = row_leaves_of(leaves, node_start, node_first);
   const size_t n = row_leaves.rows;
   require(bags.n_rows == n && rank_of_row.size() == n &&
@@ -116,8 +114,8 @@ void leaf_targets(In<int32_t> leaves, In<int64_t> node_start, In<int64_t> node_f
 }
 
 void quantiles_of(In<int32_t> leaves, In<int64_t> node_start, In<int64_t> node_first,
-                  In<uint32_t> ranks, In<double> shares, In<double> levels,
-                  Array<int64_t> quantiles, size_t threads) {
+                  In<uint32_t> ranks, In<double> shares, In<double> levels, Out<int64_t> quantiles,
+                  size_t threads) {
   const RowLeaves row_leaves = row_leaves_of(leaves, node_start, node_first);
   require(ranks.size() == size_t(row_leaves.node_first.back()) && shares.size() == ranks.size() &&
               quantiles.size() == row_leaves.rows * levels.size(),
@@ -129,7 +127,7 @@ void quantiles_of(In<int32_t> leaves, In<int64_t> node_start, In<int64_t> node_f
 }
 
 void oob_means(In<int64_t> parent, In<double> by_node, In<int32_t> leaf, In<int64_t> unit,
-               In<double> by_row, Array<int64_t> nodes, Array<double> means) {
+               In<double> by_row, Out<int64_t> nodes, Out<double> means) {
   require(means.ndim() == 2, "the means have the wrong shape");
   const size_t n = leaf.size(), width = means.shape(1);
   require(by_node.size() == parent.size() * (width + 1) && by_row.size() == n * (width + 1) &&

@@ -4,7 +4,6 @@
 
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
-#include <nanobind/stl/function.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/vector.h>
 
@@ -22,9 +21,13 @@ using namespace nb::literals;
 template <class T>
 using Array = nb::ndarray<T, nb::c_contig, nb::device::cpu>;
 template <class T>
-using In = Array<const T>;
+using In = const Array<const T>&;
+template <class T>
+using Out = const Array<T>&;
+template <class T>
+using Optional = const std::optional<Array<const T>>&;
 
-inline void require(bool condition, const char* message) {
+[[gnu::noinline]] inline void require(bool condition, const char* message) {
   if (!condition) throw std::invalid_argument(message);
 }
 
@@ -44,13 +47,12 @@ T* data_of(const std::optional<Array<T>>& array, size_t size) {
 template <class View>
 struct Held : View {
   std::vector<nb::ndarray<nb::ro>> arrays;
-
-  template <class T>
-  std::span<const T> hold(const In<T>& array) {
-    arrays.emplace_back(array);
-    return span_of(array);
-  }
 };
+
+template <class View, class... Arrays>
+void hold(Held<View>* self, const View& view, const Arrays&... arrays) {
+  new (self) Held<View>{view, {nb::ndarray<nb::ro>(arrays)...}};
+}
 
 // Runs work(progress) without the GIL, taking it now and then for Ctrl-C and to report progress.
 template <class Work>
@@ -71,8 +73,8 @@ inline void require_fit(const Trees& trees, const Matrix& matrix) {
   require(!matrix.sparse() || trees.total_levels == 0, "sparse X cannot hold categories");
 }
 
-void bind_growing(nb::module_& module);
-void bind_predicting(nb::module_& module);
-void bind_analysis(nb::module_& module);
+[[gnu::cold]] void bind_growing(nb::module_& module);
+[[gnu::cold]] void bind_predicting(nb::module_& module);
+[[gnu::cold]] void bind_analysis(nb::module_& module);
 
 }  // namespace bagwood

@@ -28,32 +28,26 @@ void make_table(Table* self, const Held<Matrix>& matrix, std::vector<uint32_t> n
 
 void make_bags(Held<Bags>* self, uint64_t seed, size_t n_rows, bool replace, In<uint32_t> units,
                In<uint32_t> stratum_sizes, In<uint32_t> stratum_draws, In<uint32_t> unit_of_row) {
-  const auto sizes = span_of(stratum_sizes);
+  const auto sizes = span_of(stratum_sizes), draws = span_of(stratum_draws);
   const auto in_range = [=](uint32_t unit) { return unit < n_rows; };
   require(std::accumulate(sizes.begin(), sizes.end(), size_t{0}) == units.size() &&
-              std::ranges::count(sizes, 0) == 0 && sizes.size() == stratum_draws.size() &&
+              std::ranges::count(sizes, 0) == 0 && sizes.size() == draws.size() &&
               (unit_of_row.size() == 0 || unit_of_row.size() == n_rows) &&
               std::ranges::all_of(span_of(units), in_range) &&
               std::ranges::all_of(span_of(unit_of_row), in_range),
           "the bags' arrays do not agree");
-  new (self) Held<Bags>{};
-  static_cast<Bags&>(*self) = {seed,
-                               n_rows,
-                               replace,
-                               self->hold(units),
-                               self->hold(stratum_sizes),
-                               self->hold(stratum_draws),
-                               self->hold(unit_of_row)};
+  const Bags bags{seed, n_rows, replace, span_of(units), sizes, draws, span_of(unit_of_row)};
+  hold(self, bags, units, stratum_sizes, stratum_draws, unit_of_row);
 }
 
-void draw_counts(const Held<Bags>& bags, size_t member, Array<uint32_t> out) {
+void draw_counts(const Held<Bags>& bags, size_t member, Out<uint32_t> out) {
   require(out.size() == bags.n_rows, "the counts have the wrong size");
   std::vector<uint32_t> counts;
   bags.draw(member, counts);
   std::ranges::copy(counts, out.data());
 }
 
-void draw_masks(const Held<Bags>& bags, size_t first, Array<uint8_t> out, size_t threads) {
+void draw_masks(const Held<Bags>& bags, size_t first, Out<uint8_t> out, size_t threads) {
   require(out.ndim() == 2 && out.shape(1) == bags.mask_size(), "the masks have the wrong shape");
   std::vector<std::vector<uint32_t>> counts(threads);
   released([&](Progress& progress) {
@@ -63,17 +57,16 @@ void draw_masks(const Held<Bags>& bags, size_t first, Array<uint8_t> out, size_t
   });
 }
 
-void draw_by_weight(In<double> ends, In<double> chances, Array<int64_t> counts) {
+void draw_by_weight(In<double> ends, In<double> chances, Out<int64_t> counts) {
   require(ends.size() > 0 && ends.size() == counts.size(), "the counts have the wrong size");
   const nb::gil_scoped_release release;
   count_draws(span_of(ends), span_of(chances), counts.data());
 }
 
-nb::dict grow_trees(const Table& table, In<double> y, size_t width,
-                    std::optional<In<double>> weights, Settings settings, uint64_t seed,
-                    size_t first, size_t count, const Held<Bags>* bags,
-                    std::optional<In<uint32_t>> columns, size_t threads, nb::handle report,
-                    std::optional<nb::dict> searches) {
+nb::dict grow_trees(const Table& table, In<double> y, size_t width, Optional<double> weights,
+                    Settings settings, uint64_t seed, size_t first, size_t count,
+                    const Held<Bags>* bags, Optional<uint32_t> columns, size_t threads,
+                    nb::handle report, std::optional<nb::dict> searches) {
   const Matrix& matrix = table.matrix;
   require(y.ndim() == 2 && y.shape(0) == matrix.rows && (!bags || bags->n_rows == matrix.rows),
           "X, y and the bags differ in their rows");

@@ -12,8 +12,7 @@ namespace {
 void dense_matrix(Held<Matrix>* self, nb::ndarray<nb::ro, nb::ndim<2>, nb::device::cpu> x) {
   const bool single = x.dtype() == nb::dtype<float>();
   require(single || x.dtype() == nb::dtype<double>(), "X must be float32 or float64");
-  new (self) Held<Matrix>{{x.shape(0), x.shape(1), x.data(), single, x.stride(0), x.stride(1)}, {}};
-  self->arrays.emplace_back(x);
+  hold(self, {x.shape(0), x.shape(1), x.data(), single, x.stride(0), x.stride(1)}, x);
 }
 
 template <class Real>
@@ -25,14 +24,13 @@ void sparse_matrix(Held<Matrix>* self, In<Real> values, In<int32_t> column_of,
           size_t(starts.back()) <= std::min(values.size(), column_of.size()) &&
           std::ranges::all_of(span_of(column_of), [=](int32_t j) { return 0 <= j && j < columns; }),
       "sparse X has indices out of range");
-  new (self) Held<Matrix>{{starts.size() - 1, size_t(columns)}, {}};
-  self->values = self->hold(values).data();
-  self->single = sizeof(Real) == 4;
-  self->column_of = self->hold(column_of).data();
-  self->row_start = self->hold(row_start).data();
+  hold(self,
+       {starts.size() - 1, size_t(columns), values.data(), sizeof(Real) == 4, 0, 0, starts.data(),
+        column_of.data()},
+       values, column_of, row_start);
 }
 
-void digest(const Held<Matrix>& matrix, Array<uint64_t> digests, size_t threads) {
+void digest(const Held<Matrix>& matrix, Out<uint64_t> digests, size_t threads) {
   require(digests.size() == matrix.columns, "the digests have the wrong size");
   released([&](Progress& progress) { add_digests(matrix, digests.data(), threads, progress); });
 }

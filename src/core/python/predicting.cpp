@@ -7,8 +7,6 @@
 namespace bagwood {
 namespace {
 
-using Masks = std::optional<In<uint8_t>>;
-
 std::span<const Node> as_nodes(std::span<const uint8_t> bytes) {
   require(reinterpret_cast<uintptr_t>(bytes.data()) % alignof(Node) == 0, "nodes are misaligned");
   return {reinterpret_cast<const Node*>(bytes.data()), bytes.size() / sizeof(Node)};
@@ -24,29 +22,21 @@ void make_trees(Held<Trees>* self, In<uint8_t> nodes, In<int64_t> node_start, In
               value_start.size() == depth.size() + 1 &&
               level_order.size() == depth.size() * total_levels,
           "the trees' arrays do not agree");
-  new (self) Held<Trees>{};
-  self->hold(nodes);
-  static_cast<Trees&>(*self) = {all_nodes,
-                                self->hold(node_start),
-                                self->hold(depth),
-                                self->hold(values).data(),
-                                self->hold(value_start),
-                                values.shape(1),
-                                scalar,
-                                self->hold(n_levels),
-                                self->hold(level_order).data(),
-                                total_levels};
+  hold(self,
+       {all_nodes, span_of(node_start), span_of(depth), values.data(), span_of(value_start),
+        values.shape(1), scalar, levels, level_order.data(), total_levels},
+       nodes, node_start, depth, values, value_start, n_levels, level_order);
 }
 
-void walk_released(const Trees& trees, const Matrix& matrix, const Masks& masks, size_t threads,
-                   const std::function<void(const LeafBatch&)>& visit) {
+void walk_released(const Trees& trees, const Matrix& matrix, Optional<uint8_t> masks,
+                   size_t threads, const std::function<void(const LeafBatch&)>& visit) {
   require_fit(trees, matrix);
   const uint8_t* bits = data_of(masks, trees.size() * ((matrix.rows + 7) / 8));
   released([&](Progress& progress) { run_walk({trees, matrix, bits, visit}, threads, progress); });
 }
 
-void add_values(const Held<Trees>& trees, const Held<Matrix>& matrix, Array<double> sums,
-                size_t threads, const Masks& masks, const std::optional<In<double>>& tree_weights) {
+void add_values(const Held<Trees>& trees, const Held<Matrix>& matrix, Out<double> sums,
+                size_t threads, Optional<uint8_t> masks, Optional<double> tree_weights) {
   require(sums.size() == matrix.rows * trees.width, "the sums have the wrong size");
   const double* weights = data_of(tree_weights, trees.size());
   walk_released(trees, matrix, masks, threads, [&, out = sums.data()](const LeafBatch& at) {
@@ -59,8 +49,8 @@ void add_values(const Held<Trees>& trees, const Held<Matrix>& matrix, Array<doub
   });
 }
 
-void find_leaves(const Held<Trees>& trees, const Held<Matrix>& matrix, Array<int32_t> leaves,
-                 size_t threads, const Masks& masks) {
+void find_leaves(const Held<Trees>& trees, const Held<Matrix>& matrix, Out<int32_t> leaves,
+                 size_t threads, Optional<uint8_t> masks) {
   require(leaves.size() == matrix.rows * trees.size(), "the leaves have the wrong size");
   walk_released(trees, matrix, masks, threads, [&](const LeafBatch& at) {
     int32_t* out = leaves.data() + at.tree * matrix.rows;
@@ -69,7 +59,7 @@ void find_leaves(const Held<Trees>& trees, const Held<Matrix>& matrix, Array<int
   });
 }
 
-void find_values(const Held<Trees>& trees, const Held<Matrix>& matrix, Array<double> values,
+void find_values(const Held<Trees>& trees, const Held<Matrix>& matrix, Out<double> values,
                  size_t threads) {
   require(trees.scalar && values.size() == matrix.rows * trees.size(), "the values do not fit");
   walk_released(trees, matrix, {}, threads, [&](const LeafBatch& at) {
@@ -78,7 +68,7 @@ void find_values(const Held<Trees>& trees, const Held<Matrix>& matrix, Array<dou
   });
 }
 
-void find_medians(In<double> values, In<double> weights, Array<double> medians, size_t threads) {
+void find_medians(In<double> values, In<double> weights, Out<double> medians, size_t threads) {
   require(weights.size() > 0 && values.size() == weights.size() * medians.size(),
           "the medians do not fit");
   released([&](Progress& progress) {
@@ -87,7 +77,7 @@ void find_medians(In<double> values, In<double> weights, Array<double> medians, 
 }
 
 // Children follow their parents, so one pass backwards sums every subtree.
-void sum_upwards(In<uint8_t> node_bytes, Array<double> sums) {
+void sum_upwards(In<uint8_t> node_bytes, Out<double> sums) {
   const auto nodes = as_nodes(span_of(node_bytes));
   require(sums.ndim() == 2 && sums.shape(0) == nodes.size(), "the sums have the wrong shape");
   const size_t width = sums.shape(1);
@@ -100,7 +90,7 @@ void sum_upwards(In<uint8_t> node_bytes, Array<double> sums) {
   }
 }
 
-void find_depths(In<uint8_t> node_bytes, Array<uint32_t> depths) {
+void find_depths(In<uint8_t> node_bytes, Out<uint32_t> depths) {
   const auto nodes = as_nodes(span_of(node_bytes));
   require(depths.size() == nodes.size(), "the depths have the wrong size");
   uint32_t* depth = depths.data();

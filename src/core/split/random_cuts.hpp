@@ -17,8 +17,8 @@ class RandomCuts {
   static constexpr size_t kLanes = 4;
 
   // Offers a cut for each of up to four columns, and notes whether each varies in the node.
-  void search(BestSplit& best, std::span<const uint32_t> columns, uint32_t first_draw,
-              Random& random, uint8_t* varies) {
+  [[gnu::flatten]] void search(BestSplit& best, std::span<const uint32_t> columns,
+                               uint32_t first_draw, Random& random, uint8_t* varies) {
     const NodeStats& node = best.node;
     const size_t count = columns.size();
     uint32_t padded[kLanes];
