@@ -112,7 +112,8 @@ def test_thousands_of_levels_are_told_apart(splitter):
     rng = np.random.default_rng(0)
     level = rng.integers(0, 1500, 6000)
     y, frame = rng.normal(size=1500)[level], pl.DataFrame({"code": level.astype(str)})
-    assert_array_equal(DecisionTreeRegressor(splitter=splitter).fit(frame, y).predict(frame), y)
+    tree = DecisionTreeRegressor(splitter=splitter, categorical_features=["code"])
+    assert_array_equal(tree.fit(frame, y).predict(frame), y)
 
 
 def test_an_unseen_level_follows_the_larger_child_and_not_the_missing_values():

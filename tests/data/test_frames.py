@@ -14,8 +14,8 @@ from sklearn.dummy import DummyRegressor
 from support import run_python
 
 from bagwood import BaggingRegressor, DecisionTreeClassifier, DecisionTreeRegressor
-from bagwood.data import columns
-from bagwood.data.schema import Schema
+from bagwood.data.frames import polars as polars_reader
+from bagwood.data.learning import learn_schema
 from bagwood.estimators.base import fitted_of
 
 K = np.arange(12)
@@ -77,7 +77,7 @@ def test_every_value_is_told_apart_alone_and_in_a_batch(name):
 def test_a_few_rows_of_many_types_are_encoded_as_a_batch_is():
     frames = {name: X.x for name, (X, _) in COLUMNS.items() if isinstance(X, pd.DataFrame)}
     X = pd.DataFrame(frames, copy=False)  # pandas 2 cannot merge big-endian columns with others
-    schema, matrix = Schema.learn(X)
+    schema, matrix = learn_schema(X)
     assert_array_equal(schema.encode(X[6:]), matrix[6:])
     reordered = {name: X[name][6:] for name in X.columns[::-1]} | {"extra": [[]] * 6}
     assert_array_equal(schema.encode(pd.DataFrame(reordered, copy=False)), matrix[6:])
@@ -86,7 +86,7 @@ def test_a_few_rows_of_many_types_are_encoded_as_a_batch_is():
 @pytest.mark.parametrize("wrap", [pd.DataFrame, pl.DataFrame, pa.table])
 @pytest.mark.parametrize(
     ("fitted", "given"),
-    [(1.5, "1.5"), ("1", 1), (1, np.datetime64(1, "ns")), (np.datetime64(1, "ns"), 1)],
+    [(1.5, "1,5"), ("1", 1), (1, np.datetime64(1, "ns")), (np.datetime64(1, "ns"), 1)],
 )
 def test_one_row_of_another_kind_is_refused(wrap, fitted, given):
     tree = DecisionTreeRegressor().fit(wrap({"x": np.array([fitted])}), [0])
@@ -98,10 +98,10 @@ def test_one_row_of_another_kind_is_refused(wrap, fitted, given):
     "X", [polars(gap(WORDS)), COLUMNS["enum"][0], arrow(gap(WORDS)), polars([None] * 12, pl.String)]
 )
 def test_long_text_columns_are_read_as_short_ones_are(X, monkeypatch):
-    schema, matrix = Schema.learn(X)
-    monkeypatch.setattr(columns, "_MANY_ROWS", 0)
-    assert Schema.learn(X)[0] == schema
-    assert_array_equal(Schema.learn(X)[1], matrix)
+    schema, matrix = learn_schema(X)
+    monkeypatch.setattr(polars_reader, "_MANY_ROWS", 0)
+    assert learn_schema(X)[0] == schema
+    assert_array_equal(learn_schema(X)[1], matrix)
 
 
 @pytest.mark.parametrize("later", [WORDS, K, K.astype("M8[s]")])

@@ -67,7 +67,7 @@ BROKEN_SPARSE.indices[3] = 99
         ({"sample_weight": np.ma.array(y**2, mask=y > 0)}, "sample_weight contains NaN"),
         ({"sample_weight": y**2 + 1j}, "sample_weight must hold numbers"),
         ({"X": FRAME.assign(age=1j)}, "Complex data"),
-        ({"X": dict(FRAME)}, "X is a dict"),
+        ({"X": dict(FRAME, short=[1])}, "differ in length"),
         ({"y": [[1], [1, 2]] * 75}, "rows of y differ in length"),
         ({"groups": ["a", np.nan] * 75}, "groups has a missing value in row 1"),
         ({"groups": np.ones(3)}, "groups has shape"),
@@ -126,7 +126,7 @@ def test_bad_parameters_are_named(params):
 def test_a_column_of_another_kind_is_not_read_silently():
     frame = FRAME.assign(code=["1", "2"] * 75, day=pd.Timestamp("2020-01-01"))
     model = RandomForestRegressor(3).fit(frame, y)
-    for column, value in [("code", 1), ("age", "old"), ("day", 18262), ("day", "2020-01-01")]:
+    for column, value in [("code", 1), ("age", "old"), ("day", 18262), ("day", "01/02/2020")]:
         with pytest.raises(ValueError, match=f"Column '{column}' holds"):
             model.predict(frame.assign(**{column: value}))
 

@@ -19,8 +19,9 @@ from sklearn.model_selection import (
 )
 
 from .. import exports
+from ..data.frames import collect
 from ..data.labels import as_table
-from ..data.tables import collect, count_rows
+from ..data.tables import count_rows
 from ..progress import progress_bar
 from ..tasks import Classification, Regression
 

@@ -18,9 +18,10 @@ from scipy import sparse
 
 from .. import limits
 from ..data.arrays import Floats
-from ..data.columns import Kind
+from ..data.columns import Kind, sort_levels
 from ..data.labels import as_codes
-from ..data.schema import Schema, sort_levels
+from ..data.learning import learn_schema
+from ..data.schema import Schema
 from ..data.tables import as_values
 from ..data.weights import as_weights
 from ..model.training import Reader
@@ -191,7 +192,7 @@ def _survey(sent: Payload[Reader], partition: Partition, at: int) -> tuple[Surve
     if len(X) == len(y) == 0:
         return None, 0
     with naming_partition(at):
-        schema, matrix = Schema.learn(X, reader.categorical)
+        schema, matrix = learn_schema(X, reader.categorical)
         if np.isinf(matrix).any():
             raise schema.infinity_error(matrix)
         table = reader.task.as_table(y, len(X), multiple=reader.multiple_outputs, warn=False)

@@ -2,24 +2,25 @@
 
 import datetime as dt
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from decimal import Decimal
 from numbers import Real
 from typing import Any, Literal
 
-import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import NDArray
 
 Kind = Literal["number", "category", "date", "duration"]
 Level = str | int | float | bool
 
-_MANY_ROWS = 4000  # below this, Python numbers the levels sooner than a frame's query starts
-_MANY_LEVELS, _FEW_STRAYS = 25, 3
+EXACT = 2**52  # integers up to this size have an exact float64, and so have their midpoints
+
+_MANY_LEVELS, _MANY_CODES, _FEW_STRAYS = 25, 100, 3
 _DATE = re.compile(r"(\d{4}([-/.])\d\d?\2\d\d?|\d\d?([-/.])\d\d?\3\d{4})([ T]\d\d?:\d\d.*)?")
 _EPOCH = dt.datetime(1970, 1, 1)
+_EPOCH_UTC = _EPOCH.replace(tzinfo=dt.UTC)
 _MICROSECOND = dt.timedelta(microseconds=1)
 
 
@@ -30,6 +31,7 @@ class Numbers:
     kind: Kind
     values: NDArray[Any]  # integers stay integers, so that none loses a digit
     missing: NDArray[np.bool_] | None = None  # besides NaN
+    zone: dt.tzinfo | str | None = None  # of dates, if they have one
 
     def origin(self) -> int:
         """What to subtract so that float64 can tell neighbouring integers apart."""
@@ -39,7 +41,7 @@ class Numbers:
         low, high = (int(present.min()), int(present.max())) if len(present) else (0, 0)
         return (
             int(np.partition(present, len(present) // 2)[len(present) // 2])
-            if max(-low, high) > 2**52
+            if max(-low, high) > EXACT
             else 0
         )
 
@@ -81,12 +83,13 @@ class Levels:
 
     def spread(self, by_level: Any) -> NDArray[np.float64]:
         """Give each row its level's number, or NaN."""
-        return np.append(np.asarray(by_level, dtype=float), np.nan)[self.codes]
+        return np.array([*by_level, np.nan], float).take(self.codes)
 
     def mistyped(self) -> tuple[str, Any] | None:
         """If these look like "numbers" or "dates" kept as text: which, and a value that shows it.
 
-        Whole numbers with nothing else among them may well be codes.
+        Whole numbers with nothing else among them may well be codes, if they are few or are padded
+        with zeros.
         """
         if self.declared or len(self.distinct) < _MANY_LEVELS:
             return None
@@ -102,6 +105,9 @@ class Levels:
             if len(strays) > _FEW_STRAYS:
                 return None
         example = strays[0] if strays else fraction
+        if example is None and len(self.distinct) >= _MANY_CODES:
+            padded = any(re.match(r"0\d", str(value)) for value in self.distinct)
+            example = None if padded else self.distinct[0]
         if example is None or len(self.distinct) - len(strays) < _MANY_LEVELS:
             return None
         return "numbers", example
@@ -118,13 +124,39 @@ def is_missing(value: Any) -> bool:
 def factorize(values: NDArray[Any]) -> Levels:
     """Raises TypeError for values that cannot be hashed."""
     items = values.tolist()
-    distinct = [value for value in dict.fromkeys(items) if not is_missing(value)]
-    code_of = {value: code for code, value in enumerate(distinct)}
-    return Levels(distinct, np.array([code_of.get(item, -1) for item in items], dtype=np.intp))
+    code_of = dict.fromkeys(items, -1)
+    distinct = [value for value in code_of if type(value) is str or not is_missing(value)]
+    code_of.update(zip(distinct, range(len(distinct)), strict=True))
+    return Levels(distinct, np.fromiter(map(code_of.__getitem__, items), np.intp, len(items)))
+
+
+def read_codes(
+    codes: NDArray[Any], values_at: Callable[[NDArray[np.intp]], list[Any]], *, declared: bool
+) -> Levels:
+    """A column that its library has numbered, with -1 for a gap. `values_at` reads some rows.
+
+    The library may know far more levels than these rows hold, so its list is never read.
+    """
+    codes = codes.astype(np.intp, copy=False)
+    if (size := int(codes.max()) + 2) > 8 * len(codes):
+        distinct, places = np.unique(codes, return_inverse=True)
+        codes, size = places - (distinct[0] < 0), len(distinct) + 1
+    row_of = np.full(size, -1)
+    row_of[codes] = np.arange(len(codes))
+    used = np.flatnonzero(row_of[:-1] >= 0)
+    values = values_at(row_of[used])
+    present = [k for k, x in enumerate(values) if type(x) is str or not is_missing(x)]
+    if len(present) < size - 1:
+        renumbered = np.full(size, -1)
+        renumbered[used[present]] = np.arange(len(present))
+        codes, values = renumbered.take(codes), [values[k] for k in present]
+    return Levels(values, codes, declared=declared)
 
 
 def plain(value: Any) -> Level:
     """A level as a model file can hold it."""
+    if type(value) is str:
+        return value
     value = value.item() if isinstance(value, np.generic) else value
     return value if type(value) in (str, int, float, bool) else str(value)
 
@@ -134,69 +166,24 @@ def as_objects(values: Iterable[Any]) -> NDArray[Any]:
     return np.fromiter(values, object)
 
 
-def read_pandas(series: Any) -> Column:
-    """The usual types are read directly, which is several times quicker for a few rows."""
-    dtype = series.dtype
-    if isinstance(dtype, np.dtype):
-        return read_array(series.to_numpy())
-    if dtype.name.startswith("period"):
-        return read_array(series.dt.start_time.to_numpy())
-    if dtype.name in ("str", "string", "category"):
-        codes, distinct = series.array.factorize()
-        return Levels(distinct.tolist(), codes, declared=dtype.name == "category")
-    return read_series(nw.from_native(series, series_only=True))
-
-
-def read_series(series: nw.Series[Any]) -> Column:
-    dtype = series.dtype
-    declared = dtype in (nw.Categorical, nw.Enum)
-    if dtype.is_nested():
-        raise TypeError(f"it holds values of type {dtype}")
-    if dtype in (nw.Int128, nw.UInt128):  # which NumPy lacks
-        return read_array(as_objects(series.to_list()))
-    if dtype.is_integer() or dtype == nw.Boolean:
-        if not series.null_count():
-            return read_array(series.to_numpy())
-        whole = series.cast(nw.UInt8) if dtype == nw.Boolean else series
-        return Numbers("number", whole.fill_null(0).to_numpy(), series.is_null().to_numpy())
-    if dtype.is_numeric():
-        return read_array((series if dtype.is_float() else series.cast(nw.Float64)).to_numpy())
-    if dtype in (nw.Datetime, nw.Date, nw.Duration):
-        if getattr(dtype, "time_zone", None):
-            series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
-        return read_array(series.to_numpy())
-    if series.implementation.is_pandas_like():
-        codes, distinct = series.to_native().factorize()
-        levels = Levels(list(distinct), codes)
-    elif len(series) > _MANY_ROWS and (
-        dtype == nw.String or (declared and series.implementation.is_polars())
-    ):
-        text = series.cast(nw.String).alias("text")  # Polars takes some names for patterns
-        distinct = text.drop_nulls().unique().to_list()
-        if not distinct:
-            return Levels([], np.full(len(text), -1))
-        numbered = text.replace_strict(distinct, range(len(distinct)), return_dtype=nw.Int64)
-        levels = Levels(distinct, numbered.fill_null(-1).to_numpy())
-    else:
-        levels = factorize(as_objects(series.to_list()))
-    return replace(levels, declared=True) if declared else _interpret(levels)
-
-
-def read_array(values: NDArray[Any]) -> Column:
+def read_array(values: NDArray[Any], zone: dt.tzinfo | str | None = None) -> Column:
+    """Dates are in UTC, whatever their `zone`."""
     kind = values.dtype.kind
     if kind in "biuf":
         return Numbers("number", values)
     if kind in "Mm":
-        ticks = values.astype(f"{kind}8[us]")
-        nanoseconds = (values - ticks) / np.timedelta64(1, "ns") if "ns" in values.dtype.name else 0
-        microseconds = ticks.view(np.int64) + nanoseconds / 1000
-        return Numbers("date" if kind == "M" else "duration", microseconds, np.isnat(values))
+        ticks = values.astype(f"{kind}8[us]", copy=False)
+        counts = ticks.view(np.int64).astype(float)
+        if np.datetime_data(values.dtype)[0] == "ns":
+            counts += (values - ticks).view(np.int64) / 1000
+        counts[np.isnat(values)] = np.nan
+        return Numbers("date" if kind == "M" else "duration", counts, zone=zone)
     if kind == "c":
         raise ValueError("Complex data not supported")
-    return _interpret(factorize(values))
+    return interpret(factorize(values))
 
 
-def _interpret(levels: Levels) -> Column:
+def interpret(levels: Levels) -> Column:
     """Python objects that are all numbers, all dates or all durations are ordered values."""
 
     def all_are(*types: Any) -> bool:
@@ -215,18 +202,26 @@ def _interpret(levels: Levels) -> Column:
     if all_are(Real, Decimal, np.bool_):
         return Numbers("number", levels.spread(levels.distinct))
     if all_are(dt.date):
-        return Numbers("date", levels.spread([_microseconds(x) for x in levels.distinct]))
+        first, *others = (getattr(value, "tzinfo", None) for value in levels.distinct)
+        zone = first if all(str(other) == str(first) for other in others) else None
+        return Numbers("date", levels.spread([microseconds(x) for x in levels.distinct]), zone=zone)
     if all_are(dt.timedelta, dt.time):
-        return Numbers("duration", levels.spread([_microseconds(x) for x in levels.distinct]))
+        return Numbers("duration", levels.spread([microseconds(x) for x in levels.distinct]))
     return levels
 
 
-def _microseconds(value: dt.date | dt.time | dt.timedelta) -> float:
+def microseconds(value: dt.date | dt.time | dt.timedelta) -> float:
     if isinstance(value, dt.timedelta):
         return value / _MICROSECOND
     if isinstance(value, dt.time):
         value = dt.datetime.combine(_EPOCH, value)
     elif not isinstance(value, dt.datetime):
         value = dt.datetime.combine(value, dt.time())
-    epoch = _EPOCH if value.tzinfo is None else _EPOCH.replace(tzinfo=dt.UTC)
-    return (value - epoch) / _MICROSECOND
+    return (value - (_EPOCH if value.tzinfo is None else _EPOCH_UTC)) / _MICROSECOND
+
+
+def sort_levels(values: Iterable[Any]) -> tuple[Level, ...]:
+    """Numbers, then text: an order that depends on neither the rows' order nor their library."""
+    levels: set[Any] = set(map(plain, values))
+    text = {level for level in levels if type(level) is str}
+    return (*sorted(levels - text), *sorted(text))

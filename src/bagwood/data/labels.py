@@ -5,10 +5,9 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
 from .. import limits
-from .arrays import Floats, Indices
+from .arrays import Floats, Indices, is_sparse
 from .columns import factorize
 from .tables import as_values
 
@@ -17,7 +16,7 @@ def as_table(y: Any, n_rows: int, *, multiple: bool = True, warn: bool = True) -
     """y as (rows, outputs)."""
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
-    if sparse.issparse(y):
+    if is_sparse(y):
         raise ValueError("A sparse y is not supported; pass y.toarray().")
     try:
         array = as_values(y)

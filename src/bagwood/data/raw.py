@@ -1,22 +1,28 @@
 """X as the user gave it, for other libraries' learners. Only its rows and columns are picked."""
 
+import sys
 from collections import Counter
+from collections.abc import Mapping
+from importlib import import_module
 from typing import Any
 
-import narwhals.stable.v2 as nw
 import numpy as np
-from scipy import sparse
 
+from .arrays import is_sparse
 from .columns import as_objects
+from .frames import collect
+from .records import as_columns, is_records
 from .schema import Schema
-from .tables import Source, collect
+from .tables import Source
 
 
 def as_given(X: Any) -> Any:
     """X in a form whose rows can be picked, and otherwise untouched."""
-    if sparse.issparse(X):
+    import narwhals.stable.v2 as nw
+
+    if is_sparse(X):
         return X.tocsr()
-    X = collect(X)
+    X = _as_frame(X) if isinstance(X, Mapping) else collect(X)
     if nw.dependencies.is_into_dataframe(X) or nw.dependencies.is_into_series(X):
         return X
     try:
@@ -35,9 +41,9 @@ def raw_schema(X: Any) -> Schema:
 
 def arrange(X: Any, schema: Schema, owner: str) -> Any:
     """New rows, with their columns in the order of training."""
-    X = as_given(X)
-    if not schema.kinds:
-        return X
+    if not schema.kinds:  # the learner was given no table, so its rows may be dicts
+        return as_given([X] if isinstance(X, Mapping) else X)
+    X = _as_frame(X, schema, owner) if is_records(X) else as_given(X)
     source = Source(X)
     positions = schema.match(source, owner, warn=False)
     return X if positions == range(source.n_columns) else take_columns(X, positions)
@@ -49,6 +55,8 @@ def take_rows(X: Any, rows: Any) -> Any:
 
 def take_columns(X: Any, columns: Any) -> Any:
     """A frame cannot hold one name twice, so the repeats of a column are numbered."""
+    import narwhals.stable.v2 as nw
+
     columns = np.asarray(columns).tolist()
     if len(set(columns)) == len(columns) or not nw.dependencies.is_into_dataframe(X):
         return _take(X, columns, axis=1)
@@ -58,6 +66,12 @@ def take_columns(X: Any, columns: Any) -> Any:
         copies[j] += 1
         taken.append(column.alias(f"{column.name}" + (f" ({copies[j]})" if copies[j] > 1 else "")))
     return frame.select(taken).to_native()
+
+
+def _as_frame(X: Any, schema: Schema | None = None, owner: str = "") -> Any:
+    """Dicts as a frame of the library that is in use."""
+    library = import_module("pandas" if "pandas" in sys.modules else "polars")
+    return library.DataFrame(as_columns(X, schema.keys if schema else None, owner))
 
 
 def _take(X: Any, places: Any, axis: int) -> Any:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..data.arrays import Floats
+from ..data.learning import learn_schema
 from ..data.raw import as_given, raw_schema
 from ..data.schema import Schema
 from ..data.tables import count_rows
@@ -84,7 +85,7 @@ class Reader:
 
     def read(self, X: Any, y: Any, sample_weight: Any) -> Training:
         if self.encoded:
-            schema, X = Schema.learn(X, self.categorical)
+            schema, X = learn_schema(X, self.categorical)
         else:
             schema = raw_schema(X := as_given(X))
         task, targets = self.task.learn(self._table(y, X))
@@ -110,6 +111,6 @@ def _raw_digests(X: Any) -> NDArray[np.uint64]:
     import joblib
 
     try:
-        return digests(Schema.learn(X, warn=False)[1])
+        return digests(learn_schema(X, warn=False)[1])
     except (TypeError, ValueError):
         return np.array([int(joblib.hash(X)[:16], 16)], np.uint64)

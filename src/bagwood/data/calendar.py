@@ -1,0 +1,128 @@
+"""The calendar parts of a date, which `date_features="calendar"` adds to the matrix."""
+
+import datetime as dt
+from bisect import bisect_right
+from collections.abc import Iterable
+from dataclasses import dataclass
+from math import floor, nan
+from typing import Any, Self
+
+import numpy as np
+
+from .arrays import Floats
+
+PARTS = ("month", "weekday", "day of month", "day of year", "time of day")
+"""Months and days count from 1, weekdays from Monday as 0, and the time is in microseconds."""
+
+SECOND = 10**6
+DAY = 86_400 * SECOND
+_CYCLE = 146_097  # the days in 400 years, after which the calendar repeats
+_ZONE_YEARS = 1900, 2200  # outside these, a zone keeps its nearest offset
+
+
+def split_date(moment: Any) -> tuple[Any, ...]:
+    """All the `PARTS` of whole microseconds since 1970.
+
+    This is integer arithmetic alone, so one formula serves a number, an array and an ONNX graph.
+    Years are counted from 1 March, which puts the leap day last.
+    """
+    days = moment // DAY
+    in_cycle = (days + 719_468) % _CYCLE * 4 + 3  # in quarters of a day, from 1 March of year 0
+    in_century = in_cycle % _CYCLE // 4 * 4 + 3
+    year, day = in_cycle // _CYCLE * 100 + in_century // 1461, in_century % 1461 // 4
+    month = (day * 5 + 2) // 153  # any five months from March on have 153 days
+    leap = _divides(4, year) - _divides(100, year) + _divides(400, year)
+    next_year = month // 10  # 1 in January and February
+    return (
+        (month + 2) % 12 + 1,
+        (days + 3) % 7,
+        day - (month * 153 + 2) // 5 + 1,
+        day + leap + 60 - next_year * (leap + 365),
+        moment % DAY,
+    )
+
+
+def _divides(divisor: int, number: Any) -> Any:
+    """1 or 0."""
+    return (number + (divisor - 1)) % divisor // (divisor - 1)
+
+
+@dataclass(frozen=True)
+class Calendar:
+    """The parts that a model takes of one column, on the clock of its time zone in training.
+
+    The zone is kept as its offsets from UTC. So predictions need no time zone database, and do
+    not change when that is updated.
+    """
+
+    column: int
+    parts: tuple[str, ...]  # in the order of PARTS
+    offsets: tuple[int, ...] = (0,)  # in microseconds: at first, and after each change
+    changes: tuple[int, ...] = ()  # microseconds since 1970 UTC, ascending
+
+    @classmethod
+    def learn(cls, column: int, dates: Floats, zone: dt.tzinfo | str | None) -> Self:
+        """With the parts that vary among these dates."""
+        every = cls(column, PARTS, *_offsets_of(zone))
+        return cls(column, every.varying(dates), every.offsets, every.changes)
+
+    @property
+    def zoned(self) -> bool:
+        """Whether its clock ever differs from UTC."""
+        return self.offsets != (0,)
+
+    def varying(self, dates: Floats, also: Iterable[str] = ()) -> tuple[str, ...]:
+        """The names of the parts that differ among these dates, and those in `also`."""
+        values = self._split(dates[~np.isnan(dates)])
+        found = {part for part, x in zip(PARTS, values, strict=True) if (x != x[:1]).any()}
+        return tuple(part for part in PARTS if part in found.union(also))
+
+    def of_dates(self, dates: Floats) -> list[Floats]:
+        """A column for each of the parts."""
+        missing = np.isnan(dates)
+        values = dict(zip(PARTS, self._split(np.where(missing, 0, dates)), strict=True))
+        return [np.where(missing, np.nan, values[part]) for part in self.parts]
+
+    def of_date(self, date: float) -> list[float]:
+        if date != date:
+            return [nan] * len(self.parts)
+        moment = floor(date)
+        values = split_date(moment + self.offsets[bisect_right(self.changes, moment)])
+        return [values[PARTS.index(part)] for part in self.parts]
+
+    def _split(self, dates: Floats) -> tuple[Any, ...]:
+        moments = np.floor(dates).astype(np.int64)
+        if self.zoned:
+            moments += np.take(self.offsets, np.searchsorted(self.changes, moments, side="right"))
+        days = moments // DAY
+        if len(days) == 0 or np.ptp(days) > len(days) // 2:
+            return split_date(moments)
+        *by_day, _ = split_date(np.arange(days.min(), days.max() + 1) * DAY)  # each day once
+        places = days - days.min()
+        return (*(part.take(places) for part in by_day), moments - days * DAY)
+
+
+def _offsets_of(zone: dt.tzinfo | str | None) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    """A zone's offsets and changes. Python lists neither, so they are searched for."""
+    if isinstance(zone, str) and zone[0] in "+-":
+        zone = dt.datetime.strptime(zone, "%z").tzinfo
+    elif isinstance(zone, str) and zone != "UTC":
+        from zoneinfo import ZoneInfo
+
+        zone = ZoneInfo(zone)
+    if zone is None or isinstance(zone, str):
+        return (0,), ()
+    epoch = dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
+
+    def offset(second: int) -> int:
+        local = (epoch + dt.timedelta(0, second)).astimezone(zone)
+        return (local.utcoffset() or dt.timedelta()) // dt.timedelta(microseconds=1)
+
+    first, last = (int(epoch.replace(year=year).timestamp()) for year in _ZONE_YEARS)
+    offsets, changes, step = [offset(first)], [], 6 * 86_400  # no offset has lasted less
+    for end in () if isinstance(zone, dt.timezone) else range(first, last, step):
+        if (new := offset(end)) != offsets[-1]:
+            seconds = range(end - step, end + 1)
+            changes.append(seconds[bisect_right(seconds, 0, key=lambda s: offset(s) == new)])
+            offsets.append(new)
+    return tuple(offsets), tuple(second * SECOND for second in changes)

@@ -1,0 +1,187 @@
+"""How one of a model's columns turns new values into the matrix's numbers.
+
+An encoder takes a whole column, or one cell of a record. Both ways give the same number.
+"""
+
+import datetime as dt
+from contextlib import suppress
+from decimal import Decimal
+from math import nan
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .columns import Column, Kind, Level, Levels, is_missing, microseconds, plain, read_array
+
+UNSEEN = -1  # the number of a level that the training data lacked
+
+_PLURALS = {"number": "numbers", "category": "text", "date": "dates", "duration": "durations"}
+
+
+class Encoder:
+    """Raises ValueError, which names the column, for values of another kind."""
+
+    kind: Kind
+
+    def __init__(self, label: str) -> None:
+        self.label = label
+
+    def cell(self, value: Any) -> float:
+        raise NotImplementedError
+
+    def column(self, column: Column) -> NDArray[Any] | float:
+        if isinstance(column, Levels):  # text that spells values, perhaps
+            return column.spread(map(self.cell, column.distinct))
+        if column.kind == self.kind:
+            return self._floats(column)
+        if column.is_empty():
+            return nan
+        raise self._error(_PLURALS[column.kind])
+
+    def _floats(self, column: Any) -> NDArray[Any]:
+        return np.asarray(column.as_floats(0))
+
+    def _gap(self, value: Any) -> float:
+        """For a cell that is no value of this kind."""
+        if isinstance(value, str):
+            if not value.strip():  # as a form sends a field that was left blank
+                return nan
+            raise self._error(f"text (such as {value!r})")
+        if not hasattr(value, "__len__") and is_missing(value):
+            return nan
+        raise self._error(f"values such as {value!r}")
+
+    def _error(self, found: str, advice: str = "") -> ValueError:
+        return ValueError(
+            f"Column {self.label} holds {found}, but the model was fitted on "
+            f"{_PLURALS[self.kind]} there.{advice}"
+        )
+
+
+class NumberEncoder(Encoder):
+    kind = "number"
+
+    def __init__(self, label: str, origin: int) -> None:
+        self.label, self.origin = label, origin
+
+    def cell(self, value: Any) -> float:
+        if type(value) is float:
+            return value - self.origin
+        if type(value) is int:
+            number: Any = value
+        elif isinstance(value, str):
+            if (number := read_number(value)) is None:
+                return self._gap(value)
+        elif isinstance(value, Real | Decimal | np.bool_) and not isinstance(value, np.timedelta64):
+            number = int(value) if isinstance(value, Integral) else float(value)
+        else:
+            return self._gap(value)
+        try:
+            return float(number - self.origin)
+        except OverflowError:
+            raise ValueError(f"Column {self.label} holds a number too large for a float.") from None
+
+    def _floats(self, column: Any) -> NDArray[Any]:
+        return np.asarray(column.as_floats(self.origin))
+
+
+class TimeEncoder(Encoder):
+    """Dates or durations. With `zoned`, dates must say their time zone."""
+
+    def __init__(self, label: str, kind: Kind, zoned: bool) -> None:
+        self.label, self.kind, self.zoned = label, kind, zoned
+        self._types: Any = dt.date if kind == "date" else (dt.timedelta, dt.time)
+
+    def cell(self, value: Any) -> float:
+        if isinstance(value, str):
+            with suppress(ValueError):
+                if self.kind == "date":
+                    value = dt.datetime.fromisoformat(value.strip())
+                elif ":" in value:
+                    value = dt.time.fromisoformat(value.strip())
+        elif isinstance(value, np.datetime64 | np.timedelta64):
+            if not isinstance(item := value.item(), self._types):  # Python lacks its unit
+                return float(np.ravel(self.column(read_array(np.array([value]))))[0])
+            value = item
+        if not isinstance(value, self._types) or value != value:
+            return self._gap(value)
+        if self.zoned and getattr(value, "tzinfo", None) is None:
+            raise self._lacks_zone()
+        if hasattr(value, "nanosecond"):  # a pandas Timestamp, whose own arithmetic is slow
+            return microseconds(value.to_pydatetime(warn=False)) + float(value.nanosecond) / 1000
+        return microseconds(value)
+
+    def _floats(self, column: Any) -> NDArray[Any]:
+        if self.zoned and column.zone is None and not column.is_empty():
+            raise self._lacks_zone()
+        return super()._floats(column)
+
+    def _error(self, found: str, advice: str = "") -> ValueError:
+        if found.startswith("text") and self.kind == "date":
+            advice = " As text, a date must be in ISO form, such as '2024-03-31 14:30'."
+        return super()._error(found, advice)
+
+    def _lacks_zone(self) -> ValueError:
+        return ValueError(
+            f"Column {self.label} holds dates with no time zone, but the model takes calendar "
+            "parts in the zone that it was fitted on. Give the zone, or an offset such as +01:00."
+        )
+
+
+class LevelEncoder(Encoder):
+    kind = "category"
+
+    def __init__(self, label: str, levels: tuple[Level, ...]) -> None:
+        self.label, self.levels = label, levels
+        self._numbers = dict(zip(levels, range(len(levels)), strict=True))
+        # Whether there are levels of text (True), and others (False). Text is sorted last.
+        self._texts = {isinstance(level, str) for level in levels[:1] + levels[-1:]}
+
+    def cell(self, value: Any) -> float:
+        if type(value) is str and (number := self._numbers.get(value)) is not None:
+            return number
+        if not isinstance(value, str) and hasattr(value, "__len__") and type(value) is not bytes:
+            raise self._other_kind(value)
+        if is_missing(value):
+            return nan
+        if False in self._texts and isinstance(value, Decimal | dt.date | dt.timedelta | dt.time):
+            value = read_array(np.array([value])).as_levels().distinct[0]  # as a column is read
+        return self._look_up([value])[0]
+
+    def column(self, column: Column) -> NDArray[Any]:
+        found = column.as_levels()
+        return found.spread(self._look_up(found.distinct))
+
+    def unseen(self, column: Column) -> list[Level]:
+        """The column's values that are none of the levels."""
+        values = column.as_levels().distinct
+        return [plain(x) for x, k in zip(values, self._look_up(values), strict=True) if k == UNSEEN]
+
+    def _look_up(self, values: list[Any]) -> list[int]:
+        levels = list(map(plain, values))
+        if self._texts == {False}:  # digits are taken for the numbers that the levels are
+            numbers = (read_number(x) if isinstance(x, str) else None for x in levels)
+            levels = [x if n is None else n for x, n in zip(levels, numbers, strict=True)]
+        if self._texts and levels and not any(isinstance(x, str) in self._texts for x in levels):
+            raise self._other_kind(levels[0])  # since no level could match
+        return [self._numbers.get(level, UNSEEN) for level in levels]
+
+    def _other_kind(self, value: Any) -> ValueError:
+        known = f"levels such as {self.levels[0]!r}" if self.levels else "no such values"
+        return ValueError(
+            f"Column {self.label} holds values such as {value!r}, but the model was fitted on "
+            f"{known}."
+        )
+
+
+def read_number(text: str) -> int | float | None:
+    """The number that this text spells. A whole one keeps all its digits."""
+    try:
+        number = float(text)
+    except ValueError:
+        return None
+    if "_" in text:  # which Python allows between digits, and nobody else
+        return None
+    return int(text) if len(text) < 40 and text.strip().lstrip("+-").isdecimal() else number

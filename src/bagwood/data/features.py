@@ -1,0 +1,55 @@
+"""The matrix's features, as opposed to the user's columns.
+
+Feature j is column j, and any calendar parts come after the last column. Trees, the kernel and
+`max_features` count features. All that a user reads or passes is by column.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .arrays import Indices
+from .calendar import Calendar
+
+
+@dataclass(frozen=True)
+class Features:
+    n_columns: int
+    calendars: tuple[Calendar, ...]
+
+    def __len__(self) -> int:
+        return self.n_columns + len(self.parts)
+
+    @cached_property
+    def parts(self) -> dict[int, tuple[int, str]]:
+        """For each feature that is a calendar part, its column and the part's name."""
+        pairs = ((own.column, part) for own in self.calendars for part in own.parts)
+        return dict(enumerate(pairs, self.n_columns))
+
+    @cached_property
+    def columns(self) -> Indices:
+        """The column that each feature comes from."""
+        sources = np.array([column for column, _ in self.parts.values()], np.intp)
+        return np.concatenate([np.arange(self.n_columns), sources])
+
+    def of(self, columns: Iterable[Any]) -> NDArray[np.uint32]:
+        """The features of these columns, in the order that a schema of just these has them."""
+        columns = list(columns)
+        parts = [k for j in columns for k, (column, _) in self.parts.items() if column == j]
+        return np.array(columns + parts, np.uint32)
+
+    def names(self, column_names: Sequence[str]) -> list[str]:
+        return [*column_names, *(f"{part} of {column_names[j]}" for j, part in self.parts.values())]
+
+    def sum_by_column(self, values: NDArray[Any], axis: int = 0) -> NDArray[Any]:
+        """Amounts by feature along this axis, with each part's added to its column's."""
+        if not self.parts:
+            return values
+        sums = values.take(np.arange(self.n_columns), axis)
+        for k, (j, _) in self.parts.items():
+            np.moveaxis(sums, axis, 0)[j] += np.moveaxis(values, axis, 0)[k]
+        return sums

@@ -1,0 +1,33 @@
+"""A dict of equally long columns: lists, arrays, or any library's series."""
+
+from typing import Any
+
+import numpy as np
+
+from ..arrays import is_instance
+from ..columns import Column, as_objects, read_array
+from .arrow import read_arrow
+from .frame import Frame
+from .pandas import read_pandas
+from .polars import read_polars
+
+
+class DictFrame(Frame):
+    def __init__(self, columns: dict[Any, Any]) -> None:
+        self.labels, self._columns = list(columns), list(columns.values())
+        self.n_rows = len(self._columns[0]) if columns else 0
+
+    def column(self, position: int, *, category: bool = False) -> Column:
+        values = self._columns[position]
+        if type(values) is np.ndarray and values.ndim == 1:
+            return read_array(values)
+        if is_instance(values, "pandas", "Series"):
+            return read_pandas(values)
+        if is_instance(values, "polars", "Series"):
+            return read_polars(values, category=category)
+        if is_instance(values, "pyarrow", "ChunkedArray"):
+            return read_arrow(values)
+        for method in ("tolist", "to_pylist"):  # masked arrays, and others of Arrow and pandas
+            if hasattr(values, method):
+                return read_array(as_objects(getattr(values, method)()))
+        return read_array(as_objects(values))

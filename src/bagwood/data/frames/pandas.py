@@ -1,0 +1,97 @@
+"""pandas frames."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..arrays import is_instance
+from ..columns import Column, Levels, Numbers, interpret, read_array, read_codes
+from .arrow import read_arrow
+from .frame import NUMBER_TYPES, Frame, NumberType, Stored
+
+_PLAIN = set(NUMBER_TYPES.values())
+
+
+class PandasFrame(Frame):
+    def __init__(self, frame: Any) -> None:
+        self._frame, self.labels, self.n_rows = frame, frame.columns.tolist(), len(frame)
+
+    @cached_property
+    def _dtypes(self) -> list[Any]:
+        return list(self._frame.dtypes.to_numpy())
+
+    def column(self, position: int, *, category: bool = False) -> Column:
+        return read_pandas(self._series(position))
+
+    def number_types(self, positions: Sequence[int]) -> list[NumberType]:
+        return [_number_type(self._dtypes[position]) for position in positions]
+
+    def numbers(self, positions: Sequence[int]) -> NDArray[Any]:
+        nullable = not all(isinstance(self._dtypes[j], np.dtype) for j in positions)
+        part = self._part(positions)
+        return np.asarray(part.to_numpy(float, na_value=np.nan) if nullable else part.to_numpy())
+
+    def cells(self, positions: Sequence[int]) -> list[list[Any]]:
+        # pandas would turn all the levels of a categorical into objects, used or not.
+        others = [j for j, dtype in enumerate(self._dtypes) if not hasattr(dtype, "categories")]
+        cells = dict(zip(others, self._part(others).to_numpy(object).T.tolist(), strict=True))
+        return [cells.get(position, []) for position in positions]
+
+    def stored(self, positions: Sequence[int]) -> list[Stored | None]:
+        return [self._stored(position) for position in positions]
+
+    def _stored(self, position: int) -> Stored | None:
+        dtype = self._dtypes[position]
+        if not hasattr(dtype, "fill_value") or dtype.subtype not in _PLAIN:
+            return None
+        if not isinstance(dtype.fill_value, int | float | np.generic) or dtype.fill_value != 0:
+            return None
+        array = self._series(position).array
+        if Numbers("number", array.sp_values).origin():
+            return None
+        return array.sp_index.to_int_index().indices, array.sp_values
+
+    def _series(self, position: int) -> Any:
+        label = self.labels[position]  # by name is twice as quick, where that is one column
+        return self._frame[label] if type(label) is str else self._frame.iloc[:, position]
+
+    def _part(self, positions: Sequence[int]) -> Any:
+        if list(positions) == list(range(len(self.labels))):
+            return self._frame
+        if len(positions) == 1:
+            return self._series(positions[0]).to_frame()
+        return self._frame.take(positions, axis=1)
+
+
+def _number_type(dtype: Any) -> NumberType:
+    if not isinstance(dtype, np.dtype):  # a nullable type says which NumPy type it extends
+        dtype = getattr(dtype, "numpy_dtype", None)
+    return dtype if dtype in _PLAIN else None
+
+
+def read_pandas(series: Any) -> Column:
+    dtype = series.dtype
+    if isinstance(dtype, np.dtype):
+        return read_array(series.to_numpy())
+    array = series.array
+    if is_instance(array, "pandas.arrays", "ArrowExtensionArray"):
+        return read_arrow(array.__arrow_array__())
+    if hasattr(dtype, "categories"):
+        codes, levels = array.codes, dtype.categories
+        return read_codes(codes, lambda rows: levels.take(codes[rows]).tolist(), declared=True)
+    if (kind := _number_type(dtype)) is not None:
+        if kind.kind == "f":
+            return read_array(array.to_numpy(kind, na_value=np.nan))
+        if not (missing := array.isna()).any():
+            return read_array(array.to_numpy(kind))
+        whole = array.to_numpy(kind, na_value=kind.type(0))
+        return Numbers("number", whole.view(np.uint8) if kind.kind == "b" else whole, missing)
+    if dtype.name.startswith("period"):
+        return read_array(series.dt.start_time.to_numpy())
+    if hasattr(dtype, "tz"):
+        return read_array(array.tz_convert(None).to_numpy(), dtype.tz)
+    codes, distinct = array.factorize()
+    return interpret(Levels(list(distinct), codes))

@@ -1,0 +1,119 @@
+"""Reading training data: which kind each column is, and what the schema must remember of it."""
+
+import warnings
+from collections.abc import Mapping
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from .. import limits
+from .arrays import Matrix, float_type
+from .calendar import Calendar
+from .columns import Column, Kind, Levels, Numbers, sort_levels
+from .matrix import MatrixBuilder, number_types, sparse_columns
+from .schema import Schema
+from .tables import Source
+
+
+def learn_schema(
+    X: Any,
+    categorical: Any = "from_dtype",
+    *,
+    calendar: bool = False,
+    monotonic: Any = None,
+    warn: bool = True,
+) -> tuple[Schema, Matrix]:
+    """The schema of training data, and that data as a matrix.
+
+    With `calendar`, dates get their parts, except those that `monotonic` constrains: a prediction
+    that follows the weekday cannot keep rising with the date.
+    """
+    source = Source(X)
+    chosen = _chosen_columns(source, categorical)
+    if not chosen and (numbers := source.as_numbers()) is not None:
+        dtype = "float64" if source.is_sparse else numbers.dtype.name
+        return Schema.of_numbers(source, dtype), numbers
+    if source.is_sparse:
+        raise ValueError("categorical_features cannot be used with a sparse X.")
+
+    everything = range(source.n_columns)
+    places = {j: j for j in everything if j not in chosen}
+    types, stored = number_types(source, places), sparse_columns(source, places, len(everything))
+    columns = {
+        j: _read(source, j, j in chosen, warn)
+        for j in everything
+        if not (j in types or j in stored)
+    }
+    levels = {j: sort_levels(x.distinct) for j, x in columns.items() if isinstance(x, Levels)}
+    limits.check(sum(map(len, levels.values())), limits.LEVELS, "Levels of all categories")
+    if levels:  # the engine takes no categories in a sparse matrix
+        columns, stored = columns | {j: source.column(j) for j in stored}, {}
+    ordered = {j: x for j, x in columns.items() if isinstance(x, Numbers)}
+    calendars = tuple(
+        Calendar.learn(j, x.as_floats(0), x.zone)
+        for j, x in ordered.items()
+        if calendar and x.kind == "date" and not _is_constrained(source, j, monotonic)
+    )
+    dtypes = [*types.values(), *(x.values.dtype for x in ordered.values())]
+    dtype = "float64"
+    if not stored:
+        dtype = np.dtype(float_type(dtypes if source.frame else [source.array.dtype])).name
+    width = source.n_columns + sum(len(own.parts) for own in calendars)
+    matrix = MatrixBuilder(source.n_rows, width, dtype, stored)
+    columns |= {j: source.column(j) for j in matrix.copy_numbers(source, places, types)}
+    origins = {
+        j: origin
+        for j, x in sorted(columns.items())
+        if isinstance(x, Numbers) and (origin := x.origin())
+    }
+    kinds: tuple[Kind, ...] = tuple(
+        columns[j].kind if j in columns else "number" for j in everything
+    )
+    schema = Schema(source.names, kinds, levels, origins, dtype, calendars)
+    return schema, schema.fill(matrix, columns.items())
+
+
+def _read(source: Source, j: int, chosen: bool, warn: bool) -> Column:
+    column = source.column(j, category=chosen)
+    if chosen:
+        return column.as_levels()
+    if warn and isinstance(column, Levels) and (mistyped := column.mistyped()):
+        kind, example = mistyped
+        warnings.warn(
+            f"Column {source.label(j)} looks like {kind}, but holds text such as {example!r}, so "
+            f"it is read as {len(column.distinct):,} unordered levels. Convert it to {kind}, or "
+            "name it in categorical_features.",
+            stacklevel=2,
+        )
+    return column
+
+
+def _is_constrained(source: Source, j: int, monotonic: Any) -> bool:
+    """The constraints are checked later, against the schema."""
+    if isinstance(monotonic, Mapping):
+        return bool(source.names and monotonic.get(source.names[j]))
+    return monotonic is not None and bool(np.ravel(monotonic)[j : j + 1].any())
+
+
+def _chosen_columns(source: Source, categorical: Any) -> set[int]:
+    """The columns that `categorical_features` names. Text columns are categories in any case."""
+    if categorical is None or isinstance(categorical, str):
+        return set()
+    chosen = list(categorical)
+    if chosen and all(isinstance(item, bool | np.bool_) for item in chosen):
+        if len(chosen) != source.n_columns:
+            raise ValueError(
+                f"categorical_features is a mask of {len(chosen)} columns, but X has "
+                f"{source.n_columns}."
+            )
+        return set(np.flatnonzero(chosen).tolist())
+    positions, position_of = set(), {name: j for j, name in enumerate(source.names or ())}
+    for item in chosen:
+        if isinstance(item, Integral) and 0 <= int(item) < source.n_columns:
+            positions.add(int(item))
+        elif isinstance(item, str | tuple) and str(item) in position_of:
+            positions.add(position_of[str(item)])
+        else:
+            raise ValueError(f"categorical_features names {item!r}, which is not a column of X.")
+    return positions
