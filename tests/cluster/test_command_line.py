@@ -90,6 +90,23 @@ def test_one_large_file_is_read_in_parts(run, remote, tmp_path, too_large, monke
     assert "Split it into files" in run("train", path, *flags, *remote, status=2).err
 
 
+def test_workers_read_units_and_partition_folders(run, remote, tmp_path, too_large):
+    for year in (2023, 2024):
+        (folder := tmp_path / "parts" / f"year={year}").mkdir(parents=True)
+        rows = [
+            f'{n % 50} km,{n % 24}:30,{("-9.0", 1)[n % 2]},"{("NA", "EU")[year % 2]}"'
+            for n in range(200)
+        ]
+        (folder / "a.csv").write_text("\n".join(["far,at,level,region", *rows]))
+    model = tmp_path / "m.bagwood"
+    flags = "-o", model, "--json", "--missing", -9, "--trees", 20, "--set", "max_features=None"
+    summary = json.loads(run("train", folder.parent, *flags, *remote).out)
+    assert summary["columns"] == dict.fromkeys(["far", "at", "level", "year"], "number")
+    assert (summary["rows"], summary["classes"]) == (400, ["EU", "NA"])
+    answers = run("predict", model, folder.parent, *remote).out.split()
+    assert answers == ["prediction"] + ["EU"] * 200 + ["NA"] * 200
+
+
 def test_mistakes_get_one_message(run, remote, folder, tmp_path, too_large):
     def error(*flags):
         return run("train", folder, "-o", tmp_path / "m.bagwood", *flags, status=2).err

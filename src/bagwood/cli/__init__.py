@@ -1,5 +1,6 @@
 """The `bagwood` command. Each command imports what it needs late, so that `--help` is quick."""
 
+import errno
 import io
 import sys
 import warnings
@@ -7,7 +8,7 @@ from collections.abc import Sequence
 
 __all__ = ["main"]
 
-BAD_INPUT = 2
+NO_MEMORY, BAD_INPUT = 1, 2
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -18,9 +19,12 @@ def main(arguments: Sequence[str] | None = None) -> None:
     arguments : sequence of str, optional
         The words after the program's name. By default, those of this process.
     """
-    from .app import app
+    from .memory_cap import memory_cap, out_of_memory, run_in_child
     from .terminal import note
 
+    cap = memory_cap()
+    if cap and arguments is None:
+        sys.exit(run_in_child(sys.argv[1:], cap))
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     said = set()
@@ -32,14 +36,27 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
     try:
         with warnings.catch_warnings():
+            from .app import app
+
             warnings.showwarning = show_warning
             app(args=arguments, prog_name="bagwood")
     except MemoryError:
-        note("Error: there is not enough memory. Try fewer rows, columns or trees.")
-        sys.exit(1)
+        note(out_of_memory())
+        sys.exit(NO_MEMORY)
     except OSError as error:
+        if error.errno == errno.ENOMEM:
+            note(out_of_memory())
+            sys.exit(NO_MEMORY)
         note(f"Error: {error.filename}: {error.strerror}." if error.filename else f"Error: {error}")
         sys.exit(BAD_INPUT)
     except ValueError as error:
         note(f"Error: {error}")
         sys.exit(BAD_INPUT)
+    except (SystemExit, KeyboardInterrupt):
+        raise
+    except BaseException as error:
+        # Under a cap, a lack of memory also shows as a failed import, or as a panic in Polars.
+        if not cap:
+            raise
+        note(out_of_memory(error))
+        sys.exit(NO_MEMORY)

@@ -122,7 +122,7 @@ def build_dataset(
         "header": table.header,
         "separator": table.separator,
         "encoding": table.encoding,
-        "quoted_text": table.quoted == "text",
+        "na_is_code": sorted(reader.na_is_code),
         "units": reader.units,
         "decimal": reader.decimal.usual,
         "day_first": reader.day_first.usual,

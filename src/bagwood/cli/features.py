@@ -44,7 +44,8 @@ class FeatureReader:
         units = {
             self._sources[x]: unit for x, unit in self.expected.units.items() if x in self._sources
         }
-        expected = replace(self.expected, units=units)
+        codes = [self._sources[x] for x in self.expected.na_is_code if x in self._sources]
+        expected = replace(self.expected, units=units, na_is_code=codes)
         self._reader = ColumnReader(table, self.options, expected, self._note)
         self._empty = list(self._names)
 

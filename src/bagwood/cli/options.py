@@ -84,12 +84,12 @@ class Expected:
     decimal: str | None = None
     day_first: bool | None = None
     encoding: str | None = None
-    quoted_text: bool = False
+    na_is_code: Sequence[str] = ()
     units: Mapping[str, str] = field(default_factory=dict)
     legacy: bool = False
 
     def with_reading(self, reading: Mapping[str, Any]) -> "Expected":
         """Add what `train` records in a model. One that was fitted in Python has no record."""
-        keys = ("header", "separator", "decimal", "day_first", "encoding", "quoted_text", "units")
+        keys = ("header", "separator", "decimal", "day_first", "encoding", "na_is_code", "units")
         known = {key: reading[key] for key in keys if key in reading}
         return replace(self, **known, legacy=bool(reading) and "units" not in reading)

@@ -23,13 +23,14 @@ _SAMPLE_CELLS = 2000
 class ColumnReader:
     """Reads the columns of one table, keeping to the same conventions from batch to batch.
 
-    `units` has the unit of each column of numbers that has one: `infer` adds to it.
+    It learns `units`, the unit of each column of numbers that has one, and `na_is_code`, the
+    columns in which NA is a category.
     """
 
     def __init__(self, table: Table, options: ReadOptions, expected: Expected, note: Note) -> None:
         self._table, self._options, self._expected, self._note = table, options, expected, note
         self._missing = MissingValues(options.missing or (), expected.legacy)
-        self.units = dict(expected.units)
+        self.units, self.na_is_code = dict(expected.units), set(expected.na_is_code)
         self.decimal = Convention(
             decimal_evidence,
             options.decimal,
@@ -68,8 +69,12 @@ class ColumnReader:
             return text
         # Quotes set the code NA apart from a missing value, unless every cell has them.
         code = written == ("NA" if self._table.format == "parquet" else QUOTED_NA)
-        if code.any() and (self._table.quoted != "all" or text.str.contains("^[A-Z]{2}$").all()):
-            return text.set(code.fill_null(False), "NA") if text.count() else text
+        if not code.any():
+            return text
+        among_codes = text.count() and text.str.contains("^[A-Z]{2}$").all()
+        if self._table.quoted != "all" or among_codes or name in self.na_is_code:
+            self.na_is_code.add(name)
+            return text.set(code.fill_null(False), "NA")
         return text
 
     def _values(self, cells: Cells, name: str) -> pl.Series:
@@ -188,7 +193,7 @@ class ColumnReader:
     def known_categories(self, cells: Cells, name: str, levels: Levels) -> pl.Series:
         """A column as categories, spelt as a model knows them."""
         written = _as_text(cells.frame[name])
-        if self._table.quoted == "text" and self._expected.quoted_text:
+        if self._table.quoted == "text" and name in self.na_is_code:
             written = null_where(written, written == "NA")  # Only the quoted NA is a code.
         text = self._missing.in_categories(written.str.strip_chars())
         if text.has_nulls() or not text.equals(written):

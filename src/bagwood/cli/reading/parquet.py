@@ -20,6 +20,8 @@ def open_parquet(path: Path, name: str) -> Table:
         try:
             yield
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+            if re.search("(?i)allocate|spawn|os error 1[12]", str(error)):
+                raise MemoryError from None
             raise ValueError(f"{name} is a damaged Parquet file: {error}") from None
 
     scan = pl.scan_parquet(path, glob=False, hive_partitioning=False)
