@@ -27,6 +27,7 @@ __all__ = [
     "merge",
     "shap_values",
     "to_onnx",
+    "to_sklearn",
 ]
 
 _MODULES = ("dask", "plot", "theory")
@@ -51,6 +52,7 @@ if TYPE_CHECKING:
     from .estimators.tree import DecisionTreeClassifier, DecisionTreeRegressor
     from .interop.from_sklearn import from_sklearn
     from .interop.onnx_export import to_onnx
+    from .interop.to_sklearn import to_sklearn
 else:
 
     def __getattr__(name: str) -> Any:

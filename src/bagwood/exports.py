@@ -26,6 +26,7 @@ MODULE_OF = ESTIMATORS | {
     "merge": "estimators.merge",
     "shap_values": "analysis.shap",
     "to_onnx": "interop.onnx_export",
+    "to_sklearn": "interop.to_sklearn",
 }
 
 

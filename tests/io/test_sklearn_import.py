@@ -88,3 +88,49 @@ def test_other_models_are_refused():
             bw.from_sklearn(model)
     with pytest.raises(NotFittedError):
         bw.from_sklearn(ensemble.RandomForestRegressor())
+
+
+with_categories = pytest.mark.skipif(
+    "categorical_features" not in tree.DecisionTreeRegressor().get_params(),
+    reason="scikit-learn's trees take categories from version 1.10",
+)
+
+
+def levels_table(n_levels, n_rows=600):
+    random = np.random.default_rng(n_levels)
+    codes = random.integers(n_levels, size=n_rows)
+    frame = pd.DataFrame(
+        {
+            "x": random.normal(size=n_rows),
+            "town": pd.Categorical([f"t{k}" for k in codes]),
+            "size": pd.Categorical(random.choice([30, 4], n_rows)),
+        }
+    )
+    y = random.normal(size=n_levels)[codes] * (1 + frame.x) + (frame["size"] == 4)
+    return frame.assign(town=frame.town.mask(frame.index % 11 == 0)), y
+
+
+@with_categories
+@pytest.mark.parametrize("kind", [ensemble.RandomForestRegressor, ensemble.ExtraTreesRegressor])
+@pytest.mark.parametrize(
+    ("n_levels", "columns", "depth"),
+    [(2, ["x", "town", "size"], None), (90, ["town"], None), (9, ["x", "town", "size"], 1)],
+)
+def test_splits_on_categories_are_converted(kind, n_levels, columns, depth):
+    frame, y = levels_table(n_levels)
+    theirs = kind(4, max_depth=depth, categorical_features="from_dtype", random_state=0)
+    ours = bw.from_sklearn(theirs.fit(frame[columns], y))
+    unseen = levels_table(n_levels + 3)[0][columns]
+    assert_same(ours.predict(unseen), theirs.predict(unseen))
+    np.testing.assert_allclose(ours.feature_importances_, theirs.feature_importances_, atol=1e-9)
+
+
+@with_categories
+def test_sets_that_follow_no_order_are_refused():
+    frame, y = levels_table(9)
+    theirs = tree.DecisionTreeRegressor(categorical_features="from_dtype").fit(frame, y)
+    with pytest.raises(ValueError, match="column 'town' are sets that follow no one order"):
+        bw.from_sklearn(theirs)
+    words = np.array([["a"], [None], ["b"]], object)
+    with pytest.raises(ValueError, match="level None"):
+        bw.from_sklearn(tree.DecisionTreeRegressor(categorical_features=[0]).fit(words, [1, 2, 3]))

@@ -186,6 +186,15 @@ def importances(trees: Trees, weights: Floats | None = None) -> Floats:
     return shares(total)
 
 
+def float32_below(thresholds: Floats) -> NDArray[np.float32]:
+    """The greatest float32 below each: for a float32 x, `x <= this` is `x < threshold`."""
+    with np.errstate(over="ignore"):
+        near = thresholds.astype(np.float32)
+        return np.where(
+            (near < thresholds) | np.isinf(thresholds), near, np.nextafter(near, -np.inf)
+        )
+
+
 def shares(amounts: Floats) -> Floats:
     return amounts / (amounts.sum() or 1)
 

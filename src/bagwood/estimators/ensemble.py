@@ -16,6 +16,7 @@ from ..model.training import Reader
 from .base import Model, adopt, fitted_of
 from .members import MemberList, tree_member
 from .parameters import check_parameters
+from .readers import check_members
 from .tree import DecisionTree, as_our_tree
 
 
@@ -42,6 +43,7 @@ class Ensemble(MetaEstimatorMixin, Model):
 
     @property
     def estimators_(self) -> list[Any]:
+        check_members(self)
         shown = self.__dict__.get("_cache", {}).get("members")
         if shown is None or not (shown.changed() or shown.shows(fitted_of(self))):
             shown = MemberList.of(fitted_of(self), self._learner())

@@ -2,8 +2,11 @@
 
 from typing import Any
 
+from sklearn import ensemble
+
 from ..model.parts.tuning import TUNABLE
 from .bagged import ATTRIBUTES, AUTO
+from .dependence import Recursion
 from .docstrings import documented, extended
 from .forest_base import ForestClassifier, ForestRegressor
 
@@ -60,7 +63,7 @@ class RandomForestClassifier(ForestClassifier):
 
 
 @_documented
-class RandomForestRegressor(ForestRegressor):
+class RandomForestRegressor(ForestRegressor, Recursion):
     """Breiman's random forest for regression.
 
     Each tree grows on its own bootstrap sample, and each node takes the exact best split of the
@@ -164,3 +167,10 @@ class ExtraTreesRegressor(ForestRegressor):
         uncertainty: bool = False,
     ) -> None:
         self._keep(locals())
+
+
+# Other packages then take ours as they are: see `readers.py`.
+ensemble.RandomForestClassifier.register(RandomForestClassifier)
+ensemble.RandomForestRegressor.register(RandomForestRegressor)
+ensemble.ExtraTreesClassifier.register(ExtraTreesClassifier)
+ensemble.ExtraTreesRegressor.register(ExtraTreesRegressor)

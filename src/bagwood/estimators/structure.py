@@ -16,8 +16,8 @@ from ..format.pickles import from_pickle, to_pickle
 from ..model.fitted import Fitted
 from ..model.parts import Posteriors
 from ..tasks import Classification, Regression
-
-LEAF, UNDEFINED = -1, -2
+from .readers import split_obstacle
+from .sklearn_layout import UNDEFINED, Tree
 
 
 def read_only(array: NDArray[Any]) -> NDArray[Any]:
@@ -30,7 +30,8 @@ class TreeStructure:
     """Read-only arrays with an entry for each node, named as in scikit-learn's `Tree`.
 
     A row goes left where ``x <= threshold``. In a split on a category, x is the level's place in
-    this tree's order of levels: `left_levels` names those that go left.
+    this tree's order of levels: `left_levels` names those that go left. Where all splits are on
+    plain numbers, this passes for an instance of scikit-learn's `Tree`.
 
     Attributes
     ----------
@@ -72,8 +73,18 @@ class TreeStructure:
         self.weighted_n_node_samples = read_only(table.weight)
         self.impurity = read_only(table.impurity)
 
-    def __getstate__(self) -> State:
-        return to_pickle({}, self._fitted)
+        self._is_plain = split_obstacle(fitted, tree.used_columns()) is None
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        """`isinstance` asks this too. scikit-learn's `Tree` takes no registration."""
+        return Tree if vars(self).get("_is_plain") else type(self)
+
+    def __dir__(self) -> list[str]:
+        return [*vars(self), *dir(type(self))]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return object.__new__, (type(self),), to_pickle({}, self._fitted)
 
     def __setstate__(self, pickled: State) -> None:
         if "format" in pickled:
@@ -191,6 +202,14 @@ class TreeStructure:
         """
         removed = self._table.importances(self.n_features)
         return shares(removed) if normalize else removed
+
+
+def with_thresholds(fitted: Fitted, thresholds: Floats) -> TreeStructure:
+    """A `tree_` for one reader, which passes for scikit-learn's."""
+    tree = TreeStructure(fitted)
+    tree._is_plain = True
+    tree.threshold = np.where(tree.children_left < 0, UNDEFINED, thresholds)
+    return tree
 
 
 def paths(tree: Trees, leaves: NDArray[Any]) -> sparse.csr_matrix:

@@ -19,9 +19,11 @@ from ..fitting.tree import fit_tree
 from ..model.fitted import Fitted
 from ..model.parts import Posteriors
 from .base import Classifier, Model, Regressor, adopt, fitted_of, read_rows, threads_of
+from .dependence import Recursion
 from .docstrings import documented
 from .parameters import check_parameters, draw_seed
-from .structure import TreeStructure, paths
+from .readers import check_tree
+from .structure import TreeStructure, paths, with_thresholds
 
 _ATTRIBUTES = """
     tree_ : object
@@ -140,6 +142,8 @@ class DecisionTree(Model):
 
     @property
     def tree_(self) -> TreeStructure:
+        if (thresholds := check_tree(fitted := fitted_of(self))) is not None:
+            return with_thresholds(fitted, thresholds)
         return self._cached("tree", TreeStructure)
 
     @property
@@ -205,7 +209,7 @@ class DecisionTreeClassifier(Classifier, DecisionTree):
 
 
 @documented(_ATTRIBUTES)
-class DecisionTreeRegressor(Regressor, DecisionTree):
+class DecisionTreeRegressor(Regressor, Recursion, DecisionTree):
     """A regression tree with exact splits."""
 
     def __init__(
@@ -227,6 +231,10 @@ class DecisionTreeRegressor(Regressor, DecisionTree):
     ) -> None:
         self._keep(locals())
 
+
+# Other packages then take ours as they are: see `readers.py`.
+sklearn.tree.DecisionTreeClassifier.register(DecisionTreeClassifier)
+sklearn.tree.DecisionTreeRegressor.register(DecisionTreeRegressor)
 
 _OUR_TREES = {
     sklearn.tree.DecisionTreeClassifier: DecisionTreeClassifier,

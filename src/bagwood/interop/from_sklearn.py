@@ -1,7 +1,7 @@
 """scikit-learn's fitted trees and forests, as ours."""
 
 from copy import deepcopy
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
@@ -11,11 +11,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from .. import exports
 from ..data.arrays import Floats
-from ..data.columns import Kind
-from ..data.schema import Schema
-from ..engine.nodes import NodeTable
+from ..data.columns import Kind, plain
+from ..data.schema import Schema, sort_levels
 from ..engine.trees import Trees
+from ..estimators import sklearn_layout
 from ..estimators.base import adopt
+from ..estimators.parameters import draw_seed
 from ..estimators.tree import as_our_tree
 from ..fitting.settings import SYNONYMS
 from ..format.model_file import RESULTS
@@ -23,6 +24,7 @@ from ..format.packing import pack_trees, unpack_trees
 from ..model.fitted import Fitted
 from ..model.parts import Draws
 from ..tasks import Classification, Regression, Task
+from .level_sets import order_levels
 
 _FORESTS = (
     ensemble.RandomForestClassifier,
@@ -52,6 +54,9 @@ def from_sklearn(model: Any) -> Any:
     ------
     TypeError
         For any other model. A subclass is refused too, since it may predict in its own way.
+    ValueError
+        If a tree's splits on a category cannot be written as cuts in one order of its levels, or
+        if this version of scikit-learn lays out its trees in a way that bagwood does not know.
     """
     is_forest = type(model) in _FORESTS
     ours: Any = exports.find(type(model).__name__)() if is_forest else as_our_tree(model)
@@ -61,22 +66,39 @@ def from_sklearn(model: Any) -> Any:
             f"not {type(model).__module__}.{type(model).__name__}."
         )
     check_is_fitted(model)
+    sklearn_layout.check_version()
     ours.set_params(**deepcopy(model.get_params(deep=False)))
     members = model.estimators_ if is_forest else [model]
-    names = tuple(map(str, getattr(model, "feature_names_in_", ()))) or None
-    kinds: tuple[Kind, ...] = ("number",)
-    schema = Schema(names, kinds * int(model.n_features_in_), dtype="float32")
+    coded = sklearn_layout.read_levels(model)
+    schema = _schema(model, coded)
     task = _task(model)
-    trees = Trees.join([_tree(member, schema, task) for member in members])
+    trees = Trees.join([_tree(member, schema, task, coded) for member in members])
     try:  # the arrays were another library's, so they are checked like those of a file
         trees = unpack_trees(pack_trees(trees), task, schema.n_levels)
     except ValueError as error:
         raise ValueError(f"These trees cannot be imported: {error}.") from error
     fitted = Fitted(schema, task, trees)
     if is_forest:  # the seed is for the members that a warm start adds
-        fitted = fitted.with_parts(Draws(int(members[0].random_state)))
+        seed = members[0].random_state
+        fitted = fitted.with_parts(Draws(draw_seed(None) if seed is None else int(seed)))
     adopt(ours, fitted, {k: deepcopy(v) for k, v in vars(model).items() if k in RESULTS})
     return ours
+
+
+def _schema(model: Any, coded: dict[int, list[Any]]) -> Schema:
+    names = tuple(map(str, getattr(model, "feature_names_in_", ()))) or None
+    kinds: list[Kind] = [
+        "category" if j in coded else "number" for j in range(model.n_features_in_)
+    ]
+    levels = {j: sort_levels(own) for j, own in coded.items()}
+    schema = Schema(names, tuple(kinds), levels, dtype="float32")
+    for j, own in coded.items():
+        if odd := [level for level in own if plain(level) != level]:
+            raise ValueError(
+                f"Column {schema.label(j)} cannot be imported: its level {odd[0]!r} is neither "
+                "text nor a number."
+            )
+    return schema
 
 
 def _task(model: Any) -> Task:
@@ -88,31 +110,31 @@ def _task(model: Any) -> Task:
     )
 
 
-def _tree(member: Any, schema: Schema, task: Task) -> Trees:
-    tree, criterion = member.tree_, SYNONYMS.get(member.criterion, member.criterion)
+def _tree(member: Any, schema: Schema, task: Task, coded: dict[int, list[Any]]) -> Trees:
+    table, sets = sklearn_layout.read_tree(member)
+    criterion = SYNONYMS.get(member.criterion, member.criterion)
     if not isinstance(criterion, str):
         raise ValueError("A tree with a criterion of your own cannot be imported.")
-    if (tree.weighted_n_node_samples <= 0).any():
+    if (table.weight <= 0).any():
         raise ValueError("A tree that was fitted with negative weights cannot be imported.")
-    widths = task.class_counts or (1,) * task.count
-    table = NodeTable(
-        left=tree.children_left,
-        right=tree.children_right,
-        column=tree.feature,
-        threshold=_least_going_right(tree.threshold),
-        missing_right=tree.missing_go_to_left == 0,
-        unseen_right=np.zeros(tree.node_count, bool),
-        rows=tree.n_node_samples,
-        weight=tree.weighted_n_node_samples,
-        value=np.hstack([tree.value[:, k, :width] for k, width in enumerate(widths)]),
-        impurity=tree.impurity,
-    )
+    table, order = replace(table, threshold=_least_going_right(table.threshold)), []
+    for j, levels in coded.items():
+        own = {node: left for node, left in sets.items() if table.column[node] == j}
+        if (found := order_levels(table, own, len(levels))) is None:
+            raise ValueError(
+                f"These trees cannot be imported: their splits on column {schema.label(j)} are "
+                "sets that follow no one order of its levels, as a bagwood tree's do. Fit "
+                "bagwood's estimator on the data instead."
+            )
+        table, places = found
+        place_of = dict(zip(map(plain, levels), places, strict=True))
+        order += [place_of[level] for level in schema.levels[j]]
     known = {
         "criterion": criterion,
         "n_outputs": task.count,
         "class_counts": task.class_counts,
         "n_levels": schema.n_levels,
-        "level_order": np.empty((1, 0), np.int32),
+        "level_order": np.array([order], np.int32),
     }
     arrays: dict[str, Any] = {field.name: known.get(field.name) for field in fields(Trees)}
     underived = criterion == "absolute_error" or member.monotonic_cst is not None

@@ -1,0 +1,187 @@
+"""Our fitted models, as scikit-learn's own."""
+
+from collections.abc import Mapping
+from copy import copy, deepcopy
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import sklearn.ensemble
+import sklearn.tree
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline
+
+from .. import exports
+from ..engine.nodes import NodeTable, float32_below
+from ..engine.trees import Trees
+from ..estimators import sklearn_layout
+from ..estimators.adaboost import AdaBoost
+from ..estimators.bagging import Bagging
+from ..estimators.base import Model, fitted_of
+from ..estimators.forest_base import Forest
+from ..estimators.readers import split_obstacle
+from ..estimators.tree import DecisionTree
+from ..fitting.settings import count_features
+from ..format.model_file import RESULTS
+from ..model.combine import MeanOfCounted
+from ..model.fitted import Fitted
+from ..model.learners import Learners
+from ..model.parts import Boosting
+from ..tasks import Classification
+
+
+def to_sklearn(model: Any) -> Any:
+    """Turn a fitted model into scikit-learn's own, for packages that take no other.
+
+    It predicts the same on float32 input, and its nodes keep their numbers. scikit-learn rounds
+    other input to float32 first. The bags do not come along.
+
+    Parameters
+    ----------
+    model : estimator or Pipeline
+        A tree, a forest, Bagging or AdaBoost. It is not changed. In a pipeline, each such step is
+        converted, and the other steps are shared with the result.
+
+    Returns
+    -------
+    estimator or Pipeline
+        The scikit-learn estimator of the same name, with the parameters that both have.
+
+    Raises
+    ------
+    ValueError
+        If scikit-learn could not give the model's predictions, as for categories and dates. The
+        message says why.
+    """
+    if not isinstance(model, Model | Pipeline):
+        raise TypeError(
+            f"to_sklearn takes a bagwood model or a Pipeline, not {type(model).__module__}."
+            f"{type(model).__name__}."
+        )
+    sklearn_layout.check_version()
+    return _convert(model)
+
+
+def _convert(model: Any) -> Any:
+    """Anything that is not ours stays as it is."""
+    if isinstance(model, Pipeline):
+        pipeline = copy(model)
+        pipeline.steps = [(name, _convert(step)) for name, step in model.steps]
+        return pipeline
+    if not isinstance(model, Model):
+        return model
+    theirs, fitted = _unfitted(model), fitted_of(model)
+    _check(model, fitted)
+    if isinstance(model, DecisionTree):
+        return _fill_tree(theirs, fitted, model.max_features)
+    _describe(theirs, fitted)
+    vars(theirs).update({k: deepcopy(x) for k, x in vars(model).items() if k in RESULTS})
+    theirs.estimator_ = _unfitted(model.estimator_)
+    theirs.estimators_ = _members(model, fitted, theirs)
+    if boosting := fitted.find(Boosting):
+        weights = boosting.member_weights(len(fitted.members))
+        theirs.estimator_weights_ = np.pad(weights, (0, len(boosting.weights) - len(weights)))
+        theirs.estimator_errors_ = np.array(boosting.errors)
+        return theirs
+    theirs.n_estimators = len(fitted.members)
+    if isinstance(model, Bagging):
+        theirs.estimators_features_ = model.estimators_features_
+    else:  # either may have been "oob"
+        theirs.max_features = theirs.estimator_.max_features
+        theirs.min_samples_leaf = theirs.estimator_.min_samples_leaf
+    return theirs
+
+
+def _refusal(model: Model, reason: str, advice: str = "") -> ValueError:
+    return ValueError(f"scikit-learn cannot hold this {type(model).__name__}: {reason}.{advice}")
+
+
+def _check(model: Model, fitted: Fitted) -> None:
+    for name in ("predict", "predict_proba"):
+        if not getattr(model, name, model.save).__module__.startswith("bagwood."):
+            raise _refusal(model, f"it has its own {name}")
+    if not isinstance(fitted.members, Trees):
+        return
+    obstacle = split_obstacle(fitted, range(len(fitted.schema.kinds)))
+    if isinstance(fitted.combine, MeanOfCounted):
+        obstacle = 'it has leaf_estimate="oob"'
+    if obstacle:
+        advice = " Use bagwood.to_onnx, bagwood.shap_values or bagwood.plot.tree on it instead."
+        raise _refusal(model, obstacle, advice)
+
+
+def _unfitted(model: Any) -> Any:
+    """scikit-learn's estimator of the same name, with the parameters that it knows."""
+    if not isinstance(model, Model):
+        return clone(model, safe=False)
+    name = next((kind.__name__ for kind in type(model).__mro__ if exports.is_estimator(kind)), "")
+    kind = getattr(sklearn.tree, name, None) or getattr(sklearn.ensemble, name, None)
+    if kind is None or not isinstance(model, DecisionTree | Forest | Bagging | AdaBoost):
+        raise _refusal(model, "it has no such estimator")
+    theirs, ours = kind(), model.get_params(deep=False)
+    shared = theirs.get_params(deep=False).keys() & ours.keys() - {"categorical_features"}
+    parameters = {key: deepcopy(ours[key]) for key in shared - {"estimator"}}
+    if ours.get("estimator") is not None:
+        parameters["estimator"] = _unfitted(ours["estimator"])
+    if isinstance(parameters.get("oob_score"), str):  # scikit-learn takes no scorer's name
+        parameters["oob_score"] = True
+    return theirs.set_params(**parameters)
+
+
+def _describe(theirs: Any, fitted: Fitted) -> None:
+    """Set the attributes that say what the columns, outputs and classes are."""
+    schema, task = fitted.schema, fitted.task
+    theirs.n_features_in_, theirs.n_outputs_ = len(schema.kinds), task.count
+    if schema.names:
+        theirs.feature_names_in_ = np.array(schema.names, object)
+    if isinstance(signs := getattr(theirs, "monotonic_cst", None), Mapping):
+        theirs.monotonic_cst = [signs.get(name, 0) for name in schema.names or ()] or None
+    if isinstance(task, Classification):
+        classes = [labels.copy() for labels in task.classes]
+        theirs.classes_ = classes[0] if task.count == 1 else classes
+        theirs.n_classes_ = task.width if task.count == 1 else np.array(task.class_counts)
+    sklearn_layout.write_no_categories(theirs)
+
+
+def _fill_tree(theirs: Any, fitted: Fitted, max_features: Any, *, hard: bool = False) -> Any:
+    tree = fitted.trees
+    _describe(theirs, fitted)
+    theirs.max_features_ = count_features(max_features, theirs.n_features_in_)
+    table = NodeTable.of(tree)
+    value = np.array(table.value[:])
+    if hard:
+        value[table.left < 0] = tree.votes(value[table.left < 0])
+    table = replace(table, threshold=float32_below(table.threshold).astype(float))
+    sklearn_layout.write_tree(theirs, table, fitted.task.by_output(value), int(tree.depth[0]))
+    return theirs
+
+
+def _members(model: Any, fitted: Fitted, theirs: Any) -> list[Any]:
+    """scikit-learn gives its members arrays. Except in AdaBoost, they number the classes."""
+    if isinstance(fitted.members, Learners):
+        _check_learners(model, fitted, fitted.members)
+        return [_convert(deepcopy(learner)) for learner in fitted.members.fitted]
+    learner, task, members = theirs.estimator_, fitted.task, []
+    if isinstance(task, Classification) and not isinstance(model, AdaBoost):
+        task = Classification.of(tuple(map(np.arange, task.class_counts)))
+        learner = clone(learner).set_params(class_weight=None)  # whose keys are labels
+    for own in fitted.split():
+        member = clone(learner).set_params(random_state=None)  # no seed would redraw its bag
+        own = replace(own, schema=replace(own.schema, names=None), task=task)
+        members.append(_fill_tree(member, own, learner.max_features, hard=fitted.hard))
+    return members
+
+
+def _check_learners(model: Model, fitted: Fitted, members: Learners) -> None:
+    if fitted.schema.names and not isinstance(model, AdaBoost):
+        raise _refusal(model, "its members were fitted on a frame, and would be given arrays")
+    if isinstance(model, AdaBoost) or not isinstance(fitted.task, Classification):
+        return
+    labels = fitted.task.classes[0]
+    numbered = labels.dtype.kind in "iu" and labels.tolist() == list(range(len(labels)))
+    for learner in members.fitted:
+        soft = hasattr(learner, "predict_proba")
+        if soft and fitted.hard:
+            raise _refusal(model, 'it has voting="hard"')
+        if not numbered and not (soft and len(learner.classes_) == len(labels)):
+            raise _refusal(model, "its members need the classes to be 0, 1, 2 and so on")

@@ -1,0 +1,174 @@
+"""Packages that take our models for scikit-learn's get the right answer, or an error."""
+
+import copy
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+import shap
+import sklearn.ensemble
+import sklearn.tree
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.feature_selection import RFECV, SelectFromModel
+from sklearn.inspection import partial_dependence
+from sklearn.tree._tree import Tree
+
+import bagwood as bw
+
+RANDOM = np.random.default_rng(0)
+X = RANDOM.normal(size=(200, 3))
+Y = X[:, 0] + X[:, 1] * X[:, 2]
+LABELS = np.array(["a", "b", "c"])[np.digitize(Y, [-0.5, 0.5])]
+TABLES = {
+    "floats": X,
+    "float32": X.astype(np.float32),
+    "tenths": X.round(1),  # new rows lie right on thresholds
+    "integers": (X * 9).astype(int),
+    "gaps": np.where((RANDOM.random(X.shape) < 0.3) & (Y[:, None] > 0), np.nan, X),
+}
+CLOSE = {"seconds": (X * 9).astype(int) + 1_700_000_000, "fractions": 1 + X * 1e-10}
+UNSAYABLE = {
+    "sets of levels": pd.DataFrame({"a": LABELS}),
+    "by sets": pd.DataFrame({"a": pd.Categorical(np.digitize(Y, [-1, 0, 1]))}),
+    "dates": pd.DataFrame({"a": pd.to_datetime((Y * 9).round(), unit="D")}),
+    "durations": pd.DataFrame({"a": pd.to_timedelta((Y * 9).round(), unit="s")}),
+    "too large": pd.DataFrame({"a": (Y * 9).astype(int) + 2**60}),
+}
+
+
+def plot_tree(tree):
+    axes = FigureCanvasAgg(Figure()).figure.add_subplot()
+    return [box.get_text() for box in sklearn.tree.plot_tree(tree, ax=axes)]
+
+
+PICTURES = [sklearn.tree.export_text, sklearn.tree.export_graphviz, plot_tree]
+NAMES = [
+    a + b
+    for a in ("DecisionTree", "RandomForest", "ExtraTrees")
+    for b in ("Classifier", "Regressor")
+]
+
+
+def fit(name, rows, **options):
+    model = getattr(bw, name)(random_state=0, **options)
+    model.set_params(**{} if "Decision" in name else {"n_estimators": 3})
+    return model.fit(rows[:100], (LABELS if "Class" in name else Y)[:100])
+
+
+def answers(model, rows):
+    return getattr(model, "predict_proba", model.predict)(rows)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_models_pass_for_scikit_learns_and_trees_still_copy(name):
+    model = fit(name, X)
+    assert isinstance(model, getattr(sklearn.tree, name, None) or getattr(sklearn.ensemble, name))
+    tree = getattr(model, "estimators_", [model])[0].tree_
+    for twin in (tree, copy.deepcopy(tree), pickle.loads(pickle.dumps(tree))):
+        assert isinstance(twin, Tree) and "left_levels" in dir(twin)
+        assert_array_equal(twin.threshold, tree.threshold)
+
+
+@pytest.mark.parametrize("rows", (TABLES | CLOSE).values(), ids=TABLES | CLOSE)
+@pytest.mark.parametrize("name", NAMES)
+def test_shap_agrees_with_ours(name, rows):
+    model = fit(name, rows)
+    ours = bw.shap_values(model, rows)
+    for explainer in (shap.TreeExplainer(model), shap.Explainer(model)):
+        assert_allclose(explainer(rows).values, ours.values, atol=1e-12)
+        assert_allclose(explainer.expected_value, ours.base_values[0], atol=1e-12)
+
+
+@pytest.mark.parametrize("rows", TABLES.values(), ids=TABLES)
+@pytest.mark.parametrize("name", ["RandomForestRegressor", "RandomForestClassifier"])
+def test_shap_with_a_background_adds_up_to_our_predictions(name, rows):
+    model = fit(name, rows)
+    found = shap.Explainer(model, rows[100:])(rows)
+    assert_allclose(found.base_values[0], answers(model, rows[100:]).mean(axis=0), atol=1e-6)
+    assert_allclose(found.base_values + found.values.sum(axis=1), answers(model, rows), atol=1e-5)
+
+
+@pytest.mark.parametrize("rows", CLOSE.values(), ids=CLOSE)
+def test_shap_refuses_a_background_that_float32_blurs(rows):
+    with pytest.raises(ValueError, match=r"float32.*bagwood\.shap_values"):
+        shap.Explainer(fit("RandomForestRegressor", rows), rows[:50])
+
+
+@pytest.mark.parametrize("explainer", [shap.TreeExplainer, shap.Explainer])
+def test_shap_refuses_what_is_not_a_mean_of_the_arrays(explainer):
+    for model, reason in (
+        (fit("RandomForestClassifier", X, voting="hard"), "hard"),
+        (fit("RandomForestRegressor", X, leaf_estimate="oob"), "oob"),
+        (bw.DecisionTreeClassifier().fit(X, X > 0), "outputs"),
+    ):
+        with pytest.raises(ValueError, match=rf"{reason}.*bagwood\.shap_values"):
+            explainer(model)
+        assert sklearn.tree.export_graphviz(getattr(model, "estimators_", [model])[0])
+
+
+@pytest.mark.parametrize("reason", UNSAYABLE)
+def test_other_splits_are_refused_to_readers_and_shown_to_programs(reason):
+    rows = UNSAYABLE[reason]
+    forest = fit("RandomForestRegressor", rows)
+    for explainer in (shap.TreeExplainer, shap.Explainer):
+        with pytest.raises(ValueError, match=r"'a'.*bagwood\.shap_values"):
+            explainer(forest)
+    for draw in PICTURES:
+        with pytest.raises(ValueError, match=rf"{reason}.*bagwood\.plot\.tree"):
+            draw(forest[0])
+    with pytest.raises(ValueError, match=rf"{reason}.*bagwood\.to_onnx"):
+        bw.to_sklearn(forest)
+    tree = forest[0].tree_
+    assert not isinstance(tree, Tree) and np.isfinite(tree.threshold[0])
+    assert_array_equal(tree.value[tree.apply(rows), 0, 0], forest[0].predict(rows))
+
+
+@pytest.mark.parametrize("draw", PICTURES)
+@pytest.mark.parametrize("name", NAMES[:2])
+def test_pictures_are_those_of_scikit_learns_own_tree(name, draw):
+    theirs = getattr(sklearn.tree, name)(max_leaf_nodes=3, random_state=0)
+    theirs.fit(X[:100], (LABELS if "Class" in name else Y)[:100])
+    assert draw(fit(name, X, max_leaf_nodes=3)) == draw(theirs)
+
+
+@pytest.mark.parametrize("features", [[0], [2, 0], [0, 1, 2]])
+@pytest.mark.parametrize("name", ["DecisionTreeRegressor", "RandomForestRegressor"])
+def test_the_recursion_is_scikit_learns(name, features):
+    rows = TABLES["integers"].astype(float)
+    model = fit(name, rows)
+    ours, theirs = (partial_dependence(x, rows, features) for x in (model, bw.to_sklearn(model)))
+    assert_allclose(ours.average, theirs.average, atol=1e-12, strict=True)
+
+
+def test_the_recursion_serves_each_output_and_finds_columns_by_name():
+    frame = pd.DataFrame(X, columns=list("abc")).assign(d=LABELS)
+    model = bw.RandomForestRegressor(3, random_state=0).fit(frame, np.column_stack([Y, -Y]))
+    found = partial_dependence(model, frame, ["a"]).average
+    assert_allclose(found[1], -found[0], atol=1e-12)
+    assert_array_equal(partial_dependence(model, frame[list("dcba")], ["a"]).average, found)
+    assert np.ptp(partial_dependence(model, frame.assign(e=Y), ["e"]).average, axis=1).max() == 0
+
+
+def test_partial_dependence_averages_over_rows_where_a_walk_cannot_serve():
+    frame = pd.DataFrame({"a": X[:, 0], "b": LABELS})
+    for options, features in (({}, ["b"]), ({}, ["a", "b"]), ({"leaf_estimate": "oob"}, ["a"])):
+        model = fit("RandomForestRegressor", frame, **options)
+        asked = {"categorical_features": ["b"], "grid_resolution": 4}
+        auto, brute = (
+            partial_dependence(model, frame, features, method=x, **asked) for x in ("auto", "brute")
+        )
+        assert_array_equal(auto.average, brute.average)
+
+
+def test_select_from_model_takes_a_raw_frame():
+    frame = pd.DataFrame({"noise": RANDOM.normal(size=200), "word": LABELS})
+    selector = SelectFromModel(bw.RandomForestRegressor(3, random_state=0))
+    assert list(selector.set_output(transform="pandas").fit_transform(frame, Y)) == ["word"]
+
+
+def test_rfecv_takes_a_frame_with_gaps():
+    frame = pd.DataFrame({"noise": RANDOM.normal(size=200), "y": np.where(Y > 2, np.nan, Y)})
+    assert RFECV(bw.RandomForestRegressor(3, random_state=0), cv=2).fit(frame, Y).support_[1]
