@@ -28,6 +28,7 @@ def rows(data):
         "a,b,y\nOpen-Ended Response,Response,Response\n",
         "Measured at noon, by two people, on a dry day, twice\na,b,y\n",
         "Measured at noon, by two people, twice\na,b,y\n",
+        "Source: Ann, Bo, Cy\na,b,y\n",
         "# source, licence, date\na,b,y\n",
         "// 2024, 5, 3, 1\n% Made by hand, in May, twice\na,b,y\n",
         "# note\n" * 40 + "a,b,y\n",
@@ -121,6 +122,7 @@ def test_libsvm(read):
     data = read("# a comment\n+1 1:0.5 7:2 # why\n-1 qid:3 3:1e2\n-1\n")
     assert rows(data) == [(0.5, 0, 2, 1), (0, 100, 0, -1), (0, 0, 0, -1)]
     assert data.X.columns == ["feature_1", "feature_3", "feature_7"]
+    assert read("0 1:15 2:30\n1 1:45 2:10\n").X.rows() == [(15, 30), (45, 10)]
     assert read("3 10:15\n4 11:30\n", Roles(target="1")).X.rows() == [(36900,), (41400,)]
 
 

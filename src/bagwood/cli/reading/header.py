@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from ..options import Expected, Note, ReadOptions
 from .cells import Declared, name_key
 from .orange import declared_by_names, declared_by_rows
-from .rows import VALUE, Body, extent, fill, is_comment, is_sentence
+from .rows import VALUE, Body, extent, fill, is_prose
 
 SAMPLE_ROWS = 300
 _SAMPLE_CELLS = 60_000
@@ -109,17 +109,17 @@ def _likely_header(rows: list[list[str]], body: Body, otherwise: bool) -> int | 
         if body.is_remark(row):
             continue
         if body.is_header(row, otherwise):
-            fits, is_prose = extent(row) <= body.width, is_comment(row) or is_sentence(row)
+            fits, prose = extent(row) <= body.width, is_prose(row)
             if 2 * fill(row) > body.used and len(row) >= body.used - 1:
-                scores[at] = fits, not is_prose and fill(row) >= body.used, len(set(row) - {""})
+                scores[at] = fits, not prose and fill(row) >= body.used, len(set(row) - {""})
             sparse = at if body.is_sparse_header(row) else None
             # Where all is text, the rows below look like names too.
-            above_names = is_prose and body.is_new(rows[min(at + 1, len(rows) - 1)])
+            above_names = prose and body.is_new(rows[min(at + 1, len(rows) - 1)])
             if not body.valued and fill(row) >= body.used and fits and not above_names:
                 break
         elif fill(row) >= body.fill:
             break
-    if any(is_comment(rows[at]) or is_sentence(rows[at]) for at in scores):
+    if any(is_prose(rows[at]) for at in scores):
         return max(scores, key=scores.__getitem__)
     return max(scores, key=lambda at: scores[at][::2], default=sparse)
 

@@ -34,6 +34,7 @@ def is_libsvm(head: bytes) -> bool:
         indices.append([int(pair.partition(b":")[0]) for pair in row[1].split()])
     # A number and a time of day, as in "3 12:30", would pass the other checks.
     is_clock = all(re.fullmatch(rb"\S+(\s+\d\d?:[0-5]\d)+\s*", line) for line in lines)
+    is_clock &= not all(row[:2] in ([0, 1], [1, 2]) for row in indices)
     return any(indices) and all(row == sorted(set(row)) for row in indices) and not is_clock
 
 

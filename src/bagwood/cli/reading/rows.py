@@ -45,6 +45,12 @@ def is_sentence(row: list[str]) -> bool:
     return _in_sentence_case(cells) and (words >= 2 * len(cells) or cells[-1].endswith("."))
 
 
+def is_prose(row: list[str]) -> bool:
+    """Whether a row is more likely a remark than names, as "Source: Ann, Bo" is."""
+    labelled = re.match(r"[\w ]+: ", row[0]) and not any(":" in cell for cell in row[1:])
+    return is_comment(row) or is_sentence(row) or bool(labelled)
+
+
 def _in_sentence_case(cells: list[str]) -> bool:
     return len(cells) > 1 and cells[0][:1].isupper() and not any(c[:1].isupper() for c in cells[1:])
 
