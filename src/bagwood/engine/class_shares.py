@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import sparse
+import scipy  # which imports a subpackage when it is first used
 
 from ..data.arrays import Floats, Indices
 
@@ -20,14 +20,14 @@ class ClassShares:
     left: Indices  # -1 in a leaf; the right child is the next node
     generations: Sequence[Indices]  # the nodes at each depth, with siblings adjacent
     weight: Floats  # by node
-    own: sparse.csr_array  # (nodes, classes): a leaf's shares, and nothing in a split
+    own: "scipy.sparse.csr_array"  # (nodes, classes): a leaf's shares, and nothing in a split
 
     def __getitem__(self, nodes: Any) -> Floats:
         if isinstance(nodes, slice):
             nodes = np.arange(len(self.left))[nodes]
         return self.of(np.ravel(nodes)).toarray().reshape(*np.shape(nodes), self.own.shape[1])
 
-    def of(self, nodes: Indices) -> sparse.csr_array:
+    def of(self, nodes: Indices) -> "scipy.sparse.csr_array":
         """These nodes' shares, in time that follows the number of leaves below them."""
         first, count, leaves = self._leaves_below
         counts = count[nodes]
@@ -35,7 +35,10 @@ class ClassShares:
         below = leaves[np.arange(starts[-1]) + np.repeat(first[nodes] - starts[:-1], counts)]
         # A leaf's own shares are not weighted and divided again, which could change a bit.
         factors = np.where(np.repeat(counts > 1, counts), self.weight[below], 1)
-        shares = sparse.csr_array((factors, below, starts), (len(nodes), len(self.left))) @ self.own
+        shares = (
+            scipy.sparse.csr_array((factors, below, starts), (len(nodes), len(self.left)))
+            @ self.own
+        )
         totals = np.where((counts > 1) & (self.weight[nodes] > 0), self.weight[nodes], 1)
         shares.data /= np.repeat(totals, np.diff(shares.indptr))
         return shares
@@ -46,7 +49,7 @@ class ClassShares:
         sums, below = np.empty(len(self.left)), self.own[:0]
         for nodes in reversed(self.generations):
             starts = np.concatenate([[0], 2 * np.cumsum(self.left[nodes] >= 0)])
-            pairs = sparse.csr_array(
+            pairs = scipy.sparse.csr_array(
                 (np.ones(starts[-1]), np.arange(starts[-1]), starts), (len(nodes), starts[-1])
             )
             own = self.own[nodes]

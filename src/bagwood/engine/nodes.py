@@ -6,9 +6,8 @@ from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
+import scipy  # which imports a subpackage when it is first used
 from numpy.typing import NDArray
-from scipy import sparse
-from scipy.special import entr, rel_entr
 
 from ..data.arrays import Floats, Indices
 from .class_shares import MANY_CLASSES, ClassShares
@@ -124,19 +123,19 @@ def class_shares(
     steps = tree.nodes["left"]
     left = np.where(steps == 0, -1, np.arange(len(steps)) + steps)
     places = np.flatnonzero(steps == 0)[leaves], classes
-    own = sparse.csr_array((shares, places), (len(steps), tree.width))
+    own = scipy.sparse.csr_array((shares, places), (len(steps), tree.width))
     return ClassShares(left, _generations(left, left + 1), weight, own)
 
 
-def rows_of(value: Floats | ClassShares, nodes: Indices) -> Floats | sparse.csr_array:
+def rows_of(value: Floats | ClassShares, nodes: Indices) -> "Floats | scipy.sparse.csr_array":
     """`value[nodes]`, but sparse where there are many classes."""
     return value.of(nodes) if isinstance(value, ClassShares) else value[nodes]
 
 
-def leaf_codes(values: Floats | sparse.csr_array, *, pure: bool) -> tuple[Indices, Floats]:
+def leaf_codes(values: "Floats | scipy.sparse.csr_array", *, pure: bool) -> tuple[Indices, Floats]:
     """For leaves with these values, what each one's node holds and the tree's `values`: see NODE.
     With `pure`, a leaf whose one value is 1 holds just the place of that."""
-    cells = sparse.csr_array(values)
+    cells = scipy.sparse.csr_array(values)
     lone = np.flatnonzero((np.diff(cells.indptr) == 1) & pure)
     lone = lone[cells.data[cells.indptr[lone]] == 1]
     pooled = np.ones(values.shape[0], bool)
@@ -210,7 +209,7 @@ def _leaf_shares(tree: Trees) -> tuple[Indices, Indices, Floats]:
     """The leaf, class and size of each share that is not 0."""
     codes = tree.nodes["threshold"][tree.nodes["left"] == 0].astype(np.intp)
     pure, mixed = np.flatnonzero(codes >= 0), np.flatnonzero(codes < 0)
-    pool = sparse.csr_array(tree.values)[-1 - codes[mixed]].tocoo()
+    pool = scipy.sparse.csr_array(tree.values)[-1 - codes[mixed]].tocoo()
     return (
         np.concatenate([pure, mixed[pool.row]]),
         np.concatenate([codes[pure], pool.col]),
@@ -221,7 +220,7 @@ def _leaf_shares(tree: Trees) -> tuple[Indices, Indices, Floats]:
 # What one class adds to a node's impurity, from its share.
 _TERMS: dict[str, Callable[[Floats], Floats]] = {
     "gini": lambda share: share * (1 - share),
-    "entropy": lambda share: entr(share) / np.log(2),
+    "entropy": lambda share: scipy.special.entr(share) / np.log(2),
 }
 
 
@@ -230,7 +229,7 @@ def _gini(tree: Trees, weight: Floats, value: Floats) -> Floats:
 
 
 def _entropy(tree: Trees, weight: Floats, value: Floats) -> Floats:
-    return entr(value).sum(axis=1) / np.log(2) / tree.n_outputs
+    return scipy.special.entr(value).sum(axis=1) / np.log(2) / tree.n_outputs
 
 
 def _deviance(distance: Any, tree: Trees, weight: Floats, value: Floats) -> Floats:
@@ -248,5 +247,5 @@ _IMPURITIES: dict[str, Callable[[Trees, Floats, Floats], Floats]] = {
     "gini": _gini,
     "entropy": _entropy,
     "squared_error": partial(_deviance, lambda own, parents: (own - parents) ** 2),
-    "poisson": partial(_deviance, rel_entr),
+    "poisson": partial(_deviance, lambda a, b: scipy.special.rel_entr(a, b)),
 }

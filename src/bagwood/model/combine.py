@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.special import exp2
+import scipy  # which imports a subpackage when it is first used
 
 from ..data.arrays import Floats
 from ..engine.kernel import weighted_medians
@@ -65,7 +65,7 @@ class WeightedVote(Additive):
     def link(self, scores: Floats) -> Floats:
         # A softmax. NumPy's exponential differs between processors in its last bit; SciPy's not.
         margins = _margins(scores) / max(scores.shape[1] - 1, 1)
-        odds = exp2((margins - margins.max(axis=1, keepdims=True)) / math.log(2))
+        odds = scipy.special.exp2((margins - margins.max(axis=1, keepdims=True)) / math.log(2))
         return odds / odds.sum(axis=1, keepdims=True)
 
 

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+import scipy  # which imports a subpackage when it is first used
 from numpy.typing import NDArray
-from scipy import sparse
 
 from ...data.arrays import Floats, Indices
 from ...engine.batches import batches
@@ -85,7 +85,7 @@ class Posteriors(ArrayPart):
 def _voter(tree: Trees, by_node: Floats | ClassShares, sources: Indices, hard: bool) -> Trees:
     """One tree whose leaves answer as these nodes do, or abstain for -1."""
     used, place = np.unique(np.append(sources, -1), return_inverse=True)
-    values = sparse.csr_array(rows_of(by_node, used[1:]))
+    values = scipy.sparse.csr_array(rows_of(by_node, used[1:]))
     values = _votes(tree, values) if hard else values
     values.resize(len(used) - 1, tree.width + 1)
     codes, pool = leaf_codes(values, pure=True)
@@ -101,8 +101,8 @@ def _voter(tree: Trees, by_node: Floats | ClassShares, sources: Indices, hard: b
     )
 
 
-def _votes(tree: Trees, shares: sparse.csr_array) -> sparse.csr_array:
+def _votes(tree: Trees, shares: "scipy.sparse.csr_array") -> "scipy.sparse.csr_array":
     """`Trees.votes`, for sparse shares."""
     parts = batches(shares.shape[0], 16 * tree.width)
-    votes = [sparse.csr_array(tree.votes(shares[part].toarray())) for part in parts]
-    return sparse.vstack(votes, format="csr") if votes else shares
+    votes = [scipy.sparse.csr_array(tree.votes(shares[part].toarray())) for part in parts]
+    return scipy.sparse.vstack(votes, format="csr") if votes else shares
