@@ -3,7 +3,7 @@ PYTHON ?= python3
 SOURCES := pyproject.toml CMakeLists.txt $(shell find src -type f -not -name '*.pyc' -not -name '*.so')
 KERNEL := $(filter %.cpp %.hpp,$(SOURCES))
 
-.PHONY: demo test lint docs bench sanitize clean
+.PHONY: demo test lint docs bench interop sanitize clean
 
 demo: .venv-demo/ready
 	.venv-demo/bin/bagwood compare
@@ -28,15 +28,20 @@ docs: .venv-docs/ready
 bench: .venv-bench/ready
 	.venv-bench/bin/python -m benchmarks $(if $(DATA),--data $(DATA)) $(ARGS)
 
+# Packages that read our models. They are too heavy for the test extra.
+interop: .venv-interop/ready
+	.venv-interop/bin/python -m pytest tests/interop/other_packages.py $(ARGS)
+
 sanitize: .venv-test/ready
 	PATH="$(CURDIR)/.venv-test/bin:$$PATH" .ci/sanitize address $(ARGS)
 	PATH="$(CURDIR)/.venv-test/bin:$$PATH" .ci/sanitize thread $(ARGS)
 
 clean:
-	rm -rf .venv-demo .venv-test .venv-bench .venv-docs build docs/reference
+	rm -rf .venv-demo .venv-test .venv-bench .venv-interop .venv-docs build docs/reference
 
 extras-test := [test,lint]
 extras-bench := [bench]
+extras-interop := [interop]
 extras-docs := [docs]
 
 # The build folder is kept, so that a change to Python alone compiles nothing.

@@ -166,6 +166,7 @@ def test_partial_dependence_averages_over_rows_where_a_walk_cannot_serve():
 def test_select_from_model_takes_a_raw_frame():
     frame = pd.DataFrame({"noise": RANDOM.normal(size=200), "word": LABELS})
     selector = SelectFromModel(bw.RandomForestRegressor(3, random_state=0))
+    frame["day"] = pd.to_datetime(RANDOM.integers(99, size=200), unit="D")
     assert list(selector.set_output(transform="pandas").fit_transform(frame, Y)) == ["word"]
 
 

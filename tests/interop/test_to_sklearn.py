@@ -13,6 +13,7 @@ from sklearn.linear_model import Ridge, RidgeClassifier
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.utils import get_tags
 
 import bagwood as bw
 
@@ -29,7 +30,7 @@ def around_thresholds(model):
     values = np.concatenate([cuts, *(np.nextafter(cuts, x) for x in (-np.inf, np.inf))])
     rows = np.tile(X.to_numpy(np.float32), (10, 1))
     rows = np.where(RANDOM.random(rows.shape) < 0.5, RANDOM.choice(values, rows.shape), rows)
-    if "Ada" not in type(model).__name__:  # scikit-learn's takes no missing values
+    if get_tags(bw.to_sklearn(model)).input_tags.allow_nan:
         rows[RANDOM.random(rows.shape) < 0.1] = np.nan
     return pd.DataFrame(rows, columns=X.columns)
 

@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 from model_zoo import assert_same, targets
 from scipy import sparse
 from sklearn import ensemble, tree
@@ -51,6 +52,8 @@ def test_an_imported_model_predicts_as_before(theirs, target, rows, tmp_path):
     ours = bw.from_sklearn(theirs)
     members = getattr(theirs, "estimators_", [theirs])
     edges = on_the_edges(members)
+    if rows is X and tuple(map(int, sklearn.__version__.split(".")[:2])) < (1, 9):
+        edges = edges[~np.isnan(edges).any(axis=1)]  # with some parameters, it took no missing values
     assert_same(ours.predict(edges), theirs.predict(edges))
     if hasattr(theirs, "predict_proba"):
         assert_same(*(np.hstack(model.predict_proba(edges)) for model in (ours, theirs)))
@@ -77,6 +80,12 @@ def test_names_results_sparse_rows_and_explanations():
     assert len(ours) == 32
     rows = sparse.csr_matrix(X * (X > 0))
     assert_same(bw.from_sklearn(theirs.fit(rows, Y["value"])).predict(rows), theirs.predict(rows))
+
+
+def test_a_categorical_of_integers_is_numbers_as_it_was_to_scikit_learn():
+    frame = pd.DataFrame({"size": pd.Categorical([40, 10, None, 20] * 50), "x": X[:, 0]})
+    theirs = ensemble.RandomForestRegressor(3, random_state=0).fit(frame, Y["value"])
+    assert_same(bw.from_sklearn(theirs).predict(frame), theirs.predict(frame))
 
 
 def test_other_models_are_refused():

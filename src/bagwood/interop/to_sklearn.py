@@ -123,6 +123,8 @@ def _unfitted(model: Any) -> Any:
     parameters = {key: deepcopy(ours[key]) for key in shared - {"estimator"}}
     if ours.get("estimator") is not None:
         parameters["estimator"] = _unfitted(ours["estimator"])
+    if parameters.get("max_samples", 1) is None:  # which older Bagging spells 1.0
+        del parameters["max_samples"]
     if isinstance(parameters.get("oob_score"), str):  # scikit-learn takes no scorer's name
         parameters["oob_score"] = True
     return theirs.set_params(**parameters)
