@@ -91,6 +91,18 @@ def test_shap_with_a_background_adds_up_to_our_predictions(name, rows):
     assert_allclose(found.base_values + found.values.sum(axis=1), answers(model, rows), atol=1e-5)
 
 
+def test_shap_reads_added_members_by_the_forests_columns_and_classes():
+    frame = pd.DataFrame(X, columns=list("abc"))
+    model = fit("RandomForestClassifier", frame)
+    other = bw.RandomForestClassifier(2).fit(frame[list("cab")], np.where(Y > 0, "b", "z"))
+    part = bw.BaggingClassifier(n_estimators=2, max_features=2).fit(frame, LABELS)
+    model.estimators_ += other.estimators_ + part.estimators_
+    found = shap.TreeExplainer(model)(frame).values
+    assert_allclose(found, bw.shap_values(model, frame).values, atol=1e-12)
+    rows = frame.astype(np.float32)
+    assert_allclose(bw.to_sklearn(model).predict_proba(rows), model.predict_proba(rows))
+
+
 @pytest.mark.parametrize("rows", CLOSE.values(), ids=CLOSE)
 def test_shap_refuses_a_background_that_float32_blurs(rows):
     with pytest.raises(ValueError, match=r"float32.*bagwood\.shap_values"):

@@ -53,7 +53,9 @@ def test_an_imported_model_predicts_as_before(theirs, target, rows, tmp_path):
     members = getattr(theirs, "estimators_", [theirs])
     edges = on_the_edges(members)
     if rows is X and tuple(map(int, sklearn.__version__.split(".")[:2])) < (1, 9):
-        edges = edges[~np.isnan(edges).any(axis=1)]  # with some parameters, it took no missing values
+        edges = edges[
+            ~np.isnan(edges).any(axis=1)
+        ]  # with some parameters, it took no missing values
     assert_same(ours.predict(edges), theirs.predict(edges))
     if hasattr(theirs, "predict_proba"):
         assert_same(*(np.hstack(model.predict_proba(edges)) for model in (ours, theirs)))

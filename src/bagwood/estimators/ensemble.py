@@ -43,7 +43,10 @@ class Ensemble(MetaEstimatorMixin, Model):
 
     @property
     def estimators_(self) -> list[Any]:
-        check_members(self)
+        if check_members(self) and not hasattr(self, "estimators_features_"):
+            # A reader takes each tree to have the forest's columns and classes. One that was
+            # assigned may have its own.
+            return MemberList.of(replace(fitted_of(self), parts={}), self._learner()).estimators
         shown = self.__dict__.get("_cache", {}).get("members")
         if shown is None or not (shown.changed() or shown.shows(fitted_of(self))):
             shown = MemberList.of(fitted_of(self), self._learner())

@@ -46,10 +46,11 @@ def split_obstacle(fitted: Fitted, columns: Any) -> str | None:
     return None
 
 
-def check_members(model: Model) -> None:
-    """For a forest's `estimators_`, whose mean a reader takes to be the forest's prediction."""
+def check_members(model: Model) -> bool:
+    """For a forest's `estimators_`, whose mean a reader takes to be the forest's prediction.
+    Returns whether the caller is a reader."""
     if _reader(caller := sys._getframe(2)) is None:
-        return
+        return False
     fitted = fitted_of(model)
     if isinstance(fitted.combine, MeanOfCounted):
         _refuse(caller, 'it has leaf_estimate="oob"')
@@ -59,6 +60,7 @@ def check_members(model: Model) -> None:
         obstacle := split_obstacle(fitted, trees.used_columns())
     ):
         _refuse(caller, obstacle)
+    return True
 
 
 def check_tree(fitted: Fitted) -> Floats | None:

@@ -167,7 +167,8 @@ def _members(model: Any, fitted: Fitted, theirs: Any) -> list[Any]:
     if isinstance(task, Classification) and not isinstance(model, AdaBoost):
         task = Classification.of(tuple(map(np.arange, task.class_counts)))
         learner = clone(learner).set_params(class_weight=None)  # whose keys are labels
-    for own in fitted.split():
+    # Only in Bagging can a member have columns of its own.
+    for own in (fitted if isinstance(model, Bagging) else replace(fitted, parts={})).split():
         member = clone(learner).set_params(random_state=None)  # no seed would redraw its bag
         own = replace(own, schema=replace(own.schema, names=None), task=task)
         members.append(_fill_tree(member, own, learner.max_features, hard=fitted.hard))
