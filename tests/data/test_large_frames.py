@@ -14,8 +14,12 @@ from bagwood import DecisionTreeRegressor
 from bagwood.data import matrix as matrix_module
 from bagwood.data.learning import learn_schema
 
+NULLABLE = {
+    pa.from_numpy_dtype(dtype.numpy_dtype): dtype
+    for dtype in map(pd.api.types.pandas_dtype, ["Float64", "Int64", "boolean", "Float32", "UInt8"])
+}
 LIBRARIES = {
-    "pandas": lambda table: table.to_pandas(types_mapper=pd.ArrowDtype).convert_dtypes(),
+    "pandas": lambda table: table.to_pandas(types_mapper=NULLABLE.get),
     "pandas arrow": lambda table: table.to_pandas(types_mapper=pd.ArrowDtype),
     "polars": pl.from_arrow,
     "arrow": lambda table: table,
@@ -101,3 +105,14 @@ def test_a_null_inside_an_arrow_dictionary_is_missing():
     column = pa.array(["a", None, "b"] * 4).dictionary_encode(null_encoding="encode")
     for wrap in list(LIBRARIES.values())[1:]:
         assert_array_equal(learn_schema(wrap(pa.table({"x": column})))[1].T, [[0, np.nan, 1] * 4])
+
+
+@pytest.mark.parametrize("library", LIBRARIES)
+def test_a_long_frame_is_read_on_threads_as_on_one(library):
+    k = np.arange(40_000)
+    text = pa.array(np.array(["a", "b", "c"])[k % 3], mask=k % 11 == 0)
+    X = LIBRARIES[library](pa.table({"text": text, "k": k, "at": k.astype("M8[s]"), "x": k / 3}))
+    expected = np.column_stack([np.where(k % 11, k % 3, np.nan), k, k * 1e6, k / 3])
+    assert_array_equal(learn_schema(X[:30])[0].encode(X, threads=lambda: 3), expected)
+    with pytest.raises(ValueError, match="'text' holds the level 'c'"):
+        learn_schema(X[3:5])[0].encode(X[1:], unknown="error", threads=lambda: 3)

@@ -7,7 +7,9 @@ from decimal import Decimal
 
 import numpy as np
 
-from ..data.schema import UNSEEN, Schema
+from ..data.calendar import write_part
+from ..data.encoders import UNSEEN
+from ..data.schema import Schema
 
 
 def column_names(schema: Schema) -> list[str]:
@@ -29,9 +31,11 @@ def write_number(x: float, digits: int) -> str:
 
 def write_value(schema: Schema, column: int, x: float, digits: int = 6) -> str:
     """A cell of an encoded matrix, or a threshold on a column that is no category."""
-    kind = schema.kinds[column]
     if math.isnan(x):
         return "missing"
+    if column in schema.features.parts:
+        return write_part(schema.features.parts[column][1], x)
+    kind = schema.kinds[column]
     if kind == "category":
         return "unseen level" if x == UNSEEN else str(schema.levels[column][int(x)])
     if kind != "number" and abs(x) >= 2**63:  # past the range of NumPy's dates

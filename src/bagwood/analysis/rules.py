@@ -51,7 +51,8 @@ class Rules:
         fitted = fitted_of(tree)
         self._tree, self._schema, self._task = fitted.trees, fitted.schema, fitted.task
         self._digits, self._max_levels = digits, max_levels
-        self._names = _renamed("feature_names", feature_names, column_names(self._schema))
+        names = _renamed("feature_names", feature_names, column_names(self._schema))
+        self._names = self._schema.features.names(names)
         by_output = self._task.classes if isinstance(self._task, Classification) else ()
         labels = [label for classes in by_output for label in classes]
         self.class_names = _renamed("class_names", class_names, labels)

@@ -93,6 +93,7 @@ def shap_values(model: Any, X: Any) -> ShapValues:
     limits.check(count, MOST_VALUES, "SHAP values in one call (rows × columns × classes)")
     with naming_infinity(fitted.schema, rows):
         values, base = explain(trees, weights, rows, threads_of(model))
+    values = fitted.schema.features.sum_by_column(values, axis=1)
     one_number = trees.scalar
     if isinstance(fitted.combine, WeightedVote):  # its decision function is linear in the scores
         n_classes = trees.width
@@ -107,7 +108,7 @@ def shap_values(model: Any, X: Any) -> ShapValues:
         np.repeat([base], len(values), axis=0),
         column_names(fitted.schema),
         None if one_number else fitted.task.score_names,
-        _rows=rows.copy(),
+        _rows=rows[:, : len(fitted.schema.kinds)].copy(),
         _schema=fitted.schema,
     )
 

@@ -129,7 +129,7 @@ def _most_rows(room: int, layout: Layout) -> int:
     """The size of the largest block that a task can work on in so many bytes."""
     # The records as they arrive, joined, and taken apart, with the next block on its way; each
     # column's ranks and distinct values; a growing tree's work space, and the tree.
-    per_row = 4 * layout.record.itemsize + 12 * len(layout.schema.kinds) + 250
+    per_row = 4 * layout.record.itemsize + 12 * len(layout.schema.features) + 250
     return max(room // per_row, 1)
 
 

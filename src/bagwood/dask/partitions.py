@@ -18,9 +18,9 @@ from scipy import sparse
 
 from .. import limits
 from ..data.arrays import Floats
+from ..data.calendar import unite
 from ..data.columns import Kind, sort_levels
 from ..data.labels import as_codes
-from ..data.learning import learn_schema
 from ..data.schema import Schema
 from ..data.tables import as_values
 from ..data.weights import as_weights
@@ -132,6 +132,7 @@ class Survey:
     task: Task
     empty: frozenset[int]  # columns with no value at all, whose kind is still open
     n_rows: int
+    least: Floats  # by column; it shows the calendar parts that vary only between partitions
 
     def merge(self, other: "Survey") -> "Survey":
         ours, theirs = self.schema, other.schema
@@ -152,9 +153,13 @@ class Survey:
         }
         limits.check(sum(map(len, levels.values())), limits.LEVELS, "Levels of all categories")
         dtype = np.promote_types(ours.dtype, theirs.dtype).name
-        schema = Schema(ours.names, tuple(kinds), levels, theirs.origins | ours.origins, dtype)
+        dates = np.array([self.least, other.least])
+        calendars = unite(ours.calendars, theirs.calendars, ours.label)
+        calendars = tuple(own.covering(dates[:, own.column]) for own in calendars)
+        origins = theirs.origins | ours.origins
+        schema = Schema(ours.names, tuple(kinds), levels, origins, dtype, calendars)
         task, empty = self.task.merge(other.task), self.empty & other.empty
-        return Survey(schema, task, empty, self.n_rows + other.n_rows)
+        return Survey(schema, task, empty, self.n_rows + other.n_rows, np.fmin(*dates))
 
 
 def _unite(levels: tuple[Any, ...], others: tuple[Any, ...]) -> tuple[Any, ...]:
@@ -192,7 +197,9 @@ def _survey(sent: Payload[Reader], partition: Partition, at: int) -> tuple[Surve
     if len(X) == len(y) == 0:
         return None, 0
     with naming_partition(at):
-        schema, matrix = learn_schema(X, reader.categorical)
+        schema, matrix = reader.learn(X)
+        if not isinstance(matrix, np.ndarray):
+            matrix = matrix.toarray()  # of sparse columns; rows travel dense
         if np.isinf(matrix).any():
             raise schema.infinity_error(matrix)
         table = reader.task.as_table(y, len(X), multiple=reader.multiple_outputs, warn=False)
@@ -201,8 +208,9 @@ def _survey(sent: Payload[Reader], partition: Partition, at: int) -> tuple[Surve
         else:
             task, _ = reader.task.learn(table)
         count = np.count_nonzero(read_weights(weights, len(X)))
-    empty = np.flatnonzero(np.isnan(matrix).all(axis=0))
-    return Survey(schema, task, frozenset(empty.tolist()), len(X)), int(count)
+    least = np.fmin.reduce(matrix[:, : len(schema.kinds)], axis=0).astype(float)
+    empty = frozenset(np.flatnonzero(np.isnan(least)).tolist())
+    return Survey(schema, task, empty, len(X), least), int(count)
 
 
 def read_weights(weights: Any, n_rows: int) -> Floats:

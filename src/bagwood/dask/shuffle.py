@@ -37,7 +37,7 @@ class Layout:
     @property
     def record(self) -> np.dtype[np.void]:
         fields = [
-            ("X", self.schema.dtype, (len(self.schema.kinds),)),
+            ("X", self.schema.dtype, (len(self.schema.features),)),
             ("targets", "f8", (self.task.count,)),
             ("weight", "f8"),  # 0 marks an empty place
         ]
@@ -48,6 +48,7 @@ class Layout:
         X, y, weights = partition
         with naming_partition(at):
             matrix = self.schema.encode(X)
+            matrix = matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
             targets = self.task.encode(self.task.as_table(y, len(X), warn=False))
             weights = read_weights(weights, len(X))
         rows = self._random(_DEALING, at).permutation(np.flatnonzero(weights))

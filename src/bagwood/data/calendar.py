@@ -2,9 +2,9 @@
 
 import datetime as dt
 from bisect import bisect_right
-from collections.abc import Iterable
-from dataclasses import dataclass
-from math import floor, nan
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from math import ceil, floor, nan
 from typing import Any, Self
 
 import numpy as np
@@ -18,6 +18,12 @@ SECOND = 10**6
 DAY = 86_400 * SECOND
 _CYCLE = 146_097  # the days in 400 years, after which the calendar repeats
 _ZONE_YEARS = 1900, 2200  # outside these, a zone keeps its nearest offset
+_MONTHS = "January February March April May June July August September October November December"
+_WEEKDAYS = "Monday Tuesday Wednesday Thursday Friday Saturday Sunday"
+_NAMES = {
+    "month": dict(enumerate(_MONTHS.split(), 1)),
+    "weekday": dict(enumerate(_WEEKDAYS.split())),
+}
 
 
 def split_date(moment: Any) -> tuple[Any, ...]:
@@ -47,6 +53,14 @@ def _divides(divisor: int, number: Any) -> Any:
     return (number + (divisor - 1)) % divisor // (divisor - 1)
 
 
+def write_part(part: str, x: float) -> str:
+    """The first value of a part that is at least x, as a rule shows a threshold."""
+    value = ceil(x)
+    if part == "time of day":
+        return str(dt.timedelta(microseconds=value))
+    return _NAMES.get(part, {}).get(value, str(value))
+
+
 @dataclass(frozen=True)
 class Calendar:
     """The parts that a model takes of one column, on the clock of its time zone in training.
@@ -62,20 +76,18 @@ class Calendar:
 
     @classmethod
     def learn(cls, column: int, dates: Floats, zone: dt.tzinfo | str | None) -> Self:
-        """With the parts that vary among these dates."""
-        every = cls(column, PARTS, *_offsets_of(zone))
-        return cls(column, every.varying(dates), every.offsets, every.changes)
+        return cls(column, (), *_offsets_of(zone)).covering(dates)
 
     @property
     def zoned(self) -> bool:
         """Whether its clock ever differs from UTC."""
         return self.offsets != (0,)
 
-    def varying(self, dates: Floats, also: Iterable[str] = ()) -> tuple[str, ...]:
-        """The names of the parts that differ among these dates, and those in `also`."""
-        values = self._split(dates[~np.isnan(dates)])
-        found = {part for part, x in zip(PARTS, values, strict=True) if (x != x[:1]).any()}
-        return tuple(part for part in PARTS if part in found.union(also))
+    def covering(self, dates: Floats) -> Self:
+        """With the parts that vary among these dates too."""
+        values = zip(PARTS, self._split(dates[~np.isnan(dates)]), strict=True)
+        parts = (part for part, x in values if part in self.parts or (x != x[:1]).any())
+        return replace(self, parts=tuple(parts))
 
     def of_dates(self, dates: Floats) -> list[Floats]:
         """A column for each of the parts."""
@@ -100,6 +112,20 @@ class Calendar:
         *by_day, _ = split_date(np.arange(days.min(), days.max() + 1) * DAY)  # each day once
         places = days - days.min()
         return (*(part.take(places) for part in by_day), moments - days * DAY)
+
+
+def unite(
+    ours: Iterable[Calendar], theirs: Iterable[Calendar], label: Callable[[int], str]
+) -> tuple[Calendar, ...]:
+    """Calendars with all the parts that either of two schemas has."""
+    united = {own.column: own for own in ours}
+    for other in theirs:
+        own = united.setdefault(other.column, other)
+        if (own.offsets, own.changes) != (other.offsets, other.changes):
+            raise ValueError(f"Column {label(own.column)} has several time zones. Give it one.")
+        parts = tuple(part for part in PARTS if part in own.parts + other.parts)
+        united[own.column] = replace(own, parts=parts)
+    return tuple(united[column] for column in sorted(united))
 
 
 def _offsets_of(zone: dt.tzinfo | str | None) -> tuple[tuple[int, ...], tuple[int, ...]]:

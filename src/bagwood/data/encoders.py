@@ -4,7 +4,6 @@ An encoder takes a whole column, or one cell of a record. Both ways give the sam
 """
 
 import datetime as dt
-from contextlib import suppress
 from decimal import Decimal
 from math import nan
 from numbers import Integral, Real
@@ -13,10 +12,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .columns import Column, Kind, Level, Levels, is_missing, microseconds, plain, read_array
+from .columns import EXACT, Column, Kind, Level, Levels, is_missing, microseconds, plain, read_array
 
 UNSEEN = -1  # the number of a level that the training data lacked
 
+_NUMPY_TIMES = (np.datetime64, np.timedelta64)
+_PLAIN = (int, float, bool)
 _PLURALS = {"number": "numbers", "category": "text", "date": "dates", "duration": "durations"}
 
 
@@ -69,8 +70,10 @@ class NumberEncoder(Encoder):
     def cell(self, value: Any) -> float:
         if type(value) is float:
             return value - self.origin
-        if type(value) is int:
+        if type(value) is int or type(value) is bool:
             number: Any = value
+        elif value is None:
+            return nan
         elif isinstance(value, str):
             if (number := read_number(value)) is None:
                 return self._gap(value)
@@ -93,15 +96,15 @@ class TimeEncoder(Encoder):
     def __init__(self, label: str, kind: Kind, zoned: bool) -> None:
         self.label, self.kind, self.zoned = label, kind, zoned
         self._types: Any = dt.date if kind == "date" else (dt.timedelta, dt.time)
+        self._parse = dt.datetime.fromisoformat if kind == "date" else _read_time_of_day
 
     def cell(self, value: Any) -> float:
         if isinstance(value, str):
-            with suppress(ValueError):
-                if self.kind == "date":
-                    value = dt.datetime.fromisoformat(value.strip())
-                elif ":" in value:
-                    value = dt.time.fromisoformat(value.strip())
-        elif isinstance(value, np.datetime64 | np.timedelta64):
+            try:
+                value = self._parse(value.strip())
+            except ValueError:
+                return self._gap(value)
+        elif isinstance(value, _NUMPY_TIMES):
             if not isinstance(item := value.item(), self._types):  # Python lacks its unit
                 return float(np.ravel(self.column(read_array(np.array([value]))))[0])
             value = item
@@ -140,8 +143,12 @@ class LevelEncoder(Encoder):
         self._texts = {isinstance(level, str) for level in levels[:1] + levels[-1:]}
 
     def cell(self, value: Any) -> float:
-        if type(value) is str and (number := self._numbers.get(value)) is not None:
+        if type(value) is str and True in self._texts:
+            return self._numbers.get(value, UNSEEN)
+        if type(value) in _PLAIN and (number := self._numbers.get(value)) is not None:
             return number
+        if value is None:
+            return nan
         if not isinstance(value, str) and hasattr(value, "__len__") and type(value) is not bytes:
             raise self._other_kind(value)
         if is_missing(value):
@@ -176,6 +183,12 @@ class LevelEncoder(Encoder):
         )
 
 
+def _read_time_of_day(text: str) -> dt.time:
+    if ":" not in text:  # ISO allows "12", which is likelier to be a count of something
+        raise ValueError(text)
+    return dt.time.fromisoformat(text)
+
+
 def read_number(text: str) -> int | float | None:
     """The number that this text spells. A whole one keeps all its digits."""
     try:
@@ -184,4 +197,6 @@ def read_number(text: str) -> int | float | None:
         return None
     if "_" in text:  # which Python allows between digits, and nobody else
         return None
-    return int(text) if len(text) < 40 and text.strip().lstrip("+-").isdecimal() else number
+    if abs(number) < EXACT or not text.strip().lstrip("+-").isdecimal() or len(text) > 40:
+        return number
+    return int(text)

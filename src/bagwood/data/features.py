@@ -42,6 +42,12 @@ class Features:
         parts = [k for j in columns for k, (column, _) in self.parts.items() if column == j]
         return np.array(columns + parts, np.uint32)
 
+    def places_of(self, other: "Features", columns: Indices) -> Indices:
+        """Where another schema's features are among these, given where its columns are."""
+        place = {pair: k for k, pair in self.parts.items()}
+        parts = [place[columns[j], part] for j, part in other.parts.values()]
+        return np.array([*columns, *parts], np.intp)
+
     def names(self, column_names: Sequence[str]) -> list[str]:
         return [*column_names, *(f"{part} of {column_names[j]}" for j, part in self.parts.values())]
 

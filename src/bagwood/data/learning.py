@@ -71,7 +71,7 @@ def learn_schema(
         columns[j].kind if j in columns else "number" for j in everything
     )
     schema = Schema(source.names, kinds, levels, origins, dtype, calendars)
-    return schema, schema.fill(matrix, columns.items())
+    return schema, schema.fill(matrix, columns, columns.__getitem__)
 
 
 def _read(source: Source, j: int, chosen: bool, warn: bool) -> Column:

@@ -5,24 +5,28 @@ from typing import Any
 
 Key = str | int  # a column's name, or its position in a model that has no names
 
+_CELLS = (str, bytes, set, frozenset, Mapping)  # which have a length all the same
+
 
 def is_records(X: Any) -> bool:
-    first = X[0] if isinstance(X, list | tuple) and X else X
-    return type(first) is dict or isinstance(first, Mapping)
+    if type(X) is dict:
+        return True
+    return isinstance(X[0] if isinstance(X, list | tuple) and X else X, Mapping)
 
 
 def is_column(value: Any) -> bool:
     """A list, an array or a series, as opposed to one cell."""
-    if isinstance(value, str | bytes | Mapping) or not hasattr(value, "__len__"):
+    if not hasattr(value, "__len__") or isinstance(value, _CELLS):
         return False
-    return getattr(value, "ndim", 1) > 0 and not isinstance(value, set | frozenset)
+    return getattr(value, "ndim", 1) > 0
 
 
 def as_rows(X: Any, keys: Sequence[Key]) -> Sequence[Any] | None:
     """The records, or None for a dict of columns."""
-    if isinstance(X, list | tuple):
+    if type(X) is not dict and not isinstance(X, Mapping):
         return X
-    return None if is_column(X.get(keys[0], next(iter(X.values()), None))) else (X,)
+    first = X[keys[0]] if keys[0] in X else next(iter(X.values()), None)
+    return None if is_column(first) else (X,)
 
 
 def pick(record: Any, keys: Sequence[Key], owner: str, row: int | None = None) -> list[Any]:

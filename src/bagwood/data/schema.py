@@ -2,7 +2,8 @@
 
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import suppress
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from operator import call, itemgetter
@@ -23,7 +24,9 @@ from .tables import Source, column_label
 __all__ = ["UNSEEN", "Schema", "sort_levels"]
 
 _FEW_ROWS = 8  # of a frame: so few are read faster value by value than column by column
-_PLAIN_CELLS = {float, int, bool, str, type(None)}
+_MANY_ROWS = 20_000  # from here on, the libraries' loops outweigh the Python between them
+_NUMBER_CELLS = {float, int, bool}
+_PLAIN_CELLS = _NUMBER_CELLS | {str, type(None)}
 
 
 @dataclass(frozen=True)
@@ -109,9 +112,18 @@ class Schema:
         )
 
     def encode(
-        self, X: Any, owner: str = "The model", *, warn: bool = True, unknown: str = "ignore"
+        self,
+        X: Any,
+        owner: str = "The model",
+        *,
+        warn: bool = True,
+        unknown: str = "ignore",
+        threads: Callable[[], int] = lambda: 1,
     ) -> Matrix:
-        """New rows as a matrix. `unknown` is the estimator's `handle_unknown`."""
+        """New rows as a matrix.
+
+        `unknown` is the estimator's `handle_unknown`. Only a long frame asks for its `threads`.
+        """
         if type(X) is np.ndarray:
             if (
                 X.shape[1:] == (len(self.kinds),)
@@ -127,12 +139,23 @@ class Schema:
                 return self._encode_records(records, records is X, owner, unknown)
             X = as_columns(X, self.keys, owner)
         source = Source(X)
-        return self._encode_table(source, self.match(source, owner, warn=warn), unknown)
+        positions, is_long = self.match(source, owner, warn=warn), source.n_rows >= _MANY_ROWS
+        return self._encode_table(source, positions, unknown, threads() if is_long else 1)
 
-    def fill(self, matrix: MatrixBuilder, columns: Iterable[tuple[int, Column]]) -> Matrix:
+    def fill(
+        self,
+        matrix: MatrixBuilder,
+        columns: Iterable[int],
+        read: Callable[[int], Column],
+        threads: int = 1,
+    ) -> Matrix:
         """Finish a matrix that lacks only these columns and the calendar parts."""
-        for j, column in columns:
-            matrix[j] = self._encoders[j].column(column)
+
+        def write(j: int) -> None:
+            matrix[j] = self._encoders[j].column(read(j))
+
+        with ThreadPoolExecutor(threads) if threads > 1 else nullcontext() as pool:
+            list((pool.map if pool else map)(write, columns))
         parts = (x for own in self.calendars for x in own.of_dates(matrix[own.column]))
         for k, values in enumerate(parts, len(self.kinds)):
             matrix[k] = values
@@ -147,6 +170,10 @@ class Schema:
                 cells = self._get_cells(record if type(record) is dict else {})
             except KeyError:
                 cells = pick(record, self.keys, owner, i if numbered else None)
+            if self._all_numbers and _NUMBER_CELLS.issuperset(map(type, cells)):
+                with suppress(OverflowError):
+                    matrix[i] = cells[: len(self.kinds)]
+                    continue
             row = list(map(call, self._cell_encoders, cells))
             for calendar in self.calendars:
                 row += calendar.of_date(row[calendar.column])
@@ -157,7 +184,9 @@ class Schema:
                         self._report_unseen(j, cells[j], unknown)
         return matrix
 
-    def _encode_table(self, source: Source, positions: Sequence[int], unknown: str) -> Matrix:
+    def _encode_table(
+        self, source: Source, positions: Sequence[int], unknown: str, threads: int
+    ) -> Matrix:
         few = source.frame is not None and source.n_rows <= _FEW_ROWS
         whole = not few and self._all_numbers and positions == range(source.n_columns)
         if whole and (numbers := source.as_numbers()) is not None:
@@ -172,14 +201,14 @@ class Schema:
             types = number_types(source, plain)
             done = stored.keys() | (types.keys() - matrix.copy_numbers(source, plain, types))
 
-        def read(j: int) -> tuple[int, Column]:
+        def read(j: int) -> Column:
             column = source.column(positions[j], category=j in self.levels)
             if unknown != "ignore" and isinstance(encoder := self._encoders[j], LevelEncoder):
                 for level in encoder.unseen(column)[:1]:
                     self._report_unseen(j, level, unknown)
-            return j, column
+            return column
 
-        return self.fill(matrix, (read(j) for j in range(len(positions)) if j not in done))
+        return self.fill(matrix, (j for j in range(len(positions)) if j not in done), read, threads)
 
     def _copy_cells(
         self, matrix: MatrixBuilder, source: Source, positions: Sequence[int], unknown: str
@@ -189,7 +218,9 @@ class Schema:
         columns = [j for j, kind in enumerate(self.kinds) if kind in ("number", "category")]
         found = {}
         for j, cells in zip(
-            columns, source.frame.cells([positions[j] for j in columns]), strict=True
+            columns,
+            source.frame.cells([positions[j] for j in columns], category=bool(self.levels)),
+            strict=True,
         ):
             if cells and _PLAIN_CELLS.issuperset(map(type, cells)):
                 with suppress(ValueError):  # the whole column decides what is an error

@@ -69,13 +69,14 @@ class Source:
             return _as_rows(self.array)
         if self.frame:
             everything = range(self.n_columns)
-            dtype, *others = set(self.frame.number_types(everything))
-            if others or dtype is None:
-                return None
+            for some in (everything[:16], everything):  # a few mostly settle it
+                dtype, *others = set(self.frame.number_types(some))
+                if others or dtype is None:
+                    return None
             array = self.frame.numbers(everything)
         else:
             array, dtype = self.array, self.array.dtype
-        if dtype.kind not in "biuf" or len(inexact_columns(array, dtype)):
+        if dtype is None or dtype.kind not in "biuf" or len(inexact_columns(array, dtype)):
             return None
         return np.require(array, float_type([dtype]), "A")
 

@@ -100,7 +100,7 @@ class AdaBoost(WrapsLearner):
         fitted = fitted_of(self)
         members, weights = fitted.members, fitted[Boosting].member_weights(len(fitted.members))
         if isinstance(members, Trees):
-            return importances(members, shares(weights))
+            return fitted.schema.features.sum_by_column(importances(members, shares(weights)))
         own = [learner.feature_importances_ for learner in members.fitted]
         return np.average(own, axis=0, weights=weights)
 

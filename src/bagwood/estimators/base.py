@@ -29,7 +29,7 @@ from ..model.parts import Part
 from ..model.training import Reader
 from ..tasks import Classification, Regression, Task
 from .describing import describe
-from .parameters import CLASSIFIER_RULES, REGRESSOR_RULES, Rule, check_parameters
+from .parameters import CLASSIFIER_RULES, REGRESSOR_RULES, RULES, Rule, check_parameters
 
 T = TypeVar("T")
 
@@ -111,8 +111,22 @@ class Model(BaseEstimator):
                 setattr(self, name, value)
 
     def _reader(self) -> Reader:
-        multiple, warns = self._multiple_outputs, self._warns_of_column_y
-        return Reader(self._task, True, self.categorical_features, multiple, warns)
+        return self._reader_for(self)
+
+    def _reader_for(self, tree: Any) -> Reader:
+        """By the parameters of this estimator, or of its learner."""
+        return Reader(
+            self._task,
+            True,
+            tree.categorical_features,
+            self._multiple_outputs,
+            self._warns_of_column_y,
+            calendar=getattr(tree, "date_features", "ordered") == "calendar",
+            monotonic=getattr(tree, "monotonic_cst", None),
+        )
+
+    def _handle_unknown(self, own: State) -> Any:
+        return own.get("handle_unknown", "ignore")
 
     # The fitted model
 
@@ -127,6 +141,16 @@ class Model(BaseEstimator):
 
     def _follow(self, fitted: Fitted, own: State) -> Fitted:
         """The model as changed by what the user has assigned since, among its `own` attributes."""
+        if (unknown := self._handle_unknown(own)) != fitted.unknown:
+            if not RULES["handle_unknown"].allows(unknown):
+                raise ValueError(
+                    f"handle_unknown must be {RULES['handle_unknown'].text}, not {unknown!r}."
+                )
+            require(
+                isinstance(fitted.members, Trees),
+                "handle_unknown applies only where the learner is a tree.",
+            )
+            fitted = replace(fitted, unknown=unknown)
         names = own.get("feature_names_in_")
         if names is not None:
             names = tuple(names.tolist() if isinstance(names, np.ndarray) else names)
@@ -292,7 +316,8 @@ def annotate(model: Model, **notes: Any) -> None:
 def read_rows(model: Model, X: Any) -> tuple[Fitted, Any]:
     """The fitted model, and new rows in the form that its members take."""
     fitted = fitted_of(model)
-    return fitted, fitted.read(X, type(model).__name__, warn=model._warns_of_names)
+    owner, n_jobs = type(model).__name__, getattr(model, "n_jobs", None)
+    return fitted, fitted.read(X, owner, warn=model._warns_of_names, n_jobs=n_jobs)
 
 
 def threads_of(model: Model) -> int:

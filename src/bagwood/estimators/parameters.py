@@ -58,11 +58,13 @@ RULES = {
     "categorical_features": one_of("from_dtype") | LIST | NONE,
     "ccp_alpha": NOT_NEGATIVE,
     "class_weight": one_of("balanced") | DICT | LIST | NONE,
+    "date_features": one_of("ordered", "calendar"),
     "estimator": NONE
     | Rule(
         "an estimator with fit and predict",
         lambda x: not isinstance(x, type) and hasattr(x, "fit") and hasattr(x, "predict"),
     ),
+    "handle_unknown": one_of("ignore", "warn", "error"),
     "leaf_estimate": one_of("in_bag", "oob"),
     "learning_rate": number("above 0", lambda x: 0 < x < math.inf),
     "loss": one_of("linear", "square", "exponential"),

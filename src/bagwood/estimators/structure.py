@@ -55,7 +55,7 @@ class TreeStructure:
         self.node_count = self.capacity = len(leaf)
         self.n_leaves = int(leaf.sum())
         self.max_depth = int(tree.depth[0])
-        self.n_features = len(schema.kinds)
+        self.n_features = len(schema.features)
         self.n_outputs = task.count
         self.n_classes = read_only(np.array(task.class_counts or [1] * task.count))
         self.max_n_classes = int(self.n_classes.max())
@@ -200,7 +200,7 @@ class TreeStructure:
         -------
         ndarray of shape (n_features,)
         """
-        removed = self._table.importances(self.n_features)
+        removed = self._schema.features.sum_by_column(self._table.importances(self.n_features))
         return shares(removed) if normalize else removed
 
 

@@ -152,7 +152,7 @@ class DecisionTree(Model):
 
     @property
     def max_features_(self) -> int:
-        return count_features(self.max_features, len(fitted_of(self).schema.kinds))
+        return count_features(self.max_features, len(fitted_of(self).schema.features))
 
     def _check_loaded(self, fitted: Fitted) -> None:
         super()._check_loaded(fitted)

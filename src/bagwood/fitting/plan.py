@@ -4,6 +4,7 @@ that function. Threads, warm start and Dask are ways to map it over t."""
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -33,16 +34,40 @@ class TreePlan:
     column_draw: ColumnDraw | None
     weights: Floats | None  # the rows' own, times their classes'
     settings: Settings
+    max_features: Any = None  # the tree's parameter
 
     def make(self, members: range, threads: int, progress: Progress | None = None) -> Trees:
+        columns = self.column_draw.draw(members) if self.column_draw else None
+        features = self.data.schema.features
+        if columns is None or not features.parts:
+            return self._grow(self.settings, members, columns, threads, progress)
+        # A date brings its calendar parts, and one call grows members of equally many features.
+        grown, done = [], 0
+        for width, run in groupby(map(features.of, columns), len):
+            own = np.array(list(run))
+            settings = replace(self.settings, max_features=count_features(self.max_features, width))
+            grown.append(self._grow(settings, members[done : done + len(own)], own, threads, None))
+            done += len(own)
+            if progress:
+                progress(done)
+        return Trees.join(grown)
+
+    def _grow(
+        self,
+        settings: Settings,
+        members: range,
+        features: NDArray[np.uint32] | None,
+        threads: int,
+        progress: Progress | None,
+    ) -> Trees:
         return self.data.grow(
-            self.settings,
+            settings,
             self.bags.seed,
             members,
             threads,
             weights=self.weights,
             bags=self.bags,
-            columns=self.column_draw.draw(members) if self.column_draw else None,
+            columns=features,
             progress=progress,
         )
 
@@ -107,7 +132,7 @@ def plan_fit(
     settings = resolve(learner, data, columns.size if columns else None)
     varied = bags.random or settings.random_cuts
     settings = replace(settings, shuffle_levels=varied, balance_classes=by_bag)
-    return TreePlan(data, bags, columns, weights, settings)
+    return TreePlan(data, bags, columns, weights, settings, learner.max_features)
 
 
 def plan_columns(spec: BaggingSpec, n_columns: int, seed: int) -> ColumnDraw | None:

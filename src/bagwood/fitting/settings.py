@@ -18,8 +18,8 @@ from ..tasks import Classification
 SYNONYMS = {"log_loss": "entropy", "friedman_mse": "squared_error"}
 
 
-def resolve(tree: Any, data: Training, n_columns: int | None = None) -> Settings:
-    """`tree` has a decision tree's parameters, and may use `n_columns` of the columns."""
+def resolve(tree: Any, data: Training, n_features: int | None = None) -> Settings:
+    """`tree` has a decision tree's parameters, and may use `n_features` of the features."""
     n_rows = len(data.targets) if data.weights is None else np.count_nonzero(data.weights)
     if tree.criterion == "poisson" and (
         data.targets.min() < 0 or not data.targets.any(axis=0).all()
@@ -31,7 +31,7 @@ def resolve(tree: Any, data: Training, n_columns: int | None = None) -> Settings
 
     return Settings(
         criterion=SYNONYMS.get(tree.criterion, tree.criterion),
-        max_features=count_features(tree.max_features, n_columns or len(data.schema.kinds)),
+        max_features=count_features(tree.max_features, n_features or len(data.schema.features)),
         max_depth=min(int(tree.max_depth or NO_LIMIT), NO_LIMIT),
         max_leaves=min(int(tree.max_leaf_nodes or 0), NO_LIMIT),
         min_split_rows=rows(tree.min_samples_split),
@@ -87,7 +87,12 @@ def _constraints(given: Any, data: Training) -> tuple[int, ...]:
             raise ValueError(
                 f"Column {schema.label(j)} is a category, so monotonic_cst cannot order it."
             )
-    return tuple(map(int, signs)) if signs.any() else ()
+    for j, part in schema.features.parts.values():  # which an earlier fit has left
+        if signs[j]:
+            raise ValueError(
+                f"Column {schema.label(j)} is split by its {part}, against monotonic_cst."
+            )
+    return tuple(map(int, signs[schema.features.columns])) if signs.any() else ()
 
 
 def _by_position(by_name: Mapping[str, int], schema: Schema) -> list[int]:

@@ -125,7 +125,7 @@ def tune(
     """
     data, settings = plan.data, plan.settings
     n_rows = len(data.targets) if plan.weights is None else int(np.count_nonzero(plan.weights))
-    n_columns = len(data.schema.kinds)
+    n_columns = len(data.schema.features)
     pilot = range(min(max(400_000 // n_rows, 24), 400))
     here = {"max_features": settings.max_features, "min_samples_leaf": settings.min_leaf_rows}
     usual = max(

@@ -41,7 +41,9 @@ class SavedModel:
         with reporting_damage(container.name_of(file)):
             state, parameters = content["state"], dict(content["parameters"])
             fitted = unpack(state | {"trees": expand(state["trees"])})
-            fitted = replace(fitted, hard=parameters.get("voting") == "hard")
+            inner = (parameters.get("estimator") or {}).get("parameters", {})
+            unknown = (inner | parameters).get("handle_unknown", "ignore")
+            fitted = replace(fitted, hard=parameters.get("voting") == "hard", unknown=unknown)
             for name, value in content["results"].items():
                 require(name in RESULTS, f"the result {name!r} is unknown")
                 if name != "oob_score_":

@@ -1,11 +1,14 @@
 """A `Fitted` as plain values and arrays, and back. Files and pickles both carry this state."""
 
+from itertools import pairwise
 from typing import Any
 
 from .. import limits
 from ..checks import State, integer, require
-from ..data.columns import Kind
-from ..data.schema import Schema, sort_levels
+from ..data.calendar import DAY, Calendar
+from ..data.calendar import PARTS as CALENDAR_PARTS
+from ..data.columns import Kind, sort_levels
+from ..data.schema import Schema
 from ..engine.trees import Trees
 from ..model.fitted import Fitted
 from ..model.learners import Learners, Members
@@ -54,7 +57,7 @@ def unpack(state: State) -> Fitted:
 
 def _pack_schema(schema: Schema) -> State:
     kinds = schema.kinds
-    return {
+    state: State = {
         "count": len(kinds),
         "names": list(schema.names) if schema.names else None,
         "levels": [[j, list(levels)] for j, levels in schema.levels.items()],
@@ -63,6 +66,12 @@ def _pack_schema(schema: Schema) -> State:
         "origins": [list(pair) for pair in schema.origins.items()],
         "dtype": schema.dtype,
     }
+    if schema.calendars:
+        state["calendars"] = [
+            [own.column, list(own.parts), list(own.offsets), list(own.changes)]
+            for own in schema.calendars
+        ]
+    return state
 
 
 def _unpack_schema(state: State) -> Schema:
@@ -91,4 +100,16 @@ def _unpack_schema(state: State) -> Schema:
     for j in state["durations"]:
         column(j, "duration")
     require(state["dtype"] in ("float32", "float64"), "the columns have an unknown type")
-    return Schema(names, tuple(kinds), levels, origins, state["dtype"])
+    calendars = tuple(_unpack_calendar(kinds, *own) for own in state.get("calendars", ()))
+    require(all(a.column < b.column for a, b in pairwise(calendars)), "calendars are out of order")
+    return Schema(names, tuple(kinds), levels, origins, state["dtype"], calendars)
+
+
+def _unpack_calendar(kinds: list[Kind], j: Any, parts: Any, offsets: Any, changes: Any) -> Calendar:
+    require(kinds[integer(j, "a column", 0, len(kinds) - 1)] == "date", "a calendar has no date")
+    require(parts == [x for x in CALENDAR_PARTS if x in parts], "calendar parts are unknown")
+    offsets = tuple(integer(x, "a time zone's offset", -DAY, DAY) for x in offsets)
+    changes = tuple(integer(x, "a time zone's change", -(2**62), 2**62) for x in changes)
+    ascending = all(a < b for a, b in pairwise(changes))
+    require(ascending and len(offsets) == len(changes) + 1, "a time zone is out of order")
+    return Calendar(j, tuple(parts), offsets, changes)

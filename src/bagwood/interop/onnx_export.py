@@ -12,6 +12,7 @@ from ..estimators.base import Model, fitted_of
 from ..model.combine import Additive, MeanOfCounted, WeightedVote
 from ..model.fitted import Fitted
 from ..tasks import Classification, Task
+from .onnx_calendar import calendar_parts
 from .onnx_trees import FIRST_LEVEL, NO_LEVEL, UNSEEN_LEVEL, Splits
 
 if TYPE_CHECKING:
@@ -92,22 +93,29 @@ def _exportable(model: Model) -> Fitted:
     for name in ("predict", "predict_proba"):
         if not getattr(model, name, model.save).__module__.startswith("bagwood."):
             raise _refusal(f"{type(model).__name__} has its own {name}")
+    if fitted.unknown != "ignore" and fitted.schema.levels:
+        raise _refusal(
+            f'a graph cannot report an unseen level, as handle_unknown="{fitted.unknown}" asks. '
+            'Call set_params(handle_unknown="ignore") first'
+        )
     for j in fitted.schema.origins:
         raise _refusal(f"column {fitted.schema.label(j)} holds integers too large for float64")
     return fitted
 
 
 def _read_columns(graph: "Graph", schema: Schema, missing_text: str) -> tuple[str, Indices]:
-    """One matrix of float64 with levels numbered, and the place of each column in it."""
+    """One matrix of float64 with levels numbered, and the place of each feature in it."""
     text = {j for j, levels in schema.levels.items() if any(isinstance(x, str) for x in levels)}
     n_columns = len(schema.kinds)
-    features = np.arange(n_columns)
+    features = np.arange(len(schema.features))
     if schema.names or text or {"date", "duration"} & set(schema.kinds):
         names = [name or graph.fresh(f"x{j}") for j, name in enumerate(schema.names or ())]
         names = names or [graph.fresh(f"x{j}") for j in range(n_columns)]
         parts = [graph.input(x, object if j in text else float, 1) for j, x in enumerate(names)]
         for j in schema.levels:
             parts[j] = _number_levels(graph, parts[j], _keys(schema, j, missing_text))
+        for calendar in schema.calendars:
+            parts += calendar_parts(graph, parts[calendar.column], calendar)
     else:
         X = graph.input(graph.fresh("X"), schema.dtype, n_columns)
         parts = [X if schema.dtype == "float64" else graph.cast(X, float)]

@@ -13,6 +13,7 @@ from ..data.schema import Schema
 from ..engine.kernel import InfiniteValue, naming_infinity
 from ..engine.nodes import importances
 from ..engine.quantiles import QuantileForest
+from ..engine.threads import count_threads
 from ..engine.trees import Trees
 from ..tasks import Classification, Task
 from .combine import Additive, Combine, MeanOfCounted, WeightedMedian, WeightedVote
@@ -30,6 +31,7 @@ class Fitted:
     parts: Mapping[str, Part] = field(default_factory=dict)  # by their keys
     notes: Mapping[str, Any] = field(default_factory=dict)  # plain values, for the command line
     hard: bool = False  # whether each member gives one class its whole vote
+    unknown: str = "ignore"  # the estimator's handle_unknown
 
     def find(self, kind: type[P]) -> P | None:
         part = self.parts.get(kind.key)
@@ -68,16 +70,21 @@ class Fitted:
 
     @cached_property
     def importances(self) -> Floats:
-        return importances(self.trees)
+        """By column."""
+        return self.schema.features.sum_by_column(importances(self.trees))
 
     @cached_property
     def quantile_forest(self) -> QuantileForest:
         return QuantileForest(self.trees, self[Quantiles])
 
-    def read(self, X: Any, owner: str = "The model", *, warn: bool = True) -> Any:
+    def read(
+        self, X: Any, owner: str = "The model", *, warn: bool = True, n_jobs: int | None = 1
+    ) -> Any:
         """New rows, in the form that the members take. Messages speak of the `owner`."""
         if isinstance(self.members, Trees):
-            return self.schema.encode(X, owner, warn=warn)
+            return self.schema.encode(
+                X, owner, warn=warn, unknown=self.unknown, threads=lambda: count_threads(n_jobs)
+            )
         return arrange(X, self.schema, owner)
 
     def scores(self, rows: Any, threads: int) -> Floats:
@@ -99,7 +106,8 @@ class Fitted:
         for t in range(len(trees)):
             tree, schema = trees[t : t + 1], self.schema
             if draws and (columns := draws.columns(t)) is not None:
-                tree, schema = tree.on_columns(columns), schema.select(columns.tolist())
-            model = Fitted(schema, self.task, tree)
+                tree = tree.on_columns(schema.features.of(columns))
+                schema = schema.select(columns.tolist())
+            model = Fitted(schema, self.task, tree, unknown=self.unknown)
             models.append(model.with_parts(posteriors.of_tree(trees, t)) if posteriors else model)
         return models

@@ -8,7 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ..data.arrays import Indices
-from ..data.schema import Schema, sort_levels
+from ..data.calendar import unite
+from ..data.columns import sort_levels
+from ..data.schema import Schema
 from ..engine.recoding import recode_classes, recode_columns
 from ..engine.trees import Trees
 from ..tasks import Classification, Task
@@ -103,8 +105,10 @@ def _add_levels(schema: Schema, other: Schema, columns: Indices) -> Schema:
         if theirs != levels[j := int(columns[k])]:
             levels[j] = sort_levels([*levels[j], *theirs])
     dtype = np.promote_types(schema.dtype, other.dtype).name
-    same = (levels, dtype) == (schema.levels, schema.dtype)
-    return schema if same else replace(schema, levels=levels, dtype=dtype)
+    moved = (replace(own, column=int(columns[own.column])) for own in other.calendars)
+    calendars = unite(schema.calendars, moved, schema.label)
+    same = (levels, dtype, calendars) == (schema.levels, schema.dtype, schema.calendars)
+    return schema if same else replace(schema, levels=levels, dtype=dtype, calendars=calendars)
 
 
 def _add_classes(task: Task, other: Task) -> Task:
@@ -145,7 +149,8 @@ def _recode(model: Fitted, columns: Indices, schema: Schema, task: Task) -> Memb
         for k, own_levels in model.schema.levels.items():
             place = {level: i for i, level in enumerate(schema.levels[int(columns[k])])}
             levels[k] = np.array([place[level] for level in own_levels], np.intp)
-        members = recode_columns(members, columns, levels, schema.n_levels)
+        features = schema.features.places_of(model.schema.features, columns)
+        members = recode_columns(members, features, levels, schema.n_levels)
     if model.task is not task and task.class_counts:
         members = recode_classes(members, _class_places(model.task, task), task.class_counts)
     return members

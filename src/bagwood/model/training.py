@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..data.arrays import Floats
+from ..data.arrays import Floats, Matrix
 from ..data.learning import learn_schema
 from ..data.raw import as_given, raw_schema
 from ..data.schema import Schema
@@ -62,7 +62,10 @@ class Training:
             return self.grower.grow(settings, seed, members, threads, **options)
 
     def fingerprint(self, threads: int = 1) -> Fingerprint:
-        columns = digests(self.X, threads) if self.encoded else _raw_digests(self.X)
+        if self.encoded:  # calendar parts follow from their columns
+            columns = digests(self.X, threads)[: len(self.schema.kinds)]
+        else:
+            columns = _raw_digests(self.X)
         weights = self.weights
         uniform = weights is None or (weights == weights[0]).all()
         return Fingerprint(
@@ -82,10 +85,15 @@ class Reader:
     categorical: Any = None
     multiple_outputs: bool = True
     warns_of_column_y: bool = True
+    calendar: bool = False  # date_features="calendar"
+    monotonic: Any = None
+
+    def learn(self, X: Any) -> tuple[Schema, Matrix]:
+        return learn_schema(X, self.categorical, calendar=self.calendar, monotonic=self.monotonic)
 
     def read(self, X: Any, y: Any, sample_weight: Any) -> Training:
         if self.encoded:
-            schema, X = learn_schema(X, self.categorical)
+            schema, X = self.learn(X)
         else:
             schema = raw_schema(X := as_given(X))
         task, targets = self.task.learn(self._table(y, X))

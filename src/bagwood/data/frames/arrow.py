@@ -28,7 +28,7 @@ class ArrowFrame(Frame):
         block = columns[0][:, None] if len(columns) == 1 else np.array(columns).T
         return np.asarray(block.astype(float) if block.dtype == object else block)  # null booleans
 
-    def cells(self, positions: Sequence[int]) -> list[list[Any]]:
+    def cells(self, positions: Sequence[int], *, category: bool) -> list[list[Any]]:
         return [self._columns[j].to_pylist() for j in positions]
 
 

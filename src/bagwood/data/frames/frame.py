@@ -33,8 +33,8 @@ class Frame:
         """Columns of one number type as one array, with NaN for a gap."""
         raise NotImplementedError
 
-    def cells(self, positions: Sequence[int]) -> list[list[Any]]:
-        """Short columns as Python objects. One that is better read whole is left empty."""
+    def cells(self, positions: Sequence[int], *, category: bool) -> list[list[Any]]:
+        """Short columns as Python objects, or left empty. `category` says that some may be one."""
         return [[] for _ in positions]
 
     def stored(self, positions: Sequence[int]) -> list[Stored | None]:

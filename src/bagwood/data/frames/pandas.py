@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -12,12 +13,14 @@ from ..columns import Column, Levels, Numbers, interpret, read_array, read_codes
 from .arrow import read_arrow
 from .frame import NUMBER_TYPES, Frame, NumberType, Stored
 
+_MANY_LEVELS = 1000
 _PLAIN = set(NUMBER_TYPES.values())
 
 
 class PandasFrame(Frame):
     def __init__(self, frame: Any) -> None:
         self._frame, self.labels, self.n_rows = frame, frame.columns.tolist(), len(frame)
+        self._lock = Lock()
 
     @cached_property
     def _dtypes(self) -> list[Any]:
@@ -34,11 +37,18 @@ class PandasFrame(Frame):
         part = self._part(positions)
         return np.asarray(part.to_numpy(float, na_value=np.nan) if nullable else part.to_numpy())
 
-    def cells(self, positions: Sequence[int]) -> list[list[Any]]:
-        # pandas would turn all the levels of a categorical into objects, used or not.
-        others = [j for j, dtype in enumerate(self._dtypes) if not hasattr(dtype, "categories")]
-        cells = dict(zip(others, self._part(others).to_numpy(object).T.tolist(), strict=True))
-        return [cells.get(position, []) for position in positions]
+    def cells(self, positions: Sequence[int], *, category: bool) -> list[list[Any]]:
+        cells: dict[int, list[Any]] = {}
+        # pandas would turn all of a categorical's levels into objects, and may round integers.
+        may_have_levels = category or len(positions) < len(self.labels)
+        for j, dtype in enumerate(self._dtypes if may_have_levels else ()):
+            levels = getattr(dtype, "categories", None)
+            if levels is not None and (len(levels) > _MANY_LEVELS or levels.dtype.kind in "iu"):
+                array = self._series(j).array
+                cells[j] = [_as_python(array[i]) for i in range(self.n_rows)]
+        others = [j for j in range(len(self.labels)) if j not in cells]
+        cells.update(zip(others, self._part(others).to_numpy(object).T.tolist(), strict=True))
+        return [cells[position] for position in positions]
 
     def stored(self, positions: Sequence[int]) -> list[Stored | None]:
         return [self._stored(position) for position in positions]
@@ -56,7 +66,8 @@ class PandasFrame(Frame):
 
     def _series(self, position: int) -> Any:
         label = self.labels[position]  # by name is twice as quick, where that is one column
-        return self._frame[label] if type(label) is str else self._frame.iloc[:, position]
+        with self._lock:  # pandas builds its table of names on first use
+            return self._frame[label] if type(label) is str else self._frame.iloc[:, position]
 
     def _part(self, positions: Sequence[int]) -> Any:
         if list(positions) == list(range(len(self.labels))):
@@ -64,6 +75,10 @@ class PandasFrame(Frame):
         if len(positions) == 1:
             return self._series(positions[0]).to_frame()
         return self._frame.take(positions, axis=1)
+
+
+def _as_python(value: Any) -> Any:
+    return int(value) if isinstance(value, np.integer) else value
 
 
 def _number_type(dtype: Any) -> NumberType:

@@ -37,7 +37,7 @@ class PolarsFrame(Frame):
         block = part.to_numpy()
         return np.asarray(block.astype(float) if block.dtype == object else block)  # null booleans
 
-    def cells(self, positions: Sequence[int]) -> list[list[Any]]:
+    def cells(self, positions: Sequence[int], *, category: bool) -> list[list[Any]]:
         return [self._columns[j].to_list() for j in positions]
 
 
@@ -73,8 +73,8 @@ def read_polars(series: Any, *, category: bool = False) -> Column:
 def _read_text(series: Any, *, declared: bool) -> Column:
     import polars as pl
 
-    codes = series.to_physical()
-    if len(series) < _MANY_ROWS or not (codes.dtype == pl.String or codes.dtype.is_integer()):
+    codes = series.to_physical() if len(series) >= _MANY_ROWS else None
+    if codes is None or codes.dtype == pl.Object:
         levels = factorize(as_objects(series.to_list()))
         return Levels(levels.distinct, levels.codes, declared=declared)
     if codes.dtype == pl.String:
