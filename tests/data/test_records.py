@@ -86,8 +86,9 @@ def test_dicts_can_be_fitted_on(form):
     assert_array_equal(matrix, learn_schema(X)[1])
 
 
-def test_nanoseconds_and_decimals_in_a_record():
+def test_nanoseconds_decimals_and_periods_in_a_record():
     X = pd.DataFrame({"at": (K * 333).astype("M8[ns]"), "price": [Decimal(int(k)) / 8 for k in K]})
+    X["month"] = pd.period_range("2020", periods=40, freq="M")
     schema, matrix = learn_schema(X)
     assert_array_equal(schema.encode(X.to_dict("records")), matrix)
     assert_array_equal(schema.encode([{k: X[k].values[i] for k in X} for i in K]), matrix)

@@ -108,6 +108,8 @@ class TimeEncoder(Encoder):
             if not isinstance(item := value.item(), self._types):  # Python lacks its unit
                 return float(np.ravel(self.column(read_array(np.array([value]))))[0])
             value = item
+        elif hasattr(value, "start_time"):  # a pandas Period
+            value = value.start_time
         if not isinstance(value, self._types) or value != value:
             return self._gap(value)
         if self.zoned and getattr(value, "tzinfo", None) is None:
