@@ -138,6 +138,25 @@ def test_other_splits_are_refused_to_readers_and_shown_to_programs(reason):
     assert_array_equal(tree.value[tree.apply(rows), 0, 0], forest[0].predict(rows))
 
 
+def test_calendar_parts_are_refused_and_leave_the_recursion_right():
+    frame = pd.DataFrame({"a": X[:, 0], "day": pd.to_datetime(np.arange(200), unit="D")})
+    y = 9.0 * (frame.day.dt.weekday > 4) + (frame.a > 0)
+    model = bw.DecisionTreeRegressor(random_state=0)
+    model.date_features = "calendar"
+    model.fit(frame, y)
+    for read in (shap.TreeExplainer, shap.Explainer, *PICTURES):
+        with pytest.raises(ValueError, match=r"calendar parts.*Use bagwood\."):
+            read(model)
+    with pytest.raises(ValueError, match="'day' by dates"):
+        bw.to_sklearn(model)
+    for column in frame:
+        asked = {"grid_resolution": 300 if column == "day" else 5}
+        auto, brute = (
+            partial_dependence(model, frame, [column], method=x, **asked) for x in ("auto", "brute")
+        )
+        assert_allclose(auto.average, brute.average)
+
+
 @pytest.mark.parametrize("draw", PICTURES)
 @pytest.mark.parametrize("name", NAMES[:2])
 def test_pictures_are_those_of_scikit_learns_own_tree(name, draw):
