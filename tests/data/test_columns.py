@@ -182,7 +182,7 @@ def test_memory_layout_does_not_matter(name, arrange):
     assert_array_equal(make(name).fit(arrange(X), arrange(y)).predict(arrange(X)), expected)
 
 
-@pytest.mark.parametrize("layout", ["csr", "csc", "coo", "lil"])
+@pytest.mark.parametrize("layout", ["csr", "csc", "coo", "lil", "dok"])
 def test_sparse_input_gives_the_dense_model(layout):
     X, y = sample()
     X[np.abs(X) < 0.7] = 0

@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from .arrays import is_sparse
+
 Key = str | int  # a column's name, or its position in a model that has no names
 
 _CELLS = (str, bytes, set, frozenset, Mapping)  # which have a length all the same
@@ -11,7 +13,8 @@ _CELLS = (str, bytes, set, frozenset, Mapping)  # which have a length all the sa
 def is_records(X: Any) -> bool:
     if type(X) is dict:
         return True
-    return isinstance(X[0] if isinstance(X, list | tuple) and X else X, Mapping)
+    first = X[0] if isinstance(X, list | tuple) and X else X
+    return isinstance(first, Mapping) and not is_sparse(first)  # SciPy's DOK format is a dict
 
 
 def is_column(value: Any) -> bool:
