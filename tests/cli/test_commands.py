@@ -294,6 +294,19 @@ def test_help_loads_no_heavy_library():
     assert not loaded & {"numpy", "sklearn", "polars", "matplotlib"}
 
 
+def test_predict_loads_no_library_that_it_does_not_need(run):
+    run(TRAIN_PRICE)
+    words = ["-m", "bagwood", "predict", "m.bagwood", "fruit.csv", "--interval", "0.9"]
+    result = subprocess.run(
+        [sys.executable, "-X", "importtime", *words], capture_output=True, text=True, check=True
+    )
+    assert result.stdout.count("\n") == N + 1
+    loaded = {line.split("|")[-1].strip() for line in result.stderr.splitlines()}
+    assert "polars" in loaded
+    slow = "sklearn scipy.sparse scipy.special joblib rich narwhals pandas pyarrow xlsxwriter"
+    assert not loaded & set(slow.split())
+
+
 @pytest.mark.parametrize("name", ["out.csv", "out.parquet", "out.xlsx"])
 def test_an_output_that_runs_out_of_room_is_named_and_the_old_one_is_kept(run, name):
     run(TRAIN_PRICE)

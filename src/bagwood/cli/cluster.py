@@ -31,6 +31,7 @@ from .options import ReadOptions, Roles
 from .partitions import check_shared, read_partitions
 from .predict import Predictions, Request, predict_file
 from .predict import run as run_predict
+from .predictor import Predictor
 from .reading.paths import STDIN, expand
 from .summary import describe, show
 from .terminal import Notes, show_json
@@ -128,14 +129,14 @@ def predict_on_cluster(
 
 def _predict_files(
     job: Job,
-    model: Any,
+    model: Predictor,
     paths: Sequence[Path],
     options: ReadOptions,
     request: Request,
     note: Notes,
 ) -> Predictions:
     """Each task predicts one file. Few are queued at a time, so that results do not pile up."""
-    paths, payload = check_shared(job, paths), job.send(on_one_thread(model))
+    paths, payload = check_shared(job, paths), job.send(on_one_thread(model.estimator))
     waiting, ahead = iter(paths), 3 * len(job.threads()) + 1
     futures: list[Future] = []
     for at in range(len(paths)):
@@ -153,6 +154,7 @@ def _predict_file(
 ) -> Payload[tuple[list[pl.DataFrame], list[str]]]:
     notes: list[str] = []
     note: Any = notes.append
-    features = FeatureReader(model.content, options, note)
-    answers = predict_file(model.content, features, path, request, note)
+    predictor = Predictor.of(model.content)
+    features = FeatureReader(predictor, options, note)
+    answers = predict_file(predictor, features, path, request, note)
     return Payload(([frame for frame, _ in answers], notes))

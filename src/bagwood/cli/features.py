@@ -2,26 +2,24 @@
 
 from collections import Counter
 from dataclasses import replace
-from typing import Any
 
 import polars as pl
 
-from ..estimators.base import fitted_of
 from .options import Expected, Note, ReadOptions
+from .predictor import Predictor
 from .reading.categories import Levels
 from .reading.cells import Cells, Table, count, listing, match_names, suggest
 from .reading.columns import ColumnReader
-from .summary import feature_names
 
 
 class FeatureReader:
     """Gives a model its columns from one table after another."""
 
-    def __init__(self, model: Any, options: ReadOptions, note: Note) -> None:
-        trained = fitted_of(model).notes.get("reading", {})
-        self._schema, self._note = fitted_of(model).schema, note
-        self._names = feature_names(model)
-        self._target = fitted_of(model).notes.get("training", {}).get("target")
+    def __init__(self, model: Predictor, options: ReadOptions, note: Note) -> None:
+        trained = model.fitted.notes.get("reading", {})
+        self._schema, self._note = model.fitted.schema, note
+        self._names = model.columns
+        self._target = model.fitted.notes.get("training", {}).get("target")
         self._file_columns = trained.get("file_columns", self._names)
         self.options = replace(
             options,
@@ -49,12 +47,12 @@ class FeatureReader:
         self._reader = ColumnReader(table, self.options, expected, self._note)
         self._empty = list(self._names)
 
-    def read(self, cells: Cells) -> Any:
-        """What the model takes for some rows of the current table."""
+    def read(self, cells: Cells) -> pl.DataFrame:
+        """The model's columns, for some rows of the current table."""
         columns = zip(self._names, self._schema.kinds, strict=True)
         frame = pl.DataFrame({name: self._column(cells, name, kind) for name, kind in columns})
         self._empty = [name for name in self._empty if not frame[name].count()]
-        return frame if self._schema.names is not None else frame.to_numpy()
+        return frame
 
     def finish(self) -> None:
         """Tell the user how the current table was read, and of categories new to the model."""

@@ -4,17 +4,14 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import polars as pl
-from sklearn.base import is_classifier
-
-import bagwood
 
 from ..progress import progress_bar
 from .features import FeatureReader
 from .options import ReadOptions
+from .predictor import Predictor
 from .reading.cells import count, find_column
 from .reading.files import open_table
 from .reading.missing import unmarked
@@ -34,10 +31,10 @@ class Request:
     interval: float | None
     keep: Sequence[str]
 
-    def check(self, model: Any) -> None:
-        if getattr(model, "n_outputs_", 1) > 1:
+    def check(self, model: Predictor) -> None:
+        if model.fitted.task.count > 1:
             raise ValueError("This model has several targets. Use its predict method in Python.")
-        if self.probabilities and not is_classifier(model):
+        if self.probabilities and not model.classes:
             raise ValueError("--probabilities needs a classifier. For a range, use --interval 0.9.")
         if self.interval is None:
             return
@@ -45,38 +42,37 @@ class Request:
             raise ValueError(
                 f"--interval lies between 0 and 1, such as 0.9, not {self.interval:g}."
             )
-        if not getattr(model, "uncertainty", False):
+        if not model.is_calibrated:
             raise ValueError(
                 "--interval needs a random forest or extra trees with uncertainty=True, as "
                 "bagwood train makes them by default."
             )
 
-    def answer(self, model: Any, X: Any) -> pl.DataFrame:
+    def answer(self, model: Predictor, X: pl.DataFrame) -> pl.DataFrame:
         """The output's columns for some rows, but for those that are kept."""
-        if not is_classifier(model):
-            columns = {"prediction": pl.Series(model.predict(X))}
+        rows = model.read(X)
+        if not model.classes:
+            columns = {"prediction": pl.Series(model.predict(rows))}
             if self.interval is not None:
-                lower, upper = model.predict_interval(X, self.interval).T
+                lower, upper = model.intervals(rows, self.interval).T
                 columns |= {"lower": pl.Series(lower), "upper": pl.Series(upper)}
             return pl.DataFrame(columns)
 
-        labels, shares = pl.Series(model.classes_.tolist()), model.predict_proba(X)
+        labels, shares = pl.Series(model.classes), model.predict(rows)
         names = labels.cast(pl.String)
         columns = {"prediction": labels.gather(shares.argmax(axis=1))}
         if self.probabilities:
             pairs = zip(names, shares.T, strict=True)
             columns |= {f"probability_{label}": pl.Series(share) for label, share in pairs}
         if self.interval is not None:
-            sets, which = np.unique(
-                model.predict_set(X, self.interval), axis=0, return_inverse=True
-            )
+            sets, which = np.unique(model.sets(rows, self.interval), axis=0, return_inverse=True)
             words = [" | ".join(names.filter(members)) for members in sets]
             columns["prediction_set"] = pl.Series(words).gather(which.ravel())
         return pl.DataFrame(columns)
 
 
 def predict_locally(
-    model: Any, paths: Sequence[Path], options: ReadOptions, request: Request, note: Notes
+    model: Predictor, paths: Sequence[Path], options: ReadOptions, request: Request, note: Notes
 ) -> Predictions:
     """The output for one file after another."""
     features = FeatureReader(model, options, note)
@@ -99,7 +95,7 @@ def run(
     write = table_writer(output)
     if model_path.suffix.lower() in TABLE_SUFFIXES and paths[0].suffix == ".bagwood":
         raise ValueError(f"The model comes first: bagwood predict {paths[0]} {model_path}")
-    model = bagwood.load(model_path)
+    model = Predictor.open(model_path, with_estimator=predict_files is not predict_locally)
     request.check(model)
     n_rows = 0
 
@@ -122,7 +118,7 @@ def run(
 
 
 def predict_file(
-    model: Any, features: FeatureReader, path: Path, request: Request, note: Notes
+    model: Predictor, features: FeatureReader, path: Path, request: Request, note: Notes
 ) -> Predictions:
     """The output for a file in batches, each with the share of the file that is done."""
     with open_table(path, features.options, features.expected, note) as table:

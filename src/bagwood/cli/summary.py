@@ -8,6 +8,7 @@ from sklearn.base import is_classifier
 import bagwood
 
 from ..estimators.base import fitted_of
+from .predictor import Predictor
 from .reading.cells import count, listing
 from .terminal import METRIC_NAMES, say, show_json, show_table
 
@@ -25,20 +26,15 @@ def run(path: Path, as_json: bool) -> None:
     say(f"\nThe file takes {count(summary['bytes'], 'byte')}.")
 
 
-def feature_names(model: Any) -> list[str]:
-    """The model's columns. Those of an array are called as those of a file with no header."""
-    return list(
-        fitted_of(model).schema.names or (f"column_{n + 1}" for n in range(model.n_features_in_))
-    )
-
-
 def describe(model: Any) -> dict[str, Any]:
     """The facts of a model. One fitted in Python lacks those that `train` records."""
     summary: dict[str, Any] = {
         "model": type(model).__name__,
         "n_estimators": len(fitted_of(model).members),
         "task": "classification" if is_classifier(model) else "regression",
-        "columns": dict(zip(feature_names(model), fitted_of(model).schema.kinds, strict=True)),
+        "columns": dict(
+            zip(Predictor.of(model).columns, fitted_of(model).schema.kinds, strict=True)
+        ),
         "oob_score": getattr(model, "oob_score_", None),
         "parameters": _changed_parameters(model),
     }

@@ -23,7 +23,6 @@ from .encoding import choose_encoding
 from .ml_formats import is_arff, is_libsvm, open_arff, open_libsvm
 from .parquet import open_parquet
 from .paths import STDIN, partition_values
-from .workbook import open_workbook
 
 _HEAD_BYTES = 1 << 22
 _UNPACKERS: dict[bytes, Callable[..., Any]] = {
@@ -59,6 +58,8 @@ def _open(
         return open_parquet(path, name)
     if magic.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         _refuse_flags(options, ("separator", "encoding"), f"{name} is a spreadsheet")
+        from .workbook import open_workbook  # whose libraries are slow to import
+
         return open_workbook(path, name, options, expected, note)
     if magic.startswith(b"ARROW1\0"):
         raise ValueError(f"{name} is a Feather file. Save it as Parquet, CSV or xlsx.")

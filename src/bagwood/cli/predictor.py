@@ -1,0 +1,88 @@
+"""A model as the commands apply it. Predicting needs no scikit-learn, which is slow to import."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+import bagwood
+
+from .. import exports
+from ..checks import is_whole, require
+from ..data.arrays import Floats
+from ..engine.threads import count_threads
+from ..format.model_file import SavedModel
+from ..format.versions import reporting_damage
+from ..model import uncertainty
+from ..model.fitted import Fitted
+from ..model.parts import Calibration, Quantiles
+from ..tasks import Classification
+
+# Up to this many rows times trees, counting the cores takes longer than one thread does.
+_SMALL_JOB = 500_000
+
+
+@dataclass(frozen=True)
+class Predictor:
+    """`estimator` is there only where it was at hand or asked for."""
+
+    name: str
+    fitted: Fitted
+    n_jobs: int | None
+    estimator: Any = None
+
+    @classmethod
+    def of(cls, model: Any) -> "Predictor":
+        from ..estimators.base import fitted_of
+
+        return cls(type(model).__name__, fitted_of(model), getattr(model, "n_jobs", None), model)
+
+    @classmethod
+    def open(cls, path: Path, with_estimator: bool) -> "Predictor":
+        if with_estimator:
+            return cls.of(bagwood.load(path))
+        saved = SavedModel.read(path)
+        with reporting_damage(str(path)):
+            n_jobs = saved.parameters.get("n_jobs")
+            require(saved.name in exports.ESTIMATORS, "its class is unknown")
+            require(n_jobs is None or is_whole(n_jobs), "n_jobs is not a whole number")
+        return cls(saved.name, saved.fitted, n_jobs)
+
+    @property
+    def columns(self) -> list[str]:
+        """Those of an array are called as those of a file with no header."""
+        schema = self.fitted.schema
+        return list(schema.names or (f"column_{n + 1}" for n in range(len(schema.kinds))))
+
+    @property
+    def classes(self) -> list[Any]:
+        """Empty for a regressor."""
+        task = self.fitted.task
+        return task.classes[0].tolist() if isinstance(task, Classification) else []
+
+    @property
+    def is_calibrated(self) -> bool:
+        fitted = self.fitted
+        return bool(fitted.find(Calibration) and (self.classes or fitted.find(Quantiles)))
+
+    def read(self, X: pl.DataFrame) -> Any:
+        """Rows in the form that the methods below take."""
+        table = X if self.fitted.schema.names is not None else X.to_numpy()
+        return self.fitted.read(table, self.name, n_jobs=self._threads(len(X)))
+
+    def predict(self, rows: Any) -> Floats:
+        """Each row's value, or its probability of each class."""
+        scores = self.fitted.scores(rows, self._threads(len(rows)))
+        return self.fitted.combine.link(scores) if self.classes else self.fitted.task.decide(scores)
+
+    def intervals(self, rows: Any, coverage: float) -> Floats:
+        return uncertainty.predict_interval(self.fitted, rows, coverage, self._threads(len(rows)))
+
+    def sets(self, rows: Any, coverage: float) -> NDArray[np.bool_]:
+        return uncertainty.predict_set(self.fitted, rows, coverage, self._threads(len(rows)))
+
+    def _threads(self, n_rows: int) -> int:
+        return 1 if n_rows * len(self.fitted.members) <= _SMALL_JOB else count_threads(self.n_jobs)
