@@ -25,7 +25,6 @@ class Method(Enum):
     scan = 1
     lanes = 2
     histogram = 3
-    buckets = 3
     sparse = 4
     random_cuts = 5
     two_rows = 6
@@ -49,6 +48,7 @@ class Settings:
         max_leaves: int,
         min_split_rows: int,
         min_leaf_rows: int,
+        min_split_weight: float,
         min_leaf_share: float,
         min_impurity_decrease: float,
         random_cuts: bool,
@@ -74,6 +74,8 @@ class Bags:
         stratum_sizes: _U32,
         stratum_draws: _U32,
         unit_of_row: _U32,
+        unit_weights: _F64,
+        holds_out: bool,
     ) -> None: ...
     def counts(self, member: int, out: _U32) -> None: ...
     def masks(self, first: int, out: _U8, threads: int) -> None: ...
@@ -115,10 +117,20 @@ def grow(
     progress: Callable[[int], None] | None,
     searches: dict[Method, int] | None = None,
 ) -> dict[str, NDArray[Any]]: ...
+def out_of_fold_places(
+    table: Table,
+    y: _F64,
+    width: int,
+    weights: _F64 | None,
+    settings: Settings,
+    seed: int,
+    member: int,
+    bags: Bags | None,
+) -> dict[int, _I32]: ...
 def find_medians(values: _F64, weights: _F64, medians: _F64, threads: int) -> None: ...
 def sum_upwards(nodes: _U8, sums: _F64) -> None: ...
 def find_depths(nodes: _U8, depths: _U32) -> None: ...
-def file_targets(
+def sort_targets_by_leaf(
     leaves: _I32,
     node_start: _I64,
     node_first: _I64,
@@ -141,7 +153,7 @@ def find_quantiles(
     quantiles: _I64,
     threads: int,
 ) -> None: ...
-def leave_out(
+def leave_one_out_means(
     parent: _I64, by_node: _F64, leaf: _I32, unit: _I64, by_row: _F64, nodes: _I64, means: _F64
 ) -> None: ...
 def explain(
@@ -154,7 +166,7 @@ def explain(
     base_values: _F64,
     threads: int,
 ) -> None: ...
-def keep_tally(
+def add_oob_losses(
     trees: Trees,
     matrix: Matrix,
     masks: _U8,
@@ -167,6 +179,8 @@ def keep_tally(
     losses: _F64,
     threads: int,
 ) -> None: ...
-def find_detours(trees: Trees, tree: int, matrix: Matrix, leaves: _U32) -> dict[int, _U32]: ...
+def find_permuted_leaves(
+    trees: Trees, tree: int, matrix: Matrix, leaves: _U32
+) -> dict[int, _U32]: ...
 def find_nearest(cell_of: _U32, rows: _I64, shared: _U32, threads: int) -> None: ...
 def sum_squared_proximities(cell_of: _U32, sums: _F64, threads: int) -> None: ...

@@ -1,4 +1,5 @@
-"""Every estimator still gives the results of release 0.1.0, bit for bit.
+"""Every estimator still gives the results of release 0.1.0, bit for bit. The exception is a
+bootstrap with weights, which that release wrongly drew uniformly.
 
 After correcting a wrong result, or adding a case, record those cases alone:
 

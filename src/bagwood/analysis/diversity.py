@@ -74,7 +74,9 @@ def measure_diversity(oob: OobData, error_curve: Floats) -> Diversity:
             hoeffding = theory.hoeffding_bound(n_members, error) if error <= 0.5 else None
     else:
         errors = [
-            np.average(oob.task.loss(scores, oob.targets[rows]).mean(1), weights=oob.weights[rows])
+            np.average(
+                oob.task.loss(scores, oob.targets[rows]).mean(1), weights=oob.member_weights[rows]
+            )
             for rows, scores in oob.scored_predictions()
             if len(rows)
         ]
@@ -106,7 +108,7 @@ def _margins(oob: OobData) -> tuple[float, float, float, float]:
     errors, deviations = [], []
     for rows, decisions in oob.scored_predictions(oob.task.choose):
         if len(rows):
-            weights, wrong = oob.weights[rows], decisions[:, 0] != labels[rows]
+            weights, wrong = oob.member_weights[rows], decisions[:, 0] != labels[rows]
             own = np.where(wrong, -1.0 * (decisions[:, 0] == rivals[rows]), 1)
             own -= np.average(own, weights=weights)
             errors.append(np.average(wrong, weights=weights))

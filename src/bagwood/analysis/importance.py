@@ -140,7 +140,11 @@ class Shuffler:
         if by_scorer and np.isnan(unshuffled := oob.score_if_defined(scoring, predictions, rows)):
             return None
 
-        targets, weights, folds = oob.targets.take(rows, 0), oob.weights[rows], self.folds[rows]
+        targets, weights, folds = (
+            oob.targets.take(rows, 0),
+            oob.member_weights[rows],
+            self.folds[rows],
+        )
         weights /= weights.sum()
         before = oob.task.loss(decide(predictions), targets)
         columns, scores, by_fold = [], [], []
@@ -183,8 +187,9 @@ class Shuffler:
 def _permuted(X: Any, column: int, donors: Indices) -> Any:
     """A copy of X, of the same kind, with one column's values taken from other rows."""
     if sparse.issparse(X):
+        form, X = X.format, X.tocsr()
         parts = [X[:, :column], X[:, [column]][donors], X[:, column + 1 :]]
-        return sparse.hstack(parts, format="csr")
+        return sparse.hstack(parts, format=form)
     if nw.dependencies.is_into_dataframe(X):
         frame = nw.from_native(X, eager_only=True)
         return frame.with_columns(frame[:, column][donors]).to_native()

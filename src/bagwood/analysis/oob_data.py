@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from copy import copy
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -74,6 +74,8 @@ class OobData:
         self.task, self.targets, self.n_rows = data.task, data.targets, len(data.targets)
         given = data.weights
         self.weights = np.ones(self.n_rows) if given is None else given / given.max()
+        # For the rows of one member, among which heavy ones are rare if bags were drawn by weight.
+        self.member_weights = cast(Floats, bags.oob_weights(self.weights))
         self.masks = bags.masks(range(len(self)), self.threads)
         self.has_oob_leaves = fitted.find(Posteriors) is not None
 
@@ -104,7 +106,11 @@ class OobData:
         return scoring is None or scoring == self.task.default_metric
 
     def score(self, scoring: Any, scores: Floats, rows: Any = slice(None)) -> float:
-        weights = None if self.data.weights is None else self.data.weights[rows]
+        """Of all rows, or of one member's."""
+        weights = self.data.weights
+        if not isinstance(rows, slice) and self.bags.unit_weights is not None:
+            weights = self.member_weights
+        weights = None if weights is None else weights[rows]
         return score(scoring, self.task, self.targets[rows], scores, weights)
 
     def score_if_defined(self, scoring: Any, scores: Floats, rows: Any = slice(None)) -> float:

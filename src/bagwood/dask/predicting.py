@@ -9,6 +9,7 @@ import dask.array as da
 import numpy as np
 from dask.delayed import Delayed
 from dask.utils import parse_bytes
+from scipy import sparse
 
 from ..data.raw import as_given, take_rows
 from ..data.tables import Source, count_rows
@@ -129,7 +130,7 @@ def _lazily(
     if dask.is_dask_collection(X):
         parts, lengths = split_rows(X), X.chunks[0]
     else:
-        X = as_given(X)
+        X = X.tocsr() if sparse.issparse(X) else as_given(X)
         starts = range(0, max(count_rows(X), 1), ROWS_PER_CHUNK)
         chunks = [take_rows(X, slice(first, first + ROWS_PER_CHUNK)) for first in starts]
         parts = [dask.delayed(Payload(chunk), traverse=False) for chunk in chunks]

@@ -21,7 +21,7 @@ def as_given(X: Any) -> Any:
     import narwhals.stable.v2 as nw
 
     if is_sparse(X):
-        return X.tocsr()
+        return X
     X = _as_frame(X) if isinstance(X, Mapping) else collect(X)
     if nw.dependencies.is_into_dataframe(X) or nw.dependencies.is_into_series(X):
         return X
@@ -77,4 +77,6 @@ def _as_frame(X: Any, schema: Schema | None = None, owner: str = "") -> Any:
 def _take(X: Any, places: Any, axis: int) -> Any:
     from sklearn.utils import _safe_indexing  # documented as public, despite its name
 
+    if is_sparse(X) and X.format not in ("csr", "csc"):  # the others are slow to index
+        return _take(X.tocsr(), places, axis).asformat(X.format)
     return _safe_indexing(X, places, axis=axis)

@@ -1,8 +1,9 @@
 """Bags are never stored: member t's is drawn again from (seed, t) whenever it is needed."""
 
+import math
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,6 +26,8 @@ class Bags:
     stratum_draws: tuple[int, ...]
     units: Counts | None = None  # stratum by stratum; None for 0, 1, 2 and so on
     unit_of_row: Counts | None = None  # None where units are rows
+    unit_weights: Floats | None = None  # along `units`; None where all are equally likely
+    holds_out: bool = False  # whether each such bag passes over an eighth of the units
 
     def __getstate__(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
@@ -46,7 +49,46 @@ class Bags:
             np.array(self.stratum_sizes, np.uint32),
             np.array(self.stratum_draws, np.uint32),
             np.empty(0, np.uint32) if self.unit_of_row is None else self.unit_of_row,
+            np.empty(0) if self.unit_weights is None else self.unit_weights,
+            self.holds_out,
         )
+
+    def leftover(self, weights: Floats | None) -> Floats | None:
+        """What the draws do not express of the rows' weights, and so is left to the members: how
+        rows differ within a group, and strata from each other."""
+        if weights is None or self.unit_weights is None:
+            return weights
+        drawn = self.unit_weights
+        if len(self.stratum_sizes) > 1:
+            drawn = drawn / self._stratum_means(drawn)
+        return weights / self._by_row(drawn)
+
+    def oob_weights(self, weights: Floats | None) -> Floats | None:
+        """The weights under which one member's out-of-bag rows stand for all the rows. Draws by
+        weight seldom leave out a heavy row, so each is divided by about its chance of that."""
+        if weights is None or self.unit_weights is None:
+            return weights
+        from scipy.special import exp2  # NumPy's differs between processors in its last bit
+
+        held = self.holds_out / 8
+        missed = exp2(-self.expected_draws() / (1 - held) / math.log(2))
+        return weights / self._by_row(np.maximum(held + (1 - held) * missed, 1e-6))
+
+    def expected_draws(self) -> Floats:
+        """By unit, of bags that are drawn by weight."""
+        weights = cast(Floats, self.unit_weights)
+        rates = np.repeat(np.divide(self.stratum_draws, self.stratum_sizes), self.stratum_sizes)
+        return weights / self._stratum_means(weights) * rates
+
+    def _stratum_means(self, by_unit: Floats) -> Floats:
+        sizes = np.array(self.stratum_sizes)
+        return np.repeat(np.add.reduceat(by_unit, sizes.cumsum() - sizes) / sizes, sizes)
+
+    def _by_row(self, by_unit: Floats) -> Floats:
+        """1 for a row that is never drawn."""
+        values = np.ones(self.n_rows)
+        values[slice(len(by_unit)) if self.units is None else self.units] = by_unit
+        return values if self.unit_of_row is None else values[self.unit_of_row]
 
     def counts(self, member: int) -> Counts:
         """How many times the member draws each row."""

@@ -28,6 +28,7 @@ class Settings:
     max_leaves: int = 0
     min_split_rows: int = 2
     min_leaf_rows: int = 1
+    min_split_weight: float = 0.0
     min_leaf_share: float = 0.0
     min_impurity_decrease: float = 0.0
     random_cuts: bool = False
@@ -95,6 +96,35 @@ class Grower:
         if settings.ccp_alpha == 0:
             return trees
         return Trees.join([prune(trees[t : t + 1], settings.ccp_alpha) for t in range(len(trees))])
+
+    def rows_as_grown(
+        self,
+        tree: Trees,
+        settings: Settings,
+        seed: int,
+        member: int,
+        weights: Floats | None = None,
+        bags: Bags | None = None,
+    ) -> Matrix:
+        """The matrix that sends each training row down the path on which it grew this tree.
+
+        A category of many levels ranks the rows out of fold (src/core/data/level_order.hpp). Each
+        row here has the level whose place it was given.
+        """
+        if not self.n_levels.any():
+            return self.matrix
+        matrix, view = self.matrix, bags.view if bags else None
+        places = core.out_of_fold_places(
+            self.rank(settings, 1), self.targets, self.task.width, weights, settings.view(),
+            seed, member, view,
+        )  # fmt: skip
+        if places:
+            matrix = matrix.copy(order="K")
+        for j, place in places.items():
+            order = tree.level_order[0, slice(*tree.level_start[j : j + 2])]
+            level_at = np.argsort(order)[np.count_nonzero(order < 0) :]
+            matrix[place >= 0, j] = level_at[place[place >= 0]]
+        return matrix
 
     def rank(self, settings: Settings, threads: int) -> "core.Table":
         """The ranked table, made by the first caller. All must agree on `random_cuts`."""

@@ -28,7 +28,7 @@ def oob_pass(
     scale = 2.0 ** (np.frexp(np.ptp(targets[weights > 0]))[1] + 1) if trees.scalar else 1.0
     sums, losses = np.zeros((n_rows, trees.width)), np.empty((len(trees), 1))
     counts, first = np.zeros(n_rows, np.int64), np.full(n_rows, len(trees), np.int64)
-    core.keep_tally(
+    core.add_oob_losses(
         trees.view, view_of(matrix), masks, targets, weights, scale,
         sums, counts, first, losses, threads,
     )  # fmt: skip
@@ -43,4 +43,4 @@ def find_permuted_leaves(
     """Each row's node in tree t, and by column the (row, node) of those that end elsewhere with
     the next row's value in that column. The last row only lends its values."""
     leaves = np.empty(matrix.shape[0] - 1, np.uint32)
-    return leaves, core.find_detours(trees.view, t, view_of(matrix), leaves)
+    return leaves, core.find_permuted_leaves(trees.view, t, view_of(matrix), leaves)

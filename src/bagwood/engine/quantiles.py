@@ -1,5 +1,6 @@
 """Quantile regression forests (Meinshausen, 2006): each leaf keeps the targets of its bag."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -24,7 +25,13 @@ class LeafTargets:
 
     @classmethod
     def collect(
-        cls, trees: Trees, X: Matrix, y: Floats, weights: Floats | None, bags: Bags, threads: int
+        cls,
+        trees: Trees,
+        in_bag_leaves: Callable[[Trees, range], NDArray[np.int32]],
+        y: Floats,
+        weights: Floats | None,
+        bags: Bags,
+        threads: int,
     ) -> Self:
         rows = np.arange(len(y)) if weights is None else np.flatnonzero(weights)
         values = np.unique(y[rows])
@@ -33,9 +40,8 @@ class LeafTargets:
         first = _node_first(trees)
         ranks, shares = np.zeros(first[-1], np.uint32), np.zeros(first[-1])
         for batch in batches(len(trees), len(y)):
-            in_bag = ~bags.masks(range(batch.start, batch.stop), threads)
-            core.file_targets(
-                trees[batch].leaves(X, threads, in_bag),
+            core.sort_targets_by_leaf(
+                in_bag_leaves(trees[batch], range(batch.start, batch.stop)),
                 trees.node_start[batch.start : batch.stop + 1],
                 first,
                 bags.view,

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..checks import State
-from ..fitting.bagging import Make, fit_bagging
+from ..fitting.bagging import Make, draws_uniformly, fit_bagging
 from ..fitting.plan import plan_fit
 from ..fitting.scoring import check_oob_score
 from ..fitting.spec import BaggingSpec
@@ -55,8 +55,8 @@ class Bagged(Ensemble):
             Text, categories, dates and missing values need no preprocessing.
         y : array-like of shape (n_rows,) or (n_rows, n_outputs)
         sample_weight : array-like of shape (n_rows,), optional
-            Relative weights, for the splits, the leaves and the out-of-bag score. Rows of weight
-            zero are absent.
+            Relative weights. A bootstrap draws the rows by them; otherwise they act in the splits
+            and leaves. They weigh the out-of-bag score too. Rows of weight zero are absent.
         groups : array-like of shape (n_rows,), optional
             Bags draw whole groups, which keeps out-of-bag estimates honest for repeated rows.
 
@@ -126,5 +126,7 @@ def fit_bagged(
     else:
         data = spec.reader.read(X, y, sample_weight)
     seed = kept[Draws].seed if kept else draw_seed(model.random_state)
-    plan = plan_fit(spec, data, groups, fit_params, seed)
+    plan = plan_fit(
+        spec, data, groups, fit_params, seed, not (kept and draws_uniformly(kept, data))
+    )
     adopt(model, *fit_bagging(spec, plan, kept, threads_of(model), bool(model.verbose), make))

@@ -51,7 +51,7 @@ class Bagging(WrapsLearner, Bagged):
             A learner that is not a tree gets it in the same form.
         y : array-like of shape (n_rows,)
         sample_weight : array-like of shape (n_rows,), optional
-            Relative weights. A learner that takes none gets its bag resampled by them.
+            Relative weights. A bootstrap draws the rows by them; otherwise the learner gets them.
         groups : array-like of shape (n_rows,), optional
             Bags draw whole groups, which keeps out-of-bag estimates honest for repeated rows.
         **fit_params

@@ -94,7 +94,9 @@ class Forest(Bagged):
         return tree
 
     def _spec(self) -> BaggingSpec:
-        return replace(super()._spec(), tuned=self._to_tune(), extras=self._extras())
+        return replace(
+            super()._spec(), draws_by_class=True, tuned=self._to_tune(), extras=self._extras()
+        )
 
     def _extras(self) -> tuple[Extra, ...]:
         return ()

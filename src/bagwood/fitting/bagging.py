@@ -20,7 +20,7 @@ from ..progress import Progress, progress_bar
 from .plan import FitPlan, TreePlan
 from .scoring import score
 from .settings import weigh_classes
-from .spec import BaggingSpec
+from .spec import BaggingSpec, Grown
 from .tuning import grow_enough, tune, with_settings
 
 Make = Callable[[FitPlan, range, Progress], Members]
@@ -70,12 +70,14 @@ def fit_bagging(
     if spec.oob_leaves:
         fitted = fitted.with_parts(_posteriors(spec, data, plan.bags, threads, fitted.trees))
     for extra in spec.extras:
-        fitted = extra.learn(fitted, data, oob_scores, threads)
+        assert isinstance(plan, TreePlan)
+        leaves = partial(plan.in_bag_leaves, threads=threads)
+        fitted = extra.learn(fitted, Grown(data, plan.bags, threads, oob_scores, leaves))
     return fitted, _oob_results(spec, data, oob_scores()) if spec.oob_score else {}
 
 
 def node_estimator(spec: BaggingSpec, data: Training, bags: Bags, threads: int) -> OobNodeEstimator:
-    weights = weigh_classes(spec.learner, data, data.weights)
+    weights = bags.oob_weights(weigh_classes(spec.learner, data, data.weights))
     return OobNodeEstimator(data.X, data.targets, weights, bags, threads)
 
 
@@ -88,6 +90,14 @@ def oob_sums(
         return OobSums.of(each, bags.n_rows, members.width)
     masks = bags.masks(range(first, first + len(members)), threads)
     return OobSums.masked(members.hard if spec.hard else members, data.X, masks, threads)
+
+
+def draws_uniformly(kept: Fitted, data: Training) -> bool:
+    """Whether a warm start on the same data continues bags that were not drawn by weight."""
+    old = kept[Draws]
+    if old.bags is None or old.fingerprint is None or old.bags.unit_weights is not None:
+        return False
+    return old.fingerprint.difference(data.fingerprint(), kept.schema) is None
 
 
 def _draws(spec: BaggingSpec, plan: FitPlan, kept: Fitted | None, threads: int) -> Draws:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -11,6 +11,7 @@ from scipy.special import exp2, expm1
 
 from ..data.arrays import Floats, Indices
 from ..engine.bags import resample, stream
+from ..engine.growing import Settings
 from ..engine.trees import Trees
 from ..model.fitted import Fitted
 from ..model.learners import Learners, Members, join
@@ -22,6 +23,9 @@ from .settings import resolve, weigh_classes
 
 _LEAST_ROW_WEIGHT = np.finfo(float).eps  # as in scikit-learn
 _GREATEST_ESTIMATOR_WEIGHT = 1e300  # even a million of them have a finite sum
+
+FitMember = Callable[[int, Floats], tuple[Members, Any]]
+"""From a round's number and weights to its member, and the rows on which to measure its error."""
 
 
 class Round(NamedTuple):
@@ -47,10 +51,10 @@ class Samme:
         targets = self.data.targets[:, 0].astype(np.intp)
         return np.arange(len(targets)) * self.data.task.width + targets
 
-    def round(self, member: Members, weights: Floats, threads: int) -> Round | None:
+    def round(self, member: Members, X: Any, weights: Floats, threads: int) -> Round | None:
         """None for a member that is no better than chance."""
         n_classes = self.data.task.width
-        right = _scores(member.hard, self.data.X, threads).take(self._own_class)
+        right = _scores(member.hard, X, threads).take(self._own_class)
         wrong = 1 - right
         error = float((wrong * weights).sum() / weights.sum())
         if error == 0:
@@ -75,8 +79,8 @@ class R2:
 
     resamples = True
 
-    def round(self, member: Members, weights: Floats, threads: int) -> Round | None:
-        errors = _scores(member, self.data.X, threads)[:, 0] - self.data.targets[:, 0]
+    def round(self, member: Members, X: Any, weights: Floats, threads: int) -> Round | None:
+        errors = _scores(member, X, threads)[:, 0] - self.data.targets[:, 0]
         losses = np.abs(errors) * (weights > 0)
         losses /= losses.max() or 1
         if self.loss != "linear":
@@ -104,8 +108,8 @@ def boost(
     boosting = Boosting(np.zeros(n_rounds), np.ones(n_rounds))
     for t in range(n_rounds):
         weights = np.maximum(weights / weights.sum(), least)
-        member = fit_member(t, weights)
-        result = rule.round(member, weights, threads)
+        member, X = fit_member(t, weights)
+        result = rule.round(member, X, weights, threads)
         if result is None and members:
             break
         boosting.errors[t], boosting.weights[t], factors = result or rule.useless_first_round()
@@ -130,34 +134,46 @@ def _scores(member: Members, X: Any, threads: int) -> Floats:
     return member.sums(X, threads)
 
 
-def _tree_fitter(
-    tree: Any, rule: Samme | R2, seed: int, threads: int
-) -> Callable[[int, Floats], Members]:
+def _tree_fitter(tree: Any, rule: Samme | R2, seed: int, threads: int) -> FitMember:
     """Every round grows from the same ranked table."""
     data, settings = rule.data, resolve(tree, rule.data)
+    if rule.resamples:
+        settings = _counting_repeats(settings, data)
 
-    def fit(t: int, weights: Floats) -> Members:
+    def fit(t: int, weights: Floats) -> tuple[Members, Any]:
         if rule.resamples:
             counts = resample(weights, int(np.count_nonzero(weights)), stream(seed, t))
             weights = counts.astype(float)
         weighted = weigh_classes(tree, data, weights, by_rows=True)
-        return data.grow(settings, seed, range(t, t + 1), threads, weights=weighted)
+        member = data.grow(settings, seed, range(t, t + 1), threads, weights=weighted)
+        return member, data.grower.rows_as_grown(member, settings, seed, t, weighted)
 
     return fit
 
 
-def _learner_fitter(
-    learner: Any, rule: Samme | R2, seed: int, threads: int
-) -> Callable[[int, Floats], Members]:
+def _counting_repeats(settings: Settings, data: Training) -> Settings:
+    """In a resample a row counts as often as it is drawn, which is its weight."""
+    n_draws = len(data.targets) if data.weights is None else np.count_nonzero(data.weights)
+    leaf_share = settings.min_leaf_rows / n_draws if settings.min_leaf_rows > 1 else 0
+    return replace(
+        settings,
+        min_split_rows=2,
+        min_leaf_rows=1,
+        min_split_weight=settings.min_split_rows,
+        min_leaf_share=max(settings.min_leaf_share, leaf_share),
+    )
+
+
+def _learner_fitter(learner: Any, rule: Samme | R2, seed: int, threads: int) -> FitMember:
     data, y = rule.data, rule.data.task.decode(rule.data.targets)
 
-    def fit(t: int, weights: Floats) -> Members:
+    def fit(t: int, weights: Floats) -> tuple[Members, Any]:
         random = stream(seed, t)
         if rule.resamples:
             counts, given = resample(weights, int(np.count_nonzero(weights)), random), None
         else:
             counts, given = np.ones(len(y), int), weights
         member = fit_learner(learner, data.X, y, counts, given, random, data.task)
-        return Learners(data.task, (member,))
+        return Learners(data.task, (member,)), data.X
 
     return fit

@@ -65,11 +65,27 @@ class TreePlan:
             self.bags.seed,
             members,
             threads,
-            weights=self.weights,
+            weights=self.bags.leftover(self.weights),
             bags=self.bags,
             columns=features,
             progress=progress,
         )
+
+    def in_bag_leaves(self, trees: Trees, members: range, threads: int) -> NDArray[np.int32]:
+        """(members, rows): the leaf that each row of a bag was grown into; -1 for other rows."""
+        bags, in_bag = self.bags, ~self.bags.masks(members, threads)
+        leaves = trees.leaves(self.data.X, threads, in_bag)
+        if self.settings.shuffle_levels or not trees.n_levels.any():
+            return leaves
+        weights = bags.leftover(self.weights)
+        present = slice(None) if weights is None else weights > 0
+        for k, t in enumerate(members):
+            tree = trees[k : k + 1]
+            counts = np.bincount(leaves[k, present], minlength=len(tree.nodes))
+            if (counts[tree.nodes["left"] == 0] != tree.leaf_rows).any():
+                X = self.data.grower.rows_as_grown(tree, self.settings, bags.seed, t, weights, bags)
+                leaves[k] = tree.leaves(X, threads, in_bag[k : k + 1])[0]
+        return leaves
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -96,16 +112,16 @@ class LearnerPlan:
 
     def _fit(self, t: int, y: NDArray[Any], columns: NDArray[np.uint32] | None) -> Any:
         data = self.data
-        # Weights are relative, but a penalised learner is not indifferent to their size.
-        given = data.weights
-        weights = (
-            None if given is None or (given == given[0]).all() else given / given[given > 0].mean()
-        )
+        counts, weights = self.bags.counts(t), self.bags.leftover(data.weights)
+        if weights is not None:
+            counts, present = counts * (weights > 0), weights[weights > 0]
+            # Weights are relative, but a penalised learner is not indifferent to their size.
+            weights = None if (present == present[0]).all() else weights / present.mean()
         return fit_learner(
             self.learner,
             data.X if columns is None else take_columns(data.X, columns),
             y,
-            self.bags.counts(t),
+            counts,
             weights,
             stream(self.bags.seed, t),
             data.task,
@@ -117,15 +133,25 @@ FitPlan = TreePlan | LearnerPlan
 
 
 def plan_fit(
-    spec: BaggingSpec, data: Training, groups: Any, fit_params: Mapping[str, Any], seed: int
+    spec: BaggingSpec,
+    data: Training,
+    groups: Any,
+    fit_params: Mapping[str, Any],
+    seed: int,
+    by_weight: bool = True,
 ) -> FitPlan:
+    """Without `by_weight`, bags are drawn uniformly and all weights are left to the members."""
     learner, columns = spec.learner, plan_columns(spec, len(data.schema.kinds), seed)
     weighting = getattr(learner, "class_weight", None)
     by_bag = isinstance(weighting, str) and weighting == "balanced_subsample"
-    weights = data.weights
+    weights = drawn = data.weights
     if data.encoded and not by_bag:
         weights = weigh_classes(learner, data, weights)
-    bags = plan_bags(spec, data, weights, groups, seed)
+    if weights is not None:
+        drawn = (
+            weights if spec.draws_by_class else np.sign(weights) * (1 if drawn is None else drawn)
+        )
+    bags = plan_bags(spec, data, drawn, groups, seed, by_weight)
     _check(spec, data, bags)
     if not data.encoded:
         return LearnerPlan(data, bags, columns, learner, fit_params)

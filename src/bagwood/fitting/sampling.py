@@ -1,5 +1,6 @@
 """From `bootstrap`, `max_samples`, `sampling` and `groups` to the rule that draws each bag."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,9 +17,14 @@ from .spec import BaggingSpec
 
 
 def plan_bags(
-    spec: BaggingSpec, data: Training, weights: Floats | None, groups: Any, seed: int
+    spec: BaggingSpec,
+    data: Training,
+    weights: Floats | None,
+    groups: Any,
+    seed: int,
+    by_weight: bool,
 ) -> Bags:
-    """Rows of weight zero are never drawn; other weights play no part in the draws."""
+    """Rows of weight zero are never drawn. A bootstrap draws the others by their weights."""
     n_rows = len(data.targets)
     rows = np.arange(n_rows) if weights is None else np.flatnonzero(weights)
     unit_of_row = None if groups is None else _number_groups(groups, n_rows)
@@ -37,7 +43,7 @@ def plan_bags(
             each = max(total // len(sizes), 1)
             draws = np.full(len(sizes), each if spec.bootstrap else min(each, sizes.min()))
     in_order = np.array_equal(units, np.arange(len(units)))
-    return Bags(
+    bags = Bags(
         seed,
         n_rows,
         spec.bootstrap,
@@ -45,7 +51,31 @@ def plan_bags(
         tuple(draws.tolist()),
         None if in_order else units.astype(np.uint32),
         unit_of_row,
+        _weigh_units(weights, unit_of_row, units, sizes) if spec.bootstrap and by_weight else None,
     )
+    if bags.unit_weights is None or bags.expected_draws().max() <= 2:
+        return bags
+    # A heavy row would be in nearly every bag, and never be predicted out of bag. So each bag is
+    # drawn from seven eighths of the rows, and is that much smaller unless its size was given.
+    draws = draws if is_whole(spec.max_samples) else draws - draws // 8
+    return replace(bags, stratum_draws=tuple(draws.tolist()), holds_out=True)
+
+
+def _weigh_units(
+    weights: Floats | None,
+    unit_of_row: NDArray[Any] | None,
+    units: NDArray[Any],
+    sizes: NDArray[Any],
+) -> Floats | None:
+    """A group weighs as its heaviest row. None if no stratum's units differ."""
+    if weights is None:
+        return None
+    if unit_of_row is not None:
+        np.maximum.at(by_group := np.zeros(len(weights)), unit_of_row, weights)
+        weights = by_group
+    weights, starts = weights[units], sizes.cumsum() - sizes
+    equal = np.minimum.reduceat(weights, starts) == np.maximum.reduceat(weights, starts)
+    return None if equal.all() else weights
 
 
 def least_left_out(bags: Bags) -> float:

@@ -4,9 +4,25 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from ..data.arrays import Floats
+from ..engine.bags import Bags
+from ..engine.trees import Trees
 from ..model.fitted import Fitted
 from ..model.training import Reader, Training
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Grown:
+    """What a fit knows once its members are made."""
+
+    data: Training
+    bags: Bags
+    threads: int
+    oob_scores: Callable[[], Floats]
+    in_bag_leaves: Callable[[Trees, range], NDArray[np.int32]]  # `TreePlan.in_bag_leaves`
 
 
 @dataclass(frozen=True)
@@ -14,8 +30,7 @@ class Extra:
     """Parts that are learnt from the finished members and their training rows."""
 
     setting: str  # that asks for them, as messages name it
-    # Takes the model, its data, a function that gives the OOB scores, and the threads.
-    learn: Callable[[Fitted, Training, Callable[[], Floats], int], Fitted]
+    learn: Callable[[Fitted, Grown], Fitted]
     needs_oob_rows: bool = False
 
 
@@ -32,6 +47,7 @@ class BaggingSpec:
     oob_score: Any
     hard: bool  # voting="hard"
     oob_leaves: bool  # leaf_estimate="oob"
+    draws_by_class: bool = False  # a forest's class_weight acts in the draws, and a tree's does not
     member_features: float | None = None  # Bagging's max_features, unless each member gets all
     bootstrap_features: bool = False
     tuned: tuple[str, ...] = ()  # the parameters that are "oob"

@@ -11,6 +11,7 @@ FORMAT = 2  # the newest, of model files and of pickles; docs/file-format.md des
 # What format 1 lacks. Its readers skip keys that they do not know, and would then predict wrongly.
 # So a writer leaves each out unless the model needs it, and format 2 lists those that are there.
 ADDED_KEYS = [  # of the state, with a dot between the levels
+    "bagging.bags.weights",
     "bagging.fits",
     "learners.classes",
 ]

@@ -10,6 +10,29 @@
 
 namespace bagwood {
 
+// Draws by weight, with a guide table (Chen and Asau, 1974) in place of a search. Item i owns the
+// stretch from ends[i - 1] up to ends[i]. Each chance() is in [0, 1), is scaled to the whole
+// length, and calls take(i) for the item that it falls to.
+template <class Chance, class Take>
+void draw_by_weight(std::span<const double> ends, size_t draws, Chance chance, Take take) {
+  const size_t last = ends.size() - 1;
+  const double total = ends[last];
+  const auto cell = [=](double x) -> size_t {
+    return int64_t(std::min(1.0, std::max(0.0, x / total)) * last);
+  };
+  std::vector<uint32_t> guide(last + 2);  // by cell: the items that end in earlier cells
+  for (double end : ends.first(last)) ++guide[cell(end) + 1];
+  std::partial_sum(guide.begin(), guide.end(), guide.begin());
+  while (draws--) {
+    const double x = chance() * total;
+    const auto passed = [=](size_t item) { return (item < last) & (ends[item] <= x); };
+    size_t item = guide[cell(x)];
+    item += passed(item), item += passed(item);  // enough for most, with no branch to mispredict
+    while (passed(item)) ++item;
+    take(item);
+  }
+}
+
 // A unit is what one draw picks: a row, or a whole group of rows. Each stratum of units is
 // drawn from separately.
 struct Bags {
@@ -20,6 +43,8 @@ struct Bags {
   std::span<const uint32_t> stratum_sizes;  // in units
   std::span<const uint32_t> stratum_draws;
   std::span<const uint32_t> unit_of_row;  // empty where units are rows; else below n_rows
+  std::span<const double> unit_weights;   // along `units`; empty where all are equally likely
+  bool holds_out = false;                 // so that heavy units are not in every bag
 
   // How many times each row is drawn.
   void draw(size_t member, std::vector<uint32_t>& counts) const {
@@ -29,7 +54,11 @@ struct Bags {
     for (size_t s = 0; s < stratum_sizes.size(); stratum += stratum_sizes[s++]) {
       const uint32_t size = stratum_sizes[s];
       uint32_t draws = stratum_draws[s];
-      if (replace && size == n_rows) {  // every row is a unit: no need to look it up
+      if (!unit_weights.empty()) {
+        draw_by_weight(
+            stretches(stratum - units.data(), size, member), draws,
+            [&] { return random.uniform(); }, [&](size_t i) { ++counts[stratum[i]]; });
+      } else if (replace && size == n_rows) {  // every row is a unit: no need to look it up
         while (draws--) ++counts[random.below(size)];
       } else if (replace) {
         while (draws--) ++counts[stratum[random.below(size)]];
@@ -41,6 +70,19 @@ struct Bags {
     if (unit_of_row.empty()) return;
     const std::vector<uint32_t> by_unit(counts);
     for (size_t row = 0; row < n_rows; ++row) counts[row] = by_unit[unit_of_row[row]];
+  }
+
+  // The running sum of a stratum's weights. Under `holds_out`, each unit is passed over by one
+  // of every eight consecutive members, unless that would leave none to draw.
+  std::vector<double> stretches(size_t first, size_t size, size_t member) const {
+    Random turns(seed ^ 0x5555555555555555, member / 8);
+    turns.skip(first);
+    std::vector<double> ends(size);
+    double end = 0;
+    for (size_t i = 0; i < size; ++i)
+      ends[i] = end += holds_out && turns.below(8) == member % 8 ? 0 : unit_weights[first + i];
+    if (end == 0) std::partial_sum(&unit_weights[first], &unit_weights[first] + size, ends.data());
+    return ends;
   }
 
   // One bit for each row, lowest first, set where the member leaves the row out.
@@ -55,28 +97,5 @@ struct Bags {
     }
   }
 };
-
-// Draws rows by weight, with a guide table (Chen and Asau, 1974) in place of a search.
-// Row i owns the stretch from ends[i - 1] up to ends[i]. Counts how many of the chances, each
-// in [0, 1) and scaled to the whole length, fall to each row.
-inline void count_draws(std::span<const double> ends, std::span<const double> chances,
-                        int64_t* counts) {
-  const size_t last = ends.size() - 1;
-  const double total = ends[last];
-  const auto cell = [=](double x) -> size_t {
-    return int64_t(std::min(1.0, std::max(0.0, x / total)) * last);
-  };
-  std::vector<uint32_t> guide(last + 2);  // by cell: the rows that end in earlier cells
-  for (double end : ends.first(last)) ++guide[cell(end) + 1];
-  std::partial_sum(guide.begin(), guide.end(), guide.begin());
-  for (double chance : chances) {
-    const double x = chance * total;
-    const auto passed = [=](size_t row) { return (row < last) & (ends[row] <= x); };
-    size_t row = guide[cell(x)];
-    row += passed(row), row += passed(row);  // enough for most, with no branch to mispredict
-    while (passed(row)) ++row;
-    ++counts[row];
-  }
-}
 
 }  // namespace bagwood

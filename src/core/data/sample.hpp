@@ -6,15 +6,11 @@
 #include <vector>
 
 #include "base/random.hpp"
+#include "data/level_order.hpp"
 #include "data/settings.hpp"
 #include "data/table.hpp"
 
 namespace bagwood {
-
-// A row's weight and its first target, which are always read together.
-struct alignas(16) Pair {
-  double weight, target;
-};
 
 // Some of a sample's rows.
 struct Rows {
@@ -67,9 +63,14 @@ class Sample {
     whole_weights = whole && weight < 0x1p50;
     min_leaf_weight = settings.min_leaf_share * weight * (1 - 1e-12);  // rounding must not decide
 
-    level_order.clear();
-    for (size_t j = 0; j < columns.size(); ++j)
-      if (table.n_levels[j]) order_levels(j, random);
+    level_order.clear(), out_of_fold.clear();
+    const LevelOrderer orderer{targets, settings, {rows, n}, pairs, weight};
+    for (size_t j = 0; j < columns.size(); ++j) {
+      const uint32_t n_levels = table.n_levels[j];
+      if (n_levels == 0) continue;
+      if (orderer.run(table.columns[j], n_levels, level_order.extend(n_levels), columns[j], random))
+        out_of_fold.push_back(j);
+    }
   }
 
   // Splitting a node moves its rows to the same range of the other of two arrays.
@@ -99,6 +100,7 @@ class Sample {
   const Settings& settings;
   std::vector<Column> columns;  // the table's, but with this tree's own order of levels
   Buffer<int32_t> level_order;
+  std::vector<uint32_t> out_of_fold;  // the categories whose rows are ranked out of fold
   double weight = 0;
   double min_leaf_weight = 0;
   bool whole_weights = true;  // then sums of weights are exact
@@ -121,93 +123,6 @@ class Sample {
     for (size_t i = 0; i < size(); ++i)
       for (size_t k = 0; k < outputs; ++k)
         pairs_[i].weight *= total / (n_present[k] * totals[label(i, k)]);
-  }
-
-  // Levels are ordered once a tree, by its own rows: ordering them in every node overfits, and
-  // ordering them by all rows would leak into the out-of-bag estimates. After this a category
-  // is one more ranked column.
-  void order_levels(uint32_t j, Random& random) {
-    const Column& source = table.columns[j];
-    const uint32_t first = source.has_missing, n_ranks = table.n_levels[j] + first;
-    std::vector<uint32_t> counts(n_ranks), present;
-    for (uint32_t row : rows_) ++counts[source.rank(row)];
-    for (uint32_t rank = first; rank < n_ranks; ++rank)
-      if (counts[rank]) present.push_back(rank);
-
-    // Where many rows have a level to themselves, an order by target would just tell the tree their
-    // targets, and it would split on little else.
-    const size_t alone = std::count(counts.begin() + first, counts.end(), 1u);
-    if (settings.shuffle_levels && (random.below(2) || alone > size() / 10)) {
-      for (size_t i = present.size(); i > 1; --i)
-        std::swap(present[i - 1], present[random.below(i)]);
-    } else if (present.size() > 2) {
-      const std::vector<double> scores = level_scores(source, n_ranks, random);
-      std::ranges::stable_sort(present, {}, [&](uint32_t rank) { return scores[rank]; });
-    }
-
-    int32_t* order = level_order.extend(table.n_levels[j]);
-    std::fill_n(order, table.n_levels[j], -1);
-    std::vector<uint32_t> new_rank(n_ranks);
-    for (uint32_t place = 0; place < present.size(); ++place) {
-      order[present[place] - first] = place;
-      new_rank[present[place]] = place + first;
-    }
-    columns[j].write([&, source](auto set) {
-      for (uint32_t row : rows_) set(row, new_rank[source.rank(row)]);
-    });
-  }
-
-  // Each level's mean target, shrunk towards the overall mean. Several classes or outputs are
-  // projected on one direction: a random one in a forest, where variety pays, and otherwise the
-  // one along which levels differ most, by power iteration.
-  std::vector<double> level_scores(const Column& column, uint32_t n_ranks, Random& random) const {
-    constexpr double kShrinkRows = 20;
-    const size_t outputs = targets.outputs;
-    const bool classes = settings.traits.classifies;
-    // Calls use(k, y) for the nonzero entries of a row's target, one-hot for classes.
-    const auto each_entry = [&](size_t row, auto use) {
-      for (size_t k = 0; k < std::min(outputs, targets.width); ++k) {
-        const double y = targets.values[row * outputs + k];
-        classes ? use(static_cast<size_t>(y), 1)
-                : use(k, y - targets.values[rows_[0] * outputs + k]);
-      }
-    };
-    // Weights have no unit, so the lightest row counts as one.
-    const double prior =
-        kShrinkRows * (targets.weights ? std::ranges::min(pairs_, {}, &Pair::weight).weight : 1);
-
-    const bool one_way = targets.width <= (classes ? 2 : 1);
-    std::vector<double> direction(targets.width), scores(n_ranks);
-    if (!one_way)
-      for (double& component : direction) component = random.uniform() - 0.5;
-    direction.back() = one_way ? 1 : direction.back();
-
-    for (int rounds = one_way || settings.shuffle_levels ? 1 : 8;;) {
-      std::vector<Pair> levels(n_ranks);
-      for (size_t i = 0; i < size(); ++i) {
-        Pair& level = levels[column.rank(rows_[i])];
-        const double w = pairs_[i].weight;
-        level.weight += w;
-        each_entry(rows_[i], [&](size_t k, double y) { level.target += w * y * direction[k]; });
-      }
-      double mean = 0, centre = 0;
-      for (Pair level : levels) mean += level.target / weight;
-      for (uint32_t r = 0; r < n_ranks; ++r) {
-        scores[r] = (levels[r].target - mean * levels[r].weight) / (levels[r].weight + prior);
-        centre += scores[r] * levels[r].weight / weight;
-      }
-      if (--rounds == 0) return scores;
-
-      std::ranges::fill(direction, 0);
-      for (size_t i = 0; i < size(); ++i) {
-        const double share = pairs_[i].weight / weight * (scores[column.rank(rows_[i])] - centre);
-        each_entry(rows_[i], [&](size_t k, double y) { direction[k] += share * y; });
-      }
-      double length = 0;
-      for (double component : direction) length = std::max(length, std::abs(component));
-      if (length == 0) return scores;
-      for (double& component : direction) component /= length;
-    }
   }
 
   Buffer<Pair> pairs_;

@@ -41,6 +41,7 @@ struct Settings {
   uint32_t max_features, max_depth;
   uint32_t max_leaves;  // 0: no limit, and growth is depth first
   uint32_t min_split_rows, min_leaf_rows;
+  double min_split_weight;
   double min_leaf_share;          // of the bag's weight
   double min_impurity_decrease;   // weighted by the node's share of the bag
   bool random_cuts;               // extra trees
@@ -60,6 +61,11 @@ struct Settings {
   void count_search(Method used, size_t columns = 1) const {
     if (searches) searches->add(used, columns);
   }
+};
+
+// A row's weight and its first target, which are always read together.
+struct alignas(16) Pair {
+  double weight, target;
 };
 
 struct Targets {

@@ -44,6 +44,14 @@ struct TreeRange {
   size_t first, count;                // which trees
   const Bags* bags;                   // null: every row, once
   std::span<const uint32_t> columns;  // equally many for each tree, or empty for all
+
+  // Gives the sample the rows of one of the trees, and returns that tree's random stream.
+  Random fill(Sample& sample, size_t index, std::vector<uint32_t>& counts) const {
+    Random random(~seed, first + index);  // apart from the bags' streams
+    bags ? bags->draw(first + index, counts) : counts.assign(sample.table.matrix.rows, 1);
+    sample.fill(counts, random);
+    return random;
+  }
 };
 
 inline constexpr uint32_t kLeastRowsToHandOff =
@@ -64,13 +72,7 @@ class TreeGrower {
   }
 
   void grow(const TreeRange& range, size_t index, TreeArrays& tree) {
-    Random random(~range.seed, range.first + index);  // apart from the bags' streams
-    if (range.bags) {
-      range.bags->draw(range.first + index, counts_);
-    } else {
-      counts_.assign(sample_.table.matrix.rows, 1);
-    }
-    sample_.fill(counts_, random);
+    Random random = range.fill(sample_, index, counts_);
     if (const size_t size = range.columns.size() / range.count) {
       columns_.assign(&range.columns[index * size], &range.columns[index * size] + size);
     } else {

@@ -152,9 +152,10 @@ class SubtreeGrower {
     if (!stats_.pure) node.impurity = stats_.impurity();
 
     ColumnPool pool{columns_, open.n_constant};
-    const bool eligible = !stats_.pure && open.depth < settings_.max_depth &&
-                          n >= settings_.min_split_rows && n >= 2 * settings_.min_leaf_rows &&
-                          node.weight >= 2 * sample_.min_leaf_weight;
+    const bool eligible =
+        !stats_.pure && open.depth < settings_.max_depth && n >= settings_.min_split_rows &&
+        n >= 2 * settings_.min_leaf_rows &&
+        node.weight >= std::max(settings_.min_split_weight, 2 * sample_.min_leaf_weight);
     if (eligible) splitter_.find(objective_, stats_, pool, *random_, split);
     open.n_constant = pool.n_constant;
     const double cost = node.impurity * node.weight,

@@ -148,22 +148,22 @@ void oob_means(In<int64_t> parent, In<double> by_node, In<int32_t> leaf, In<int6
 void bind_analysis(nb::module_& module) {
   module.def("explain", explain, "trees"_a, "node_weights"_a, "tree_weights"_a, "matrix"_a,
              "outputs"_a, "values"_a.noconvert(), "base_values"_a.noconvert(), "threads"_a);
-  module.def("keep_tally", oob_losses, "trees"_a, "matrix"_a, "masks"_a, "targets"_a, "weights"_a,
-             "scale"_a, "sums"_a.noconvert(), "counts"_a.noconvert(), "first"_a.noconvert(),
-             "losses"_a.noconvert(), "threads"_a);
-  module.def("find_detours", permuted_leaves, "trees"_a, "tree"_a, "matrix"_a,
+  module.def("add_oob_losses", oob_losses, "trees"_a, "matrix"_a, "masks"_a, "targets"_a,
+             "weights"_a, "scale"_a, "sums"_a.noconvert(), "counts"_a.noconvert(),
+             "first"_a.noconvert(), "losses"_a.noconvert(), "threads"_a);
+  module.def("find_permuted_leaves", permuted_leaves, "trees"_a, "tree"_a, "matrix"_a,
              "leaves"_a.noconvert());
   module.def("find_nearest", find_nearest, "cell_of"_a, "rows"_a.noconvert(),
              "shared"_a.noconvert(), "threads"_a);
   module.def("sum_squared_proximities", sum_squared_proximities, "cell_of"_a, "sums"_a.noconvert(),
              "threads"_a);
-  module.def("file_targets", leaf_targets, "leaves"_a, "node_start"_a, "node_first"_a, "bags"_a,
-             "first_member"_a, "order"_a, "rank_of_row"_a, "weights"_a.none(),
+  module.def("sort_targets_by_leaf", leaf_targets, "leaves"_a, "node_start"_a, "node_first"_a,
+             "bags"_a, "first_member"_a, "order"_a, "rank_of_row"_a, "weights"_a.none(),
              "ranks"_a.noconvert(), "shares"_a.noconvert(), "threads"_a);
   module.def("find_quantiles", quantiles_of, "leaves"_a, "node_start"_a, "node_first"_a, "ranks"_a,
              "shares"_a, "levels"_a, "quantiles"_a.noconvert(), "threads"_a);
-  module.def("leave_out", oob_means, "parent"_a, "by_node"_a, "leaf"_a, "unit"_a, "by_row"_a,
-             "nodes"_a.noconvert(), "means"_a.noconvert());
+  module.def("leave_one_out_means", oob_means, "parent"_a, "by_node"_a, "leaf"_a, "unit"_a,
+             "by_row"_a, "nodes"_a.noconvert(), "means"_a.noconvert());
 }
 
 }  // namespace bagwood

@@ -27,17 +27,27 @@ void make_table(Table* self, const Held<Matrix>& matrix, std::vector<uint32_t> n
 }
 
 void make_bags(Held<Bags>* self, uint64_t seed, size_t n_rows, bool replace, In<uint32_t> units,
-               In<uint32_t> stratum_sizes, In<uint32_t> stratum_draws, In<uint32_t> unit_of_row) {
+               In<uint32_t> stratum_sizes, In<uint32_t> stratum_draws, In<uint32_t> unit_of_row,
+               In<double> unit_weights, bool holds_out) {
   const auto sizes = span_of(stratum_sizes), draws = span_of(stratum_draws);
   const auto in_range = [=](uint32_t unit) { return unit < n_rows; };
   require(std::accumulate(sizes.begin(), sizes.end(), size_t{0}) == units.size() &&
               std::ranges::count(sizes, 0) == 0 && sizes.size() == draws.size() &&
               (unit_of_row.size() == 0 || unit_of_row.size() == n_rows) &&
+              (unit_weights.size() == 0 || (replace && unit_weights.size() == units.size())) &&
               std::ranges::all_of(span_of(units), in_range) &&
               std::ranges::all_of(span_of(unit_of_row), in_range),
           "the bags' arrays do not agree");
-  const Bags bags{seed, n_rows, replace, span_of(units), sizes, draws, span_of(unit_of_row)};
-  hold(self, bags, units, stratum_sizes, stratum_draws, unit_of_row);
+  const Bags bags{seed,
+                  n_rows,
+                  replace,
+                  span_of(units),
+                  sizes,
+                  draws,
+                  span_of(unit_of_row),
+                  span_of(unit_weights),
+                  holds_out};
+  hold(self, bags, units, stratum_sizes, stratum_draws, unit_of_row, unit_weights);
 }
 
 void draw_counts(const Held<Bags>& bags, size_t member, Out<uint32_t> out) {
@@ -57,10 +67,13 @@ void draw_masks(const Held<Bags>& bags, size_t first, Out<uint8_t> out, size_t t
   });
 }
 
-void draw_by_weight(In<double> ends, In<double> chances, Out<int64_t> counts) {
+void count_draws(In<double> ends, In<double> chances, Out<int64_t> counts) {
   require(ends.size() > 0 && ends.size() == counts.size(), "the counts have the wrong size");
   const nb::gil_scoped_release release;
-  count_draws(span_of(ends), span_of(chances), counts.data());
+  const double* chance = chances.data();
+  draw_by_weight(
+      span_of(ends), chances.size(), [&] { return *chance++; },
+      [&](size_t row) { ++counts.data()[row]; });
 }
 
 nb::dict grow_trees(const Table& table, In<double> y, size_t width, Optional<double> weights,
@@ -96,6 +109,32 @@ nb::dict grow_trees(const Table& table, In<double> y, size_t width, Optional<dou
   return arrays;
 }
 
+// By column that one tree ranks out of fold: each row's place in the tree's order of levels, or -1
+// where the row is outside the bag or its value is missing.
+nb::dict out_of_fold_places(const Table& table, In<double> y, size_t width,
+                            Optional<double> weights, Settings settings, uint64_t seed,
+                            size_t member, const Held<Bags>* bags) {
+  const size_t n = table.matrix.rows;
+  require(y.ndim() == 2 && y.shape(0) == n && (!bags || bags->n_rows == n),
+          "X, y and the bags differ in their rows");
+  settings.traits = kObjectiveTraits.at(size_t(settings.criterion));
+  const Targets targets{y.data(), y.shape(1), width, data_of(weights, n)};
+  Sample sample(table, targets, settings);
+  std::vector<uint32_t> counts;
+  TreeRange{seed, member, 1, bags, {}}.fill(sample, 0, counts);
+  const Rows rows = sample.rows(0, 0, sample.size());
+  nb::dict by_column;
+  for (uint32_t j : sample.out_of_fold) {
+    const Column& column = sample.columns[j];
+    Buffer<int32_t> places;
+    std::fill_n(places.resize(n), n, -1);
+    for (uint32_t row : std::span(rows.numbers, rows.size))
+      places[row] = column.rank(row) - column.has_missing;
+    by_column[nb::int_(j)] = to_numpy(places);
+  }
+  return by_column;
+}
+
 }  // namespace
 
 void bind_growing(nb::module_& module) {
@@ -107,26 +146,27 @@ void bind_growing(nb::module_& module) {
       .value("scan", Method::scan)
       .value("lanes", Method::lanes)
       .value("histogram", Method::histogram)
-      .value("buckets", Method::histogram)
       .value("sparse", Method::sparse)
       .value("random_cuts", Method::random_cuts)
       .value("two_rows", Method::two_rows);
   nb::class_<Settings>(module, "Settings")
       .def(nb::init<Criterion, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, double, double,
-                    bool, bool, bool, std::vector<int8_t>, Method, std::vector<double>>(),
+                    double, bool, bool, bool, std::vector<int8_t>, Method, std::vector<double>>(),
            nb::kw_only(), "criterion"_a, "max_features"_a, "max_depth"_a, "max_leaves"_a,
-           "min_split_rows"_a, "min_leaf_rows"_a, "min_leaf_share"_a, "min_impurity_decrease"_a,
-           "random_cuts"_a, "shuffle_levels"_a, "balance_classes"_a, "monotonic"_a, "method"_a,
-           "parameters"_a = nb::tuple());
+           "min_split_rows"_a, "min_leaf_rows"_a, "min_split_weight"_a, "min_leaf_share"_a,
+           "min_impurity_decrease"_a, "random_cuts"_a, "shuffle_levels"_a, "balance_classes"_a,
+           "monotonic"_a, "method"_a, "parameters"_a = nb::tuple());
   nb::class_<Table>(module, "Table")
       .def("__init__", make_table, "matrix"_a, "n_levels"_a, "for_random_cuts"_a, "threads"_a,
            nb::keep_alive<1, 2>());
   nb::class_<Held<Bags>>(module, "Bags")
       .def("__init__", make_bags, "seed"_a, "n_rows"_a, "replace"_a, "units"_a, "stratum_sizes"_a,
-           "stratum_draws"_a, "unit_of_row"_a)
+           "stratum_draws"_a, "unit_of_row"_a, "unit_weights"_a, "holds_out"_a)
       .def("counts", draw_counts, "member"_a, "out"_a.noconvert())
       .def("masks", draw_masks, "first"_a, "out"_a.noconvert(), "threads"_a);
-  module.def("count_draws", draw_by_weight, "ends"_a, "chances"_a, "counts"_a.noconvert());
+  module.def("count_draws", count_draws, "ends"_a, "chances"_a, "counts"_a.noconvert());
+  module.def("out_of_fold_places", out_of_fold_places, "table"_a, "y"_a, "width"_a,
+             "weights"_a.none(), "settings"_a, "seed"_a, "member"_a, "bags"_a.none());
   module.def("grow", grow_trees, "table"_a, "y"_a, "width"_a, "weights"_a.none(), "settings"_a,
              "seed"_a, "first"_a, "count"_a, "bags"_a.none(), "columns"_a.none(), "threads"_a,
              "progress"_a.none(), "searches"_a = nb::none());

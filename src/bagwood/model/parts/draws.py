@@ -141,7 +141,11 @@ def _pack_bags(bags: Bags) -> State:
         "stratum_draws": list(bags.stratum_draws),
         "units": bags.units,
         "unit_of_row": bags.unit_of_row,
-    }
+    } | (
+        {}
+        if bags.unit_weights is None
+        else {"weights": bags.unit_weights, "holds_out": bags.holds_out}
+    )
 
 
 def _unpack_bags(state: State, seed: int) -> Bags:
@@ -162,4 +166,10 @@ def _unpack_bags(state: State, seed: int) -> Bags:
 
     units = indices("units", n_units)
     require(units is None or np.diff(np.sort(units)).all(), "a unit repeats")
-    return Bags(seed, n_rows, replaces, sizes, draws, units, indices("unit_of_row", n_rows))
+    if (weights := state.get("weights")) is not None:
+        require(replaces, "bags without replacement have weights")
+        weights = within(array(weights, "weights", float, n_units), "weights", 1e-200, 1e200)
+    groups = indices("unit_of_row", n_rows)
+    return Bags(
+        seed, n_rows, replaces, sizes, draws, units, groups, weights, bool(state.get("holds_out"))
+    )
