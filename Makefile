@@ -1,9 +1,9 @@
 # Every target sets up what it needs, in a virtual environment of its own.
-PYTHON ?= python3
+export PYTHON ?= python3
 SOURCES := pyproject.toml CMakeLists.txt $(shell find src -type f -not -name '*.pyc' -not -name '*.so')
 KERNEL := $(filter %.cpp %.hpp,$(SOURCES))
 
-.PHONY: demo test lint docs bench interop sanitize clean
+.PHONY: demo test lint docs bench interop sanitize wheels test-oldest test-windows clean
 
 demo: .venv-demo/ready
 	.venv-demo/bin/bagwood compare
@@ -36,8 +36,19 @@ sanitize: .venv-test/ready
 	PATH="$(CURDIR)/.venv-test/bin:$$PATH" .ci/sanitize address $(ARGS)
 	PATH="$(CURDIR)/.venv-test/bin:$$PATH" .ci/sanitize thread $(ARGS)
 
+wheels:
+	tools/wheels sdist linux windows windows-3.11
+
+test-oldest:
+	tools/wheels linux
+	tools/test-oldest $(ARGS)
+
+test-windows:
+	tools/wheels windows
+	tools/test-windows $(ARGS)
+
 clean:
-	rm -rf .venv-demo .venv-test .venv-bench .venv-interop .venv-docs build docs/reference
+	rm -rf .venv-demo .venv-test .venv-bench .venv-interop .venv-docs build dist docs/reference
 
 extras-test := [test,lint]
 extras-bench := [bench]

@@ -116,6 +116,8 @@ def score(case, answers, rows, scoring=None):
 
 
 def scorer(case, named):
+    if named and case.classifies and len(case.model.classes_) > 2:
+        pytest.importorskip("sklearn", minversion="1.7")  # whose Brier score takes many classes
     return (
         None if not named else "neg_brier_score" if case.classifies else "neg_mean_absolute_error"
     )

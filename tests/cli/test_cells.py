@@ -156,6 +156,8 @@ def test_an_index_that_repeats_is_left_out(read, name):
     ],
 )
 def test_a_guessed_encoding_is_announced(read, encoding, words):
+    if encoding == "cp932":  # older versions take so few words for Korean
+        pytest.importorskip("charset_normalizer", minversion="3.5")
     text = column(words * 40)
     assert read(text.encode(encoding)).X["x"].to_list()[:2] == words
     assert "--encoding" in read.notes[0]

@@ -2,8 +2,6 @@
 
 import io
 import json
-import resource
-import signal
 import subprocess
 import sys
 from html.parser import HTMLParser
@@ -309,6 +307,7 @@ def test_predict_loads_no_library_that_it_does_not_need(run):
 
 @pytest.mark.parametrize("name", ["out.csv", "out.parquet", "out.xlsx"])
 def test_an_output_that_runs_out_of_room_is_named_and_the_old_one_is_kept(run, name):
+    resource = pytest.importorskip("resource")
     run(TRAIN_PRICE)
     output, words = Path(name), f"predict m.bagwood fruit.csv -o {name}"
     output.touch(0o600)
@@ -328,18 +327,23 @@ def test_an_output_that_runs_out_of_room_is_named_and_the_old_one_is_kept(run, n
 
 def test_ctrl_c_ends_a_command_quietly_and_leaves_no_file(tmp_path):
     TABLE.write_csv(tmp_path / "fruit.csv")
+    # Windows cannot send Ctrl-C to one process, so the child raises it when a file appears.
     script = (
-        "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)\n"
+        "import os, signal, threading; signal.signal(signal.SIGINT, signal.default_int_handler)\n"
+        "def interrupt():\n"
+        "    while not os.path.exists('stop'): threading.Event().wait(0.05)\n"
+        "    signal.raise_signal(signal.SIGINT)\n"
+        "threading.Thread(target=interrupt, daemon=True).start()\n"
         "from bagwood.cli import main; main()"
     )
     words = ["train", tmp_path / "fruit.csv", "-o", tmp_path / "m.bagwood", "--trees", "1000000"]
     command = [sys.executable, "-c", script, *words]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as child:
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, cwd=tmp_path) as child:
         next(line for line in child.stderr if "identifier" in line)  # the table has been read
-        child.send_signal(signal.SIGINT)
+        (tmp_path / "stop").touch()
         assert "Traceback" not in child.stderr.read()
     assert child.returncode == 130
-    assert [path.name for path in tmp_path.iterdir()] == ["fruit.csv"]
+    assert {path.name for path in tmp_path.iterdir()} == {"fruit.csv", "stop"}
 
 
 def test_parquet_columns_that_have_no_plain_text_are_named(run):

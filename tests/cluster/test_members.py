@@ -62,7 +62,7 @@ def test_trees_have_the_bits_of_a_local_fit(client, table, model):
 
 
 def test_groups_warm_starts_intervals_and_sparse_rows(client, leftovers):
-    X = sparse.random(300, 20, 0.3, "csr", rng=0)
+    X = sparse.random(300, 20, 0.3, "csr", random_state=0)
     y, groups = X @ np.arange(20), np.arange(300) // 3
     local = RandomForestRegressor(30, uncertainty=True, random_state=0).fit(X, y, groups=groups)
     ours = clone(local).set_params(n_estimators=9, warm_start=True)

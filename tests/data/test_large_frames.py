@@ -45,7 +45,7 @@ def test_numbers_of_mixed_types_keep_their_places_and_gaps(library, cells, monke
 
 
 def sparse_frame(fill=0.0):
-    values = sparse.random_array((4000, 300), density=0.01, rng=0).toarray()
+    values = sparse.random_array((4000, 300), density=0.01, random_state=0).toarray()
     values[values == 0] = fill
     return pd.DataFrame(values).add_prefix("w").astype(pd.SparseDtype(float, fill)), values
 

@@ -196,7 +196,7 @@ def test_ctrl_c_ends_a_long_call(call):
     """The bound is loose, for busy machines: the kernel looks every 50 ms."""
     work = LONG_CALLS[call]()
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)
-    timer = threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT))
+    timer = threading.Timer(0.2, signal.raise_signal, [signal.SIGINT])
     start = time.monotonic()
     try:
         with pytest.raises(KeyboardInterrupt):

@@ -204,7 +204,8 @@ def test_other_files_are_named_for_what_they_are(path, monkeypatch):
         reloaded(fitted("tree"), path)
 
 
-def test_saving_keeps_links_and_permissions_and_names_a_bad_path(path):
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX links and permissions")
+def test_saving_keeps_links_and_permissions(path):
     fitted("stump").save(path)
     path.chmod(0o600)
     link = path.with_name("latest.bagwood")
@@ -213,6 +214,21 @@ def test_saving_keeps_links_and_permissions_and_names_a_bad_path(path):
     assert link.is_symlink()
     assert path.stat().st_mode & 0o777 == 0o600
     assert_same(bw.load(path), fitted("tree"))
+
+
+@pytest.mark.skipif(sys.platform != "win32", reason="other systems replace such files")
+def test_windows_keeps_a_file_that_is_open_or_read_only_and_says_why(path):
+    fitted("stump").save(path)
+    with path.open("rb"), pytest.raises(PermissionError, match="open in another program"):
+        fitted("tree").save(path)
+    path.chmod(0o400)
+    with pytest.raises(PermissionError, match="read-only"):
+        fitted("tree").save(path)
+    assert list(path.parent.iterdir()) == [path]
+    assert_same(bw.load(path), fitted("stump"))
+
+
+def test_saving_names_a_bad_path(path):
     with pytest.raises(ValueError, match="folder"):
         fitted("tree").save(path.parent)
     with pytest.raises(FileNotFoundError, match=r"nowhere.m\.bagwood"):

@@ -39,7 +39,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
             from .app import app
 
             warnings.showwarning = show_warning
-            app(args=arguments, prog_name="bagwood")
+            # Patterns are for files alone, and not for a column called "price?".
+            app(args=arguments, prog_name="bagwood", windows_expand_args=False)
     except MemoryError:
         note(out_of_memory())
         sys.exit(NO_MEMORY)

@@ -3,6 +3,7 @@
 import os
 import secrets
 import shutil
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -20,9 +21,7 @@ def replacing(path: Path) -> Iterator[Path]:
         yield draft
         with draft.open("rb+") as file:
             os.fsync(file.fileno())
-        if target.exists():
-            shutil.copymode(target, draft)
-        draft.replace(target)
+        _put_in_place(draft, target)
     except OSError as error:
         if error.errno and error.filename in (None, str(draft)):  # and not some input's
             raise OSError(error.errno, error.strerror, str(path)) from error
@@ -30,3 +29,16 @@ def replacing(path: Path) -> Iterator[Path]:
     finally:
         if draft.exists():
             draft.unlink()
+
+
+def _put_in_place(draft: Path, target: Path) -> None:
+    if sys.platform == "win32":
+        try:
+            draft.replace(target)
+        except PermissionError as error:  # which says only "Access is denied"
+            reason = "The file is open in another program, or is read-only"
+            raise PermissionError(error.errno, reason) from error
+    else:
+        if target.exists():
+            shutil.copymode(target, draft)
+        draft.replace(target)

@@ -2,7 +2,7 @@
 
 import glob
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -35,10 +35,15 @@ def expand(patterns: Sequence[str]) -> list[Path]:
     return paths
 
 
+def _in_order(paths: Iterable[Path]) -> list[Path]:
+    """Windows would sort without regard to case, and rows in another order give other trees."""
+    return sorted(paths, key=lambda path: path.parts)
+
+
 def _tables_in(folder: Path) -> list[Path]:
     suffixes = {
         file: Path(_COMPRESSED_OR_NUMBERED.sub("", file.name.lower())).suffix
-        for file in sorted(folder.rglob("*"))
+        for file in _in_order(folder.rglob("*"))
         if not any(map(_NOT_DATA.fullmatch, file.relative_to(folder).parts)) and file.is_file()
     }
     usual = [file for file, suffix in suffixes.items() if suffix in TABLE_SUFFIXES]
@@ -47,7 +52,7 @@ def _tables_in(folder: Path) -> list[Path]:
 
 def _matches(pattern: Path) -> list[Path]:
     """Hidden files and folders match if the pattern spells them out, or nothing else matches."""
-    found = sorted(map(Path, glob.glob(str(pattern), recursive=True)))
+    found = _in_order(map(Path, glob.glob(str(pattern), recursive=True)))
     spelt = set(pattern.parts)
     data = [path for path in found if not any(map(_NOT_DATA.fullmatch, set(path.parts) - spelt))]
     nested = (_tables_in(path) if path.is_dir() else [path] for path in data or found)

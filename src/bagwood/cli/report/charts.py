@@ -68,7 +68,7 @@ def _data_url(axes: Axes) -> str:
     picture = io.BytesIO()
     # A fixed salt and no date, so that one model always gives one page.
     with matplotlib.rc_context({"svg.hashsalt": "bagwood"}):
-        figure = axes.get_figure(root=True)
-        assert figure is not None
+        figure = axes.figure
+        assert isinstance(figure, Figure)
         figure.savefig(picture, format="svg", metadata={"Date": None})
     return "data:image/svg+xml;base64," + base64.b64encode(picture.getvalue()).decode()
