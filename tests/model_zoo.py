@@ -59,7 +59,7 @@ RECIPES = {
         "class",
     ),
     "weighted": (bw.ExtraTreesClassifier(**_FEW, class_weight={False: 0.3, True: 1.7}), "binary"),
-    "by_weight": (bw.RandomForestClassifier(**_FEW, class_weight={0: 9}), "class"),
+    "by_weight": (bw.RandomForestClassifier(**_FEW, class_weight={"low": 9}), "class"),
     "extra": (bw.ExtraTreesRegressor(**_FEW, max_samples=0.6), "value"),
     "posteriors": (bw.RandomForestClassifier(**_FEW, leaf_estimate="oob"), "class"),
     "sets": (bw.RandomForestClassifier(20, uncertainty=True), "class"),
