@@ -69,7 +69,7 @@ def numbers(model: Any, X: Any) -> Any:
 def records() -> Iterator[Row]:
     yield ["One row of 20 columns", "µs", "Against an array row"]
     X, y = mixed(10_000)
-    model = forest().fit(X, y)
+    model, calendar = forest().fit(X, y), forest(date_features="calendar").fit(X, y)
     plain, row = forest().fit(numbers(model, X), y), numbers(model, X[:1])
     record = X.iloc[0].to_dict()
     text = {name: str(value) for name, value in record.items()}
@@ -77,6 +77,7 @@ def records() -> Iterator[Row]:
         "Array": partial(plain.predict, row),
         "Record": partial(model.predict, record),
         "Record, all values as text": partial(model.predict, text),
+        "Record, with calendar parts": partial(calendar.predict, record),
         **{f"{k} frame": partial(model.predict, wrap(X[:1])) for k, wrap in LIBRARIES.items()},
     }
     times = best_times(*jobs.values(), rounds=20, calls=20)

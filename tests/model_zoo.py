@@ -77,6 +77,10 @@ RECIPES = {
     "grouped": (bw.BaggingRegressor(bw.DecisionTreeRegressor(max_depth=4), **_FEW), "value"),
     "adaboost": (bw.AdaBoostClassifier(n_estimators=8), "class"),
     "adaboost_binary": (bw.AdaBoostClassifier(n_estimators=8), "binary"),
+    "calendar": (
+        bw.BaggingRegressor(**_FEW, max_features=0.7, date_features="calendar"),
+        "value",
+    ),
     "adaboost_r2": (bw.AdaBoostRegressor(**_FEW), "value"),
 }
 

@@ -29,6 +29,18 @@ def from_parts(*frames):
     return dd.from_delayed([dask.delayed(f) for f in frames], frames[-1][:0], verify_meta=False)
 
 
+def test_calendar_parts_are_those_that_vary_in_the_whole_table(client):
+    hours = pd.Series(pd.date_range("2024-03-08", periods=72, freq="h", tz="America/New_York"))
+    frame = pd.DataFrame({"at": hours, "y": 1.0 * (hours.dt.weekday == 5)})[:71]
+    table = from_parts(*(day for _, day in frame.groupby(hours.dt.day)))
+    model = RandomForestRegressor(4, date_features="calendar", random_state=0)
+    whole = fitted_of(clone(model).fit(frame[["at"]], frame.y)).schema
+    bagwood.dask.fit(model, table[["at"]], table.y, client=client, block_rows=40)
+    assert fitted_of(model).schema == whole
+    assert len(whole.features) == 5  # all but the month
+    assert model.score(frame[["at"]], frame.y) > 0.9
+
+
 def test_blocks_share_out_each_row_once_and_each_class_evenly(client):
     ids = np.arange(1000.0)
     y, weights = np.digitize(ids, [14, 600]), np.where(ids % 10 == 9, 0, ids + 1)

@@ -10,6 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from ..data.arrays import Floats, Indices
+from ..data.features import Features
 from ..data.raw import take_rows
 from ..engine.bags import stream
 from ..engine.oob import find_permuted_leaves
@@ -171,6 +172,8 @@ class Shuffler:
             ring = np.append(rows, rows[0])
             matrix = self.X.take(ring, axis=0) if isinstance(self.X, np.ndarray) else self.X[ring]
             leaves, moved = find_permuted_leaves(members, t, matrix)
+            if (features := self.oob.data.schema.features).parts:
+                moved = _with_parts_together(moved, features, members[t : t + 1], matrix, leaves)
             read = read_leaves(members, t, form)
             return read(leaves), (
                 (j, found[:, 0].astype(np.intp), read(found[:, 1])) for j, found in moved.items()
@@ -182,6 +185,22 @@ class Shuffler:
             (int(j), places, form(members.predict(t, _permuted(X, int(j), np.roll(places, -1)))))
             for j in seen
         )
+
+
+def _with_parts_together(
+    moved: dict[int, Any], features: Features, tree: Trees, ring: Any, leaves: Any
+) -> dict[int, Any]:
+    """The kernel shuffles one feature at a time, but a date and its parts must move as one."""
+    moved = {j: found for j, found in moved.items() if j < features.n_columns}
+    for j in {column for column, _ in features.parts.values()}:
+        own = features.of([j])
+        shuffled: Any = ring[:-1].copy() if isinstance(ring, np.ndarray) else ring[:-1].tolil()
+        shuffled[:, own] = ring[1:, own]
+        shuffled = shuffled if isinstance(ring, np.ndarray) else shuffled.tocsr()
+        new = tree.leaves(shuffled, 1)[0]
+        rows = np.flatnonzero(new != leaves)
+        moved[j] = np.column_stack([rows, new[rows]])
+    return moved
 
 
 def _permuted(X: Any, column: int, donors: Indices) -> Any:

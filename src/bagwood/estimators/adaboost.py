@@ -149,6 +149,8 @@ class AdaBoostClassifier(Classifier, AdaBoost):
         learning_rate: float = 1.0,
         random_state: Any = None,
         categorical_features: Any = "from_dtype",
+        date_features: str = "ordered",
+        handle_unknown: str = "ignore",
         verbose: int = 0,
     ) -> None:
         self._keep(locals())
@@ -233,6 +235,8 @@ class AdaBoostRegressor(Regressor, AdaBoost):
         loss: str = "linear",
         random_state: Any = None,
         categorical_features: Any = "from_dtype",
+        date_features: str = "ordered",
+        handle_unknown: str = "ignore",
         verbose: int = 0,
     ) -> None:
         self._keep(locals())

@@ -171,6 +171,8 @@ class BaggingClassifier(Classifier, Bagging):
         random_state: Any = None,
         verbose: int = 0,
         categorical_features: Any = "from_dtype",
+        date_features: str = "ordered",
+        handle_unknown: str = "ignore",
         voting: str = "soft",
         sampling: str = "uniform",
         leaf_estimate: str = "in_bag",
@@ -262,6 +264,8 @@ class BaggingRegressor(Regressor, Bagging):
         random_state: Any = None,
         verbose: int = 0,
         categorical_features: Any = "from_dtype",
+        date_features: str = "ordered",
+        handle_unknown: str = "ignore",
         leaf_estimate: str = "in_bag",
     ) -> None:
         self._keep(locals())

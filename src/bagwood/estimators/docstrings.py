@@ -26,10 +26,20 @@ _PARAMETERS = {
         'The impurity that splits reduce: "gini", "entropy" or "log_loss" for classes;\n'
         '"squared_error", "absolute_error" or "poisson" in regression.',
     ),
+    "date_features": (
+        '"ordered" or "calendar"',
+        'Dates are split by their order. "calendar" also splits on their month, weekday, day of\n'
+        "the month, day of the year and time of day, those that vary in training.",
+    ),
     "estimator": (
         "estimator or None",
         "The learner of which each member is a copy. A decision tree, ours or scikit-learn's,\n"
         "runs on bagwood's engine, as does the default.",
+    ),
+    "handle_unknown": (
+        '"ignore", "warn" or "error"',
+        "What predicting does at a level that training lacked. Unless that is an error, the level\n"
+        "follows the larger child of each split. It can be changed after the fit.",
     ),
     "leaf_estimate": (
         '"in_bag" or "oob"',

@@ -101,6 +101,8 @@ class WrapsLearner(Ensemble):
     """An ensemble with an `estimator` parameter."""
 
     estimator: Any
+    date_features: str
+    handle_unknown: str
     estimator_params: ClassVar[tuple[str, ...]] = ()
     _default_depth: ClassVar[int | None] = None
 
@@ -117,7 +119,13 @@ class WrapsLearner(Ensemble):
     def _reader(self) -> Reader:
         if not self._uses_our_trees():
             return replace(super()._reader(), encoded=False, categorical=None)
-        return replace(super()._reader(), categorical=self._learner().categorical_features)
+        return self._reader_for(self._learner())
+
+    def _handle_unknown(self, own: State) -> Any:
+        if (unknown := own.get("handle_unknown", "ignore")) != "ignore":
+            return unknown
+        tree = own.get("estimator")
+        return tree.handle_unknown if type(tree) is self._tree else unknown
 
     def _check_saved(self) -> None:
         super()._check_saved()
@@ -129,14 +137,19 @@ class WrapsLearner(Ensemble):
             tree: DecisionTree | None = self._tree(max_depth=self._default_depth)
         else:
             tree = as_our_tree(self.estimator)
-        chosen = not isinstance(self.categorical_features, str | None)
+        # These are the tree's parameters too. The ensemble's hold, unless they are the defaults.
+        is_set = {
+            "categorical_features": not isinstance(self.categorical_features, str | None),
+            "date_features": self.date_features != "ordered",
+            "handle_unknown": self.handle_unknown != "ignore",
+        }
+        chosen = {name: getattr(self, name) for name, given in is_set.items() if given}
         if tree is None:
-            if chosen:
-                raise ValueError("categorical_features applies only where the learner is a tree.")
+            for name in chosen:
+                raise ValueError(f"{name} applies only where the learner is a tree.")
             return self.estimator
         if not isinstance(tree, self._tree):
             raise ValueError(f"{type(self).__name__} cannot use estimator={self.estimator!r}.")
-        if chosen:
-            tree.set_params(categorical_features=self.categorical_features)
+        tree.set_params(**chosen)
         check_parameters(tree, tree._rules)
         return tree

@@ -183,6 +183,8 @@ class DecisionTreeClassifier(Classifier, DecisionTree):
         ccp_alpha: float = 0.0,
         monotonic_cst: Any = None,
         categorical_features: Any = "from_dtype",
+        date_features: str = "ordered",
+        handle_unknown: str = "ignore",
     ) -> None:
         self._keep(locals())
 
@@ -228,6 +230,8 @@ class DecisionTreeRegressor(Regressor, Recursion, DecisionTree):
         ccp_alpha: float = 0.0,
         monotonic_cst: Any = None,
         categorical_features: Any = "from_dtype",
+        date_features: str = "ordered",
+        handle_unknown: str = "ignore",
     ) -> None:
         self._keep(locals())
 

@@ -13,9 +13,13 @@ FORMAT = 2  # the newest, of model files and of pickles; docs/file-format.md des
 ADDED_KEYS = [  # of the state, with a dot between the levels
     "bagging.bags.weights",
     "bagging.fits",
+    "columns.calendars",
     "learners.classes",
 ]
-ADDED_PARAMETERS: dict[str, Any] = {}  # each with the default that is left out
+ADDED_PARAMETERS: dict[str, Any] = {  # each with the default that is left out
+    "date_features": "ordered",
+    "handle_unknown": "ignore",
+}
 
 
 def requirements(state: State | None, parameters: State) -> list[str]:
