@@ -7,6 +7,7 @@ import textwrap
 import numpy as np
 
 import bagwood
+from bagwood.estimators.base import fitted_of
 
 FORESTS = ["RandomForestClassifier", "RandomForestRegressor"]
 FORESTS += ["ExtraTreesClassifier", "ExtraTreesRegressor"]
@@ -33,6 +34,12 @@ def sample(name="Regressor", n=150, classes=3, columns=4, seed=0):
 def answers(model, X):
     """The most detailed predictions that the model gives."""
     return model.predict_proba(X) if hasattr(model, "predict_proba") else model.predict(X)
+
+
+def oob_chances(model):
+    """Each row's chance of being left out of a bag that is drawn by weight, or else 1."""
+    bags = fitted_of(model).parts["bagging"].bags
+    return 1 / bags.oob_weights(np.ones(bags.n_rows))
 
 
 def run_python(code, **options):

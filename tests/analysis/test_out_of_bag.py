@@ -22,6 +22,7 @@ from sklearn.naive_bayes import GaussianNB, MultinomialNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.utils import _safe_indexing
+from support import oob_chances
 
 from bagwood import (
     AdaBoostClassifier,
@@ -86,6 +87,7 @@ def fitted(name):
         y=y if classes is None else np.searchsorted(classes, y),
         classifies=classes is not None,
         weights=extra.get("sample_weight", np.ones(N)),
+        own_weights=extra.get("sample_weight", 1) / oob_chances(model),  # for one member's rows
         left_out=np.array([~np.isin(np.arange(N), bag) for bag in model.estimators_samples_]),
         oob=OutOfBag(model, X, y, extra.get("sample_weight")),
     )
@@ -103,8 +105,8 @@ def answer(case, t, X):
     return 1.0 * (member.predict(X)[:, None] == case.model.classes_)
 
 
-def score(case, answers, rows, scoring=None):
-    y, weights = case.y[rows], case.weights[rows]
+def score(case, answers, rows, scoring=None, alone=True):
+    y, weights = case.y[rows], (case.own_weights if alone else case.weights)[rows]
     if case.classifies and scoring:
         squares = ((answers - np.eye(answers.shape[1])[y]) ** 2).sum(axis=1)
         return -np.average(squares, weights=weights) / (2 if answers.shape[1] == 2 else 1)
@@ -144,7 +146,7 @@ def test_curve_and_member_scores(name, named):
         answers = answer(case, t, case.X)
         sums, counts = sums + (answers.T * out).T, case.left_out[: t + 1].sum(axis=0)
         judged = counts > 0
-        curve.append(score(case, (sums[judged].T / counts[judged]).T, judged, scoring))
+        curve.append(score(case, (sums[judged].T / counts[judged]).T, judged, scoring, False))
         alone.append(score(case, answers[out], out, scoring))
     np.testing.assert_allclose(case.oob.curve(scoring), curve, rtol=1e-9)
     np.testing.assert_allclose(case.oob.member_scores(scoring), alone, rtol=1e-9)
@@ -163,7 +165,7 @@ def test_importance_equals_predicting_shuffled_rows_again(name, named):
         if scoring or case.classifies:
             return score(case, answers, rows, scoring)
         errors = (answers.reshape(len(rows), -1) - y[rows]) ** 2 / variance
-        return -np.average(errors.mean(axis=1), weights=case.weights[rows])
+        return -np.average(errors.mean(axis=1), weights=case.own_weights[rows])
 
     for t, out in enumerate(case.left_out):
         rows = np.flatnonzero(out & (case.weights > 0))
@@ -226,7 +228,7 @@ def test_strength_and_correlation_follow_breiman(name):
     weights, margin = case.weights[list(margins)], np.array(list(margins.values()))
     strength = np.average(margin, weights=weights)
     p1, p2 = (
-        np.average(votes == k, axis=1, weights=case.left_out * case.weights)
+        np.average(votes == k, axis=1, weights=case.left_out * case.own_weights)
         for k in (case.y, rivals)
     )
     variance = np.average(margin**2, weights=weights) - strength**2

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from scipy import sparse
 from sklearn.linear_model import Ridge
+from support import oob_chances
 
 import bagwood
 from bagwood import BaggingRegressor, RandomForestClassifier, RandomForestRegressor
@@ -38,6 +39,7 @@ class Case:
         self.weights = weights if weighted else np.ones(N)
         for label, weight in params.get("class_weight", {}).items():
             self.weights = self.weights * np.where(y[:, 0] == label, weight, 1)
+        self.weights = self.weights / oob_chances(self.model)
         self.units = groups if grouped else np.arange(N)
         columns = getattr(self.model, "estimators_features_", [slice(None)] * 4)
         self.paths = [

@@ -61,7 +61,8 @@ def test_quantiles_are_those_of_the_mixture_of_leaves(params, weighted):
     leaves = model.apply(X)
     mixture = np.zeros((200, 150))
     for t, bag in enumerate(model.estimators_samples_):
-        own = (leaves[:, [t]] == leaves[:150, t]) * np.bincount(bag, minlength=150) * weights
+        own = (leaves[:, [t]] == leaves[:150, t]) * np.bincount(bag, minlength=150)
+        own = own * (1 if model.bootstrap else weights)  # a bootstrap has drawn by them
         mixture += own / own.sum(axis=1, keepdims=True) / 8
     np.testing.assert_allclose(mixture @ y, model.predict(X), atol=1e-12)
 

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.datasets import make_classification
 from sklearn.dummy import DummyRegressor
-from support import make, sample
+from support import make, oob_chances, sample
 
 import bagwood as bw
 
@@ -73,6 +73,20 @@ def test_one_members_left_out_rows_stand_for_all_the_rows():
     assert bw.OutOfBag(model, X, y, weights).member_scores().mean() == pytest.approx(0.75, abs=0.02)
     model.set_params(leaf_estimate="oob").fit(X, y, weights)
     assert model.predict_proba(X[:1])[0, 1] == pytest.approx(0.75, abs=0.02)
+
+
+@pytest.mark.parametrize("heaviest", [1.5, 20])
+@pytest.mark.parametrize(
+    ("params", "groups"),
+    [({"max_samples": 0.7}, None), ({"sampling": "balanced"}, None), ({}, np.arange(400) // 2)],
+)
+def test_the_chances_of_being_left_out_are_what_many_bags_show(params, groups, heaviest):
+    X, y = np.zeros((400, 1)), np.arange(400) < 160
+    weights = np.where(np.arange(400) % 20 < 2, heaviest, 1)
+    model = make("RandomForestClassifier", n_estimators=400, **params).fit(X, y, weights, groups)
+    seen, expected = (draws(model, 400) == 0).mean(axis=0), oob_chances(model)
+    for chance in np.unique(expected):
+        assert seen[expected == chance].mean() == pytest.approx(chance, abs=0.015)
 
 
 def test_a_warm_start_keeps_uniform_bags_uniform():
