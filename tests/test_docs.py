@@ -12,10 +12,11 @@ from support import run_python
 import bagwood
 import bagwood.cli
 from bagwood.analysis.compare import Comparison, ModelScores
+from bagwood.analysis.dependence import PartialDependence
 from bagwood.analysis.diversity import Diversity
 from bagwood.analysis.importance import Importance
 from bagwood.analysis.neighbors import Neighbors
-from bagwood.analysis.shap import ShapValues
+from bagwood.analysis.shap import ShapInteractionValues, ShapValues
 from bagwood.estimators.structure import TreeStructure
 
 ROOT = Path(__file__).parents[1]
@@ -49,6 +50,7 @@ def test_pages_are_short(page):
 MODULES = [bagwood, bagwood.theory, bagwood.plot, bagwood.dask, bagwood.cli]
 PUBLIC = [getattr(module, name) for module in MODULES for name in module.__all__]
 RESULTS = [Comparison, ModelScores, Diversity, Importance, Neighbors, ShapValues, TreeStructure]
+RESULTS += [PartialDependence, ShapInteractionValues]
 
 
 def section(thing, title):

@@ -172,3 +172,48 @@ def test_bad_arguments_are_named_and_leave_no_figure(oob):
     with pytest.raises(ValueError, match="Lower max_depth"):
         plot.tree(large, max_depth=None)
     assert not pyplot.get_fignums()
+
+
+@pytest.fixture(scope="module")
+def sales():
+    X = pd.DataFrame(
+        {
+            "day": pd.date_range("2023-01-01", periods=40, freq="15D"),
+            "$shop$": ["north", "$south$"] * 20,
+            "wait": pd.to_timedelta(np.arange(40), "h"),
+            "serial": 2**60 + np.arange(40),
+        }
+    )
+    y = np.array(["_low", "$mid", "top"])[np.arange(40) % 3]
+    return bagwood.RandomForestClassifier(3, random_state=0).fit(X, y), X
+
+
+def tick_texts(axis):
+    axis.figure.canvas.draw()
+    return [label.get_text() for label in axis.get_ticklabels()]
+
+
+def test_dependence_is_drawn_in_the_columns_own_terms(sales):
+    result = bagwood.partial_dependence(*sales, "day")
+    ax = plot.partial_dependence(result)
+    np.testing.assert_array_equal([line.get_ydata() for line in ax.lines], result.average)
+    assert [text.get_text() for text in ax.get_legend().get_texts()] == result.output_names
+    assert "2024" in tick_texts(ax.xaxis)
+    assert tick_texts(plot.partial_dependence(*sales, "$shop$").yaxis) == ["$south$", "north"]
+    assert str(2**60) in tick_texts(plot.partial_dependence(*sales, "serial").xaxis)
+    grid = np.array([9, "NaT", 1], "m8[h]")
+    ax = plot.partial_dependence(*sales, "wait", grid, output="top")
+    assert (ax.get_xlabel(), ax.get_ylabel()) == ("wait (hours)", "Mean probability of top")
+    np.testing.assert_array_equal(ax.lines[0].get_xdata(), [1, 9])
+
+
+def test_a_pair_is_a_map_of_one_class(sales):
+    result = bagwood.partial_dependence(*sales, ("day", "$shop$"))
+    ax = plot.partial_dependence(result, output="top")
+    np.testing.assert_array_equal(ax.collections[0].get_array(), result.average[2].T)
+    assert "2024" in tick_texts(ax.xaxis) and tick_texts(ax.yaxis) == ["$south$", "north"]
+    for output, message in ((None, "Choose one"), ("high", "output must be one of")):
+        with pytest.raises(ValueError, match=message):
+            plot.partial_dependence(result, output=output)
+    with pytest.raises(TypeError, match="with X and features"):
+        plot.partial_dependence(sales[0])

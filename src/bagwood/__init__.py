@@ -25,6 +25,8 @@ __all__ = [
     "from_sklearn",
     "load",
     "merge",
+    "partial_dependence",
+    "shap_interaction_values",
     "shap_values",
     "to_onnx",
     "to_sklearn",
@@ -36,9 +38,10 @@ _old_names.install()
 
 if TYPE_CHECKING:
     from .analysis.compare import compare
+    from .analysis.dependence import partial_dependence
     from .analysis.out_of_bag import OutOfBag
     from .analysis.rules import export_text
-    from .analysis.shap import shap_values
+    from .analysis.shap import shap_interaction_values, shap_values
     from .estimators.adaboost import AdaBoostClassifier, AdaBoostRegressor
     from .estimators.bagging import BaggingClassifier, BaggingRegressor
     from .estimators.forest import (

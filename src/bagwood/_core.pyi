@@ -158,13 +158,37 @@ def leave_one_out_means(
 ) -> None: ...
 def explain(
     trees: Trees,
-    node_weights: _F64,
     tree_weights: _F64,
+    column_of: _U32,
     matrix: Matrix,
     outputs: _U32,
     values: _F64,
-    base_values: _F64,
     threads: int,
+    node_weights: _F64,
+    base_values: _F64,
+) -> None: ...
+def explain_against(
+    trees: Trees,
+    tree_weights: _F64,
+    column_of: _U32,
+    matrix: Matrix,
+    outputs: _U32,
+    values: _F64,
+    threads: int,
+    background: Matrix,
+) -> None: ...
+def add_dependence(
+    trees: Trees,
+    tree_weights: _F64,
+    matrix: Matrix,
+    sums: _F64,
+    threads: int,
+    features: _U32,
+    values: _F64,
+    ascending: bool,
+    features2: _U32,
+    values2: _F64,
+    ascending2: bool,
 ) -> None: ...
 def add_oob_losses(
     trees: Trees,

@@ -24,6 +24,8 @@ MODULE_OF = ESTIMATORS | {
     "from_sklearn": "interop.from_sklearn",
     "load": "estimators.loading",
     "merge": "estimators.merge",
+    "partial_dependence": "analysis.dependence",
+    "shap_interaction_values": "analysis.shap",
     "shap_values": "analysis.shap",
     "to_onnx": "interop.onnx_export",
     "to_sklearn": "interop.to_sklearn",

@@ -1,83 +1,16 @@
 """SHAP values against their definition, the shap package, and the predictions they add up to."""
 
-from itertools import combinations
-from math import comb
-
 import numpy as np
 import pandas as pd
 import pytest
 import sklearn.ensemble
 from scipy import sparse
+from shap_reference import by_definition, classes, close, mixed, new_rows, numbers, staircase, total
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LinearRegression
 
 import bagwood
 from bagwood import shap_values
-
-
-def numbers(rows=200, columns=6, seed=0):
-    random = np.random.default_rng(seed)
-    X = random.normal(size=(rows, columns)).astype(np.float32).astype(float)
-    return X, X[:, 0] * X[:, 1] + X[:, 2] + random.normal(size=rows)
-
-
-def classes(y, count):
-    return np.digitize(y, np.quantile(y, np.linspace(0, 1, count + 1)[1:-1]))
-
-
-def mixed(rows=120, seed=0):
-    X, y = numbers(rows, 4, seed)
-    random = np.random.default_rng(seed + 100)
-    frame = pd.DataFrame(X, columns=list("abcd"))
-    frame["b"] = frame["b"].mask(random.random(rows) < 0.2)
-    frame["d"] = np.array([*"pqrstuvw", None], object)[random.integers(9, size=rows)]
-    return frame, y + 2 * frame["d"].isin(["p", "s"]).to_numpy() + frame["b"].isna().to_numpy()
-
-
-def by_definition(tree, frame, value=None):
-    """Shapley's sum over every set of columns, through the tree's public arrays."""
-    nodes, n = tree.tree_, frame.shape[1]
-    value = nodes.value[:, 0] if value is None else value
-    weight = nodes.weighted_n_node_samples
-
-    def goes_left(node, x):
-        if pd.isna(x):
-            return nodes.missing_go_to_left[node]
-        if x == "new":
-            return weight[nodes.children_left[node]] > weight[nodes.children_right[node]]
-        return x in nodes.left_levels(node) if isinstance(x, str) else x <= nodes.threshold[node]
-
-    def expected(row, known, node=0):
-        left, right, j = nodes.children_left[node], nodes.children_right[node], nodes.feature[node]
-        if left < 0:
-            return value[node]
-        if j in known:
-            return expected(row, known, left if goes_left(node, row[j]) else right)
-        return sum(weight[k] * expected(row, known, k) for k in (left, right)) / weight[node]
-
-    values = np.zeros((len(frame), n, value.shape[1]))
-    for i, row in enumerate(frame.to_numpy(object)):
-        sets = [frozenset(s) for size in range(n + 1) for s in combinations(range(n), size)]
-        worth = {s: expected(row, s) for s in sets}
-        for s in sets:
-            for j in set(range(n)) - s:
-                values[i, j] += (worth[s | {j}] - worth[s]) / (n * comb(n - 1, len(s)))
-    return values
-
-
-def new_rows():
-    frame = mixed(9, seed=5)[0]
-    frame.loc[0, "d"], frame.loc[1, "d"], frame.loc[2, ["a", "b"]] = "new", None, np.nan
-    return frame
-
-
-def close(actual, desired):
-    assert np.shape(actual) == np.shape(desired)
-    np.testing.assert_allclose(actual, desired, rtol=0, atol=1e-12)
-
-
-def total(result):
-    return result.base_values + result.values.sum(axis=1)
 
 
 @pytest.mark.parametrize("criterion", ["squared_error", "absolute_error"])
@@ -141,12 +74,6 @@ def test_fully_grown_trees_match_the_shap_package(n_classes):
     explainer, result = shap.TreeExplainer(model), shap_values(bagwood.from_sklearn(model), rows)
     np.testing.assert_allclose(result.values, explainer.shap_values(rows), atol=1e-9)
     np.testing.assert_allclose(np.ravel(result.base_values[0]), explainer.expected_value)
-
-
-def staircase(n):
-    """A tree n - 1 splits deep, each on a column of its own."""
-    X, y = sparse.eye_array(n, format="csr"), np.random.default_rng(0).normal(size=n)
-    return bagwood.DecisionTreeRegressor(random_state=0).fit(X, y), X
 
 
 @pytest.mark.parametrize("n", [26, 90, 300])

@@ -24,6 +24,7 @@ from ..data.labels import as_table
 from ..data.tables import count_rows
 from ..progress import progress_bar
 from ..tasks import Classification, Regression
+from .tabular import Columns, Tabular
 
 FAMILIES = {
     "tree": "DecisionTree",
@@ -46,7 +47,7 @@ MOST_CLASS_CODES = 20
 
 
 @dataclass(frozen=True, eq=False)
-class ModelScores:
+class ModelScores(Tabular):
     """How one model did on every fold.
 
     Attributes
@@ -76,9 +77,15 @@ class ModelScores:
         """The standard deviation of the fold scores."""
         return float(self.scores.std())
 
+    def _title(self) -> str:
+        return str(self.name)
+
+    def _columns(self) -> Columns:
+        return [("fold", np.arange(len(self.scores))), ("score", self.scores)]
+
 
 @dataclass(frozen=True, eq=False)
-class Comparison:
+class Comparison(Tabular):
     """The outcome of `compare`. Iterating over it gives its results.
 
     Attributes
@@ -108,6 +115,13 @@ class Comparison:
             for r in self
         ]
         return "\n".join(lines)
+
+    def _title(self) -> str:
+        return f"Cross-validated {self.metric}"
+
+    def _columns(self) -> Columns:
+        names = "name", "n_estimators", "mean", "std", "seconds"
+        return [(name, [getattr(result, name) for result in self]) for name in names]
 
 
 def compare(

@@ -9,10 +9,11 @@ from .. import theory
 from ..data.arrays import Floats
 from ..tasks import Classification
 from .oob_data import OobData
+from .tabular import Columns, Tabular
 
 
 @dataclass(frozen=True, eq=False)
-class Diversity:
+class Diversity(Tabular):
     """The outcome of `OutOfBag.diversity`. An error is a share of wrong classes or, in regression,
     a mean squared error.
 
@@ -52,6 +53,10 @@ class Diversity:
     independent_error: float | None
     hoeffding_bound: float | None
     error_curve: Floats = field(repr=False)
+
+    def _columns(self) -> Columns:
+        figures = ((name, x) for name, x in vars(self).items() if name != "error_curve")
+        return [(name, [np.nan if x is None else x]) for name, x in figures]
 
 
 def measure_diversity(oob: OobData, error_curve: Floats) -> Diversity:

@@ -18,6 +18,7 @@ from ..engine.trees import Trees
 from ..tasks import Regression
 from .formatting import column_names
 from .oob_data import Form, OobData, read_leaves, scoring_few_rows, unchanged
+from .tabular import Columns, Tabular
 
 FOLDS = 32  # importance is summed apart in so many parts of the rows, for its standard error
 SHUFFLES, FOLDING = 2**62, 2**61  # flipped in the model's seed, for streams of their own
@@ -27,7 +28,7 @@ Changes = Iterator[tuple[int, Indices, Floats]]
 
 
 @dataclass(frozen=True, eq=False)
-class Importance:
+class Importance(Tabular):
     """The outcome of `OutOfBag.importance`, in the order of the columns.
 
     Attributes
@@ -57,6 +58,14 @@ class Importance:
         if rest := len(self.names) - len(top):
             lines.append(f"and {rest:,} more")
         return "\n".join(lines)
+
+    def _title(self) -> str:
+        return f"Fall in {self.metric} when a column is shuffled"
+
+    def _columns(self) -> Columns:
+        order = np.argsort(-self.mean, kind="stable")
+        names = [self.names[j] for j in order]
+        return [("column", names), ("mean", self.mean[order]), ("std_error", self.std_error[order])]
 
 
 class Falls(NamedTuple):

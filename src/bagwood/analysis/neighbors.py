@@ -12,9 +12,15 @@ from ..engine.proximity import Cells, find_nearest, sum_squared_proximities
 from ..engine.trees import Trees
 from ..tasks import Classification
 from .oob_data import OobData
+from .tabular import Columns, Tabular
 
 
-class Neighbors(NamedTuple):
+class _Pair(NamedTuple):
+    indices: NDArray[np.int64]
+    proximity: Floats
+
+
+class Neighbors(_Pair, Tabular):
     """The outcome of `OutOfBag.neighbors`, nearest first.
 
     Attributes
@@ -25,8 +31,10 @@ class Neighbors(NamedTuple):
         The share of the trees in which they do.
     """
 
-    indices: NDArray[np.int64]
-    proximity: Floats
+    def _columns(self) -> Columns:
+        rows, ranks = np.arange(len(self.indices))[:, None], np.arange(self.indices.shape[1])
+        found = [("neighbor", self.indices), ("proximity", self.proximity)]
+        return [("row", rows), ("rank", ranks + 1), *found]
 
 
 def nearest_rows(oob: OobData, k: int) -> Neighbors:

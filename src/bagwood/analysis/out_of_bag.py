@@ -19,11 +19,12 @@ from .diversity import Diversity, measure_diversity
 from .importance import Importance, permutation_importance
 from .neighbors import Neighbors, nearest_rows, outlier_scores
 from .oob_data import OobData, read_training, scoring_few_rows
+from .tabular import Columns, Tabular
 
 Scoring = str | Callable[..., float] | None
 
 
-class OutOfBag:
+class OutOfBag(Tabular):
     """Assess a fitted forest or Bagging model by the training rows that its members left out.
 
     Nothing is fitted again, and every result is the same each time.
@@ -68,6 +69,15 @@ class OutOfBag:
     def __repr__(self) -> str:
         oob = self._oob
         return f"<OutOfBag: {type(oob.model).__name__}, {len(oob)} members, {oob.n_rows:,} rows>"
+
+    def _title(self) -> str:
+        return f"Out-of-bag predictions of {type(self._oob.model).__name__}"
+
+    def _columns(self) -> Columns:
+        scores, names = self._pass.scores, self._oob.task.score_names
+        names = [f"prediction {name}" for name in names] if len(names) > 1 else ["prediction"]
+        rows = [("row", np.arange(len(scores))), ("members", self._pass.counts)]
+        return [*rows, *zip(names, scores.T, strict=True)]
 
     @property
     def prediction(self) -> Floats:

@@ -10,17 +10,17 @@ from .. import limits
 from ..data.arrays import Floats, Matrix
 from ..data.schema import Schema
 from ..engine.kernel import naming_infinity
-from ..engine.shap import explain
-from ..engine.trees import Trees
-from ..estimators.base import Model, fitted_of, read_rows, threads_of
-from ..model.combine import Additive, MeanOfCounted, WeightedVote
+from ..engine.shap import Explainer
+from ..estimators.base import read_rows, threads_of
 from .formatting import column_names, write_value
+from .tabular import Columns, Tabular, along
+from .terms import check_ours, required_terms
 
 MOST_VALUES = 2**32  # 32 GiB
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ShapValues:
+class ShapValues(Tabular):
     """The outcome of `shap_values`: ``base_values + values.sum(axis=1)`` is the prediction.
 
     Attributes
@@ -46,6 +46,12 @@ class ShapValues:
         axes = zip(self.values.shape, ("rows", "columns", "outputs"), strict=False)
         return f"ShapValues({', '.join(f'{name}={size}' for size, name in axes)})"
 
+    def _title(self) -> str:
+        return "SHAP values"
+
+    def _columns(self) -> Columns:
+        return _by_column(self.values, self.names, self.output_names)
+
     def to_shap(self) -> Any:
         """Return a `shap.Explanation`, which that package's plots take.
 
@@ -69,8 +75,37 @@ class ShapValues:
         )
 
 
-def shap_values(model: Any, X: Any) -> ShapValues:
-    """Split each prediction among the columns, by exact path-dependent TreeSHAP.
+@dataclass(frozen=True, eq=False, repr=False)
+class ShapInteractionValues(Tabular):
+    """The outcome of `shap_interaction_values`: ``values.sum(axis=2)`` are the SHAP values.
+
+    Attributes
+    ----------
+    values : ndarray of shape (n_rows, n_features, n_features[, n_outputs])
+        Symmetric: two columns' interaction is shared equally between its two places. The diagonal
+        holds what is left of each column's SHAP value.
+    base_values, names, output_names
+        As in `ShapValues`.
+    """
+
+    values: Floats
+    base_values: Floats
+    names: list[str]
+    output_names: list[str] | None
+
+    def __repr__(self) -> str:
+        outputs = f", outputs={len(self.output_names)}" if self.output_names else ""
+        return f"ShapInteractionValues(rows={len(self.values)}, columns={len(self.names)}{outputs})"
+
+    def _title(self) -> str:
+        return "SHAP interaction values"
+
+    def _columns(self) -> Columns:
+        return _by_column(self.values, self.names, self.output_names, column=self.names)
+
+
+def shap_values(model: Any, X: Any, background: Any = None) -> ShapValues:
+    """Split each prediction among the columns, by exact TreeSHAP.
 
     What is split is a regressor's `predict`, a classifier's `predict_proba`, or the
     `decision_function` of `AdaBoostClassifier`. The model's `n_jobs` sets the threads.
@@ -81,64 +116,77 @@ def shap_values(model: Any, X: Any) -> ShapValues:
         A tree, a forest, Bagging of trees, or `AdaBoostClassifier` of trees.
     X : frame, array-like or sparse matrix of shape (n_rows, n_features)
         The rows to explain, as for `predict`.
+    background : frame, array-like or sparse matrix, optional
+        For interventional values: the rows to compare with, all of which are used. Time grows
+        with their number, and 100 are usual. Without it the values are path-dependent.
 
     Returns
     -------
     ShapValues
-        With `values`, `base_values`, `names`, `output_names` and `to_shap()`.
+        With `values`, `base_values`, `names`, `output_names`, `to_frame()` and `to_shap()`.
     """
-    trees, weights = _as_sum_of_trees(model)
-    fitted, rows = read_rows(model, X)
-    count = rows.shape[0] * rows.shape[1] * trees.width
-    limits.check(count, MOST_VALUES, "SHAP values in one call (rows × columns × classes)")
-    with naming_infinity(fitted.schema, rows):
-        values, base = explain(trees, weights, rows, threads_of(model))
-    values = fitted.schema.features.sum_by_column(values, axis=1)
-    one_number = trees.scalar
-    if isinstance(fitted.combine, WeightedVote):  # its decision function is linear in the scores
-        n_classes = trees.width
-        one_number = n_classes == 2
-        scale, shift = (4, 2) if one_number else np.array([n_classes, 1]) / max(n_classes - 1, 1)
-        values *= scale
-        base = base * scale - shift
-    if one_number:
-        values, base = np.ascontiguousarray(values[:, :, -1]), base[-1]
-    return ShapValues(
-        values,
-        np.repeat([base], len(values), axis=0),
-        column_names(fitted.schema),
-        None if one_number else fitted.task.score_names,
-        _rows=rows[:, : len(fitted.schema.kinds)].copy(),
-        _schema=fitted.schema,
-    )
+    fields, rows, schema = _explain("shap_values", model, X, background)
+    return ShapValues(*fields, _rows=rows[:, : len(schema.kinds)].copy(), _schema=schema)
 
 
-def _as_sum_of_trees(model: Any) -> tuple[Trees, Floats]:
-    """The trees and weights whose sum is the model's scores."""
-    if not isinstance(model, Model):
-        raise TypeError(
-            f"shap_values takes a bagwood model, not {type(model).__module__}."
-            f"{type(model).__name__}. Convert scikit-learn's with bagwood.from_sklearn(model); "
-            "of a pipeline, pass the last step and the transformed X."
-        )
-    fitted = fitted_of(model)
-    if not isinstance(fitted.members, Trees):
-        raise ValueError(
-            f"shap_values explains trees, but the members of this {type(model).__name__} are not."
-        )
-    if isinstance(combine := fitted.combine, MeanOfCounted):
-        raise ValueError(
-            "shap_values explains sums of trees, but with leaf_estimate='oob' the trees that "
-            "answer vary from row to row. Fit the model with leaf_estimate='in_bag'."
-        )
-    if not isinstance(combine, Additive):
-        raise ValueError(
-            "shap_values explains sums of trees, but AdaBoostRegressor predicts their weighted "
-            "median. shap.PermutationExplainer(model.predict, X) can estimate its values."
-        )
-    assert isinstance(combine.members, Trees)
-    weights = np.ones(len(combine.members)) if combine.weights is None else combine.weights
-    return combine.members, weights / weights.sum()
+def shap_interaction_values(model: Any, X: Any) -> ShapInteractionValues:
+    """Split each prediction among the pairs of columns, by exact path-dependent TreeSHAP.
+
+    Parameters
+    ----------
+    model, X
+        As in `shap_values`.
+
+    Returns
+    -------
+    ShapInteractionValues
+        With `values`, `base_values`, `names`, `output_names` and `to_frame()`.
+    """
+    return ShapInteractionValues(*_explain("shap_interaction_values", model, X, pairs=True)[0])
+
+
+def _explain(
+    function: str, model: Any, X: Any, background: Any = None, *, pairs: bool = False
+) -> tuple[tuple[Floats, Floats, list[str], list[str] | None], Matrix, Schema]:
+    """The fields of a result, and the rows that it explains."""
+    fitted = check_ours(model, function)
+    terms, schema = required_terms(model, fitted, function), fitted.schema
+    rows = read_rows(model, X)[1]
+    count = rows.shape[0] * len(schema.kinds) ** (1 + pairs) * terms.trees.width
+    factors = "rows × columns" + " × columns" * pairs + " × classes"
+    limits.check(count, MOST_VALUES, f"SHAP values in one call ({factors})")
+    explainer = Explainer(terms.trees, terms.weights, schema.features.columns, threads_of(model))
+    others = None if background is None else _read_background(model, background)
+    with naming_infinity(schema, rows):
+        if others is None:
+            values, base = explainer.values(rows, pairs=pairs)
+        else:
+            values, base = explainer.values_against(rows, others)
+    values *= terms.scale
+    base = base * terms.scale - terms.shift
+    if terms.one_number:
+        values, base = np.ascontiguousarray(values[..., -1]), base[-1]
+    outputs = None if terms.one_number else fitted.task.score_names
+    bases = np.repeat([base], len(values), axis=0)
+    return (values, bases, column_names(schema), outputs), rows, schema
+
+
+def _read_background(model: Any, background: Any) -> Matrix:
+    try:
+        fitted, rows = read_rows(model, background)
+        if np.isinf(rows if isinstance(rows, np.ndarray) else rows.data).any():
+            raise fitted.schema.infinity_error(rows)
+    except ValueError as error:
+        raise ValueError(f"background cannot be read as the model's X: {error}") from None
+    matrix: Matrix = rows
+    return matrix
+
+
+def _by_column(values: Floats, names: list[str], outputs: list[str] | None, **more: Any) -> Columns:
+    """A table with the model's columns, after one of labels for each other axis of the values."""
+    labels = {"row": np.arange(len(values)), **more} | ({"output": outputs} if outputs else {})
+    axes = [(name, along(x, k, len(labels))) for k, (name, x) in enumerate(labels.items())]
+    return [*axes, *zip(names, np.moveaxis(values, 1, 0), strict=True)]
 
 
 def _as_shown(data: Floats, schema: Schema) -> NDArray[np.object_] | None:

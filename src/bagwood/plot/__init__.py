@@ -1,6 +1,7 @@
 """Pictures of models and their analysis. Each function takes `ax=` and returns the axes."""
 
 from ._charts import comparison, curve, diversity, importance
+from ._dependence import partial_dependence
 from ._tree import tree
 
-__all__ = ["comparison", "curve", "diversity", "importance", "tree"]
+__all__ = ["comparison", "curve", "diversity", "importance", "partial_dependence", "tree"]

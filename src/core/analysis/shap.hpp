@@ -6,17 +6,18 @@
 // 1972). The integrand is a polynomial, so a few points give the integral. At one point, a pass
 // down the tree finds the chance of reaching each split, and the pass back up finds the expected
 // output below it and every derivative. All terms are chances or means, so none can blow up.
+//
+// The interaction of two columns is half the same integral of the derivative by both. Below a
+// split, the expected output is proportional to one factor for each column above it, so a split's
+// part of that derivative is its part of the first, times each factor's relative change.
 #pragma once
 
 #include <map>
 
 #include "analysis/quadrature.hpp"
+#include "analysis/shap_blocks.hpp"
 #include "analysis/shap_tree.hpp"
 #include "base/simd.hpp"
-#include "base/threads.hpp"
-#include "data/matrix.hpp"
-#include "data/trees.hpp"
-#include "predict/row_block.hpp"
 
 namespace bagwood {
 
@@ -35,11 +36,20 @@ struct PathLevel {
   Double4 shift[kVectors];       // what knowing the column adds to the chance of going left
   Double4 reach[kVectors][kPoints];
   Double4 expected[2][kVectors][kPoints];  // by side, where the output varies
+  // For interactions. By point: 1 / the factor of the column of the edge that leads here, for a row
+  // that follows that column. And whether a later split of the path tests this one's column.
+  double inverse[kPoints];
+  bool tested_again;
 };
 
 class ShapPass {
  public:
-  // Adds weight x these points' part of the rows' values to `sums`, by column and vector.
+  // For interactions, `pairs` is the number of columns. For values alone it is 0.
+  explicit ShapPass(size_t pairs) : pairs_(pairs) {}
+
+  // Adds weight x these points' part of the rows' values to `sums`, by column and vector. With
+  // interactions they are by two columns, the one nearer the root first; values are on the
+  // diagonal.
   void run(const ShapTree& pruned, std::span<const double* const> rows,
            std::span<const Point> points, double weight, Double4* sums, Progress& progress) {
     if (path_.size() < pruned.levels) path_.resize(pruned.levels);
@@ -48,6 +58,7 @@ class ShapPass {
     for (const ShapSplit& split : pruned.splits) {
       while (open > split.depth()) leave(path_[--open], weight, sums);
       enter(path_[open++], split);
+      if (pairs_) enter_pairs(path_[open - 1], split);
       if (++entered % 256 == 0) progress.check();
     }
     while (open) leave(path_[--open], weight, sums);
@@ -89,7 +100,47 @@ class ShapPass {
     }
   }
 
+  void enter_pairs(PathLevel& level, const ShapSplit& split) {
+    level.tested_again = false;
+    if (split.earlier) path_[split.earlier.depth].tested_again = true;
+    if (!split.parent) return;
+    const ShapSplit& above = *path_[split.parent.depth].split;
+    const double share = split.parent.side ? 1 - above.left_share : above.left_share;
+    for (size_t p = 0; p < points_.size(); ++p)
+      level.inverse[p] = 1 / (points_[p].at + (1 - points_[p].at) * above.cover * share);
+  }
+
+  // A factor f = (1 - t) cover + t follows has the relative change (follows / f - 1) / (1 - t).
+  void leave_pairs(const PathLevel& level, double weight, Double4* sums) {
+    const ShapSplit& split = *level.split;
+    const size_t n_points = points_.size(), n_vectors = vectors_;
+    Double4 terms[kPoints][kVectors], totals[kVectors] = {};
+    for (size_t p = 0; p < n_points; ++p) {
+      const double rate = weight * level.rate[p] / (1 - points_[p].at);
+      for (size_t v = 0; v < n_vectors; ++v) {
+        const auto expected = [&](size_t side) {
+          return split.varies(side) ? level.expected[side][v][p] : splat(split.value[side]);
+        };
+        terms[p][v] = rate * level.shift[v] * level.reach[v][p] * (expected(0) - expected(1));
+        totals[v] += terms[p][v];
+      }
+    }
+    for (size_t depth = 0; depth < split.depth(); ++depth) {
+      const PathLevel &above = path_[depth], &below = path_[depth + 1];
+      if (above.tested_again) continue;
+      const Double4* follows = above.follows[below.split->parent.side];
+      Double4* pair = sums + (above.split->column * pairs_ + split.column) * n_vectors;
+      for (size_t v = 0; v < n_vectors; ++v) {
+        Double4 integral = {};
+        for (size_t p = 0; p < n_points; ++p) integral += below.inverse[p] * terms[p][v];
+        pair[v] += follows[v] * integral - totals[v];
+      }
+    }
+    if (split.earlier) path_[split.earlier.depth].tested_again = false;
+  }
+
   void leave(PathLevel& level, double weight, Double4* sums) {
+    if (pairs_) leave_pairs(level, weight, sums);
     const ShapSplit& split = *level.split;
     // The root's expected output is of no use, and may as well replace its left side's.
     auto* expected = (split.parent ? path_[split.parent.depth] : level).expected[split.parent.side];
@@ -97,7 +148,7 @@ class ShapPass {
     const size_t strides[2] = {split.varies(0), split.varies(1)};
     const size_t n_points = points_.size(), n_vectors = vectors_;
     const double share = split.left_share;
-    sums += split.node->column() * n_vectors;
+    sums += split.column * (pairs_ + 1) * n_vectors;
     for (size_t v = 0; v < n_vectors; ++v) {
       const Double4* left = strides[0] ? level.expected[0][v] : &constant[0];
       const Double4* right = strides[1] ? level.expected[1][v] : &constant[1];
@@ -112,6 +163,7 @@ class ShapPass {
     }
   }
 
+  size_t pairs_;
   std::vector<PathLevel> path_;
   std::span<const double* const> rows_;
   std::span<const Point> points_;
@@ -121,32 +173,41 @@ class ShapPass {
 // Explains one output for a block of rows, on one thread.
 class Explainer {
  public:
-  Explainer(const Trees& trees, const double* node_weights, const Matrix& matrix)
-      : trees_(trees),
-        columns_(matrix.columns),
-        block_(trees, matrix),
-        shap_tree_(trees, node_weights) {}
+  Explainer(const TreeSum& model, const Matrix& matrix, bool pairs)
+      : model_(model),
+        pairs_(pairs),
+        cells_(model.columns * (pairs ? model.columns : 1)),
+        block_(model.trees, matrix),
+        shap_tree_(model),
+        pass_(pairs ? model.columns : 0) {}
 
-  void explain(size_t first, size_t count, size_t output, const double* tree_weights,
-               double* values, Progress& progress) {
-    block_.load(first, count);
-    rows_.resize(count);
-    for (size_t i = 0; i < count; ++i) rows_[i] = block_.row(i);
-    sums_.assign(vectors_for(count) * columns_, Double4{});
-    for (size_t tree = 0; tree < trees_.size(); ++tree) {
-      add_tree(tree, output, tree_weights[tree], progress);
+  void explain(size_t first, size_t count, size_t output, double* values, Progress& progress) {
+    rows_ = load_rows(block_, first, count);
+    sums_.assign(vectors_for(count) * cells_, Double4{});
+    for (size_t tree = 0; tree < model_.trees.size(); ++tree) {
+      add_tree(tree, output, progress);
       progress.check();
     }
+    const size_t width = model_.trees.width, columns = model_.columns;
     for (size_t i = 0; i < count; ++i) {
       const size_t begin = i - i % kPassRows, stride = vectors_for(pass_rows(begin).size());
       const Double4* sums = pass_sums(begin) + i % kPassRows / 4;
-      double* row = values + (first + i) * columns_ * trees_.width + output;
-      for (size_t j = 0; j < columns_; ++j) row[j * trees_.width] = sums[j * stride][i % 4];
+      const auto sum = [&](size_t cell) { return sums[cell * stride][i % 4]; };
+      double* row = values + (first + i) * cells_ * width + output;
+      for (size_t j = 0; j < columns && !pairs_; ++j) row[j * width] = sum(j);
+      for (size_t j = 0; j < columns && pairs_; ++j) {
+        double own = sum(j * columns + j);  // what is left of the value after its interactions
+        for (size_t k = 0; k < columns; ++k)
+          if (k != j)
+            own -= row[(j * columns + k) * width] =
+                (sum(j * columns + k) + sum(k * columns + j)) / 2;
+        row[(j * columns + j) * width] = own;
+      }
     }
   }
 
  private:
-  void add_tree(size_t tree, size_t output, double weight, Progress& progress) {
+  void add_tree(size_t tree, size_t output, Progress& progress) {
     shap_tree_.prune(tree, output);
     block_.order_levels(tree, 0, rows_.size());
     const size_t n_points = points_for(shap_tree_.columns);
@@ -155,45 +216,35 @@ class Explainer {
     for (size_t begin = 0; begin < rows_.size(); begin += kPassRows)
       for (size_t p = 0; p < n_points; p += kPoints) {
         const std::span points(&rule[p], std::min(kPoints, n_points - p));
-        pass_.run(shap_tree_, pass_rows(begin), points, weight, pass_sums(begin), progress);
+        pass_.run(shap_tree_, pass_rows(begin), points, model_.weights[tree], pass_sums(begin),
+                  progress);
       }
   }
 
   std::span<const double* const> pass_rows(size_t begin) const {
     return {&rows_[begin], std::min(kPassRows, rows_.size() - begin)};
   }
-  Double4* pass_sums(size_t begin) { return &sums_[begin / 4 * columns_]; }
+  Double4* pass_sums(size_t begin) { return &sums_[begin / 4 * cells_]; }
 
-  const Trees& trees_;
-  size_t columns_;
+  const TreeSum& model_;
+  bool pairs_;
+  size_t cells_;  // columns, or pairs of them
   RowBlock block_;
   ShapTree shap_tree_;
   ShapPass pass_;
   std::map<size_t, std::vector<Point>> rules_;
   std::vector<const double*> rows_;
-  std::vector<Double4> sums_;  // by pass, column and vector
+  std::vector<Double4> sums_;  // by pass, cell and vector
 };
 
-// Explains the sum of the trees, each times its weight. Sets the chosen outputs' entries in
-// `values`, which has the shape (rows, columns, width).
-inline void shap_values(const Trees& trees, const double* node_weights, const double* tree_weights,
-                        const Matrix& matrix, std::span<const uint32_t> outputs, double* values,
-                        size_t threads, Progress& progress) {
-  if (matrix.rows == 0 || matrix.columns == 0 || outputs.empty()) return;
-  // Large blocks share the work of making pruned trees, but every thread should get one.
-  const size_t fair = (matrix.rows * outputs.size() + threads - 1) / threads;
-  const size_t most = std::clamp<size_t>((1 << 20) / matrix.columns, 4, 8 * kPassRows);
-  const size_t size = 4 * vectors_for(std::min(fair, most));
-  const size_t blocks = (matrix.rows + size - 1) / size, tasks = blocks * outputs.size();
-
-  std::vector<Explainer> explainers;
-  for (size_t i = 0; i < std::min(threads, tasks); ++i)
-    explainers.emplace_back(trees, node_weights, matrix);
-  parallel_for(tasks, threads, progress, [&](size_t task, size_t worker) {
-    const size_t first = task % blocks * size;
-    explainers[worker].explain(first, std::min(size, matrix.rows - first), outputs[task / blocks],
-                               tree_weights, values, progress);
-  });
+// Sets the chosen outputs' entries in `values`, which has the shape (rows, columns, width), or
+// with `pairs`, for interactions, (rows, columns, columns, width).
+inline void shap_values(const TreeSum& model, const Matrix& matrix, bool pairs,
+                        std::span<const uint32_t> outputs, double* values, size_t threads,
+                        Progress& progress) {
+  const size_t per_row = matrix.columns * (pairs ? model.columns : 1);
+  explain_blocks(matrix, per_row, outputs, values, threads, progress,
+                 [&] { return Explainer(model, matrix, pairs); });
 }
 
 // Adds to `width` sums what those trees predict when no column is known.

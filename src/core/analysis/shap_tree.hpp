@@ -10,6 +10,16 @@
 
 namespace bagwood {
 
+// What is explained: the sum of the trees, each times its weight. Values go to the user's columns,
+// and one column may be several features of the matrix, such as a date and its weekday.
+struct TreeSum {
+  const Trees& trees;
+  const double* weights;       // by tree
+  const double* node_weights;  // from training; null where background rows take their place
+  const uint32_t* column_of;   // by feature
+  size_t columns;
+};
+
 // A child of the split at some depth on the way from the root.
 struct Edge {
   int32_t depth = -1;  // -1 for no edge
@@ -20,6 +30,7 @@ struct Edge {
 
 struct ShapSplit {
   const Node* node;
+  size_t column;
   Edge parent;
   Edge earlier;       // the nearest edge above that tests the same column
   double cover;       // the product of the weight shares of all such edges
@@ -32,8 +43,8 @@ struct ShapSplit {
 
 class ShapTree {
  public:
-  ShapTree(const Trees& trees, const double* node_weights)
-      : trees_(trees), node_weights_(node_weights), last_test_(trees.n_levels.size()) {}
+  explicit ShapTree(const TreeSum& model)
+      : model_(model), trees_(model.trees), last_test_(model.columns) {}
 
   void prune(size_t tree, size_t output) {
     struct Visit {
@@ -42,27 +53,35 @@ class ShapTree {
     };
     std::vector<Visit> path;
     const Node* root = trees_.root(tree);
-    const double* weights = node_weights_ + trees_.node_start[tree];
+    const double* weights =
+        model_.node_weights ? model_.node_weights + trees_.node_start[tree] : nullptr;
 
     const auto enter = [&](const Node* node, Edge parent) {
       if (node->is_leaf() || !std::isnan(constant_[node - root])) return;
-      const Edge earlier = last_test_[node->column()];
+      const size_t column = model_.column_of[node->column()];
+      const Edge earlier = last_test_[column];
       double cover = 1;
       if (earlier) {
         const ShapSplit& above = splits[path[earlier.depth].split];
         cover = above.cover * (earlier.side ? 1 - above.left_share : above.left_share);
       }
       const size_t left = node - root + node->left;
-      const double weight = weights[left] + weights[left + 1];
+      const double weight = weights ? weights[left] + weights[left + 1] : 0;
       const double left_share = weight > 0 ? weights[left] / weight : 0.5;
       path.push_back({splits.size(), (parent ? path.back().columns : 0) + !earlier});
-      splits.push_back(
-          {node, parent, earlier, cover, left_share, {constant_[left], constant_[left + 1]}});
+      splits.push_back({node,
+                        column,
+                        parent,
+                        earlier,
+                        cover,
+                        left_share,
+                        {constant_[left], constant_[left + 1]}});
       levels = std::max(levels, path.size());
       columns = std::max(columns, path.back().columns);
     };
 
     find_constants(tree, output);
+    offset = trees_.scalar ? constant_.back() : 0;
     splits.clear();
     levels = columns = 0;
     enter(root, {});
@@ -70,10 +89,10 @@ class ShapTree {
       const ShapSplit& split = splits[path.back().split];
       const Edge edge{static_cast<int32_t>(split.depth()), path.back().next_side++};
       if (edge.side < 2) {
-        last_test_[split.node->column()] = edge;
+        last_test_[split.column] = edge;
         enter(split.node + split.node->left + edge.side, edge);
       } else {
-        last_test_[split.node->column()] = split.earlier;
+        last_test_[split.column] = split.earlier;
         path.pop_back();
       }
     }
@@ -82,6 +101,7 @@ class ShapTree {
   std::vector<ShapSplit> splits;  // depth first
   size_t levels = 0;              // the most splits on one path
   size_t columns = 0;             // the most distinct columns on one path
+  double offset = 0;  // a usual value of the leaves, which can be taken from all of them
 
  private:
   void find_constants(size_t tree, size_t output) {
@@ -103,8 +123,8 @@ class ShapTree {
     }
   }
 
+  const TreeSum& model_;
   const Trees& trees_;
-  const double* node_weights_;
   std::vector<double> constant_;  // by node: the output, or NaN where it varies below
   std::vector<Edge> last_test_;   // by column
 };

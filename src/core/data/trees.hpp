@@ -35,6 +35,13 @@ const Node* child(const Node* node, double x) {
   return node + (node->left + (node->test << 1 >> flag & 1));
 }
 
+// The same for a node that is known to be a split.
+template <bool gaps>
+bool goes_right(const Node& split, double x) {
+  if constexpr (!gaps) return x >= split.threshold;
+  return split.test << 1 >> ((x >= split.threshold) + 2 * !(x < kUnseen)) & 1;
+}
+
 template <bool gaps, class Real>
 const Node* step(const Node* node, const Real* row) {
   return child<gaps>(node, row[node->column()]);

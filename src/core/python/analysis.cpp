@@ -1,32 +1,13 @@
-// Bindings of analysis/, and of the out-of-bag loss.
+// Bindings of analysis/, but for explanations, and of the out-of-bag loss.
 #include "analysis/oob_nodes.hpp"
 #include "analysis/permutation.hpp"
 #include "analysis/proximity.hpp"
 #include "analysis/quantiles.hpp"
-#include "analysis/shap.hpp"
 #include "predict/oob_loss.hpp"
 #include "python/binding.hpp"
 
 namespace bagwood {
 namespace {
-
-void explain(const Held<Trees>& trees, In<double> node_weights, In<double> tree_weights,
-             const Held<Matrix>& matrix, In<uint32_t> outputs, Out<double> values,
-             Out<double> base_values, size_t threads) {
-  require_fit(trees, matrix);
-  require(node_weights.size() == trees.nodes.size() && tree_weights.size() == trees.size(),
-          "the weights do not fit the trees");
-  require(values.size() == matrix.rows * matrix.columns * trees.width &&
-              base_values.size() == trees.width,
-          "the values have the wrong size");
-  for (const uint32_t output : span_of(outputs)) require(output < trees.width, "no such output");
-  require(threads > 0, "there must be a thread");
-  released([&](Progress& progress) {
-    add_base_values(trees, node_weights.data(), tree_weights.data(), base_values.data());
-    shap_values(trees, node_weights.data(), tree_weights.data(), matrix, span_of(outputs),
-                values.data(), threads, progress);
-  });
-}
 
 void oob_losses(const Held<Trees>& trees, const Held<Matrix>& matrix, In<uint8_t> masks,
                 In<double> targets, In<double> weights, double scale, Out<double> sums,
@@ -146,8 +127,6 @@ void oob_means(In<int64_t> parent, In<double> by_node, In<int32_t> leaf, In<int6
 }  // namespace
 
 void bind_analysis(nb::module_& module) {
-  module.def("explain", explain, "trees"_a, "node_weights"_a, "tree_weights"_a, "matrix"_a,
-             "outputs"_a, "values"_a.noconvert(), "base_values"_a.noconvert(), "threads"_a);
   module.def("add_oob_losses", oob_losses, "trees"_a, "matrix"_a, "masks"_a, "targets"_a,
              "weights"_a, "scale"_a, "sums"_a.noconvert(), "counts"_a.noconvert(),
              "first"_a.noconvert(), "losses"_a.noconvert(), "threads"_a);

@@ -76,5 +76,6 @@ inline void require_fit(const Trees& trees, const Matrix& matrix) {
 [[gnu::cold]] void bind_growing(nb::module_& module);
 [[gnu::cold]] void bind_predicting(nb::module_& module);
 [[gnu::cold]] void bind_analysis(nb::module_& module);
+[[gnu::cold]] void bind_explaining(nb::module_& module);
 
 }  // namespace bagwood

@@ -68,4 +68,5 @@ BAGWOOD_DEFINE(BAGWOOD_MODULE) {
   bind_growing(module);
   bind_predicting(module);
   bind_analysis(module);
+  bind_explaining(module);
 }

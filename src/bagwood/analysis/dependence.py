@@ -1,0 +1,193 @@
+"""How the mean prediction changes with one column, or with two."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import product
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from .. import limits
+from ..data.arrays import Floats, Matrix
+from ..data.learning import learn_schema
+from ..data.raw import take_columns
+from ..engine.batches import batches
+from ..engine.dependence import Axis, sum_over_grid
+from ..engine.kernel import naming_infinity
+from ..engine.trees import Trees
+from ..estimators.base import read_rows, threads_of
+from ..model.fitted import Fitted
+from ..tasks import Classification, Regression
+from .constant_columns import with_values
+from .formatting import column_names
+from .grids import DEFAULT_POINTS, MOST_POINTS, Points, find_columns, make_points, split_grid
+from .tabular import Columns, Tabular, along
+from .terms import Terms, check_ours, terms_of
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class PartialDependence(Tabular):
+    """The outcome of `partial_dependence`, shaped as scikit-learn's.
+
+    Attributes
+    ----------
+    grid_values : list of ndarray
+        For each of the one or two columns, its points: numbers, levels, or NumPy's dates (in UTC
+        if they had a zone) or durations.
+    average : ndarray of shape (n_outputs, n_points) or (n_outputs, n_points, n_points)
+        The mean prediction or probability at each point. Of two classes, only the second's.
+    names : list of str
+        The one or two columns.
+    output_names : list of str or None
+        The classes or outputs along the first axis of `average`; None for a single number.
+    is_categorical : list of bool
+        For each of the columns, whether its points are levels.
+    response_method : {"predict", "predict_proba"}
+        What was averaged.
+    """
+
+    grid_values: list[NDArray[Any]]
+    average: Floats
+    names: list[str]
+    output_names: list[str] | None
+    is_categorical: list[bool]
+    response_method: str
+
+    def __repr__(self) -> str:
+        return f"PartialDependence(names={self.names}, points={self.average.shape[1:]})"
+
+    def _title(self) -> str:
+        return "Partial dependence"
+
+    def _columns(self) -> Columns:
+        grid = [along(values, k, len(self.names)) for k, values in enumerate(self.grid_values)]
+        outputs = [f"average {name}" for name in self.output_names or ()] or ["average"]
+        return [*zip(self.names, grid, strict=True), *zip(outputs, self.average, strict=True)]
+
+
+def partial_dependence(
+    model: Any, X: Any, features: Any, grid: Any = DEFAULT_POINTS
+) -> PartialDependence:
+    """Find the mean prediction when one column of X, or a pair, is set to each point of a grid.
+
+    The answer is that of scikit-learn's ``method="brute"``: the mean of `predict`, or of a
+    classifier's `predict_proba`. The model's `n_jobs` sets the threads.
+
+    Parameters
+    ----------
+    model : fitted estimator
+        Any of bagwood's.
+    X : frame, array-like or sparse matrix of shape (n_rows, n_features)
+        The rows to average over, as for `predict`.
+    features : str, int, or a pair of them
+        The column or columns, by name or by position in training. They may hold numbers,
+        categories, dates or durations.
+    grid : int, list of values, or dict, default=100
+        A number of points, spread evenly from the column's 5th to its 95th percentile in X. A
+        category, or a column with fewer values than that, gets all those that X has. Or else the
+        points themselves: for a pair, two lists or a dict by column.
+
+    Returns
+    -------
+    PartialDependence
+        With `grid_values`, `average`, `names`, `output_names` and `to_frame()`.
+    """
+    check_ours(model, "partial_dependence")
+    fitted, rows = read_rows(model, X)
+    schema, task, threads = fitted.schema, fitted.task, threads_of(model)
+    columns = find_columns(schema, features)
+    grids = split_grid(schema, columns, grid)
+    points = [_points(fitted, rows, j, own) for j, own in zip(columns, grids, strict=True)]
+    size = math.prod(len(own.values) for own in points) * task.width
+    limits.check(size, MOST_POINTS, "Points of a grid, times the classes or outputs")
+
+    if isinstance(fitted.members, Trees):
+        axes = [
+            Axis(schema.features.of([j]), _as_stored(own.encoded, rows), own.is_category)
+            for j, own in zip(columns, points, strict=True)
+        ]
+        with naming_infinity(schema, rows):
+            average = _of_trees(fitted, rows, axes, threads)
+    else:
+        values = [own.values for own in points]
+        average = _by_brute_force(fitted, threads, values, partial(with_values, rows, columns))
+
+    average = np.moveaxis(average, -1, 0)
+    outputs = task.score_names if len(average) > 1 or isinstance(task, Classification) else None
+    if outputs and task.count == 1 and len(outputs) == 2:
+        average, outputs = average[1:], outputs[1:]
+    return PartialDependence(
+        [own.values for own in points],
+        np.ascontiguousarray(average),
+        [column_names(schema)[j] for j in columns],
+        outputs,
+        [own.is_category for own in points],
+        "predict_proba" if isinstance(task, Classification) else "predict",
+    )
+
+
+def _points(fitted: Fitted, rows: Any, column: int, grid: Any) -> Points:
+    if isinstance(fitted.members, Trees):
+        schema, cells = fitted.schema.select([column]), rows[:, fitted.schema.features.of([column])]
+    else:  # the model has left it to its learners to find what the column holds
+        schema, cells = learn_schema(take_columns(rows, [column]), warn=False)
+    cells = np.asarray(cells.toarray() if sparse.issparse(cells) else cells, float)
+    if np.isinf(cells).any() and isinstance(fitted.members, Trees):
+        raise fitted.schema.infinity_error(rows)
+    return make_points(schema, cells, grid, fitted.schema.label(column))
+
+
+def _as_stored(points: Floats, matrix: Matrix) -> Floats:
+    """Points rounded as they would be if they were written into X."""
+    most = np.finfo(matrix.dtype).max
+    return points.clip(-most, most).astype(matrix.dtype).astype(float)
+
+
+def _of_trees(fitted: Fitted, matrix: Matrix, axes: list[Axis], threads: int) -> Floats:
+    """(points[, points], outputs)."""
+    terms = terms_of(fitted)
+    if terms and not terms.has_link and isinstance(fitted.task, Classification | Regression):
+        return sum_over_grid(terms.trees, terms.weights, matrix, axes, threads) / matrix.shape[0]
+    # Here each row and point costs time, so points that must have one answer are taken once.
+    distinct, places = zip(*(axis.distinct(fitted.trees) for axis in axes), strict=True)
+    if terms:
+        return _row_by_row(fitted, terms, matrix, distinct, threads)[np.ix_(*places)]
+    features = np.concatenate([axis.features for axis in axes]).tolist()
+    return _by_brute_force(
+        fitted,
+        threads,
+        [axis.points for axis in distinct],
+        lambda at: with_values(matrix, features, np.concatenate(at).tolist()),
+    )[np.ix_(*places)]
+
+
+def _row_by_row(
+    fitted: Fitted, terms: Terms, matrix: Matrix, axes: Sequence[Axis], threads: int
+) -> Floats:
+    """For a prediction that is a function of the sum of the trees."""
+    total: Any = 0
+    slots = 8 * math.prod(len(axis) + 1 for axis in axes) * terms.trees.width  # with their copies
+    for span in batches(matrix.shape[0], slots):
+        scores = sum_over_grid(terms.trees, terms.weights, matrix[span], axes, threads, by_row=True)
+        answers = _answers(fitted, scores.reshape(-1, terms.trees.width))
+        total += answers.reshape(*scores.shape[:-1], -1).sum(axis=0)
+    return np.asarray(total / matrix.shape[0])
+
+
+def _by_brute_force(
+    fitted: Fitted, threads: int, points: Sequence[Any], rows_at: Callable[[Any], Any]
+) -> Floats:
+    scores = (fitted.scores(rows_at(at), threads) for at in product(*points))
+    means = [_answers(fitted, each).mean(axis=0) for each in scores]
+    return np.reshape(means, (*map(len, points), -1))
+
+
+def _answers(fitted: Fitted, scores: Floats) -> Floats:
+    """(rows, outputs): what `predict_proba` or else `predict` makes of the scores."""
+    if isinstance(fitted.task, Classification):
+        return fitted.combine.link(scores)
+    return fitted.task.decide(scores).reshape(len(scores), -1)

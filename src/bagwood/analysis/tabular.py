@@ -1,0 +1,104 @@
+"""Results as tables: a frame on request, and HTML in a notebook."""
+
+from collections.abc import Sequence
+from html import escape
+from itertools import islice
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from numpy.typing import NDArray
+
+from .formatting import one_line
+
+SHOWN_ROWS, SHOWN_COLUMNS = 20, 30
+
+Columns = Sequence[tuple[str, Any]]
+"""Names and arrays. The arrays are broadcast to one shape, and each place in it is a row."""
+
+
+class Tabular:
+    """A result says what its columns are, in `_columns`."""
+
+    def to_frame(self, library: str = "polars") -> Any:
+        """Return this result as a data frame.
+
+        Parameters
+        ----------
+        library : {"polars", "pandas"}, default="polars"
+            Whose frame to make. pandas is not installed with bagwood.
+
+        Returns
+        -------
+        DataFrame
+        """
+        if library not in ("polars", "pandas"):
+            raise ValueError(f"library must be 'polars' or 'pandas', got {library!r}.")
+        backend: Any = __import__(library)
+        columns = {name: _flat(values) for name, values in self._table().items()}
+        return nw.from_dict(columns, backend=backend).to_native()
+
+    def _columns(self) -> Columns:
+        raise NotImplementedError
+
+    def _title(self) -> str:
+        return type(self).__name__
+
+    def _table(self) -> dict[str, NDArray[Any]]:
+        """Where two columns have one name, the later keeps it and the other gains a "_"."""
+        columns = [(name, _as_array(values)) for name, values in self._columns()]
+        shape = np.broadcast_shapes(*{values.shape for _, values in columns})
+        table: dict[str, NDArray[Any]] = {}
+        for name, values in reversed(columns):
+            while name in table:
+                name += "_"
+            table[name] = np.broadcast_to(values, shape)
+        return dict(reversed(table.items()))
+
+    def _repr_html_(self) -> str:
+        table = self._table()
+        shown = dict(islice(table.items(), SHOWN_COLUMNS))
+        n_rows, caption = next(iter(table.values())).size, self._title()
+        if n_rows > SHOWN_ROWS or len(table) > SHOWN_COLUMNS:
+            caption += f": the start of {n_rows:,} rows × {len(table):,} columns; see to_frame()"
+        cells = [_written(values.flat[:SHOWN_ROWS]) for values in shown.values()]
+        body = "".join(_html_row("td", row) for row in zip(*cells, strict=True))
+        # The classes keep MathJax from reading "$" in a name as the start of a formula.
+        return (
+            f'<table class="tex2jax_ignore mathjax_ignore"><caption>{_html(caption)}</caption>'
+            f"<thead>{_html_row('th', list(shown))}</thead><tbody>{body}</tbody></table>"
+        )
+
+
+def along(values: Any, axis: int, n_axes: int) -> NDArray[Any]:
+    """Labels for one axis of a table that has several."""
+    return _as_array(values).reshape([-1 if k == axis else 1 for k in range(n_axes)])
+
+
+def _as_array(values: Any) -> NDArray[Any]:
+    """Text stays Python's, since NumPy's drops trailing NULs and pads all to the longest."""
+    is_text = isinstance(values, list) and any(isinstance(x, str) for x in values)
+    return np.array(values, object) if is_text else np.asarray(values)
+
+
+def _flat(values: NDArray[Any]) -> Any:
+    if values.dtype != object:
+        return values.flatten()
+    cells = values.ravel().tolist()
+    if len(set(map(type, cells)) - {type(None)}) > 1:  # a frame's column has one type
+        return [None if x is None else str(x) for x in cells]
+    return cells
+
+
+def _written(values: NDArray[Any]) -> list[str]:
+    if values.dtype.kind == "M":
+        return [x.replace("T", " ") for x in np.datetime_as_string(values, unit="auto").tolist()]
+    return [f"{x:.6g}" if isinstance(x, float) else str(x) for x in values.tolist()]
+
+
+def _html_row(tag: str, texts: Sequence[str]) -> str:
+    return "<tr>" + "".join(f"<{tag}>{_html(text)}</{tag}>" for text in texts) + "</tr>"
+
+
+def _html(text: str) -> str:
+    return escape(one_line(text))

@@ -1,0 +1,91 @@
+// Bindings of SHAP values and partial dependence.
+#include "analysis/dependence.hpp"
+#include "analysis/shap.hpp"
+#include "analysis/shap_background.hpp"
+#include "python/binding.hpp"
+
+namespace bagwood {
+namespace {
+
+// `values` has an axis for the rows, one or two for the columns, and one for the outputs.
+TreeSum checked_sum(const Trees& trees, In<double> tree_weights, In<uint32_t> column_of,
+                    const Matrix& matrix, In<uint32_t> outputs, Out<double> values,
+                    size_t threads) {
+  require_fit(trees, matrix);
+  require(tree_weights.size() == trees.size() && column_of.size() == matrix.columns && threads > 0,
+          "the weights or columns do not fit the trees");
+  const size_t last = values.ndim() - 1;
+  require((last == 2 || last == 3) && values.shape(0) == matrix.rows &&
+              values.shape(1) == values.shape(last - 1) && values.shape(last) == trees.width,
+          "the values have the wrong shape");
+  for (const uint32_t j : span_of(column_of)) require(j < values.shape(1), "no such column");
+  for (const uint32_t output : span_of(outputs)) require(output < trees.width, "no such output");
+  return {trees, tree_weights.data(), nullptr, column_of.data(), values.shape(1)};
+}
+
+void explain(const Held<Trees>& trees, In<double> tree_weights, In<uint32_t> column_of,
+             const Held<Matrix>& matrix, In<uint32_t> outputs, Out<double> values, size_t threads,
+             In<double> node_weights, Out<double> base_values) {
+  TreeSum model = checked_sum(trees, tree_weights, column_of, matrix, outputs, values, threads);
+  require(node_weights.size() == trees.nodes.size() && base_values.size() == trees.width,
+          "the node weights or base values do not fit the trees");
+  model.node_weights = node_weights.data();
+  released([&](Progress& progress) {
+    add_base_values(trees, node_weights.data(), tree_weights.data(), base_values.data());
+    shap_values(model, matrix, values.ndim() == 4, span_of(outputs), values.data(), threads,
+                progress);
+  });
+}
+
+void explain_against(const Held<Trees>& trees, In<double> tree_weights, In<uint32_t> column_of,
+                     const Held<Matrix>& matrix, In<uint32_t> outputs, Out<double> values,
+                     size_t threads, const Held<Matrix>& background) {
+  const TreeSum model =
+      checked_sum(trees, tree_weights, column_of, matrix, outputs, values, threads);
+  require_fit(trees, background);
+  require(values.ndim() == 3, "the values have the wrong shape");
+  released([&](Progress& progress) {
+    background_shap_values(model, matrix, background, span_of(outputs), values.data(), threads,
+                           progress);
+  });
+}
+
+GridAxis grid_axis(const Matrix& matrix, In<uint32_t> features, In<double> values, bool ascending) {
+  require(values.ndim() == 2 && values.shape(0) == features.size() && values.shape(1) > 0 &&
+              values.shape(1) < 1 << 30,
+          "the grid has the wrong shape");
+  for (const uint32_t j : span_of(features)) require(j < matrix.columns, "no such feature");
+  return {span_of(features), values.data(), uint32_t(values.shape(1)), ascending};
+}
+
+// `sums` is by slot of the two axes and by output, with rows as a first axis if they are wanted.
+void add_dependence(const Held<Trees>& trees, In<double> tree_weights, const Held<Matrix>& matrix,
+                    Out<double> sums, size_t threads, In<uint32_t> features, In<double> values,
+                    bool ascending, In<uint32_t> features2, In<double> values2, bool ascending2) {
+  require_fit(trees, matrix);
+  const Grid grid{grid_axis(matrix, features, values, ascending),
+                  grid_axis(matrix, features2, values2, ascending2)};
+  const bool by_row = sums.ndim() == 4;
+  require(tree_weights.size() == trees.size() && threads > 0 && matrix.columns > 0 &&
+              sums.size() == (by_row ? matrix.rows : 1) * slots_of(grid) * trees.width,
+          "the weights or sums do not fit the trees");
+  released([&](Progress& progress) {
+    (by_row ? add_over_grid : sum_over_grid)(trees, tree_weights.data(), matrix, grid, sums.data(),
+                                             threads, progress);
+  });
+}
+
+}  // namespace
+
+void bind_explaining(nb::module_& module) {
+  module.def("explain", explain, "trees"_a, "tree_weights"_a, "column_of"_a, "matrix"_a,
+             "outputs"_a, "values"_a.noconvert(), "threads"_a, "node_weights"_a,
+             "base_values"_a.noconvert());
+  module.def("explain_against", explain_against, "trees"_a, "tree_weights"_a, "column_of"_a,
+             "matrix"_a, "outputs"_a, "values"_a.noconvert(), "threads"_a, "background"_a);
+  module.def("add_dependence", add_dependence, "trees"_a, "tree_weights"_a, "matrix"_a,
+             "sums"_a.noconvert(), "threads"_a, "features"_a, "values"_a, "ascending"_a,
+             "features2"_a, "values2"_a, "ascending2"_a);
+}
+
+}  // namespace bagwood
