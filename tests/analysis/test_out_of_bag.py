@@ -207,6 +207,7 @@ def test_a_pipelines_text_column_is_shuffled_whole(frame):
     if frame is pd.DataFrame:
         X.index = X.index[::-1] // 2
     encode = make_column_transformer((OneHotEncoder(), [1]), remainder="passthrough")
+    encode.set_params(onehotencoder__sparse_output=False)  # or scikit-learn 1.6 fails on Polars
     model = BaggingRegressor(make_pipeline(encode, Ridge()), 4, random_state=0, n_jobs=1)
     found = OutOfBag(model.fit(X, THREE), X, THREE).importance()
     assert found.names == ["noise", "word"]

@@ -140,7 +140,7 @@ def test_an_absent_key_is_named():
 def test_other_learners_get_dicts_if_they_were_fitted_on_dicts_and_else_a_frame():
     records = [{"a": float(k), f"t{k % 2}": 1} for k in K]
     model = BaggingRegressor(make_pipeline(DictVectorizer(), LinearRegression()), 3, n_jobs=1)
-    assert model.fit(records, K).predict(records) == pytest.approx(K)
+    assert model.fit(records, K).predict(records) == pytest.approx(K, abs=1e-9)
     assert model.predict(records[4]) == pytest.approx([4])
     model.set_params(estimator=LinearRegression()).fit(pd.DataFrame({"a": K, "b": K % 2}), K)
     for X in ({"b": 0, "a": 4}, [{"b": 0, "a": 4}], {"b": [0], "a": [4]}):

@@ -54,7 +54,7 @@ BROKEN_SPARSE.indices[3] = 99
         ({"X": [[1, 2], [3]] * 75}, "differ in length"),
         ({"X": FRAME.set_axis(list("abca"), axis=1)}, "more than one column named 'a'"),
         ({"X": FRAME.assign(age=[[1]] * 150)}, "Column 'age' cannot be used"),
-        ({"X": BROKEN_SPARSE}, "indices"),
+        ({"X": BROKEN_SPARSE}, "indices|index values"),
         ({"y": y[1:]}, "150 rows and 149 targets"),
         ({"y": spoil(y, np.nan)}, "first in row 7"),
         ({"y": spoil(y, None)}, "first in row 7"),

@@ -32,6 +32,8 @@ def draws(model, n):
 
 @pytest.mark.parametrize("name", ALL)
 def test_parameters_and_defaults_are_scikit_learns(name):
+    if name.startswith(("Bagging", "AdaBoostClassifier")):
+        pytest.importorskip("sklearn", minversion="1.8")  # which changed their parameters
     theirs = getattr(sklearn.tree if name.startswith("Decision") else sklearn.ensemble, name)()
     ours = type(make(name))()
     # scikit-learn 1.10 has this parameter too, but its trees take no categories unless asked.

@@ -54,6 +54,8 @@ CASES = [(name, params, 1) for name in TREES for params in SHARED] + [
 
 @pytest.mark.parametrize(("name", "params", "outputs"), CASES, ids=str)
 def test_the_tree_is_scikit_learns(name, params, outputs):
+    if params.get("criterion") == "absolute_error":
+        pytest.importorskip("sklearn", minversion="1.8")  # older ones give other impurities
     ours, theirs, X, *_ = twins(name, params, outputs)
     assert_allclose(answers(ours, X), answers(theirs, X), atol=1e-12)
     assert (ours.get_depth(), ours.get_n_leaves()) == (theirs.get_depth(), theirs.get_n_leaves())

@@ -131,9 +131,9 @@ class Shuffler:
             self.loss_scale = 1 / np.where(variance > 0, variance, np.inf) / oob.task.count
 
     def __iter__(self) -> Iterator[Falls]:
-        with self.oob.pool() as pool:
+        with self.oob.threaded_map() as in_order:
             try:
-                yield from filter(None, pool.map(self._falls, range(len(self.oob))))
+                yield from filter(None, in_order(self._falls, range(len(self.oob))))
             finally:
                 self._abandoned = True
 

@@ -1,8 +1,9 @@
 """A bagged model's members, each with the training rows that it left out."""
 
 import warnings
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from copy import copy
 from functools import partial
@@ -121,11 +122,18 @@ class OobData:
             return np.nan
 
     @contextmanager
-    def pool(self) -> Iterator[ThreadPoolExecutor]:
-        """Threads that share the caller's configuration of scikit-learn, which is by thread."""
+    def threaded_map(self) -> Iterator[Callable[..., Iterator[Any]]]:
+        """`map` on threads that share the caller's configuration of scikit-learn."""
         pool = ThreadPoolExecutor(self.threads, initializer=partial(set_config, **get_config()))
+
+        def in_order(function: Callable[[int], Any], items: Iterable[int]) -> Iterator[Any]:
+            futures = deque(pool.submit(function, item) for item in items)
+            while futures:
+                if wait([futures[0]], 0.05).done:  # on Windows, Ctrl-C does not end a wait
+                    yield futures.popleft().result()
+
         try:
-            yield pool
+            yield in_order
         finally:
             pool.shutdown(cancel_futures=True)
 
@@ -138,9 +146,9 @@ class OobData:
                     return rows, form(np.empty((0, width)))
                 return rows, form(members.predict(t, take_rows(X, rows)))
 
-            with self.pool() as pool:
+            with self.threaded_map() as in_order:
                 for batch in batches(len(self), self.n_rows * width, least=self.threads):
-                    yield from pool.map(predict, range(len(self))[batch])
+                    yield from in_order(predict, range(len(self))[batch])
             return
         for batch in batches(len(self), self.n_rows):
             found = members[batch].leaves(X, self.threads, self.masks[batch])

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .arrays import is_sparse
+from .arrays import is_instance, is_sparse
 from .columns import as_objects
 from .frames import collect
 from .records import as_columns, is_records
@@ -79,4 +79,7 @@ def _take(X: Any, places: Any, axis: int) -> Any:
 
     if is_sparse(X) and X.format not in ("csr", "csc"):  # the others are slow to index
         return _take(X.tocsr(), places, axis).asformat(X.format)
+    if is_instance(X, "pyarrow", "Table"):  # which older versions of scikit-learn cannot index
+        places = np.arange(X.shape[axis])[places]
+        return X.select(places.tolist()) if axis else X.take(places)
     return _safe_indexing(X, places, axis=axis)
