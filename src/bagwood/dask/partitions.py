@@ -19,8 +19,10 @@ from scipy import sparse
 from .. import limits
 from ..data.arrays import Floats
 from ..data.calendar import unite
-from ..data.columns import Kind, sort_levels
+from ..data.columns import Kind, Levels, sort_levels
 from ..data.labels import as_codes
+from ..data.learning import declared_categories, warn_if_mistyped
+from ..data.raw import as_given, take_rows
 from ..data.schema import Schema
 from ..data.tables import as_values
 from ..data.weights import as_weights
@@ -131,6 +133,7 @@ class Survey:
     schema: Schema
     task: Task
     empty: frozenset[int]  # columns with no value at all, whose kind is still open
+    declared: frozenset[int]  # categories that the user asked for
     n_rows: int
     least: Floats  # by column; it shows the calendar parts that vary only between partitions
 
@@ -159,7 +162,8 @@ class Survey:
         origins = theirs.origins | ours.origins
         schema = Schema(ours.names, tuple(kinds), levels, origins, dtype, calendars)
         task, empty = self.task.merge(other.task), self.empty & other.empty
-        return Survey(schema, task, empty, self.n_rows + other.n_rows, np.fmin(*dates))
+        declared, n_rows = self.declared | other.declared, self.n_rows + other.n_rows
+        return Survey(schema, task, empty, declared, n_rows, np.fmin(*dates))
 
 
 def _unite(levels: tuple[Any, ...], others: tuple[Any, ...]) -> tuple[Any, ...]:
@@ -187,6 +191,9 @@ def survey(
         raise ValueError("Every row has weight zero under sample_weight.")
     if isinstance(whole.task, Classification):
         whole.task.check_labels_repeat(whole.n_rows)
+    for j, levels in whole.schema.levels.items():  # what a worker warns of, nobody sees
+        column = Levels(list(levels), np.arange(len(levels)), declared=j in whole.declared)
+        warn_if_mistyped(column, whole.schema.label(j))
     return whole, counts
 
 
@@ -210,7 +217,12 @@ def _survey(sent: Payload[Reader], partition: Partition, at: int) -> tuple[Surve
         count = np.count_nonzero(read_weights(weights, len(X)))
     least = np.fmin.reduce(matrix[:, : len(schema.kinds)], axis=0).astype(float)
     empty = frozenset(np.flatnonzero(np.isnan(least)).tolist())
-    return Survey(schema, task, empty, len(X), least), int(count)
+    declared = (
+        declared_categories(take_rows(as_given(X), [0]), reader.categorical)
+        if schema.levels
+        else ()
+    )
+    return Survey(schema, task, empty, frozenset(declared), len(X), least), int(count)
 
 
 def read_weights(weights: Any, n_rows: int) -> Floats:

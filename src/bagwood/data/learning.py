@@ -78,15 +78,28 @@ def _read(source: Source, j: int, chosen: bool, warn: bool) -> Column:
     column = source.column(j, category=chosen)
     if chosen:
         return column.as_levels()
-    if warn and isinstance(column, Levels) and (mistyped := column.mistyped()):
+    if warn and isinstance(column, Levels):
+        warn_if_mistyped(column, source.label(j))
+    return column
+
+
+def declared_categories(X: Any, categorical: Any) -> set[int]:
+    """The columns that are categories by their type or by request, and not for holding text."""
+    source = Source(X)
+    chosen = _chosen_columns(source, categorical)
+    others = (j for j in range(source.n_columns) if j not in chosen)
+    return chosen | {j for j in others if getattr(source.column(j), "declared", False)}
+
+
+def warn_if_mistyped(column: Levels, label: str) -> None:
+    if mistyped := column.mistyped():
         kind, example = mistyped
         warnings.warn(
-            f"Column {source.label(j)} looks like {kind}, but holds text such as {example!r}, so "
+            f"Column {label} looks like {kind}, but holds text such as {example!r}, so "
             f"it is read as {len(column.distinct):,} unordered levels. Convert it to {kind}, or "
             "name it in categorical_features.",
             stacklevel=2,
         )
-    return column
 
 
 def _is_constrained(source: Source, j: int, monotonic: Any) -> bool:
