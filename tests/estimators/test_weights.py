@@ -114,7 +114,7 @@ def test_a_boosted_regressors_limits_count_repeats_as_scikit_learns_do(limit):
         assert sizes[split].min() >= tree.min_samples_split
 
 
-@pytest.mark.parametrize("kind", [sparse.csr_matrix, sparse.csc_array, sparse.coo_array])
+@pytest.mark.parametrize("kind", [sparse.csr_matrix, sparse.csc_array])
 def test_other_learners_get_the_sparse_format_that_was_given(kind):
     seen = set()
 

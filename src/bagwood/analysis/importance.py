@@ -215,9 +215,8 @@ def _with_parts_together(
 def _permuted(X: Any, column: int, donors: Indices) -> Any:
     """A copy of X, of the same kind, with one column's values taken from other rows."""
     if sparse.issparse(X):
-        form, X = X.format, X.tocsr()
         parts = [X[:, :column], X[:, [column]][donors], X[:, column + 1 :]]
-        return sparse.hstack(parts, format=form)
+        return sparse.hstack(parts, format=X.format)
     if nw.dependencies.is_into_dataframe(X):
         frame = nw.from_native(X, eager_only=True)
         return frame.with_columns(frame[:, column][donors]).to_native()

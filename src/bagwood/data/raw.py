@@ -20,8 +20,8 @@ def as_given(X: Any) -> Any:
     """X in a form whose rows can be picked, and otherwise untouched."""
     import narwhals.stable.v2 as nw
 
-    if is_sparse(X):
-        return X
+    if is_sparse(X):  # as in scikit-learn; the other formats are slow to index
+        return X if X.format == "csc" else X.tocsr()
     X = _as_frame(X) if isinstance(X, Mapping) else collect(X)
     if nw.dependencies.is_into_dataframe(X) or nw.dependencies.is_into_series(X):
         return X
@@ -77,8 +77,6 @@ def _as_frame(X: Any, schema: Schema | None = None, owner: str = "") -> Any:
 def _take(X: Any, places: Any, axis: int) -> Any:
     from sklearn.utils import _safe_indexing  # documented as public, despite its name
 
-    if is_sparse(X) and X.format not in ("csr", "csc"):  # the others are slow to index
-        return _take(X.tocsr(), places, axis).asformat(X.format)
     if is_instance(X, "pyarrow", "Table"):  # which older versions of scikit-learn cannot index
         places = np.arange(X.shape[axis])[places]
         return X.select(places.tolist()) if axis else X.take(places)

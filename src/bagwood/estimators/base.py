@@ -291,7 +291,8 @@ def fitted_of(model: Model) -> Fitted:
     own = model.__dict__
     if (fitted := own.get("_fitted")) is None:
         raise NotFittedError(
-            f"This {type(model).__name__} instance is not fitted yet. Call 'fit' first."
+            f"This {type(model).__name__} instance is not fitted yet. Call 'fit' with "
+            "appropriate arguments before using this estimator."
         )
     if (changed := model._follow(fitted, own)) is not fitted:
         own["_fitted"] = changed

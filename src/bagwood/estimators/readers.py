@@ -71,7 +71,11 @@ def check_tree(fitted: Fitted) -> Floats | None:
     if obstacle := split_obstacle(fitted, fitted.trees.used_columns()):
         _refuse(caller, obstacle)
         return fitted.trees.nodes["threshold"]  # for the trial of shap.Explainer
-    return _prepare_shap(fitted, caller) if reader[0] == "shap" else None
+    if reader[0] == "shap":
+        return _prepare_shap(fitted, caller)
+    nodes = fitted.trees.nodes
+    at_zero = (nodes["threshold"][nodes["left"] > 0] == 0).any()  # or it is drawn as "<= -0.0"
+    return nodes["threshold"] if at_zero and reader[1] == _PICTURES else None
 
 
 def rows_for_dependence() -> Any:

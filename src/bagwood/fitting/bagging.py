@@ -153,8 +153,9 @@ def _posteriors(
 def _oob_results(spec: BaggingSpec, data: Training, scores: Floats) -> dict[str, Any]:
     if gaps := np.count_nonzero(np.isnan(scores[:, 0])):
         warnings.warn(
-            f"{gaps:,} of {len(scores):,} rows were in every bag. They get NaN and stay "
-            "out of the out-of-bag score; more members would judge them.",
+            # It begins as scikit-learn's does, for the filters that users have written.
+            f"Some inputs do not have OOB scores: {gaps:,} of {len(scores):,} rows were in every "
+            "bag. They get NaN and stay out of the score; more members would predict them.",
             stacklevel=5,
         )
     return {
