@@ -1,10 +1,27 @@
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
+from bagwood.cli import main
 from bagwood.cli.dataset import load_dataset
 from bagwood.cli.options import ReadOptions, Roles
 from bagwood.cli.reading.paths import expand
+
+
+@pytest.fixture
+def command_line(tmp_path, monkeypatch, capsys):
+    """Run a command in this process, in an empty folder."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(words, *more, status=0):
+        with pytest.raises(SystemExit) as exit:
+            main([*words.split(), *more])
+        out, err = capsys.readouterr()
+        assert exit.value.code == status, err
+        return SimpleNamespace(out=out, err=err)
+
+    return run
 
 
 @pytest.fixture

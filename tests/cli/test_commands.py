@@ -4,18 +4,16 @@ import io
 import json
 import subprocess
 import sys
-from html.parser import HTMLParser
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import openpyxl
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
+from report_page import Page
 
 import bagwood
-from bagwood.cli import main
 from bagwood.cli.reading import delimited
 
 _random = np.random.default_rng(0)
@@ -37,18 +35,9 @@ TRAIN_PRICE = "train fruit.csv -o m.bagwood --target price --drop ripe --trees 3
 
 
 @pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
+def run(command_line):
     TABLE.write_csv("fruit.csv")
-
-    def run(words, *more, status=0):
-        with pytest.raises(SystemExit) as exit:
-            main([*words.split(), *more])
-        out, err = capsys.readouterr()
-        assert exit.value.code == status, err
-        return SimpleNamespace(out=out, err=err)
-
-    return run
+    return command_line
 
 
 def table(result):
@@ -76,20 +65,6 @@ def test_train_says_what_it_understood_and_fits_the_librarys_model(run):
     assert inspected.pop("bytes") == Path("m.bagwood").stat().st_size
     assert inspected | {"seconds": facts["seconds"]} == facts
     assert f"{facts['oob_score']:.3f}" in run("inspect m.bagwood").out
-
-
-class Page(HTMLParser):
-    def __init__(self, path):
-        super().__init__()
-        self.tags, self.addresses, self.text = set(), [], ""
-        self.feed(Path(path).read_text(encoding="utf-8"))
-
-    def handle_starttag(self, tag, attributes):
-        self.tags.add(tag)
-        self.addresses += [value for name, value in attributes if name in ("src", "href")]
-
-    def handle_data(self, data):
-        self.text += data
 
 
 @pytest.mark.parametrize("command", [TRAIN, TRAIN_PRICE])

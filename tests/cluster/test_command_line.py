@@ -52,9 +52,10 @@ def too_large(monkeypatch):
 
 def test_files_that_fit_give_the_local_model_and_predictions(run, remote, folder, tmp_path):
     ours, local = tmp_path / "ours.bagwood", tmp_path / "local.bagwood"
-    assert "Fitting" in run("train", folder, "--trees", 30, "-o", ours, *remote).err
-    run("train", folder, "--trees", 30, "-o", local)
-    flags = folder / "*.csv", "--probabilities", "--interval", 0.9, "--keep", "a"
+    train = "train", folder, "--trees", 30, "--time", "a", "--group", "b"
+    assert "Fitting" in run(*train, "-o", ours, *remote).err
+    run(*train, "-o", local)
+    flags = folder / "*.csv", "--probabilities", "--interval", 0.9, "--keep", "a", "--explain", 1
     said = run("predict", ours, *flags, *remote)
     assert said.out == run("predict", local, *flags).out and said.out.count("\n") == 901
     assert "Predicting" in said.err and "decimal comma" in said.err
@@ -114,6 +115,8 @@ def test_mistakes_get_one_message(run, remote, folder, tmp_path, too_large):
     assert "AdaBoost is sequential" in error("--model", "adaboost", *remote)
     assert "--tune needs all the rows" in error("--tune", *remote)
     assert "--report needs all the rows" in error("--report", tmp_path / "r.html", *remote)
+    for flag, value in {"--time": "a", "--group": "a", "--weight": "a", "--test": folder}.items():
+        assert f"{flag} needs all the rows" in error(flag, value, *remote)
     assert "no Dask scheduler answers at nonsense://" in error("--scheduler", "nonsense://")
     shutil.copy(folder / "0.csv", folder / "3.csv")
     with (folder / "3.csv").open("a") as file:

@@ -13,7 +13,7 @@ from typer import Argument, Option
 
 import bagwood
 
-from .options import ReadOptions, Roles
+from .options import ReadOptions, Roles, TrainingRoles
 
 app = typer.Typer(
     add_completion=False,
@@ -97,9 +97,11 @@ def compare(
         Option(help="Compare just these with a single tree. Repeatable."),
     ] = None,
     folds: Annotated[
-        int | None, Option(metavar="N", min=2, help="10 by default, fewer in a tiny table.")
+        int | None, Option(metavar="N", min=2, help="10 by default, or 5 with --time.")
     ] = None,
-    repeats: Annotated[int, Option(metavar="N", min=1, max=1000, help="Rounds of folds.")] = 3,
+    repeats: Annotated[
+        int | None, Option(metavar="N", min=1, max=1000, help="Rounds of folds. 3 by default.")
+    ] = None,
     seed: Seed = 0,
     report: Report = None,
     as_json: Json = False,
@@ -136,10 +138,13 @@ def train(
         Option("--set", metavar="NAME=VALUE", help="Any estimator parameter. Repeatable."),
     ] = None,
     seed: Seed = 0,
+    test: Annotated[
+        list[str] | None, Option(metavar="FILE", help="Also score the model on this file.")
+    ] = None,
     report: Report = None,
     as_json: Json = False,
     scheduler: Scheduler = None,
-    roles: Roles,
+    roles: TrainingRoles,
     options: ReadOptions,
 ) -> None:
     """Fit a model, estimate how good it is, and save it.
@@ -150,15 +155,41 @@ def train(
     The target, the task and the way that the file is written are detected unless flags give them.
     """
     from .model_spec import ModelSpec
-    from .train import run
+    from .train import Training, run
 
     spec = ModelSpec(model.value, trees, tune, settings or [], seed)
+    asked = Training(files, test or [], roles, options, spec, output, report, as_json)
     if scheduler is None:
-        run(files, roles, options, spec, output, report, as_json)
+        run(asked)
     else:
         from .cluster import train_on_cluster
 
-        train_on_cluster(scheduler, files, roles, options, spec, output, report, as_json)
+        train_on_cluster(scheduler, asked)
+
+
+@command
+def evaluate(
+    model: ModelFile,
+    files: Files,
+    *,
+    target: Annotated[
+        str | None,
+        Option("--target", "-t", metavar="COLUMN", help="The truth, if not named as in training."),
+    ] = None,
+    report: Report = None,
+    as_json: Json = False,
+    options: ReadOptions,
+) -> None:
+    """Score a saved model on rows whose answers are known.
+
+    \b
+    bagwood evaluate churn.bagwood last_month.csv --report check.html
+
+    The score stands beside that of a baseline, which gives every row the same answer.
+    """
+    from .evaluate import run
+
+    run(model, files, target, options, report, as_json)
 
 
 @command
@@ -188,6 +219,17 @@ def predict(
     keep: Annotated[
         list[str] | None, Option(metavar="COLUMN", help="Copy a column to the output. Repeatable.")
     ] = None,
+    explain: Annotated[
+        int | None, Option(metavar="N", min=1, help="Add each row's N strongest reasons.")
+    ] = None,
+    threshold: Annotated[
+        float | None,
+        Option(metavar="P", help="Of two classes, predict the positive from this probability up."),
+    ] = None,
+    positive: Annotated[
+        str | None,
+        Option(metavar="LABEL", help="The class for --threshold and --explain. Else the second."),
+    ] = None,
     scheduler: Scheduler = None,
     options: ReadOptions,
 ) -> None:
@@ -200,7 +242,7 @@ def predict(
     """
     from .predict import Request, run
 
-    request = Request(probabilities, interval, keep or [])
+    request = Request(probabilities, interval, keep or [], explain, threshold, positive)
     if scheduler is None:
         run(model, files, options, request, output)
     else:

@@ -1,6 +1,6 @@
 """How good a fitted model is: out of bag where it can be, and by cross-validation otherwise."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,15 +9,18 @@ from sklearn.base import clone
 
 import bagwood
 
-from ..analysis.compare import repeated_folds
 from ..progress import progress_bar
 from .dataset import Dataset
+from .folds import shuffled_folds
+from .held_out import HeldOut, baseline
 from .model_spec import leaves_rows_out
+from .predictor import Predictor
 
 FOLDS = 5
 SLOW_FROM_ROWS = 20_000
 # Shuffling a column costs a prediction for each fold, so wide tables get just their best tried.
 MAX_SHUFFLED = 50
+SHUFFLED_ROWS, SHUFFLES = 2_000, 3
 
 
 @dataclass(frozen=True)
@@ -45,20 +48,14 @@ class Assessment:
     diversity: Any = None
 
 
-def baseline(data: Dataset) -> tuple[float, Any]:
-    """The score of always giving one answer, and that answer: the commonest class, or the mean."""
-    if not data.classify:
-        return 0.0, data.y.mean()
-    counts = data.y.rename("label").value_counts().sort("count", "label", descending=[True, False])
-    return counts["count"][0] / len(data.y), counts["label"][0]
-
-
 def assess(model: Any, data: Dataset, in_full: bool) -> Assessment:
     """Score a model that was fitted on `data`. `in_full` adds what only the report shows."""
     if not leaves_rows_out(model):
         return _cross_validate(model, data, in_full)
     with progress_bar("Judging", 3, len(data.y) > SLOW_FROM_ROWS) as update:
-        oob = bagwood.OutOfBag(model, data.X, data.y)
+        oob = bagwood.OutOfBag(
+            model, data.X, data.y, data.fit_arguments(model).get("sample_weight")
+        )
         score = float(oob.score())
         update(1)
         found = oob.importance()
@@ -72,8 +69,9 @@ def assess(model: Any, data: Dataset, in_full: bool) -> Assessment:
 
 def _cross_validate(model: Any, data: Dataset, in_full: bool) -> Assessment:
     y = data.y.to_numpy()
-    n_folds = min(FOLDS, repeated_folds(y, data.classify, n_repeats=1).get_n_splits())
-    folds = repeated_folds(y, data.classify, n_folds, n_repeats=1).split(y, y)
+    weighed = np.flatnonzero(data.row_weights)
+    folds = shuffled_folds(data.take(weighed), None, 1, FOLDS)
+    n_folds = len(folds)
     names = data.X.columns
     if hasattr(model, "feature_importances_"):
         use = model.feature_importances_
@@ -82,19 +80,20 @@ def _cross_validate(model: Any, data: Dataset, in_full: bool) -> Assessment:
     prediction = np.zeros((len(y), len(model.classes_)) if data.classify else len(y))
     scores, falls, curves = [], [], []
     with progress_bar("Cross-validating", n_folds, True) as update:
-        for fitting, held_out in folds:
-            member = clone(model).set_params(verbose=0).fit(data.X[fitting], data.y[fitting])
-            X, truth = data.X[held_out], y[held_out]
+        for fitting, held_out in ((weighed[a], weighed[b]) for a, b in folds):
+            part, member = data.take(fitting), clone(model).set_params(verbose=0)
+            member.fit(part.X, part.y, **part.fit_arguments(member))
+            X, truth, weights = data.X[held_out], y[held_out], data.row_weights[held_out]
             if data.classify:
                 seen = np.searchsorted(model.classes_, member.classes_)
                 prediction[np.ix_(held_out, seen)] = member.predict_proba(X)
             else:
                 prediction[held_out] = member.predict(X)
-            scores.append(member.score(X, truth))
+            scores.append(member.score(X, truth, weights))
             shuffled = (X.with_columns(X[name].shuffle(0)) for name in names)
-            falls.append([scores[-1] - member.score(frame, truth) for frame in shuffled])
+            falls.append([scores[-1] - member.score(frame, truth, weights) for frame in shuffled])
             if in_full and hasattr(member, "staged_score"):
-                stages = list(member.staged_score(X, truth))
+                stages = list(member.staged_score(X, truth, weights))
                 # Boosting that stops early keeps its last score from then on.
                 curves.append(np.pad(stages, (0, model.n_estimators - len(stages)), "edge"))
             update(len(scores))
@@ -102,6 +101,20 @@ def _cross_validate(model: Any, data: Dataset, in_full: bool) -> Assessment:
     importance = _ranked(names, np.mean(falls, axis=0), errors)
     curve = np.mean(curves, axis=0) if curves else None
     return Assessment(False, float(np.mean(scores)), prediction, importance, curve)
+
+
+def shuffled_importance(model: Predictor, data: Dataset) -> list[Importance]:
+    """On a sample of rows that the model has not seen."""
+    data, use = data.sample(SHUFFLED_ROWS), model.fitted.importances
+    names = [model.columns[at] for at in np.argsort(-use)[:MAX_SHUFFLED]]
+    guess = baseline(data)[1]
+
+    def score(*shuffled: Any) -> float:
+        return HeldOut.by(model, replace(data, X=data.X.with_columns(shuffled)), guess).score
+
+    after = [[score(data.X[name].shuffle(seed)) for name in names] for seed in range(SHUFFLES)]
+    falls = score() - np.array(after)
+    return _ranked(names, falls.mean(axis=0), falls.std(axis=0, ddof=1) / np.sqrt(SHUFFLES))
 
 
 def _ranked(names: Any, means: Any, errors: Any) -> list[Importance]:

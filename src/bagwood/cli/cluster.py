@@ -35,8 +35,8 @@ from .predictor import Predictor
 from .reading.paths import STDIN, expand
 from .summary import describe, show
 from .terminal import Notes, show_json
+from .train import Training, training_facts
 from .train import run as run_train
-from .train import training_facts
 from .writing import check_not_a_table, check_outputs
 
 # Up to this size on disk, and this share of one task's memory, files are read as with no cluster.
@@ -63,31 +63,23 @@ def connect(scheduler: str) -> Iterator[Job]:
         raise OSError(f"{error} The usual cause is too little memory for each thread.") from None
 
 
-def train_on_cluster(
-    scheduler: str,
-    files: Sequence[str],
-    roles: Roles,
-    options: ReadOptions,
-    spec: ModelSpec,
-    output: Path,
-    report: Path | None,
-    as_json: bool,
-) -> None:
-    paths = expand(files)
+def train_on_cluster(scheduler: str, asked: Training) -> None:
+    paths, spec, output = expand(asked.files), asked.spec, asked.output
     if spec.model == "adaboost":
         check_spreads(bagwood.AdaBoostClassifier())
     with connect(scheduler) as job:
         size = sum(path.stat().st_size for path in paths if path.is_file())
         if STDIN in paths or size <= min(WHOLE_BYTES, WHOLE_SHARE * job.room()):
             fit = partial(bagwood.dask.fit, client=job.client)
-            run_train(files, roles, options, spec, output, report, as_json, fit)
+            run_train(asked, fit)
             return
-        if report is not None or spec.tune:
-            raise needs_all_rows("--tune" if spec.tune else "--report")
+        flags = {"--tune": spec.tune, "--report": asked.report, "--test": asked.test}
+        for flag in [*(flag for flag, given in flags.items() if given), *asked.roles.of_rows]:
+            raise needs_all_rows(flag)
         check_outputs(paths, {"--output": output})
         check_not_a_table("--output", output, ".bagwood")
-        summary = _train_in_blocks(job, paths, roles, options, spec, output)
-    (show_json if as_json else show)(summary)
+        summary = _train_in_blocks(job, paths, asked.roles, asked.options, spec, output)
+    (show_json if asked.as_json else show)(summary)
 
 
 def _train_in_blocks(

@@ -3,12 +3,15 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 from sklearn.datasets import make_classification
 
-from ..analysis.compare import LINE_UP, compare, line_up, repeated_folds
-from .assessment import SLOW_FROM_ROWS, baseline
+from ..analysis.compare import LINE_UP, compare, line_up
+from .assessment import SLOW_FROM_ROWS
 from .dataset import Dataset, load_dataset
+from .folds import Fold, forward_folds, shuffled_folds
+from .held_out import HeldOut, baseline
 from .options import ReadOptions, Roles
 from .reading.cells import Cells, count
 from .reading.paths import expand
@@ -22,7 +25,7 @@ def run(
     options: ReadOptions,
     models: Sequence[str],
     n_folds: int | None,
-    n_repeats: int,
+    n_repeats: int | None,
     seed: int,
     report: Path | None,
     as_json: bool,
@@ -30,6 +33,9 @@ def run(
     paths, note = expand(files), Notes()
     check_outputs(paths, {"--report": report})
     check_not_a_table("--report", report, ".html")
+    if roles.time is not None and n_repeats not in (None, 1):
+        raise ValueError("--repeats does not go with --time: forward folds are always the same.")
+    n_repeats = n_repeats or (3 if roles.time is None else 1)
     if paths:
         data = load_dataset(paths, roles, options, note)
     elif (roles, options) != (Roles(), ReadOptions()):
@@ -39,12 +45,16 @@ def run(
         note("No file was given, so this is the built-in example. Try: bagwood compare data.csv")
 
     y = data.y.to_numpy()
-    folds = repeated_folds(y, data.classify, n_folds, n_repeats)
+    timed = data.time is not None
+    folds = forward_folds(data, n_folds) if timed else shuffled_folds(data, n_folds, n_repeats, 10)
     entries = [entry for entry in LINE_UP if not models or entry[0] in ("tree", *models)]
     if len(y) > SLOW_FROM_ROWS and n_folds is None:
-        fits = len(entries) * folds.get_n_splits()
+        fits = len(entries) * len(folds)
         note(f"This takes {fits} fits. For a quicker look, use --folds 3 --repeats 1.")
-    comparison = compare(data.X, y, line_up(entries, data.classify, seed), folds, verbose=1)
+    named = line_up(entries, data.classify, seed)
+    if timed and "date" in data.kinds.values():
+        named = [(name, model.set_params(date_features="calendar")) for name, model in named]
+    comparison = compare(data.X, y, named, folds, verbose=1)
 
     summary = {
         "metric": comparison.metric,
@@ -64,9 +74,11 @@ def run(
         "rows": len(y),
         "columns": data.kinds,
         "left_out": data.left_out,
-        "folds": folds.get_n_splits() // n_repeats,
+        "folds": len(folds) // n_repeats,
         "repeats": n_repeats,
-        "baseline_score": baseline(data)[0],
+        "baseline_score": _baseline_ahead(data, folds) if timed else baseline(data)[0],
+        "time": None if data.time is None else data.time.name,
+        "group": None if data.groups is None else data.groups.name,
     }
     if report is not None:
         from .report.pages import write_comparison_report
@@ -79,7 +91,10 @@ def run(
 
     size = f"{count(len(y), 'row')}, {count(data.X.width, 'feature')}"
     say(f"{data.task.capitalize()} of {data.y.name!r} in {data.name}: {size}", "bold")
-    say(f"{summary['folds']}-fold cross-validation, {count(n_repeats, 'round')}\n")
+    how = f"{summary['folds']}-fold cross-validation, {count(n_repeats, 'round')}"
+    if timed:
+        how = f"{summary['folds']} forward folds by {summary['time']!r}"
+    say(how + (f", with each {summary['group']!r} kept whole" if summary["group"] else "") + "\n")
     rows = [
         (
             result.name,
@@ -94,6 +109,16 @@ def run(
     show_table(("Model", "Trees", f"{metric} ± SD", "Seconds", ""), rows, "lrrrl")
     always = "the commonest class" if data.classify else "the mean"
     say(f"\nBaseline: always answering {always} scores {summary['baseline_score']:.3f}.")
+
+
+def _baseline_ahead(data: Dataset, folds: Sequence[Fold]) -> float:
+    """The mean score of the answer that each fold's earlier rows suggest."""
+    scores = []
+    for early, late in folds:
+        guess, later = baseline(data.take(early))[1], data.take(late)
+        guessed = HeldOut(later, np.empty(0), [guess] * data.classify, guess)
+        scores.append(guessed.baseline_score)
+    return float(np.mean(scores))
 
 
 def _example() -> Dataset:

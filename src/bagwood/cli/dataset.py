@@ -2,11 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
+from inspect import signature
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
+from ..data.arrays import Floats, Indices
 from ..progress import progress_bar
 from .identifiers import are_distinct_codes, has_identifier_name, is_identifier
 from .options import Expected, Note, ReadOptions, Roles
@@ -14,6 +18,7 @@ from .reading.cells import Cells, Table, count, find_column
 from .reading.columns import ColumnReader
 from .reading.files import read_all
 from .reading.paths import are_large
+from .row_roles import read_groups, read_time, read_weights
 from .target import choose_target, read_target
 
 _WHY_LEFT_OUT = {
@@ -29,7 +34,8 @@ class Dataset:
     """A table made ready for fitting.
 
     `cells` are the same rows as they stand in the file. `left_out` gives the reason for each
-    unused column, and `reading` is what `predict` needs to read other files alike.
+    unused column, and `reading` is what `predict` needs to read other files alike. In a part of the
+    table, `cells` are still those of the whole, and `rows` gives the part's places among them.
     """
 
     name: str
@@ -40,6 +46,14 @@ class Dataset:
     left_out: dict[str, str]
     unlabelled: int
     reading: dict[str, Any]
+    time: pl.Series | None = None
+    groups: pl.Series | None = None  # numbered from 0
+    weights: pl.Series | None = None
+    rows: Indices | None = None
+
+    @property
+    def metric(self) -> str:
+        return "accuracy" if self.classify else "r2"
 
     @property
     def task(self) -> str:
@@ -48,6 +62,37 @@ class Dataset:
     @property
     def kinds(self) -> dict[str, str]:
         return {name: kind_of(dtype) for name, dtype in self.X.schema.items()}
+
+    @cached_property
+    def row_weights(self) -> Floats:
+        """With 1 as the largest, so that no sum of them overflows."""
+        weights = np.ones(len(self.y)) if self.weights is None else self.weights.to_numpy()
+        return weights / (weights.max(initial=0) or 1)
+
+    def fit_arguments(self, model: Any) -> dict[str, Any]:
+        """What `fit` takes beside X and y. AdaBoost has no bags, so only its folds heed groups."""
+        given = {"sample_weight": self.weights, "groups": self.groups}
+        taken = signature(model.fit).parameters
+        return {k: x.to_numpy() for k, x in given.items() if x is not None and k in taken}
+
+    def take(self, rows: Indices) -> "Dataset":
+        own = {name: getattr(self, name) for name in ("X", "y", "time", "groups", "weights")}
+        parts = {name: x[rows] for name, x in own.items() if x is not None}
+        return replace(self, **parts, rows=rows if self.rows is None else self.rows[rows])
+
+    def sample(self, most: int) -> "Dataset":
+        if len(self.y) <= most:
+            return self
+        return self.take(np.sort(np.random.default_rng(0).choice(len(self.y), most, False)))
+
+    def cell_column(self, name: str) -> pl.Series:
+        """Any column of the file, as it stands there."""
+        return self.cells.frame[name] if self.rows is None else self.cells.frame[name][self.rows]
+
+    def place(self, row: int) -> str:
+        """Such as "line 12"."""
+        place = self.cells.place(row if self.rows is None else int(self.rows[row]))
+        return place.removeprefix(f"{self.name}, ")
 
 
 def kind_of(dtype: pl.DataType) -> str:
@@ -78,7 +123,9 @@ def build_dataset(
             f"{table.name} has one column, {columns[0][:60]!r}, but a target and a feature are "
             "needed. If it should have more, give --separator."
         )
-    target = choose_target(table, roles, set(dropped), note)
+    of_rows = {flag: find_column(name, columns, flag) for flag, name in roles.of_rows.items()}
+    target = choose_target(table, roles, set(dropped), set(of_rows.values()), note)
+    _check_roles({"--target": target} | of_rows, wanted)
     categories |= declared.categories
     reader = ColumnReader(table, options, Expected(), note)
     task = roles.task or ("classification" if target in categories else None)
@@ -89,6 +136,10 @@ def build_dataset(
         note(f"Left out {count(unlabelled, 'row')} with no value in {target!r}.")
 
     features, left_out = {}, dict.fromkeys(dropped, "--drop")
+    left_out |= {name: flag for flag, name in of_rows.items() if flag != "--time"}
+    time = read_time(reader, cells, of_rows["--time"], note) if "--time" in of_rows else None
+    groups = read_groups(reader, cells, of_rows["--group"], note) if "--group" in of_rows else None
+    weights = read_weights(reader, cells, of_rows["--weight"]) if "--weight" in of_rows else None
     for name in columns:
         if name == target or name in left_out:
             continue
@@ -109,7 +160,9 @@ def build_dataset(
             left_out[name] = "identifier"
         else:
             features[name] = column
-    reader.units = {x: unit for x, unit in reader.units.items() if x not in left_out}
+    reader.units = {
+        x: unit for x, unit in reader.units.items() if left_out.get(x, "--weight") == "--weight"
+    }
     reader.say_conventions()
     for name, reason in left_out.items():
         if reason in _WHY_LEFT_OUT:
@@ -131,4 +184,16 @@ def build_dataset(
         "match_case": options.match_case,
     }
     X = pl.DataFrame(features)
-    return Dataset(table.name, X, y, classify, cells, left_out, unlabelled, reading)
+    data = Dataset(table.name, X, y, classify, cells, left_out, unlabelled, reading)
+    return replace(data, time=time, groups=groups, weights=weights)
+
+
+def _check_roles(columns: dict[str, str], features: set[str]) -> None:
+    taken: dict[str, str] = {}
+    for flag, name in columns.items():
+        if taken.setdefault(name, flag) != flag:
+            raise ValueError(f"{taken[name]} and {flag} name the same column, {name!r}.")
+        if flag in ("--group", "--weight") and name in features:
+            raise ValueError(
+                f"The column of {flag}, {name!r}, is no feature for --use or --category."
+            )

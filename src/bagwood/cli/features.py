@@ -7,9 +7,11 @@ import polars as pl
 
 from .options import Expected, Note, ReadOptions
 from .predictor import Predictor
+from .ranges import RangeCounter
 from .reading.categories import Levels
-from .reading.cells import Cells, Table, count, listing, match_names, suggest
+from .reading.cells import Cells, Table, count, find_column, listing, match_names, suggest
 from .reading.columns import ColumnReader
+from .row_roles import checked_weights
 
 
 class FeatureReader:
@@ -19,7 +21,8 @@ class FeatureReader:
         trained = model.fitted.notes.get("reading", {})
         self._schema, self._note = model.fitted.schema, note
         self._names = model.columns
-        self._target = model.fitted.notes.get("training", {}).get("target")
+        self._target = model.training.get("target")
+        self._ranges, self._classes = model.fitted.notes.get("ranges", {}), model.classes
         self._file_columns = trained.get("file_columns", self._names)
         self.options = replace(
             options,
@@ -39,23 +42,53 @@ class FeatureReader:
     def start(self, table: Table) -> None:
         """Find the model's columns in the next table."""
         self._sources = self._match(table)
-        units = {
-            self._sources[x]: unit for x, unit in self.expected.units.items() if x in self._sources
-        }
-        codes = [self._sources[x] for x in self.expected.na_is_code if x in self._sources]
+        units = {own: u for x, u in self.expected.units.items() if (own := self.find(table, x))}
+        codes = [own for x in self.expected.na_is_code if (own := self.find(table, x))]
         expected = replace(self.expected, units=units, na_is_code=codes)
         self._reader = ColumnReader(table, self.options, expected, self._note)
         self._empty = list(self._names)
+        kinds = dict(zip(self._names, self._schema.kinds, strict=True))
+        self._outside = RangeCounter(self._ranges, kinds)
+
+    def find(self, table: Table, name: str) -> str | None:
+        """The current table's column for one of the training file's, if it has it."""
+        if name in self._sources:
+            return self._sources[name]
+        return match_names([name], table.columns).get(name) if table.header else None
+
+    def find_target(self, table: Table, name: str) -> str:
+        found = self.find(table, name)
+        if found is None and name == self._target:
+            raise ValueError(f"{table.name} lacks {name!r}, the target, to score the model by.")
+        found = found or find_column(name, table.columns, "--target")
+        if found in (self._sources[x] for x in self._names):
+            raise ValueError(f"--target: the model predicts from {found!r}, so it is no target.")
+        return found
+
+    def read_target(self, cells: Cells, source: str) -> pl.Series:
+        """Values, or labels as the text of the model's classes. Null where a row has none."""
+        if not self._classes:
+            return self._reader.numbers(cells, source).cast(pl.Float64)
+        labels = pl.Series(self._classes)
+        match_case = self.options.match_case and labels.dtype == pl.String
+        levels = Levels(labels.cast(pl.String).to_list(), match_case)
+        return self._reader.known_categories(cells, source, levels)
+
+    def read_weights(self, cells: Cells, source: str | None) -> pl.Series:
+        if source is None:
+            return pl.ones(len(cells.origin), eager=True)
+        return checked_weights(self._reader.numbers(cells, source), cells)
 
     def read(self, cells: Cells) -> pl.DataFrame:
         """The model's columns, for some rows of the current table."""
         columns = zip(self._names, self._schema.kinds, strict=True)
         frame = pl.DataFrame({name: self._column(cells, name, kind) for name, kind in columns})
         self._empty = [name for name in self._empty if not frame[name].count()]
+        self._outside.add(frame)
         return frame
 
     def finish(self) -> None:
-        """Tell the user how the current table was read, and of categories new to the model."""
+        """Tell the user how the current table was read, and of what is new to the model."""
         self._reader.say_conventions()
         if self._empty:
             self._note(f"No row has a value in {listing(self._empty)}, which the model uses.")
@@ -64,6 +97,8 @@ class FeatureReader:
                 f"Column {name!r} has {count(rows, 'row')} with a category that the model has "
                 f"not seen, such as {self._examples[name]!r}. They go the way of the majority."
             )
+        for message in self._outside.notes():
+            self._note(message)
         self._unseen.clear()
         self._examples.clear()
 

@@ -36,6 +36,12 @@ def has_identifier_name(name: str, columns: Sequence[str]) -> bool:
     return bool(_ID_NAME.search(words))
 
 
+def names_a_thing(name: str) -> bool:
+    """Whether a name is that of an identifier, or of what one identifies, such as "patient"."""
+    things = f"{_THINGS}|person|household|family|device|store|shop|site|school|session|speaker"
+    return has_identifier_name(name, ()) or bool(re.fullmatch(things, name.lower()))
+
+
 def are_distinct_codes(text: pl.Series) -> bool:
     """Whether nearly every row has its own value, and none has a fraction."""
     distinct = text.count() >= 5 and text.drop_nulls().n_unique() >= 0.9 * text.count()

@@ -37,7 +37,7 @@ class ModelSpec:
     def is_forest(self) -> bool:
         return self.model in ("random-forest", "extra-trees")
 
-    def build(self, classify: bool) -> Any:
+    def build(self, classify: bool, calendar: bool = False) -> Any:
         """An estimator that leaves rows out of bag if it can, so that it has an OOB score."""
         given = dict(map(_parse_setting, self.settings))
         values: dict[str, Any] = {
@@ -46,6 +46,8 @@ class ModelSpec:
         }
         if self.model != "adaboost":
             values["bootstrap"] = True
+        if calendar and "estimator__date_features" not in given:
+            values["date_features"] = "calendar"
         if self.tune:
             values |= {"max_features": "oob", "min_samples_leaf": "oob"}
         if not self.is_forest and any(name.startswith("estimator__") for name in given):

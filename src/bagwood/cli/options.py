@@ -36,6 +36,25 @@ class Roles:
     category: Annotated[
         list[str] | None, _flag("Take a column's values as categories.", "COLUMN")
     ] = None
+    time: Annotated[
+        str | None, _flag("Orders the rows, so that scores are those on later rows.", "COLUMN")
+    ] = None
+    group: Annotated[
+        str | None, _flag("Rows with the same value are held out together.", "COLUMN")
+    ] = None
+
+    @property
+    def of_rows(self) -> dict[str, str]:
+        """The flags that were given for a row's time, group or weight, each with its column."""
+        given = {f"--{role}": getattr(self, role, None) for role in ("time", "group", "weight")}
+        return {flag: name for flag, name in given.items() if name is not None}
+
+
+@dataclass(frozen=True)
+class TrainingRoles(Roles):
+    weight: Annotated[
+        str | None, _flag("How much each row counts, in fitting and in scores.", "COLUMN")
+    ] = None
 
 
 @dataclass(frozen=True)

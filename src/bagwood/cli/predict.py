@@ -1,21 +1,26 @@
 """`bagwood predict`."""
 
+import shlex
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
 
+from ..data.arrays import Indices
 from ..progress import progress_bar
 from .features import FeatureReader
 from .options import ReadOptions
-from .predictor import Predictor
+from .predictor import Predictor, check_order
+from .reading.categories import Levels
 from .reading.cells import count, find_column
 from .reading.files import open_table
 from .reading.missing import unmarked
-from .reading.paths import TABLE_SUFFIXES, are_large, expand
+from .reading.paths import are_large, expand
+from .reasons import explain, obstacle
 from .terminal import Notes
 from .writing import check_outputs, table_writer
 
@@ -30,45 +35,90 @@ class Request:
     probabilities: bool
     interval: float | None
     keep: Sequence[str]
+    explain: int | None
+    threshold: float | None
+    positive: str | None
 
-    def check(self, model: Predictor) -> None:
-        if model.fitted.task.count > 1:
-            raise ValueError("This model has several targets. Use its predict method in Python.")
+    def check(self, model: Predictor, note: Notes) -> None:
+        """Refuse what the model cannot give, and say what the rest will mean."""
         if self.probabilities and not model.classes:
             raise ValueError("--probabilities needs a classifier. For a range, use --interval 0.9.")
-        if self.interval is None:
-            return
-        if not 0 < self.interval < 1:
+        if self.interval is not None and not 0 < self.interval < 1:
             raise ValueError(
                 f"--interval lies between 0 and 1, such as 0.9, not {self.interval:g}."
             )
-        if not model.is_calibrated:
+        if self.interval is not None and not model.is_calibrated:
             raise ValueError(
                 "--interval needs a random forest or extra trees with uncertainty=True, as "
                 "bagwood train makes them by default."
             )
+        if self.threshold is not None and not 0 <= self.threshold <= 1:
+            raise ValueError(f"--threshold lies from 0 to 1, such as 0.3, not {self.threshold:g}.")
+        if self.explain and (why := obstacle(model)):
+            raise ValueError(f"--explain cannot serve this model: {why}.")
+        positive = self._positive(model)
+        label = None if positive is None else model.classes[positive]
+        if self.threshold is not None and self.positive is None:
+            note(f"--threshold is for the probability of {label!r} (--positive picks the other).")
+        if self.explain:
+            of_class = "the predicted class" if positive is None else repr(label)
+            raised = f"speaks for {of_class}" if model.classes else "raises the prediction"
+            note(f"An effect above 0 {raised}.")
+        if self.explain and self.explain > len(model.columns):
+            note(f"--explain: the model has only {count(len(model.columns), 'column')} to give.")
+
+    def _positive(self, model: Predictor) -> int | None:
+        """Which of two classes the threshold and the effects are for."""
+        if len(model.classes) != 2:
+            for flag, value in (("--threshold", self.threshold), ("--positive", self.positive)):
+                if value is not None:
+                    has = f"has {len(model.classes)}" if model.classes else "predicts a quantity"
+                    raise ValueError(f"{flag} needs a model of two classes, and this one {has}.")
+            return None
+        if self.positive is None:
+            return 1
+        names = pl.Series(model.classes).cast(pl.String).to_list()
+        label = Levels(names, match_case=False).respell(pl.Series([self.positive]))[0]
+        if label not in names:
+            raise ValueError(f"--positive takes {names[0]!r} or {names[1]!r}, not {label!r}.")
+        return names.index(label)
 
     def answer(self, model: Predictor, X: pl.DataFrame) -> pl.DataFrame:
         """The output's columns for some rows, but for those that are kept."""
         rows = model.read(X)
-        if not model.classes:
-            columns = {"prediction": pl.Series(model.predict(rows))}
-            if self.interval is not None:
-                lower, upper = model.intervals(rows, self.interval).T
-                columns |= {"lower": pl.Series(lower), "upper": pl.Series(upper)}
-            return pl.DataFrame(columns)
+        columns, toward = self._classes(model, rows) if model.classes else self._values(model, rows)
+        answer = pl.DataFrame(columns)
+        return answer.hstack(explain(model, X, toward, self.explain)) if self.explain else answer
 
+    def _values(self, model: Predictor, rows: Any) -> tuple[dict[str, pl.Series], None]:
+        columns = {"prediction": pl.Series(model.predict(rows))}
+        if self.interval is not None:
+            lower, upper = model.intervals(rows, self.interval).T
+            columns |= {"lower": pl.Series(lower), "upper": pl.Series(upper)}
+        return columns, None
+
+    def _classes(self, model: Predictor, rows: Any) -> tuple[dict[str, pl.Series], Indices]:
+        """The columns, and the class that each row's effects are for."""
         labels, shares = pl.Series(model.classes), model.predict(rows)
-        names = labels.cast(pl.String)
-        columns = {"prediction": labels.gather(shares.argmax(axis=1))}
+        names, chosen, positive = (
+            labels.cast(pl.String),
+            shares.argmax(axis=1),
+            self._positive(model),
+        )
+        if positive is not None and (self.threshold, self.positive) != (None, None):
+            reached = shares[:, positive] >= (0.5 if self.threshold is None else self.threshold)
+            chosen = np.where(reached, positive, 1 - positive)
+        columns = {"prediction": labels.gather(chosen)}
         if self.probabilities:
             pairs = zip(names, shares.T, strict=True)
             columns |= {f"probability_{label}": pl.Series(share) for label, share in pairs}
         if self.interval is not None:
-            sets, which = np.unique(model.sets(rows, self.interval), axis=0, return_inverse=True)
+            members = model.sets(rows, self.interval)
+            members[np.arange(len(chosen)), chosen] = True
+            sets, which = np.unique(members, axis=0, return_inverse=True)
             words = [" | ".join(names.filter(members)) for members in sets]
             columns["prediction_set"] = pl.Series(words).gather(which.ravel())
-        return pl.DataFrame(columns)
+        return columns, chosen if positive is None else np.full(len(chosen), positive)
 
 
 def predict_locally(
@@ -93,10 +143,10 @@ def run(
     output = None if output == Path("-") else output
     check_outputs([model_path, *paths], {"--output": output})
     write = table_writer(output)
-    if model_path.suffix.lower() in TABLE_SUFFIXES and paths[0].suffix == ".bagwood":
-        raise ValueError(f"The model comes first: bagwood predict {paths[0]} {model_path}")
-    model = Predictor.open(model_path, with_estimator=predict_files is not predict_locally)
-    request.check(model)
+    check_order("predict", model_path, paths)
+    with_estimator = bool(request.explain) or predict_files is not predict_locally
+    model = Predictor.open(model_path, with_estimator)
+    request.check(model, note)
     n_rows = 0
 
     def frames(update: Callable[[int], None]) -> Iterator[pl.DataFrame]:
@@ -132,3 +182,7 @@ def predict_file(
             yield pl.DataFrame([*(unmarked(cells.frame[name]) for name in keep), *answer]), done
         if done is not None:
             features.finish()
+            found = [own for name in model.identifiers if (own := features.find(table, name))]
+            if found and not keep:
+                flag = f"--keep {shlex.quote(found[0])}"
+                note(f"To have the identifier {found[0]!r} in the output, give {flag}.")

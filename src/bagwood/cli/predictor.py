@@ -1,5 +1,6 @@
 """A model as the commands apply it. Predicting needs no scikit-learn, which is slow to import."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -20,9 +21,15 @@ from ..model import uncertainty
 from ..model.fitted import Fitted
 from ..model.parts import Calibration, Quantiles
 from ..tasks import Classification
+from .reading.paths import TABLE_SUFFIXES
 
 # Up to this many rows times trees, counting the cores takes longer than one thread does.
 _SMALL_JOB = 500_000
+
+
+def check_order(command: str, model: Path, files: Sequence[Path]) -> None:
+    if model.suffix.lower() in TABLE_SUFFIXES and files[0].suffix == ".bagwood":
+        raise ValueError(f"The model comes first: bagwood {command} {files[0]} {model}")
 
 
 @dataclass(frozen=True)
@@ -42,8 +49,13 @@ class Predictor:
 
     @classmethod
     def open(cls, path: Path, with_estimator: bool) -> "Predictor":
-        if with_estimator:
-            return cls.of(bagwood.load(path))
+        model = cls.of(bagwood.load(path)) if with_estimator else cls._read(path)
+        if model.fitted.task.count > 1:
+            raise ValueError("This model has several targets. Use its predict method in Python.")
+        return model
+
+    @classmethod
+    def _read(cls, path: Path) -> "Predictor":
         saved = SavedModel.read(path)
         with reporting_damage(str(path)):
             n_jobs = saved.parameters.get("n_jobs")
@@ -68,10 +80,31 @@ class Predictor:
         fitted = self.fitted
         return bool(fitted.find(Calibration) and (self.classes or fitted.find(Quantiles)))
 
+    @property
+    def has_intervals(self) -> bool:
+        """A forest with no out-of-bag rows has a calibration, but nothing in it."""
+        return self.is_calibrated and len(self.fitted[Calibration].scores) > 0
+
+    @property
+    def training(self) -> dict[str, Any]:
+        """What `train` recorded. Nothing, for a model that was fitted in Python."""
+        return dict(self.fitted.notes.get("training", {}))
+
+    @property
+    def identifiers(self) -> list[str]:
+        """The columns that told the training rows, or their groups, apart."""
+        left_out = self.training.get("left_out", {})
+        return [
+            name for why in ("identifier", "--group") for name in left_out if left_out[name] == why
+        ]
+
+    def table(self, X: pl.DataFrame) -> Any:
+        """The model's columns as its estimator takes them."""
+        return X if self.fitted.schema.names is not None else X.to_numpy()
+
     def read(self, X: pl.DataFrame) -> Any:
         """Rows in the form that the methods below take."""
-        table = X if self.fitted.schema.names is not None else X.to_numpy()
-        return self.fitted.read(table, self.name, n_jobs=self._threads(len(X)))
+        return self.fitted.read(self.table(X), self.name, n_jobs=self._threads(len(X)))
 
     def predict(self, rows: Any) -> Floats:
         """Each row's value, or its probability of each class."""

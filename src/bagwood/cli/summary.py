@@ -10,7 +10,7 @@ import bagwood
 from ..estimators.base import fitted_of
 from .predictor import Predictor
 from .reading.cells import count, listing
-from .terminal import METRIC_NAMES, say, show_json, show_table
+from .terminal import METRIC_NAMES, always, say, show_json, show_table
 
 MAX_SHOWN = 10
 
@@ -21,6 +21,8 @@ def run(path: Path, as_json: bool) -> None:
         show_json(summary)
         return
     show(summary)
+    for warning in summary.get("warnings", ()):
+        say(f"\nWarning: {warning}")
     say("\nParameters that differ from the defaults", "bold")
     show_table(("", ""), summary["parameters"].items(), "ll")
     say(f"\nThe file takes {count(summary['bytes'], 'byte')}.")
@@ -94,10 +96,29 @@ def _overview(summary: dict[str, Any]) -> list[tuple[str, str]]:
 def _show_score(summary: dict[str, Any]) -> None:
     out_of_bag = summary["cv_score"] is None
     score, answer = summary["oob_score" if out_of_bag else "cv_score"], summary["baseline_answer"]
-    always = repr(answer) if summary["task"] == "classification" else f"the mean, {answer:.6g}"
-    say(f"\n{METRIC_NAMES[summary['metric']]} on rows that the trees had not seen", "bold")
+    metric, how = METRIC_NAMES[summary["metric"]], "out of bag" if out_of_bag else "cross-validated"
+    if summary.get("time"):  # the score to go by comes first
+        _show_other_score(summary, "future")
+    unseen = f"values of {summary['group']!r}" if summary.get("group") else "rows"
+    say(f"\n{metric} on {unseen} that the trees had not seen", "bold")
     rows = [
-        (f"{score:.3f}", f"this model, {'out of bag' if out_of_bag else 'cross-validated'}"),
-        (f"{summary['baseline_score']:.3f}", f"baseline: always {always}"),
+        (f"{score:.3f}", f"this model, {how}"),
+        (f"{summary['baseline_score']:.3f}", always(answer, summary["task"] == "classification")),
     ]
     show_table(("", ""), rows, "rl")
+    if not summary.get("time"):
+        _show_other_score(summary, "future")
+    _show_other_score(summary, "test")
+
+
+def _show_other_score(summary: dict[str, Any], key: str) -> None:
+    if summary.get(f"{key}_score") is None:
+        return
+    rows = count(summary[f"{key}_rows"], "row")
+    where, who = f"the {rows} of the test file", "this model"
+    if key == "future":
+        where = f"the latest {rows} by {summary['future_column']!r}"
+        who = "such a model, fitted on the earlier rows"
+    say(f"\n{METRIC_NAMES[summary['metric']]} on {where}", "bold")
+    scores = [(summary[f"{key}_score"], who), (summary[f"{key}_baseline_score"], "baseline")]
+    show_table(("", ""), [(f"{score:.3f}", label) for score, label in scores], "rl")

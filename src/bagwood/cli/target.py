@@ -13,15 +13,17 @@ from .reading.units import is_symbol
 _CLASS_NAME = re.compile(r"(?i)class|label|type|categor|group|code|类")
 
 
-def choose_target(table: Table, roles: Roles, dropped: set[str], note: Note) -> str:
+def choose_target(
+    table: Table, roles: Roles, dropped: set[str], taken: set[str], note: Note
+) -> str:
     columns, declared = table.columns, table.declared
     if roles.target is not None:
         target = find_column(roles.target, columns, "--target")
-    elif declared.target is not None and declared.target not in dropped:
+    elif declared.target is not None and declared.target not in dropped | taken:
         target = declared.target
         note(f"The target is {target!r}, as the file says (--target picks another).")
     else:
-        others = {*dropped, *declared.unused, *declared.folders}
+        others = {*dropped, *taken, *declared.unused, *declared.folders}
         target = next((name for name in reversed(columns) if name not in others), columns[-1])
         note(f"The target is the last column, {target!r} (--target picks another).")
     if target in dropped:

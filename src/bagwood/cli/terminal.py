@@ -15,6 +15,11 @@ def _plain(text: object) -> str:
     return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], str(text))
 
 
+def always(answer: Any, classify: bool) -> str:
+    """Names the baseline, in a table of scores."""
+    return f"baseline: always {repr(answer) if classify else f'the mean, {answer:.6g}'}"
+
+
 def note(message: str) -> None:
     print(_plain(message), file=sys.stderr)
 

@@ -1,67 +1,120 @@
 """`bagwood train`."""
 
 import time
-from collections.abc import Callable, Sequence
-from dataclasses import asdict
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 from ..estimators.base import annotate
-from .assessment import Assessment, assess, baseline
+from .assessment import Assessment, assess
 from .dataset import Dataset, load_dataset
+from .evaluate import read_labelled
+from .future import Fit, Future, split_by_time, try_on_later_rows
+from .held_out import HeldOut, baseline
 from .model_spec import ModelSpec
-from .options import ReadOptions, Roles
-from .reading.paths import expand
+from .options import ReadOptions, TrainingRoles
+from .pitfalls import find_pitfalls, unused_dates
+from .predictor import Predictor
+from .ranges import ranges_of
+from .reading.paths import STDIN, expand
 from .summary import describe, show
 from .terminal import Notes, show_json
 from .writing import check_not_a_table, check_outputs
 
 
-def run(
-    files: Sequence[str],
-    roles: Roles,
-    options: ReadOptions,
-    spec: ModelSpec,
-    output: Path,
-    report: Path | None,
-    as_json: bool,
-    fit: Callable[[Any, Any, Any], Any] = lambda model, X, y: model.fit(X, y),
-) -> None:
-    paths, note = expand(files), Notes()
-    check_outputs(paths, {"--output": output, "--report": report})
-    check_not_a_table("--output", output, ".bagwood")
-    check_not_a_table("--report", report, ".html")
-    data = load_dataset(paths, roles, options, note)
-    model = spec.build(data.classify)
-    start = time.perf_counter()
-    model = fit(model.set_params(verbose=1), data.X, data.y).set_params(verbose=0)
-    seconds = time.perf_counter() - start
+@dataclass(frozen=True)
+class Training:
+    """What the flags of `train` ask for."""
 
-    assessment = assess(model, data, in_full=report is not None)
-    annotate(model, training=training_facts(data, assessment), reading=data.reading)
-    model.save(output)
-    note(f"Saved the model to {output}.")
+    files: Sequence[str]
+    test: Sequence[str]
+    roles: TrainingRoles
+    options: ReadOptions
+    spec: ModelSpec
+    output: Path
+    report: Path | None
+    as_json: bool
+
+
+def run(asked: Training, fit: Fit = lambda model, *data, **more: model.fit(*data, **more)) -> None:
+    paths, test_paths, note = expand(asked.files), expand(asked.test), Notes()
+    check_outputs([*paths, *test_paths], {"--output": asked.output, "--report": asked.report})
+    check_not_a_table("--output", asked.output, ".bagwood")
+    check_not_a_table("--report", asked.report, ".html")
+    trained_on = {path.resolve() for path in paths}
+    if both := [path for path in test_paths if path.resolve() in trained_on]:
+        name = "standard input" if both[0] == STDIN else both[0]
+        raise ValueError(f"--test: {name} is trained on too, so its score would flatter.")
+    data = load_dataset(paths, asked.roles, asked.options, note)
+    timed, split = data.time is not None, split_by_time(data)
+    model = asked.spec.build(data.classify, calendar=timed and "date" in data.kinds.values())
+    start = time.perf_counter()
+    model = fit(model.set_params(verbose=1), data.X, data.y, **data.fit_arguments(model))
+    seconds = time.perf_counter() - start
+    model.set_params(verbose=0)
+
+    annotate(model, reading=data.reading, ranges=ranges_of(data.X))
+    test = _try_on_files(model, data, test_paths, asked.options, note) if test_paths else None
+    assessment = assess(model, data, in_full=asked.report is not None)
+    future = try_on_later_rows(model, *split, timed, fit) if split else None
+    for hint in () if future else unused_dates(data, assessment):
+        note(hint)
+    facts = training_facts(data, assessment, future, test)
+    facts["warnings"] = find_pitfalls(data, assessment, future)
+    annotate(model, training=facts)
+    model.save(asked.output)
+    note(f"Saved the model to {asked.output}.")
     summary = describe(model) | {"seconds": seconds}
-    if report is not None:
+    if asked.report is not None:
         from .report.pages import write_training_report
 
-        write_training_report(report, summary, data, assessment, note.said[:-1])
-        note(f"Wrote the report to {report}.")
-    (show_json if as_json else show)(summary)
+        notes = note.said[:-1]
+        write_training_report(asked.report, summary, model, data, assessment, future, notes)
+        note(f"Wrote the report to {asked.report}.")
+    (show_json if asked.as_json else show)(summary)
+    for warning in facts["warnings"]:
+        note(f"Warning: {warning}")
 
 
-def training_facts(data: Dataset, assessment: Assessment) -> dict[str, Any]:
+def _try_on_files(
+    model: Any, data: Dataset, paths: Sequence[Path], options: ReadOptions, note: Notes
+) -> HeldOut:
+    def note_of_test(message: str) -> None:
+        note(f"--test: {message}")
+
+    annotate(model, training={"target": data.y.name})
+    predictor, weight = Predictor.of(model), None if data.weights is None else data.weights.name
+    try:
+        test = read_labelled(predictor, paths, data.y.name, weight, options, note_of_test)
+    except ValueError as error:
+        raise ValueError(f"--test: {error}") from None
+    return HeldOut.by(predictor, test, baseline(data)[1])
+
+
+def training_facts(
+    data: Dataset, assessment: Assessment, future: Future | None = None, test: HeldOut | None = None
+) -> dict[str, Any]:
     """What the model file remembers of its training, for `inspect`."""
     baseline_score, answer = baseline(data)
-    return {
+    roles = {"time": data.time, "group": data.groups, "weight": data.weights}
+    facts = {
         "target": data.y.name,
         "rows": len(data.y),
         "unlabelled_rows": data.unlabelled,
         "left_out": data.left_out,
-        "metric": "accuracy" if data.classify else "r2",
+        "metric": data.metric,
         "oob_score": assessment.score if assessment.out_of_bag else None,
         "cv_score": None if assessment.out_of_bag else assessment.score,
         "baseline_score": baseline_score,
         "baseline_answer": answer,
         "importance": [asdict(column) for column in assessment.importance],
+        **{role: None if column is None else column.name for role, column in roles.items()},
+        "future_column": future.time.name if future else None,
+        "warnings": [],
     }
+    for name, held_out in (("future", future.held_out if future else None), ("test", test)):
+        facts[f"{name}_score"] = held_out.score if held_out else None
+        facts[f"{name}_baseline_score"] = held_out.baseline_score if held_out else None
+        facts[f"{name}_rows"] = len(held_out.truth) if held_out else None
+    return facts

@@ -1,1 +1,1 @@
-"""The HTML reports: `findings` computes what they say, `charts` draws, and `pages` writes."""
+"""The HTML reports: `charts` draws, `pages` writes, and the other modules find what they say."""

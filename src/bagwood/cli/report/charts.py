@@ -2,11 +2,14 @@
 
 import base64
 import io
+from collections.abc import Sequence
 from typing import Any
 
 import matplotlib
 import numpy as np
+import polars as pl
 from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 from numpy.typing import NDArray
@@ -21,6 +24,43 @@ def curve_chart(scores: NDArray[Any], metric: str, as_percent: bool) -> str:
     axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
     if as_percent:
         axes.yaxis.set_major_formatter(PercentFormatter(1))
+    return _data_url(axes)
+
+
+def line_chart(
+    x: pl.Series,
+    curves: Sequence[NDArray[Any]],
+    y_label: str,
+    as_percent: bool,
+    from_zero: bool = False,
+) -> str:
+    """The model's curve over a column's values, and perhaps a baseline's."""
+    axes = _axes("Days" if x.dtype == pl.Duration else "", y_label, height=2.5)
+    places = x.to_numpy() / np.timedelta64(1, "D") if x.dtype == pl.Duration else x.to_numpy()
+    axes.plot(places, curves[0], "o-", color=GREEN, ms=3.5)
+    for curve in curves[1:]:
+        axes.plot(places, curve, "--", color=GREY, linewidth=1)
+    if x.dtype == pl.Datetime:
+        axes.xaxis.set_major_locator(locator := AutoDateLocator(minticks=3, maxticks=7))
+        axes.xaxis.set_major_formatter(ConciseDateFormatter(locator))
+    if as_percent:
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
+    if from_zero:
+        axes.set_ylim(bottom=0)
+    return _data_url(axes)
+
+
+def rate_curve(
+    x: NDArray[Any], y: NDArray[Any], guess: NDArray[Any], x_label: str, y_label: str
+) -> str:
+    """One share against another. `guess` has the two ends of a blind guess's line."""
+    axes = _axes(x_label, y_label)
+    some = np.unique(np.linspace(0, len(x) - 1, MAX_POINTS).astype(int))
+    axes.plot([0, 1], guess, "--", color=GREY, linewidth=1)
+    axes.plot(x[some], y[some], color=GREEN)
+    axes.set_ylim(-0.03, 1.03)
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_formatter(PercentFormatter(1))
     return _data_url(axes)
 
 
@@ -55,8 +95,8 @@ def residuals(errors: NDArray[Any]) -> str:
     return _data_url(axes)
 
 
-def _axes(x_label: str, y_label: str) -> Axes:
-    axes = Figure(figsize=(4.4, 3.1), layout="constrained").subplots()
+def _axes(x_label: str, y_label: str, height: float = 3.1) -> Axes:
+    axes = Figure(figsize=(4.4, height), layout="constrained").subplots()
     axes.set(xlabel=x_label, ylabel=y_label, axisbelow=True)
     axes.spines[["top", "right"]].set_visible(False)
     axes.locator_params(nbins=5)

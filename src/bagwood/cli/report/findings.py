@@ -4,83 +4,59 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
 from ..assessment import Importance
-from ..dataset import Dataset
+from ..held_out import HeldOut
 from .charts import calibration, curve_chart, predicted_against_actual, residuals
 
-MAX_CLASSES, MAX_BARS, MAX_SUSPECTS = 10, 15, 10
+MAX_CLASSES, MAX_BARS = 10, 15
 # A gain in accuracy or R² below this is not worth twice the trees.
 WORTHWHILE_GAIN = 0.003
 
 
-def class_errors(data: Dataset, shares: NDArray[Any], classes: list[Any]) -> dict[str, Any]:
-    """Confusions, calibration and doubtful labels, from held-out class probabilities."""
-    rows = np.flatnonzero(~np.isnan(shares).any(axis=1))
-    shares = shares[rows]
-    codes = data.y.replace_strict(classes, list(range(len(classes))), return_dtype=pl.Int64)
-    truth = codes.to_numpy()[rows]
+def class_errors(held_out: HeldOut) -> dict[str, Any]:
+    """Confusions and calibration."""
+    classes, truth, shares = held_out.classes, held_out.truth, held_out.prediction
     answer, confidence = shares.argmax(axis=1), shares.max(axis=1)
     right = answer == truth
 
-    # The commonest classes get a row and a column each. The rest share one.
-    sizes = np.bincount(truth, minlength=len(classes))
+    # The commonest classes get a row and a column each. The rest share one, with any that the
+    # model does not know, whose code is -1.
+    sizes = np.bincount(truth[truth >= 0], minlength=len(classes))
     shown = np.sort(np.argsort(-sizes, kind="stable")[:MAX_CLASSES])
-    slot = np.full(len(classes), len(shown))
+    slot = np.full(len(classes) + 1, len(shown))
     slot[shown] = np.arange(len(shown))
-    labels = [classes[at] for at in shown] + ["(others)"] * (len(classes) > len(shown))
+    has_others = len(classes) > len(shown) or bool((truth < 0).any())
+    labels = [classes[at] for at in shown] + ["(others)"] * has_others
     matrix = np.zeros((len(labels), len(labels)), dtype=int)
     np.add.at(matrix, (slot[truth], slot[answer]), 1)
     found = np.bincount(slot[truth], right, len(labels)) / np.maximum(matrix.sum(axis=1), 1)
 
-    lead = confidence - shares[np.arange(len(rows)), truth]
-    suspects = [
-        _suspect(data, rows[at], classes[answer[at]]) | {"confidence": confidence[at]}
-        for at in np.argsort(-lead, kind="stable")[:MAX_SUSPECTS]
-        if lead[at] > 0 and confidence[at] > 0.5
-    ]
     return {
-        "margin": 2 * np.sqrt(right.mean() * (1 - right.mean()) / len(right)),
         "labels": labels,
         "n_named": len(shown),
         # Long names over the columns would push the matrix off a narrow page.
         "numbered": sum(len(str(label)) for label in labels) > 30 and len(labels) > 2,
         "matrix": list(zip(labels, matrix.tolist(), found, strict=True)),
-        "confidence": confidence.mean(),
-        "right": right.mean(),
+        "missed": [
+            x for at, x in enumerate(labels[: len(shown)]) if matrix[at].any() and found[at] < 0.5
+        ],
+        "confidence": held_out.mean(confidence),
+        "right": held_out.mean(right),
         "calibration": calibration(confidence, right),
-        "suspects": suspects,
     }
 
 
-def value_errors(data: Dataset, prediction: NDArray[Any]) -> dict[str, Any]:
-    """The size of the errors and the rows with the largest, from held-out predictions."""
-    rows = np.flatnonzero(~np.isnan(prediction))
-    truth, prediction = data.y.to_numpy()[rows], prediction[rows]
-    errors, spread = prediction - truth, truth - truth.mean()
-    worst = np.argsort(-np.abs(errors), kind="stable")[:MAX_SUSPECTS]
+def value_errors(held_out: HeldOut) -> dict[str, Any]:
+    """The size of the errors."""
+    errors, weights = held_out.errors, held_out.data.row_weights
     return {
-        # Twice the standard error of R², taken as the mean gain of a row over the baseline.
-        "margin": 2 * np.std(spread**2 - errors**2) / np.sqrt(len(rows)) / np.mean(spread**2),
-        "typical": np.abs(errors).mean(),
-        "baseline_typical": np.abs(spread).mean(),
-        "most_within": np.quantile(np.abs(errors), 0.9),
-        "scatter": predicted_against_actual(prediction, truth),
-        "histogram": residuals(errors),
-        "suspects": [_suspect(data, rows[at], prediction[at]) for at in worst],
-    }
-
-
-def _suspect(data: Dataset, row: int, answer: Any) -> dict[str, Any]:
-    row = int(row)
-    identifiers = [name for name, why in data.left_out.items() if why == "identifier"]
-    return {
-        "place": data.cells.place(row).removeprefix(f"{data.name}, "),
-        "identifier": {name: data.cells.frame[name][row] for name in identifiers[:1]},
-        "recorded": data.y[row],
-        "answer": answer,
+        "typical": held_out.mean(errors),
+        "baseline_typical": held_out.mean(held_out.guess_errors),
+        "most_within": np.quantile(errors, 0.9, weights=weights, method="inverted_cdf"),
+        "scatter": predicted_against_actual(held_out.prediction, held_out.truth),
+        "histogram": residuals(held_out.prediction - held_out.truth),
     }
 
 

@@ -1,0 +1,55 @@
+"""The range of each column in training. Beyond it, a tree gives its answer for the nearest end."""
+
+import datetime as dt
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+import polars as pl
+
+from .reading.cells import count, listing
+from .row_roles import as_floats
+
+_MOST_NAMED = 8
+
+
+def ranges_of(X: pl.DataFrame) -> dict[str, list[float]]:
+    """The least and greatest of each column but the categories, for the model's notes."""
+    columns = ((x.name, as_floats(x)) for x in X if x.dtype != pl.String and x.count())
+    return {name: [float(np.nanmin(x)), float(np.nanmax(x))] for name, x in columns}
+
+
+def write_float(x: float, kind: str) -> str:
+    """A value from `as_floats`, for a column of this kind."""
+    if kind == "date":
+        return str(np.datetime_as_string(np.datetime64(int(x), "us"), "auto")).replace("T", " ")
+    if kind == "duration":
+        return "-" * bool(x < 0) + str(dt.timedelta(microseconds=abs(x)))
+    return f"{x:.0f}" if 1e6 <= abs(x) < 1e16 else f"{x:.6g}"
+
+
+class RangeCounter:
+    """Counts the rows outside the ranges, batch by batch."""
+
+    def __init__(self, ranges: Mapping[str, Sequence[float]], kinds: Mapping[str, str]) -> None:
+        self._ranges = {name: ends for name, ends in ranges.items() if name in kinds}
+        self._kinds, self._outside = kinds, Counter[str]()
+
+    def add(self, X: pl.DataFrame) -> None:
+        for name, (low, high) in self._ranges.items():
+            values = as_floats(X[name])
+            self._outside[name] += int(np.count_nonzero((values < low) | (values > high)))
+
+    def notes(self) -> Iterator[str]:
+        """For the columns with the most such rows first."""
+        found = (+self._outside).most_common()
+        for name, rows in found[:_MOST_NAMED]:
+            low, high = (write_float(x, self._kinds[name]) for x in self._ranges[name])
+            yield (
+                f"Column {name!r} has {count(rows, 'row')} outside the range seen in training, "
+                f"{low} to {high}."
+            )
+        if others := [name for name, _ in found[_MOST_NAMED:]]:
+            yield f"So have {listing(others)}, in up to {count(found[_MOST_NAMED][1], 'row')} each."
+        if found:
+            yield "The model does not extrapolate: no trend goes on beyond the end of a range."

@@ -1,0 +1,70 @@
+"""The columns that moved each prediction most, by their SHAP values."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+import bagwood
+
+from ..data.arrays import Floats, Indices
+from ..model.combine import MeanOfCounted, WeightedMedian
+from .predictor import Predictor
+
+_BATCH_VALUES = 2**22
+
+
+def obstacle(model: Predictor) -> str | None:
+    """Why a model has no SHAP values, if it has none."""
+    if isinstance(model.fitted.combine, WeightedMedian):
+        return "AdaBoost predicts a quantity by the median of its trees, and not by their sum"
+    if isinstance(model.fitted.combine, MeanOfCounted):
+        return "with leaf_estimate=oob, the trees that answer vary from row to row"
+    return None
+
+
+def effects_of(estimator: Any, table: Any, toward: Indices | None) -> Floats:
+    """(rows, columns): the SHAP values of each row's value, or of the class in `toward`."""
+    values = bagwood.shap_values(estimator, table).values
+    if toward is None:
+        return values
+    if values.ndim == 2:  # one number for two classes, which rises with the second
+        return values * np.where(toward == 1, 1, -1)[:, None]
+    return values[np.arange(len(values)), :, toward]
+
+
+def explain(model: Predictor, X: pl.DataFrame, toward: Indices | None, most: int) -> pl.DataFrame:
+    """The columns reason_1, effect_1, reason_2 and so on."""
+    size, parts = max(_BATCH_VALUES // (X.width * model.fitted.task.width), 1), []
+    for first in range(0, len(X), size):
+        some, own = X[first : first + size], None if toward is None else toward[first:][:size]
+        parts.append(strongest(some, effects_of(model.estimator, model.table(some), own), most))
+    return pl.concat(parts)
+
+
+def strongest(X: pl.DataFrame, effects: Floats, most: int) -> pl.DataFrame:
+    order = np.argsort(-np.abs(effects), axis=1, kind="stable")[:, :most]
+    used, places = np.unique(order, return_inverse=True)
+    words, rows = _in_words([X.to_series(int(j)) for j in used]), np.arange(len(X))
+    columns = {}
+    for k, place in enumerate(places.reshape(order.shape).T):
+        columns[f"reason_{k + 1}"] = words.gather(place * len(X) + rows)
+        columns[f"effect_{k + 1}"] = pl.Series(effects[rows, order[:, k]] + 0.0)
+    return pl.DataFrame(columns)
+
+
+def _in_words(columns: Sequence[pl.Series]) -> pl.Series:
+    """Each cell, such as "age = 31", column after column."""
+    return pl.concat(
+        [(f"{x.name} = " + _as_text(x).fill_null("missing")).rename("") for x in columns]
+    )
+
+
+def _as_text(column: pl.Series) -> pl.Series:
+    if column.dtype == pl.Datetime:
+        return column.dt.to_string("%F %T%.f").str.strip_suffix(" 00:00:00")
+    if column.dtype == pl.Duration:
+        return column.dt.to_string("polars")
+    text = column.cast(pl.String)
+    return text.str.strip_suffix(".0") if column.dtype.is_float() else text
