@@ -81,6 +81,9 @@ RECIPES = {
         bw.BaggingRegressor(**_FEW, max_features=0.7, date_features="calendar"),
         "value",
     ),
+    "auto": (bw.AutoForestClassifier(), "class"),
+    "auto_binary": (bw.AutoForestClassifier(), "binary"),
+    "auto_regression": (bw.AutoForestRegressor(), "value"),
     "adaboost_r2": (bw.AdaBoostRegressor(**_FEW), "value"),
 }
 
@@ -114,12 +117,13 @@ def answers(model, X):
         found["predict_proba"] = np.hstack(shares) if isinstance(shares, list) else shares
     if hasattr(model, "apply"):
         found["apply"] = model.apply(X)
-    if getattr(model, "uncertainty", False):
+    if getattr(model, "uncertainty", hasattr(model, "components_")):
         with warnings.catch_warnings(action="ignore"):
             if hasattr(model, "predict_set"):
                 found["predict_set"] = model.predict_set(X)
             else:
                 found["predict_interval"] = model.predict_interval(X)
+            if hasattr(model, "predict_quantiles"):
                 found["predict_quantiles"] = model.predict_quantiles(X, [0.2, 0.5])
     return found
 

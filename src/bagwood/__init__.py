@@ -11,6 +11,8 @@ __version__ = "0.1.0"
 __all__ = [
     "AdaBoostClassifier",
     "AdaBoostRegressor",
+    "AutoForestClassifier",
+    "AutoForestRegressor",
     "BaggingClassifier",
     "BaggingRegressor",
     "DecisionTreeClassifier",
@@ -43,6 +45,7 @@ if TYPE_CHECKING:
     from .analysis.rules import export_text
     from .analysis.shap import shap_interaction_values, shap_values
     from .estimators.adaboost import AdaBoostClassifier, AdaBoostRegressor
+    from .estimators.auto import AutoForestClassifier, AutoForestRegressor
     from .estimators.bagging import BaggingClassifier, BaggingRegressor
     from .estimators.forest import (
         ExtraTreesClassifier,

@@ -100,6 +100,9 @@ class Trees:
         self, matrix: Matrix, leaves: _I32, threads: int, masks: _U8 | None
     ) -> None: ...
 
+class FoldedRows:
+    def __init__(self, y: _F64, weights: _F64, fold: _U8, width: int, classifies: bool) -> None: ...
+
 def has_avx2() -> bool: ...
 def count_draws(ends: _F64, chances: _F64, counts: _I64) -> None: ...
 def grow(
@@ -127,6 +130,28 @@ def out_of_fold_places(
     member: int,
     bags: Bags | None,
 ) -> dict[int, _I32]: ...
+def boost(
+    table: Table,
+    data: FoldedRows,
+    settings: Settings,
+    rate: float,
+    row_share: float,
+    seed: int,
+    first: int,
+    count: int,
+    scores: _F64,
+    losses: _F64,
+    threads: int,
+) -> dict[str, NDArray[Any]]: ...
+def fit_linear(
+    values: _F64,
+    terms: _U32,
+    data: FoldedRows,
+    l2: float,
+    coefficients: _F64,
+    losses: _F64,
+    threads: int,
+) -> None: ...
 def find_medians(values: _F64, weights: _F64, medians: _F64, threads: int) -> None: ...
 def sum_upwards(nodes: _U8, sums: _F64) -> None: ...
 def find_depths(nodes: _U8, depths: _U32) -> None: ...

@@ -8,6 +8,8 @@ from typing import Any
 ESTIMATORS = {
     "AdaBoostClassifier": "estimators.adaboost",
     "AdaBoostRegressor": "estimators.adaboost",
+    "AutoForestClassifier": "estimators.auto",
+    "AutoForestRegressor": "estimators.auto",
     "BaggingClassifier": "estimators.bagging",
     "BaggingRegressor": "estimators.bagging",
     "DecisionTreeClassifier": "estimators.tree",

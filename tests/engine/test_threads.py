@@ -179,6 +179,9 @@ LONG_CALLS = {  # each would take minutes
     "many trees": long_fit("ExtraTreesClassifier", 5000, n_estimators=10**6, max_depth=6),
     "medians": long_fit("DecisionTreeRegressor", 200_000, criterion="absolute_error"),
     "boosting": long_fit("AdaBoostClassifier", 100_000, n_estimators=10**6),
+    "auto": lambda: (
+        lambda: bagwood.AutoForestClassifier(n_jobs=2).fit(*sample("Classifier", 30_000, 50))
+    ),
     "predict": long_use(lambda model, X: model.predict(X)),
     "shap": long_use(bagwood.shap_values),
     "intervals": long_intervals,

@@ -17,12 +17,13 @@ NAMES = [name for name in bagwood.__all__ if name.endswith(("Classifier", "Regre
 
 def small(name):
     kind = getattr(bagwood, name)
-    return kind() if name.startswith("DecisionTree") else kind(n_estimators=8)
+    return kind() if name.startswith(("DecisionTree", "Auto")) else kind(n_estimators=8)
 
 
 def random_bags(estimator):
     """A row of weight 2 and two copies of it are drawn differently."""
-    if getattr(estimator, "bootstrap", False) or isinstance(estimator, bagwood.AdaBoostRegressor):
+    always = type(estimator).__name__.startswith(("AdaBoostRegressor", "Auto"))
+    if getattr(estimator, "bootstrap", always):
         return {
             f"check_sample_weight_equivalence_on_{form}_data": "bags are random"
             for form in ("dense", "sparse")
@@ -48,7 +49,7 @@ def test_a_refit_forgets_old_results_but_not_what_a_subclass_set():
     assert not [name for name in vars(model) if name.startswith("oob_") and name.endswith("_")]
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", ALL)
 def test_the_tags_for_the_task_are_those_of_scikit_learns_class(name):
     module = sklearn.tree if name.startswith("DecisionTree") else sklearn.ensemble
     ours, theirs = get_tags(small(name)), get_tags(getattr(module, name)())

@@ -124,8 +124,9 @@ def from_damaged_bytes(model, draw, path):
 def assert_safe_for_the_kernel(model):
     """What the kernel takes on trust, checked the slow way. A stray read may not crash."""
     trees = fitted_of(model).members
-    assert len(trees.n_levels) == len(fitted_of(model).schema.kinds)
-    assert trees.width == fitted_of(model).task.width
+    assert len(trees.n_levels) == len(fitted_of(model).schema.features)
+    width = fitted_of(model).task.width
+    assert trees.width == (1 if width == 2 and hasattr(model, "components_") else width)
     for t in range(len(trees)):
         tree = trees[t : t + 1]
         nodes, walked = tree.nodes.tolist(), [(0, 0)]
@@ -145,6 +146,8 @@ def assert_safe_for_the_kernel(model):
 def use(model, rows, training_data, draw):
     """The rows may no longer suit the model, and a threshold may be too large to be a date."""
     member = model[-1] if hasattr(model, "n_estimators") else model
+    if hasattr(model, "components_"):  # AutoForest shows no member
+        member = fitted("tree")
 
     def out_of_bag():
         if hasattr(model, "oob_score"):
@@ -180,7 +183,7 @@ def test_damage_is_refused_or_harmless(tmp_path, monkeypatch):
             try:
                 model = make(fitted(name), draw, tmp_path / "model")
             except ValueError as error:
-                assert any(word in str(error) for word in ("damaged", "limit")), seed
+                assert any(word in str(error) for word in ("damaged", "limit", "newer")), seed
                 outcomes[make.__name__, "refused"] += 1
                 continue
             outcomes[make.__name__, "accepted"] += 1

@@ -20,7 +20,9 @@ from ..engine.dependence import Axis, sum_over_grid
 from ..engine.kernel import naming_infinity
 from ..engine.trees import Trees
 from ..estimators.base import read_rows, threads_of
+from ..model.combine import Blended
 from ..model.fitted import Fitted
+from ..model.parts import Linear
 from ..tasks import Classification, Regression
 from .constant_columns import with_values
 from .formatting import column_names
@@ -150,6 +152,8 @@ def _as_stored(points: Floats, matrix: Matrix) -> Floats:
 def _of_trees(fitted: Fitted, matrix: Matrix, axes: list[Axis], threads: int) -> Floats:
     """(points[, points], outputs)."""
     terms = terms_of(fitted)
+    if terms and terms.linear:
+        return _row_by_row(fitted, terms, matrix, axes, threads)
     if terms and not terms.has_link and isinstance(fitted.task, Classification | Regression):
         return sum_over_grid(terms.trees, terms.weights, matrix, axes, threads) / matrix.shape[0]
     # Here each row and point costs time, so points that must have one answer are taken once.
@@ -173,9 +177,23 @@ def _row_by_row(
     slots = 8 * math.prod(len(axis) + 1 for axis in axes) * terms.trees.width  # with their copies
     for span in batches(matrix.shape[0], slots):
         scores = sum_over_grid(terms.trees, terms.weights, matrix[span], axes, threads, by_row=True)
-        answers = _answers(fitted, scores.reshape(-1, terms.trees.width))
+        if terms.linear:
+            scores = scores + _linear_on_grid(terms.linear, matrix[span], axes) + terms.intercept
+        sums, combine = scores.reshape(-1, terms.trees.width), fitted.combine
+        answers = _answers(fitted, combine.widen(sums) if isinstance(combine, Blended) else sums)
         total += answers.reshape(*scores.shape[:-1], -1).sum(axis=0)
     return np.asarray(total / matrix.shape[0])
+
+
+def _linear_on_grid(linear: Linear, matrix: Matrix, axes: Sequence[Axis]) -> Floats:
+    """(rows, points[, points], width): each row's other effects, and each point's own."""
+    chosen = [np.isin(linear.features, axis.features) for axis in axes]
+    total = linear.scores(matrix, ~np.any(chosen, axis=0))
+    for axis, own in zip(axes, chosen, strict=True):
+        points = np.zeros((len(axis), matrix.shape[1]))
+        points[:, axis.features] = axis.points
+        total = total[..., None, :] + linear.scores(points, own)
+    return total
 
 
 def _by_brute_force(

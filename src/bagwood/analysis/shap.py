@@ -12,6 +12,7 @@ from ..data.schema import Schema
 from ..engine.kernel import naming_infinity
 from ..engine.shap import Explainer
 from ..estimators.base import read_rows, threads_of
+from ..model.parts import Linear
 from .formatting import column_names, write_value
 from .tabular import Columns, Tabular, along
 from .terms import check_ours, required_terms
@@ -108,12 +109,13 @@ def shap_values(model: Any, X: Any, background: Any = None) -> ShapValues:
     """Split each prediction among the columns, by exact TreeSHAP.
 
     What is split is a regressor's `predict`, a classifier's `predict_proba`, or the
-    `decision_function` of `AdaBoostClassifier`. The model's `n_jobs` sets the threads.
+    `decision_function` of `AdaBoostClassifier` or `AutoForestClassifier`, which for the latter is
+    the log-odds. The model's `n_jobs` sets the threads.
 
     Parameters
     ----------
     model : fitted estimator
-        A tree, a forest, Bagging of trees, or `AdaBoostClassifier` of trees.
+        A tree, a forest, AutoForest, Bagging of trees, or `AdaBoostClassifier` of trees.
     X : frame, array-like or sparse matrix of shape (n_rows, n_features)
         The rows to explain, as for `predict`.
     background : frame, array-like or sparse matrix, optional
@@ -162,13 +164,29 @@ def _explain(
             values, base = explainer.values(rows, pairs=pairs)
         else:
             values, base = explainer.values_against(rows, others)
+    if terms.linear:
+        base += _add_effects(values, terms.linear, schema, rows, others)
     values *= terms.scale
-    base = base * terms.scale - terms.shift
+    base = (base + terms.intercept) * terms.scale - terms.shift
     if terms.one_number:
         values, base = np.ascontiguousarray(values[..., -1]), base[-1]
     outputs = None if terms.one_number else fitted.task.score_names
     bases = np.repeat([base], len(values), axis=0)
     return (values, bases, column_names(schema), outputs), rows, schema
+
+
+def _add_effects(
+    values: Floats, linear: Linear, schema: Schema, rows: Matrix, background: Matrix | None
+) -> Floats:
+    """Credit each column with its linear effects, less their means. Returns the sum of the means,
+    which without a background are 0. An effect is no interaction, so of pairs it is diagonal."""
+    means = np.zeros((len(linear.features), values.shape[-1]))
+    if background is not None:
+        means += sum(x.sum(axis=0) for _, x in linear.effects(background)) / background.shape[0]
+    places: Any = (slice(None), *[schema.features.columns[linear.features]] * (values.ndim - 2))
+    for span, effects in linear.effects(rows):
+        np.add.at(values[span], places, effects - means)
+    return means.sum(axis=0)
 
 
 def _read_background(model: Any, background: Any) -> Matrix:

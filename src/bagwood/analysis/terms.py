@@ -8,8 +8,10 @@ import numpy as np
 from ..data.arrays import Floats
 from ..engine.trees import Trees
 from ..estimators.base import Model, fitted_of
-from ..model.combine import Additive, Combine, MeanOfCounted, WeightedMedian, WeightedVote
+from ..model.combine import Additive, Blended, Combine, MeanOfCounted, WeightedMedian, WeightedVote
 from ..model.fitted import Fitted
+from ..model.parts import Linear
+from ..tasks import Classification
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -23,11 +25,18 @@ class Terms:
     one_number: bool
     scale: float = 1
     shift: float = 0
+    # AutoForest's scores have these two terms as well.
+    linear: Linear | None = None
+    intercept: Floats | float = 0
 
 
 def terms_of(fitted: Fitted) -> Terms | None:
     """None if the model is no sum of our trees."""
     combine = fitted.combine
+    if isinstance(combine, Blended):
+        has_link, own = isinstance(fitted.task, Classification), combine.trees
+        linear, intercept = combine.linear, combine.intercept
+        return Terms(own, combine.weights, has_link, own.scalar, 1, 0, linear, intercept)
     if not (isinstance(combine, Additive) and isinstance(trees := combine.members, Trees)):
         return None
     weights = np.ones(len(trees)) if combine.weights is None else combine.weights

@@ -37,6 +37,7 @@ class Settings:
     monotonic: tuple[int, ...] = ()
     method: str = "fastest"
     ccp_alpha: float = 0.0
+    parameters: tuple[float, ...] = ()  # the criterion's own
 
     def view(self) -> "core.Settings":
         names = {"criterion": core.Criterion[self.criterion], "method": core.Method[self.method]}
@@ -71,11 +72,10 @@ class Grower:
         progress: Callable[[int], None] | None = None,
     ) -> Trees:
         """These members of the seed's sequence of trees. `columns` has a row for each."""
-        width = self.task.width
         arrays = core.grow(
             self.rank(settings, threads),
             self.targets,
-            width,
+            self.task.width,
             weights,
             settings.view(),
             seed,
@@ -86,13 +86,8 @@ class Grower:
             threads,
             progress,
         )
-        arrays["nodes"] = arrays["nodes"].view(NODE)
-        arrays["level_order"] = arrays["level_order"].reshape(len(members), -1)
-        for name in ("values", "node_value"):
-            arrays[name] = arrays[name].reshape(-1, width)
-        trees = Trees(
-            settings.criterion, self.task.count, self.task.class_counts, self.n_levels, **arrays
-        )
+        task = self.task
+        trees = as_trees(arrays, settings.criterion, task.count, task.class_counts, self.n_levels)
         if settings.ccp_alpha == 0:
             return trees
         return Trees.join([prune(trees[t : t + 1], settings.ccp_alpha) for t in range(len(trees))])
@@ -126,6 +121,26 @@ class Grower:
             matrix[place >= 0, j] = level_at[place[place >= 0]]
         return matrix
 
+    def grow_steps(
+        self,
+        settings: Settings,
+        count: int,
+        threads: int,
+        descents: Floats,
+        curvatures: Floats,
+        weights: Floats,
+        bags: Bags,
+    ) -> Trees:
+        """Trees of Newton steps, in place of the targets: see src/core/objective/newton.hpp."""
+        n_rows, width = descents.shape
+        targets = np.zeros((n_rows, 2, 1 if width == 1 else -(-width // 4) * 4))
+        targets[:, 0, :width], targets[:, 1, :width] = descents, curvatures
+        arrays = core.grow(
+            self.rank(settings, threads), targets.reshape(n_rows, -1), width, weights,
+            settings.view(), bags.seed, 0, count, bags.view, None, threads, None,
+        )  # fmt: skip
+        return as_trees(arrays, "squared_error", width, (), self.n_levels)
+
     def rank(self, settings: Settings, threads: int) -> "core.Table":
         """The ranked table, made by the first caller. All must agree on `random_cuts`."""
         with self._lock:
@@ -137,6 +152,21 @@ class Grower:
                     view_of(matrix), self.n_levels.tolist(), random_cuts, threads
                 )
             return self._table
+
+
+def as_trees(
+    arrays: dict[str, Any],
+    criterion: str,
+    n_outputs: int,
+    class_counts: tuple[int, ...],
+    n_levels: NDArray[np.uint32],
+) -> Trees:
+    """From the flat arrays that the kernel returns."""
+    arrays["nodes"] = arrays["nodes"].view(NODE)
+    arrays["level_order"] = arrays["level_order"].reshape(len(arrays["depth"]), -1)
+    for name in ("values", "node_value"):
+        arrays[name] = arrays[name].reshape(-1, sum(class_counts) or n_outputs)
+    return Trees(criterion, n_outputs, class_counts, n_levels, **arrays)
 
 
 def _fastest_form(matrix: Matrix) -> Matrix:

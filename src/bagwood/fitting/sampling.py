@@ -27,7 +27,7 @@ def plan_bags(
     """Rows of weight zero are never drawn. A bootstrap draws the others by their weights."""
     n_rows = len(data.targets)
     rows = np.arange(n_rows) if weights is None else np.flatnonzero(weights)
-    unit_of_row = None if groups is None else _number_groups(groups, n_rows)
+    unit_of_row = None if groups is None else number_groups(groups, n_rows)
     units = rows if unit_of_row is None else np.unique(unit_of_row[rows])
     total = _count_draws(spec.max_samples, len(units), spec.bootstrap)
 
@@ -104,7 +104,7 @@ def _apportion(total: int, sizes: NDArray[Any]) -> NDArray[Any]:
     return np.maximum(draws, 1)
 
 
-def _number_groups(groups: Any, n_rows: int) -> NDArray[np.uint32]:
+def number_groups(groups: Any, n_rows: int) -> NDArray[np.uint32]:
     groups = as_values(groups)
     if groups.shape != (n_rows,):
         raise ValueError(f"groups has shape {groups.shape}, but X has {n_rows} rows.")

@@ -12,8 +12,8 @@ from ..data.schema import Schema
 from ..engine.trees import Trees
 from ..model.fitted import Fitted
 from ..model.learners import Learners, Members
-from ..model.parts import PARTS
-from ..tasks import TASKS
+from ..model.parts import PARTS, Blend, Calibration, Linear
+from ..tasks import TASKS, Regression
 from .packing import pack_trees, unpack_trees
 
 
@@ -42,7 +42,9 @@ def unpack(state: State) -> Fitted:
     members: Members
     if "trees" in state:
         require(schema.kinds, "the trees have no columns")
-        members = unpack_trees(state["trees"], task, schema.n_levels)
+        # A blend's leaves hold plain numbers: one for each class, or one for both of two.
+        leaves = Regression(task.width if task.width > 2 else 1) if Blend.key in state else task
+        members = unpack_trees(state["trees"], leaves, schema.n_levels)
     else:
         learners = state["learners"]
         columns = learners["columns"]
@@ -51,6 +53,8 @@ def unpack(state: State) -> Fitted:
             own, tuple(learners["fitted"]), None if columns is None else list(columns)
         )
     require(isinstance(state["notes"], dict), "the notes have the wrong type")
+    require(task.count == 1 or Calibration.key not in state, "a calibrated model has one output")
+    require((Blend.key in state) == (Linear.key in state), "a blend has a linear term")
     parts = {x.key: x.unpack(state[x.key], schema, members) for x in PARTS if x.key in state}
     return Fitted(schema, task, members, parts, state["notes"])
 

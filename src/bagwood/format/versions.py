@@ -13,8 +13,10 @@ FORMAT = 2  # the newest, of model files and of pickles; docs/file-format.md des
 ADDED_KEYS = [  # of the state, with a dot between the levels
     "bagging.bags.weights",
     "bagging.fits",
+    "blend",
     "columns.calendars",
     "learners.classes",
+    "linear",
 ]
 ADDED_PARAMETERS: dict[str, Any] = {  # each with the default that is left out
     "date_features": "ordered",

@@ -9,10 +9,11 @@ from ..data.arrays import Indices
 from ..data.schema import Schema
 from ..engine.trees import Trees
 from ..estimators.base import Model, fitted_of
-from ..model.combine import Additive, MeanOfCounted, WeightedVote
+from ..model.combine import Additive, Blended, MeanOfCounted, WeightedVote
 from ..model.fitted import Fitted
 from ..tasks import Classification, Task
 from .onnx_calendar import calendar_parts
+from .onnx_linear import linear_term
 from .onnx_trees import FIRST_LEVEL, NO_LEVEL, UNSEEN_LEVEL, Splits
 
 if TYPE_CHECKING:
@@ -32,7 +33,7 @@ def to_onnx(model: Any, *, missing_text: str = "") -> "ModelProto":
     Parameters
     ----------
     model : estimator
-        A tree, a forest, Bagging of trees or an `AdaBoostClassifier` of trees.
+        A tree, a forest, AutoForest, Bagging of trees or an `AdaBoostClassifier` of trees.
     missing_text : str, default=""
         What stands for a missing value in an input of strings. Elsewhere NaN does.
 
@@ -69,6 +70,14 @@ def to_onnx(model: Any, *, missing_text: str = "") -> "ModelProto":
         scores = shares = graph.apply(
             "Div", sums(combine.members, combine.weights), combine.divisor
         )
+    elif isinstance(combine, Blended):
+        scores = graph.apply("Add", sums(combine.trees, combine.weights), combine.intercept)
+        for term in linear_term(graph, combine.linear, matrix, features):
+            scores = graph.apply("Add", scores, term)
+        if width == 2:
+            scores = graph.apply("Mul", scores, np.array([0.0, 1.0]))
+        is_number = not isinstance(fitted.task, Classification)
+        shares = scores if is_number else graph.apply("Softmax", scores, axis=1)
     elif isinstance(combine, MeanOfCounted):
         counted, nearest = sums(combine.counted), sums(combine.nearest)
         scores = shares = _mean_of_counted(graph, counted, nearest, len(fitted.members), width)

@@ -13,7 +13,7 @@ from ..data.arrays import Floats
 from ..engine.kernel import weighted_medians
 from ..engine.trees import Trees
 from .learners import Members
-from .parts import Posteriors
+from .parts import Linear, Posteriors
 
 _BATCH_CELLS = 2**20  # members x rows whose predictions are held at once
 
@@ -63,10 +63,31 @@ class WeightedVote(Additive):
         return 2 * (scores[:, 1] - scores[:, 0]) if scores.shape[1] == 2 else _margins(scores)
 
     def link(self, scores: Floats) -> Floats:
-        # A softmax. NumPy's exponential differs between processors in its last bit; SciPy's not.
-        margins = _margins(scores) / max(scores.shape[1] - 1, 1)
-        odds = scipy.special.exp2((margins - margins.max(axis=1, keepdims=True)) / math.log(2))
-        return odds / odds.sum(axis=1, keepdims=True)
+        return softmax(_margins(scores) / max(scores.shape[1] - 1, 1))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Blended(Combine):
+    """AutoForest's rule: an intercept, a linear term, and each tree times its weight.
+
+    For classes these are logits. Two classes need one sum, the second's; the first's is 0.
+    """
+
+    trees: Trees
+    weights: Floats
+    linear: Linear
+    intercept: Floats
+    width: int  # of the task
+
+    def scores(self, rows: Any, threads: int) -> Floats:
+        sums = self.trees.sums(rows, threads, None, self.weights)
+        return self.widen(sums + self.linear.scores(rows) + self.intercept)
+
+    def widen(self, sums: Floats) -> Floats:
+        return np.column_stack([np.zeros(len(sums)), sums]) if self.width == 2 else sums
+
+    def link(self, scores: Floats) -> Floats:
+        return softmax(scores)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -113,6 +134,12 @@ class MeanOfCounted(Combine):
         if len(gaps := np.flatnonzero(np.isnan(scores[:, 0]))):
             scores[gaps] = _mean_without_abstentions(self.nearest, rows[gaps], threads)
         return scores
+
+
+def softmax(logits: Floats) -> Floats:
+    # NumPy's exponential differs between processors in its last bit; SciPy's does not.
+    odds: Floats = scipy.special.exp2((logits - logits.max(axis=1, keepdims=True)) / math.log(2))
+    return odds / odds.sum(axis=1, keepdims=True)
 
 
 def _margins(votes: Floats) -> Floats:

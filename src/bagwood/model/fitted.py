@@ -16,9 +16,9 @@ from ..engine.quantiles import QuantileForest
 from ..engine.threads import count_threads
 from ..engine.trees import Trees
 from ..tasks import Classification, Task
-from .combine import Additive, Combine, MeanOfCounted, WeightedMedian, WeightedVote
+from .combine import Additive, Blended, Combine, MeanOfCounted, WeightedMedian, WeightedVote
 from .learners import Members
-from .parts import Boosting, Draws, Part, Posteriors, Quantiles
+from .parts import Blend, Boosting, Draws, Linear, Part, Posteriors, Quantiles
 
 P = TypeVar("P", bound=Part)
 
@@ -63,6 +63,11 @@ class Fitted:
             if isinstance(self.task, Classification):
                 return WeightedVote(self.members.hard, weights)
             return WeightedMedian(self.members, weights)
+        if blend := self.find(Blend):
+            weights, width = blend.tree_weights, self.task.width
+            return Blended(
+                self.trees[: len(weights)], weights, self[Linear], blend.intercept, width
+            )
         # One member on its own keeps its estimates for `tree_`, and predicts from its bag.
         if (posteriors := self.find(Posteriors)) and self.find(Draws):
             return MeanOfCounted(self.trees, posteriors, self.hard)
@@ -71,7 +76,9 @@ class Fitted:
     @cached_property
     def importances(self) -> Floats:
         """By column."""
-        return self.schema.features.sum_by_column(importances(self.trees))
+        blend = self.find(Blend)
+        by_feature = blend.importances if blend else importances(self.trees)
+        return self.schema.features.sum_by_column(by_feature)
 
     @cached_property
     def quantile_forest(self) -> QuantileForest:

@@ -1,4 +1,4 @@
-"""Quantiles, intervals and class sets of a forest that was fitted with `uncertainty=True`."""
+"""Quantiles, intervals and class sets of AutoForest, or of a forest with `uncertainty=True`."""
 
 from typing import Any
 
@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from ..data.arrays import Floats
 from ..engine.kernel import naming_infinity
 from .fitted import Fitted
-from .parts import Calibration
+from .parts import Blend, Calibration
 
 TAILS = np.array([0.1, 0.9])  # the quantiles that give an interval its shape
 
@@ -33,6 +33,10 @@ def predict_quantiles(fitted: Fitted, rows: Any, quantiles: Any, threads: int) -
 def predict_interval(fitted: Fitted, rows: Any, coverage: float, threads: int) -> Floats:
     calibration = fitted[Calibration]
     scale, centre = calibration.threshold(coverage), fitted.scores(rows, threads)
+    if blend := fitted.find(Blend):  # its last trees predict the size of the error
+        spread = fitted.trees[len(blend.tree_weights) :]
+        size = spread.sums(rows, threads) / len(spread) + calibration.floor[0]
+        return centre + scale * size * [-1, 1]
     tails = fitted.quantile_forest.quantiles(rows, TAILS, threads)
     return centre + scale * reach(centre, tails, calibration.floor[0]) * [-1, 1]
 

@@ -148,7 +148,7 @@ class SubtreeGrower {
     stats_.enter(rows, sample_.rows(open.depth + 1, open.begin, open.end).pairs, open.depth,
                  open.bounds);
     std::visit([](auto& objective) { objective.prepare(); }, objective_);
-    node.weight = stats_.weight;
+    node.weight = stats_.row_weight();
     if (!stats_.pure) node.impurity = stats_.impurity();
 
     ColumnPool pool{columns_, open.n_constant};

@@ -17,12 +17,13 @@
 #include "objective/absolute_error.hpp"
 #include "objective/entropy.hpp"
 #include "objective/gini.hpp"
+#include "objective/newton.hpp"
 #include "objective/poisson.hpp"
 #include "objective/squared_error.hpp"
 
 namespace bagwood {
 
-using Objective = std::variant<Gini, Entropy, SquaredError, AbsoluteError, Poisson>;
+using Objective = std::variant<Gini, Entropy, SquaredError, AbsoluteError, Poisson, Newton>;
 
 // By Criterion.
 inline constexpr auto kObjectiveTraits = []<class... Each>(std::variant<Each...>*) {

@@ -31,7 +31,8 @@ struct Bounds {
 struct NodeStats {
   static constexpr uint32_t kSmallRows = 256;
 
-  explicit NodeStats(const Sample& sample) : sample(sample), outputs(sample.targets.outputs) {}
+  explicit NodeStats(const Sample& sample) : NodeStats(sample, sample.targets.outputs) {}
+  NodeStats(const Sample& sample, size_t outputs) : sample(sample), outputs(outputs) {}
 
   // Moves on to another node. `spare` must have room for its pairs.
   void enter(const Rows& node, Pair* spare, uint32_t node_depth, Bounds node_bounds) {
@@ -42,13 +43,14 @@ struct NodeStats {
   double target(size_t i, size_t k) const {
     return k == 0 ? raw_pairs[i].target : sample.targets.values[rows[i] * outputs + k];
   }
-  double impurity() const { return cost * cost_unit / weight; }
+  double row_weight() const { return cover ? cover : weight; }
+  double impurity() const { return cost * cost_unit / row_weight(); }
   // Whether the cost is so small that rounding would drown it in sums got by subtraction.
   bool ill_conditioned() const { return !sample.whole_weights && cost < 1e-5 * weight; }
   double unscale(double residual) const { return origin + (offset + residual * range); }
 
   const Sample& sample;
-  const size_t outputs;
+  const size_t outputs;             // that the search sees
   const uint32_t* rows = nullptr;   // by position
   const Pair* raw_pairs = nullptr;  // by position
   const Column* columns = nullptr;
@@ -59,6 +61,7 @@ struct NodeStats {
   Sums sums = Sums::general;
   bool pure = false;  // no split can help
   double weight = 0, cost = 0;
+  double cover = 0;          // the rows' own weight, where `weight` is something else
   double cost_unit = 1;      // undoes the scaling of the cost
   double split_penalty = 0;  // unscaled: what any split loses, which its gain leaves out
   double origin = 0, offset = 0, range = 1;  // first output = origin + offset + residual x range

@@ -43,6 +43,16 @@ T* data_of(const std::optional<Array<T>>& array, size_t size) {
   return array ? array->data() : nullptr;
 }
 
+// Hands the memory to NumPy, as bytes where it has no such type.
+template <class T>
+nb::object to_numpy(Buffer<T>& buffer) {
+  using Element = std::conditional_t<std::is_arithmetic_v<T>, T, uint8_t>;
+  const size_t size = buffer.size() * (sizeof(T) / sizeof(Element));
+  void* data = buffer.release();
+  const nb::capsule owner(data, [](void* p) noexcept { std::free(p); });
+  return nb::cast(nb::ndarray<nb::numpy, Element>(data, {size}, owner));
+}
+
 // A view that keeps alive the arrays it points into.
 template <class View>
 struct Held : View {
@@ -74,6 +84,7 @@ inline void require_fit(const Trees& trees, const Matrix& matrix) {
 }
 
 [[gnu::cold]] void bind_growing(nb::module_& module);
+[[gnu::cold]] void bind_boosting(nb::module_& module);
 [[gnu::cold]] void bind_predicting(nb::module_& module);
 [[gnu::cold]] void bind_analysis(nb::module_& module);
 [[gnu::cold]] void bind_explaining(nb::module_& module);

@@ -6,16 +6,6 @@
 namespace bagwood {
 namespace {
 
-// Hands the memory to NumPy, as bytes where it has no such type.
-template <class T>
-nb::object to_numpy(Buffer<T>& buffer) {
-  using Element = std::conditional_t<std::is_arithmetic_v<T>, T, uint8_t>;
-  const size_t size = buffer.size() * (sizeof(T) / sizeof(Element));
-  void* data = buffer.release();
-  const nb::capsule owner(data, [](void* p) noexcept { std::free(p); });
-  return nb::cast(nb::ndarray<nb::numpy, Element>(data, {size}, owner));
-}
-
 void make_table(Table* self, const Held<Matrix>& matrix, std::vector<uint32_t> n_levels,
                 bool for_random_cuts, size_t threads) {
   require(matrix.rows > 0 && matrix.columns > 0 && n_levels.size() == matrix.columns,

@@ -66,6 +66,7 @@ BAGWOOD_DEFINE(BAGWOOD_MODULE) {
       .def("__init__", sparse_matrix<double>, "values"_a, "column_of"_a, "row_start"_a,
            "columns"_a);
   bind_growing(module);
+  bind_boosting(module);
   bind_predicting(module);
   bind_analysis(module);
   bind_explaining(module);

@@ -31,7 +31,6 @@ class Calibration(ArrayPart):
         return cls(scores[rows], weights[rows], np.array([floor], float))
 
     def check(self, trees: Trees) -> None:
-        require(trees.n_outputs == 1, "a calibrated model has one output")
         self.check_forms(scores=("f8", None), floor=("f8", 1))
         self.check_forms(weights=("f8", len(self.scores)))
         numbers = np.concatenate([self.scores, self.weights, self.floor])

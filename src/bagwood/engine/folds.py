@@ -1,0 +1,73 @@
+"""Models that are fitted in several bags at once, each of which leaves out one fold of the rows."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..data.arrays import Floats, Indices
+from .growing import Grower, Settings, as_trees
+from .kernel import core
+from .trees import Trees
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Folds:
+    """Bag b learns from every fold but the b-th. Folds past the last bag are in all bags."""
+
+    y: Floats  # numbers, or classes from 0
+    weights: Floats  # positive
+    fold: NDArray[np.uint8]
+    n_bags: int
+    width: int  # of a row's scores: 1 for a number or for two classes' log-odds
+    classifies: bool
+
+    def __getitem__(self, rows: Indices) -> Self:
+        return replace(self, y=self.y[rows], weights=self.weights[rows], fold=self.fold[rows])
+
+    @cached_property
+    def oob_rows(self) -> Indices:
+        return np.flatnonzero(self.fold < self.n_bags)
+
+    @cached_property
+    def view(self) -> "core.FoldedRows":
+        return core.FoldedRows(self.y, self.weights, self.fold, self.width, self.classifies)
+
+    def out_of_bag(self, scores: Floats) -> Floats:
+        """From (bags, rows, width), the scores of `oob_rows` in the bags that left them out."""
+        return scores[self.fold[self.oob_rows], self.oob_rows]
+
+    def boost(
+        self,
+        grower: Grower,
+        settings: Settings,
+        scores: Floats,
+        rounds: range,
+        *,
+        rate: float,
+        row_share: float,
+        seed: int,
+        threads: int,
+    ) -> tuple[Trees, float]:
+        """Grow a tree for each bag and round, and add `rate` times its values to the bag's scores.
+        Returns the trees, and the weighted sum of the out-of-bag rows' losses."""
+        losses = np.empty(self.n_bags)
+        arrays = core.boost(
+            grower.rank(settings, threads), self.view, settings.view(), rate, row_share, seed,
+            rounds.start, len(rounds), scores, losses, threads,
+        )  # fmt: skip
+        return as_trees(arrays, "squared_error", self.width, (), grower.n_levels), losses.sum()
+
+    def fit_linear(
+        self, values: Floats, terms: Indices, l2: float, coefficients: Floats, threads: int
+    ) -> float:
+        """Improve each bag's coefficients, (bags, width, terms), and return the loss as `boost`
+        does. A row's first values belong to terms 0, 1, 2 and so on, and its last to its `terms`.
+        Term 0 is the intercept."""
+        losses = np.empty(self.n_bags)
+        core.fit_linear(
+            values, terms.astype(np.uint32), self.view, l2, coefficients, losses, threads
+        )
+        return float(losses.sum())

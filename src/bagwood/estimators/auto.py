@@ -1,0 +1,165 @@
+"""AutoForest: the most accurate model, with nothing to tune. `fitting/auto` has the method."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..checks import require
+from ..data.arrays import Floats
+from ..fitting.auto.recipe import fit_auto
+from ..model import uncertainty
+from ..model.fitted import Fitted
+from ..model.parts import Blend, Calibration, Linear
+from .base import Classifier, Model, Regressor, adopt, fitted_of, read_rows, threads_of
+from .docstrings import documented
+from .parameters import check_parameters, draw_seed
+
+_ATTRIBUTES = """
+    components_ : dict of ndarray
+        Each component's `name`, its `weight` as a share of the blend, and its own `oob_loss`: the
+        Brier score or squared error. ``pandas.DataFrame`` makes a table of it.
+    feature_importances_ : ndarray of shape (n_features,)
+        Each column's share of the variation in the components' scores, weighted as they are.
+    oob_score_ : float
+        The accuracy or R² on rows that neither the components nor their weights were fitted to.
+    oob_decision_function_, oob_prediction_ : ndarray
+        A classifier's probabilities or a regressor's values for the training rows, out of bag.
+        NaN for a row that was never left out, as most are not in a table of over 6,000 rows.
+"""
+
+
+class AutoForest(Model):
+    # Routed groups are for the splitter, as in scikit-learn, unless set_fit_request asks for them.
+    __metadata_request__fit = {"groups": False}  # noqa: RUF012
+
+    _parts = (Blend, Linear, Calibration)
+    _multiple_outputs = False
+
+    random_state: Any
+    verbose: int
+
+    def __init__(
+        self,
+        *,
+        categorical_features: Any = "from_dtype",
+        date_features: str = "calendar",
+        handle_unknown: str = "ignore",
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: int = 0,
+    ) -> None:
+        self._keep(locals())
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Fit each component in its bags, and blend them by their out-of-bag predictions.
+
+        Parameters
+        ----------
+        X : frame, array-like or sparse matrix of shape (n_rows, n_features)
+            Text, categories, dates and missing values need no preprocessing.
+        y : array-like of shape (n_rows,)
+        sample_weight : array-like of shape (n_rows,), optional
+            Relative weights, for the components, the blend and the out-of-bag score. Rows of
+            weight zero are absent.
+        groups : array-like of shape (n_rows,), optional
+            Bags take whole groups. Give them where rows repeat or belong together, or the blend
+            will favour the components that memorise.
+
+        Returns
+        -------
+        self
+        """
+        check_parameters(self, self._rules)
+        data, seed = self._reader().read(X, y, sample_weight), draw_seed(self.random_state)
+        adopt(self, *fit_auto(data, groups, seed, threads_of(self), bool(self.verbose)))
+        return self
+
+    @property
+    def components_(self) -> dict[str, NDArray[Any]]:
+        blend = fitted_of(self)[Blend]
+        names = np.array(blend.names, dtype=object)
+        return {"name": names, "weight": blend.shares.copy(), "oob_loss": blend.losses.copy()}
+
+    @property
+    def feature_importances_(self) -> Floats:
+        return fitted_of(self).importances.copy()
+
+    def _check_loaded(self, fitted: Fitted) -> None:
+        super()._check_loaded(fitted)
+        has_spread = len(fitted[Blend].tree_weights) < len(fitted.members)
+        require(has_spread == isinstance(self, Regressor), "the trees and their weights differ")
+
+
+@documented(_ATTRIBUTES)
+class AutoForestClassifier(Classifier, AutoForest):
+    """A blend of bagged forests, boosters and a logistic model, with nothing to tune.
+
+    Each component predicts its own out-of-bag rows, and those predictions decide the weights. The
+    result is one additive model of the log-odds, which `shap_values` explains exactly.
+    """
+
+    def decision_function(self, X: Any) -> Floats:
+        """Predict the log-odds.
+
+        Parameters
+        ----------
+        X : frame, array-like or sparse matrix of shape (n_rows, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_rows,) or (n_rows, n_classes)
+            Of two classes, the second's log-odds. Of more, scores whose softmax is
+            `predict_proba`.
+        """
+        scores = self._scores(X)[1]
+        return scores if scores.shape[1] > 2 else scores[:, -1].copy()
+
+    def predict_set(self, X: Any, coverage: float = 0.9) -> NDArray[np.bool_]:
+        """Predict a set of classes that holds the true one with a given probability.
+
+        A class is in the set if its probability reaches a threshold, which is calibrated on
+        out-of-bag rows. The predicted class always is.
+
+        Parameters
+        ----------
+        X : frame, array-like or sparse matrix of shape (n_rows, n_features)
+        coverage : float, default=0.9
+            The least share of new rows whose set should hold their class.
+
+        Returns
+        -------
+        ndarray of bool, of shape (n_rows, n_classes)
+            Columns follow `classes_`.
+        """
+        fitted, rows = read_rows(self, X)
+        return uncertainty.predict_set(fitted, rows, coverage, threads_of(self))
+
+
+@documented(_ATTRIBUTES)
+class AutoForestRegressor(Regressor, AutoForest):
+    """A blend of bagged forests, boosters and a ridge model, with nothing to tune.
+
+    Each component predicts its own out-of-bag rows, and those predictions decide the weights. The
+    result is one additive model, which `shap_values` explains exactly.
+    """
+
+    def predict_interval(self, X: Any, coverage: float = 0.9) -> Floats:
+        """Predict an interval that holds each row's target with a given probability.
+
+        It is centred on the prediction. A small forest predicts the size of each row's error,
+        which is scaled by one factor that is calibrated on out-of-bag rows.
+
+        Parameters
+        ----------
+        X : frame, array-like or sparse matrix of shape (n_rows, n_features)
+        coverage : float, default=0.9
+            The share of new rows whose interval should hold their target.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, 2)
+            The lower and upper ends.
+        """
+        fitted, rows = read_rows(self, X)
+        return uncertainty.predict_interval(fitted, rows, coverage, threads_of(self))

@@ -1,0 +1,130 @@
+"""The rows of one fit as every component sees them, and the scale of their scores."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...data.arrays import Floats, Matrix
+from ...engine.bags import Bags, stream
+from ...engine.folds import Folds
+from ...engine.growing import Grower
+from ...model.combine import softmax
+from ...model.training import Training
+from ...tasks import Classification
+from ..sampling import number_groups
+
+# Up to so many rows: the folds, and the bags. A large table has out-of-bag rows to spare.
+FOLDS = ((6_000, 6, 6), (15_000, 8, 4), (200_000, 10, 2), (math.inf, 20, 2))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Problem:
+    """Rows of weight zero are left out, and the others' weights have a mean of 1.
+
+    Scores are a standardised number, the log-odds of the second of two classes, or logits.
+    """
+
+    X: Matrix
+    rows: NDArray[np.intp]  # among the user's
+    units: NDArray[np.uint32]  # by row: its group, or its own number
+    folds: Folds
+    growers: tuple[Grower, Grower]  # for best cuts, and for random ones
+    centre: float  # y = centre + scale x score
+    scale: float
+    seed: int
+    threads: int
+
+    @classmethod
+    def of(cls, data: Training, groups: Any, seed: int, threads: int) -> Self:
+        X, y, task = data.X, data.targets[:, 0], data.task
+        weights = np.ones(len(y)) if data.weights is None else data.weights
+        rows = np.flatnonzero(weights)
+        units = rows if groups is None else number_groups(groups, len(y))[rows]
+        units = np.unique(units, return_inverse=True)[1].astype(np.uint32)
+        if units.max() == 0:
+            raise ValueError(
+                "AutoForest judges its components on rows that they have not seen, so it needs "
+                f"more than 1 {'sample' if groups is None else 'group'} of positive weight."
+            )
+        X, y, weights = X if len(rows) == len(y) else X[rows], y[rows], weights[rows]
+        weights = weights / weights.max()
+        weights /= weights.mean()
+
+        centre, scale, classifies = 0.0, 1.0, isinstance(task, Classification)
+        if not classifies:
+            centre = float(y[0] + np.mean(weights * (y - y[0])))
+            unit = np.abs(y - centre).max() or 1.0  # so that no square vanishes
+            scale = float(unit * np.sqrt(np.mean(weights * ((y - centre) / unit) ** 2))) or 1.0
+            y = (y - centre) / scale
+        n_folds, n_bags = next(counts for most, *counts in FOLDS if len(y) <= most)
+        fold = _deal(y, units, n_folds, stream(seed, 0))
+        width = task.width if task.width > 2 else 1
+        folds = Folds(y, weights, fold, min(n_bags, int(units.max()) + 1), width, classifies)
+        best, random = (Grower(X, data.schema.n_levels, task, y[:, None]) for _ in range(2))
+        return cls(X, rows, units, folds, (best, random), centre, scale, seed, threads)
+
+    def of_rows(self, rows: NDArray[np.intp]) -> Self:
+        if len(rows) == len(self.rows):
+            return self
+        X, folds, like = self.X[rows], self.folds[rows], self.growers[0]
+        best, random = (Grower(X, like.n_levels, like.task, folds.y[:, None]) for _ in range(2))
+        units = np.unique(self.units[rows], return_inverse=True)[1].astype(np.uint32)
+        rows = self.rows[rows]
+        return replace(self, X=X, rows=rows, units=units, folds=folds, growers=(best, random))
+
+    @property
+    def growth(self) -> float:
+        """How large the table is: 1 up to 4,000 rows, rising as a square root to 4."""
+        return min(max(math.sqrt(len(self.rows) / 4000), 1), 4)
+
+    @cached_property
+    def truth(self) -> Floats:
+        """(rows, width): what `link` should give."""
+        y, width = self.folds.y[:, None], self.folds.width
+        return y if width == 1 else (y == np.arange(width)).astype(float)
+
+    @cached_property
+    def prior(self) -> Floats:
+        """(width,): the scores of a model that knows no column."""
+        folds = self.folds
+        if not folds.classifies:
+            return np.zeros(1)
+        totals = np.bincount(folds.y.astype(np.intp), folds.weights, max(folds.width, 2))
+        logs = np.array([math.log(total + 0.5) for total in totals])
+        return logs[1:] - logs[0] if folds.width == 1 else logs - logs.mean()
+
+    def link(self, scores: Floats) -> Floats:
+        """Probabilities (of two classes, the second's), or the numbers as they are."""
+        if not self.folds.classifies:
+            return scores
+        if scores.shape[1] > 1:
+            return softmax(scores)
+        return softmax(np.column_stack([np.zeros(len(scores)), scores]))[:, 1:]
+
+    def curvature(self, linked: Floats) -> Floats:
+        return linked * (1 - linked) if self.folds.classifies else np.ones_like(linked)
+
+    def bags(self, seed: int, most_rows: int) -> Bags:
+        """Bootstrap samples of whole groups, for a forest."""
+        n_rows, n_units = len(self.units), int(self.units.max()) + 1
+        draws = max(n_units * min(most_rows, n_rows) // n_rows, 1)
+        return Bags(seed, n_rows, True, (n_units,), (draws,), None, self.units)
+
+    def seed_for(self, stage: int) -> int:
+        return int(stream(self.seed, stage).integers(2**63))
+
+
+def _deal(
+    y: Floats, units: NDArray[np.uint32], n_folds: int, random: np.random.Generator
+) -> NDArray[np.uint8]:
+    """Each row's fold. Units take turns in the order of their targets, so folds are alike."""
+    targets = y[np.unique(units, return_index=True)[1]]
+    order = random.permutation(len(targets))
+    order = order[np.argsort(targets[order], kind="stable")]
+    fold = np.empty(len(order), np.uint8)
+    fold[order] = np.arange(len(order)) % n_folds
+    return fold[units]

@@ -1,0 +1,154 @@
+"""The components that AutoForest fits, and the one additive model that it makes of them.
+
+A stage is a forest, a bagged booster or the bagged linear model. A component is a sum of stages,
+each of which learnt what the one before had missed. docs/auto-forest.md gives the evidence.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ...checks import State
+from ...data.arrays import Floats
+from ...engine.nodes import shares
+from ...engine.trees import Trees
+from ...model.fitted import Fitted
+from ...model.parts import Blend, Calibration, Linear
+from ...model.training import Training
+from ...progress import progress_bar
+from ..scoring import score
+from .blending import weigh
+from .linear import fit_linear
+from .problem import Problem
+from .stages import Shape, Stage, boost, grow_forest
+
+EXTRA_TREES = Shape(random_cuts=True, column_share=0.6, min_leaf_rows=2)
+FOREST = Shape(random_cuts=False, column_share=1 / 3, min_leaf_rows=3, l2=0.3)
+RANDOM_BOOSTER = Shape(random_cuts=True, column_share=0.6, min_leaf_rows=2, l2=1, max_leaves=32)
+BEST_BOOSTER = Shape(random_cuts=False, column_share=0.3, min_leaf_rows=5, l2=3, max_leaves=24)
+N_TREES, N_SPREAD_TREES = 100, 40
+N_COMPONENTS = 6
+FLOOR = 0.25  # of the mean error, added to the size that is predicted for each
+
+Component = tuple[str, tuple[Stage, ...]]
+_OF_SHARES = "extra trees + forest"  # for classes its scores are shares, and need no link
+
+
+def fit_auto(
+    data: Training, groups: Any, seed: int, threads: int, verbose: bool
+) -> tuple[Fitted, State]:
+    """The model, and its out-of-bag results."""
+    if np.isinf(data.X if isinstance(data.X, np.ndarray) else data.X.data).any():
+        raise data.schema.infinity_error(data.X)
+    problem, components = Problem.of(data, groups, seed, threads), []
+    with progress_bar("Fitting components", N_COMPONENTS + 1, verbose) as update:
+        for component in _fit_components(problem):
+            components.append(component)
+            update(len(components))
+        fitted, oob = _assemble(data, problem, components)
+        fitted, scores = _calibrate(fitted, problem, oob)
+        update(N_COMPONENTS + 1)
+    everyone = np.full((len(data.targets), data.task.width), np.nan)
+    everyone[problem.rows[problem.folds.oob_rows]] = scores
+    return fitted, {
+        "oob_score_": score(None, data.task, data.targets, everyone, data.weights),
+        data.task.oob_attribute: data.task.as_oob(everyone),
+    }
+
+
+def _fit_components(problem: Problem) -> Iterator[Component]:
+    folds, truth, seeds = problem.folds, problem.truth, map(problem.seed_for, range(10, 20))
+    n_trees = N_TREES if problem.growth < 2 else N_TREES // 2
+
+    linear, by_bag = fit_linear(problem)
+    yield "linear", (linear,)
+    # A row that is in every bag has no out-of-bag score, but a linear model barely overfits there.
+    linked = problem.link(by_bag[np.minimum(folds.fold, folds.n_bags - 1), np.arange(len(truth))])
+    step = truth - linked, problem.curvature(linked)
+    yield "linear + forest", (linear, grow_forest(problem, FOREST, n_trees, next(seeds), step)[0])
+    yield (
+        "linear + random-cut booster",
+        (linear, boost(problem, RANDOM_BOOSTER, next(seeds), by_bag)),
+    )
+
+    prior = Stage(
+        np.tile(problem.prior, (len(folds.oob_rows), 1)), problem.prior, 0 * linear.amounts
+    )
+    for name, shape in (("random-cut", RANDOM_BOOSTER), ("best-cut", BEST_BOOSTER)):
+        by_bag[:] = problem.prior
+        yield f"{name} booster", (prior, boost(problem, shape, next(seeds), by_bag))
+
+    first, oob = grow_forest(problem, EXTRA_TREES, n_trees, next(seeds), None)
+    step = truth - oob, np.ones_like(oob)
+    yield _OF_SHARES, (first, grow_forest(problem, EXTRA_TREES, n_trees, next(seeds), step)[0])
+
+
+def _assemble(
+    data: Training, problem: Problem, components: list[Component]
+) -> tuple[Fitted, Floats]:
+    """The blend as a model, and its out-of-bag scores on the problem's scale."""
+    scores = np.stack([sum(stage.oob for stage in stages) for _, stages in components])
+    weighed, scale = weigh(problem, scores), problem.scale
+    weight_of: dict[Stage, float] = {}
+    for weight, (_, stages) in zip(weighed.weights, components, strict=True):
+        for stage in stages:
+            weight_of[stage] = weight_of.get(stage, 0) + weight
+
+    intercept = weighed.intercept + sum(w * stage.constant for stage, w in weight_of.items())
+    amounts = sum(w * x.oob.std(axis=0).mean() * shares(x.amounts) for x, w in weight_of.items())
+    forests = [(x.trees, w * x.tree_weight * scale) for x, w in weight_of.items() if x.trees]
+    forests = [(trees, w) for trees, w in forests if w > 0] or [(forests[0][0][:1], 0)]
+    linear, factor = next((x.linear, w * scale) for x, w in weight_of.items() if x.linear)
+    blend = Blend(
+        np.repeat([float(w) for _, w in forests], [len(trees) for trees, _ in forests]),
+        problem.centre + scale * intercept,
+        shares(np.asarray(amounts)),
+        [name for name, _ in components],
+        weighed.shares,
+        np.array([_loss(problem, x, own) for (x, _), own in zip(components, scores, strict=True)]),
+    )
+    fitted = Fitted(data.schema, data.task, Trees.join([trees for trees, _ in forests]))
+    return fitted.with_parts(blend, _scaled(linear, factor)), weighed.oob
+
+
+def _scaled(linear: Linear, factor: float) -> Linear:
+    if factor == 0:
+        return replace(linear, **{name: values[:0] for name, values in linear.pack().items()})
+    effects = linear.level_effects * factor
+    return replace(linear, slopes=linear.slopes * factor, level_effects=effects)
+
+
+def _loss(problem: Problem, name: str, scores: Floats) -> float:
+    """A component's own Brier score or squared error."""
+    folds, rows = problem.folds, problem.folds.oob_rows
+    errors = (scores if name == _OF_SHARES else problem.link(scores)) - problem.truth[rows]
+    loss = float(np.average((errors**2).sum(axis=1), weights=folds.weights[rows]))
+    return loss * problem.scale**2 * (2 if folds.classifies and folds.width == 1 else 1)
+
+
+def _calibrate(fitted: Fitted, problem: Problem, oob: Floats) -> tuple[Fitted, Floats]:
+    """The model with what its sets or intervals need, and its out-of-bag predictions."""
+    folds = problem.folds[rows := problem.folds.oob_rows]
+    if folds.classifies:
+        linked = problem.link(oob)
+        if folds.width == 1:
+            linked = np.column_stack([1 - linked, linked])[:, : fitted.task.width]
+        own = linked[np.arange(len(rows)), folds.y.astype(np.intp)]
+        return fitted.with_parts(Calibration.of(1 - own, folds.weights)), linked
+
+    # A small forest learns how large errors are, so that intervals widen where they need to.
+    errors = np.abs(folds.y[:, None] - oob)
+    shape = Shape(False, column_share=0.5, min_leaf_rows=max(10, round(np.sqrt(len(rows)) / 2)))
+    step = errors, np.ones_like(errors)
+    stage, sizes = grow_forest(
+        problem.of_rows(rows), shape, N_SPREAD_TREES, problem.seed_for(3), step
+    )
+    floor = FLOOR * float(np.average(errors[:, 0], weights=folds.weights))
+    ratios = errors / np.where(sizes + floor > 0, sizes + floor, np.inf)
+    assert stage.trees is not None
+    stage.trees.nodes["threshold"][stage.trees.nodes["left"] == 0] *= problem.scale  # as y is
+    fitted = replace(fitted, members=Trees.join([fitted.trees, stage.trees]))
+    calibration = Calibration.of(ratios[:, 0], folds.weights, floor * problem.scale)
+    return fitted.with_parts(calibration), problem.centre + problem.scale * oob

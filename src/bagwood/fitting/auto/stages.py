@@ -1,0 +1,158 @@
+"""The forests and boosters of which components are sums."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ...data.arrays import Floats
+from ...engine.bags import count_masks
+from ...engine.growing import Settings
+from ...engine.nodes import sum_leaves
+from ...engine.trees import FLAG_BITS, Trees
+from ...model.parts import Linear
+from .problem import Problem
+
+FOREST_ROWS = 2**17  # the most that a forest's tree draws
+TREE_CELLS = 2**17  # about twice the numbers that a forest's tree may hold
+ROUND_ROWS = 2**15  # the most that a booster's tree draws
+RATE, MOST_ROUNDS, PATIENCE = 0.1, 640, 3  # the patience is in batches of rounds
+# Each tree keeps its own order of all levels. So many such places keep a booster's rounds down.
+MOST_PLACES = 2**24
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Stage:
+    """Its scores are the constant, and the linear term or `tree_weight` times each tree."""
+
+    oob: Floats  # (out-of-bag rows, width)
+    constant: Floats
+    amounts: Floats  # by feature: how much the stage uses it, in any unit
+    trees: Trees | None = None
+    tree_weight: float = 0
+    linear: Linear | None = None
+
+
+@dataclass(frozen=True)
+class Shape:
+    """Of a stage's trees."""
+
+    random_cuts: bool
+    column_share: float
+    min_leaf_rows: int
+    l2: float = 0
+    max_leaves: int = 0
+
+    def settings(self, n_features: int) -> Settings:
+        # Past 100 features, the candidates grow as a square root.
+        candidates = math.ceil(self.column_share * min(n_features, 10 * math.sqrt(n_features)))
+        return Settings(
+            "newton",
+            candidates,
+            max_leaves=self.max_leaves,
+            min_leaf_rows=self.min_leaf_rows,
+            random_cuts=self.random_cuts,
+            parameters=(self.l2,),
+        )
+
+
+def grow_forest(
+    problem: Problem, shape: Shape, n_trees: int, seed: int, step: tuple[Floats, Floats] | None
+) -> tuple[Stage, Floats]:
+    """A forest on the targets, or one that takes a Newton step from the rows' descents and
+    curvatures. Also returns every row's out-of-bag scores."""
+    X, folds, threads = problem.X, problem.folds, problem.threads
+    bags, grower = problem.bags(seed, FOREST_ROWS), problem.growers[shape.random_cuts]
+    settings = replace(shape.settings(X.shape[1]), shuffle_levels=True)
+    least = math.ceil(0.63 * min(X.shape[0], FOREST_ROWS) * (folds.width + 4) / TREE_CELLS)
+    settings = replace(settings, min_leaf_rows=max(settings.min_leaf_rows, least))
+    if step is None:
+        criterion = "gini" if folds.classifies else "squared_error"
+        settings = replace(settings, criterion=criterion, parameters=())
+        trees = grower.grow(
+            settings, seed, range(n_trees), threads, weights=folds.weights, bags=bags
+        )
+    else:
+        trees = grower.grow_steps(settings, n_trees, threads, *step, folds.weights, bags)
+    trees = _compact(trees, folds.width if step is None else step[0].shape[1])
+    masks = bags.masks(range(n_trees), threads)
+    oob = trees.sums(X, threads, masks) / np.maximum(count_masks(masks, X.shape[0]), 1)[:, None]
+    stage = Stage(oob[folds.oob_rows], np.zeros(trees.width), _gains(trees), trees, 1 / n_trees)
+    return stage, oob
+
+
+def boost(problem: Problem, shape: Shape, seed: int, scores: Floats) -> Stage:
+    """What a booster in each bag adds to that bag's scores, which it overwrites.
+
+    All bags stop at the same round, by the loss of all out-of-bag rows. Were each to stop by its
+    own, the choice would be noisy, and its out-of-bag loss would flatter it.
+    """
+    folds, grower = problem.folds, problem.growers[shape.random_cuts]
+    settings, start = shape.settings(problem.X.shape[1]), folds.out_of_bag(scores)
+    places = max(int(grower.n_levels.sum()) * folds.n_bags, 1)
+    # A large table supports larger trees and longer steps, and then needs fewer rounds.
+    growth = problem.growth
+    settings = replace(settings, max_leaves=round(shape.max_leaves * growth))
+    most = int(np.clip(MOST_PLACES // places, 32, MOST_ROUNDS / growth))
+    rate = max(RATE * math.sqrt(growth), min(30 / most, 0.3))
+    row_share = min(0.5 / math.sqrt(growth), ROUND_ROWS / len(folds.y))
+
+    grown: list[Trees] = []
+    losses: list[float] = []
+    done, kept, oob = 0, 0, start
+    while done < most and not _stalled(losses):
+        rounds = range(done, done := done + max(8, done // 8))
+        trees, loss = folds.boost(
+            grower, settings, scores, rounds,
+            rate=rate, row_share=row_share, seed=seed, threads=problem.threads,
+        )  # fmt: skip
+        grown.append(trees)
+        if not losses or loss < min(losses):
+            kept, oob = len(grown), folds.out_of_bag(scores)
+        losses.append(loss)
+    trees = _compact(Trees.join(grown[:kept]), folds.width)
+    return Stage(oob - start, np.zeros(folds.width), _gains(trees), trees, rate / folds.n_bags)
+
+
+def _stalled(losses: list[float]) -> bool:
+    return len(losses) > PATIENCE and min(losses[-PATIENCE:]) >= 0.999 * min(losses[:-PATIENCE])
+
+
+def _compact(trees: Trees, width: int) -> Trees:
+    """Trees of the last `width` values of each leaf, as plain numbers. These and the leaves'
+    weights are rounded far below their noise, so that they compress well in a file."""
+    values = _rounded(trees.leaf_values()[:, -width:])
+    nodes, counts = trees.nodes.copy(), trees.node_count // 2 + 1
+    place = np.arange(len(values)) - np.repeat(trees.leaf_start[:-1], counts)
+    nodes["threshold"][nodes["left"] == 0] = values[:, 0] if width == 1 else -1 - place
+    return replace(
+        trees,
+        criterion="squared_error",
+        n_outputs=width,
+        class_counts=(),
+        nodes=nodes,
+        values=values[:0].copy() if width == 1 else values,
+        value_count=counts * np.uint32(width > 1),
+        leaf_weight=_rounded(trees.leaf_weight),
+        leaf_impurity=np.zeros(len(values)),
+        node_value=values[:0].copy(),
+    )
+
+
+def _rounded(values: Floats) -> Floats:
+    """To 21 binary digits, which is the first four of a number's eight bytes."""
+    bits = np.ascontiguousarray(values).view(np.uint64)
+    return ((bits + np.uint64(2**31)) >> np.uint64(32) << np.uint64(32)).view(float)
+
+
+def _gains(trees: Trees) -> Floats:
+    """By feature: the variance of the trees' values that its splits make. The first trees tell."""
+    trees = trees[: max(int(trees.node_start.searchsorted(2**19 // trees.width)) - 1, 1)]
+    weight = sum_leaves(trees, trees.leaf_weight)
+    means = sum_leaves(trees, trees.leaf_values() * trees.leaf_weight[:, None]) / weight[:, None]
+    splits = np.flatnonzero(trees.nodes["left"])
+    left = splits + trees.nodes["left"][splits]
+    gains = ((means[left] - means[left + 1]) ** 2).sum(axis=1)
+    gains *= weight[left] * weight[left + 1] / weight[splits]
+    features = trees.nodes["test"][splits] >> FLAG_BITS
+    return np.bincount(features, gains, len(trees.n_levels)).astype(float)

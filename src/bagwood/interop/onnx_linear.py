@@ -1,0 +1,31 @@
+"""AutoForest's linear term as ONNX operators."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ..data.arrays import Indices
+from ..model.parts import Linear
+from .onnx_trees import FIRST_LEVEL
+
+if TYPE_CHECKING:
+    from .onnx_graph import Graph
+
+
+def linear_term(graph: "Graph", linear: Linear, matrix: str, features: Indices) -> list[str]:
+    """Values of shape (rows, width), whose sum it is. `features` gives places in the matrix."""
+    terms = []
+    if len(linear.feature):
+        x = graph.apply("Gather", matrix, features[linear.feature].astype(np.int64), axis=1)
+        clipped = graph.apply("Min", graph.apply("Max", x, linear.low), linear.high)
+        ramps = graph.apply("Div", graph.apply("Sub", clipped, linear.low), linear.spans)
+        ramps = graph.apply("Where", graph.apply("IsNaN", x), linear.fill, ramps)
+        terms.append(graph.apply("MatMul", graph.apply("Sub", ramps, linear.mean), linear.slopes))
+    if len(linear.category):
+        x = graph.apply("Gather", matrix, features[linear.category].astype(np.int64), axis=1)
+        place = graph.apply("Sub", x, FIRST_LEVEL - 1.0)
+        place = graph.apply("Where", graph.apply("Greater", place, 0.0), place, 0.0)  # not NaN
+        row = graph.apply("Add", graph.cast(place, np.int64), linear.level_start.astype(np.int64))
+        effects = graph.apply("Gather", linear.level_effects, row)
+        terms.append(graph.apply("ReduceSum", effects, np.ones(1, np.int64), keepdims=0))
+    return terms

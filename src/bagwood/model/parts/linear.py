@@ -1,0 +1,101 @@
+"""AutoForest's linear term: a sum of effects, each of one feature."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...checks import State, array, within
+from ...data.arrays import Floats, Indices, Matrix
+from ...data.schema import Schema
+from ...engine.trees import Trees
+from ..learners import Members
+from .part import Part, require
+
+_BATCH_CELLS = 2**18
+_LARGEST = 1e308
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Linear(Part):
+    """Every effect has a mean of 0 over the training rows, and so is its own SHAP value.
+
+    A ramp rises from 0 at `low` to 1 at `high`, and is flat beyond, so that a wild value gives no
+    wild prediction. A missing value gives `fill`. One whose ends are equal just marks those.
+    """
+
+    key = "linear"
+
+    feature: NDArray[np.uint32]  # by ramp
+    low: Floats
+    high: Floats
+    fill: Floats
+    mean: Floats
+    slopes: Floats  # (ramps, width)
+
+    category: NDArray[np.uint32]  # features
+    n_levels: NDArray[np.uint32]  # by category
+    # (rows, width). Each category has a row for a missing or unseen level, then one for each level.
+    level_effects: Floats
+
+    @cached_property
+    def features(self) -> Indices:
+        """The feature of each effect: the ramps', then the categories'."""
+        return np.concatenate([self.feature, self.category]).astype(np.intp)
+
+    @cached_property
+    def level_start(self) -> Indices:
+        sizes = self.n_levels.astype(np.intp) + 1
+        return np.cumsum(sizes) - sizes
+
+    @cached_property
+    def spans(self) -> Floats:
+        return np.where(self.high > self.low, self.high - self.low, 1)
+
+    def inputs(self, matrix: Matrix) -> tuple[Floats, Indices]:
+        """Each row's ramps less their means, and its row of `level_effects` for each category."""
+        cells = matrix[:, self.features]
+        cells = np.asarray(cells if isinstance(cells, np.ndarray) else cells.toarray(), float, "C")
+        x, levels = cells[:, : len(self.feature)], cells[:, len(self.feature) :]
+        ramps = (x.clip(self.low, self.high) - self.low) / self.spans
+        places = np.where((levels >= 0) & (levels < self.n_levels), levels + 1, 0).astype(np.intp)
+        return np.where(np.isnan(x), self.fill, ramps) - self.mean, places + self.level_start
+
+    def effects(self, matrix: Matrix) -> Iterator[tuple[slice, Floats]]:
+        """Batches of rows, each with its effects: (rows, effects, width)."""
+        size = max(_BATCH_CELLS // max(len(self.features) * self.slopes.shape[1], 1), 1)
+        for first in range(0, matrix.shape[0], size):
+            ramps, places = self.inputs(matrix[(span := slice(first, first + size))])
+            parts = [ramps[:, :, None] * self.slopes, self.level_effects[places]]
+            yield span, np.concatenate(parts, axis=1)
+
+    def scores(self, matrix: Matrix, only: NDArray[np.bool_] | slice = slice(None)) -> Floats:
+        """(rows, width): the sum of the effects, or of some of them."""
+        sums = np.empty((matrix.shape[0], self.slopes.shape[1]))
+        for span, effects in self.effects(matrix):
+            sums[span] = effects[:, only].sum(axis=1)
+        return sums
+
+    @classmethod
+    def unpack(cls, state: State, schema: Schema, members: Members) -> Self:
+        if not isinstance(members, Trees):
+            raise ValueError("only trees have a linear term")
+
+        def features(name: str) -> NDArray[np.uint32]:
+            numbers = array(state[name], name, np.uint32, None)
+            return within(numbers, name, 0, len(members.n_levels) - 1)
+
+        def numbers(name: str, *shape: int) -> Floats:
+            return within(array(state[name], name, float, *shape), name, -_LARGEST, _LARGEST)
+
+        feature, category = features("feature"), features("category")
+        low, high, fill, mean = (numbers(x, len(feature)) for x in ("low", "high", "fill", "mean"))
+        require((low <= high).all(), "a ramp's low end is not above its high end")
+        n_levels = array(state["n_levels"], "n_levels", np.uint32, len(category))
+        require((n_levels == members.n_levels[category]).all(), "a linear term has all levels")
+        slopes = numbers("slopes", len(feature), members.width)
+        effects = numbers("level_effects", int(n_levels.sum()) + len(category), members.width)
+        return cls(feature, low, high, fill, mean, slopes, category, n_levels, effects)
