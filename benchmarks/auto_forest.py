@@ -25,7 +25,7 @@ from benchmarks.data import Data, friedman, read
 from benchmarks.markdown import duration, table
 
 MODELS = ("CatBoost", "LightGBM", "RandomForest", "AutoForest")
-MOST_TEST_ROWS = 10_000
+MOST_TEST_ROWS = 6000
 Measures = dict[str, float]
 
 
@@ -61,7 +61,10 @@ def for_boosters(data: Data) -> Data:
 
 
 def splits(data: Data, most_rows: int, folds: int) -> Iterator[tuple[Data, Data]]:
-    """Yield training and test rows: a quarter is tested, in several folds if the table is small."""
+    """Yield training and test rows. A small table tests a quarter, in several folds if tiny."""
+    if len(data.y) > most_rows * 5 // 4:
+        yield data[:most_rows], data[most_rows : most_rows + MOST_TEST_ROWS]
+        return
     fold = np.arange(len(data.y)) % 4
     for k in range(folds if len(fold) <= 1500 else 1):
         train, test = np.flatnonzero(fold != k), np.flatnonzero(fold == k)

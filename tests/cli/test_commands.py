@@ -217,6 +217,7 @@ def test_users_text_stays_text(run):
         ("predict m.bagwood late.csv -o renamed.csv", "line 202, column 'size': 'big'"),
         ("predict fruit.csv m.bagwood", "fruit.csv"),
         ("inspect absent.bagwood", "absent.bagwood"),
+        ("train fruit.csv -o m.bagwood --model auto --trees 5", "chooses its own"),
         ("compare --target ripe", "need a FILE"),
         ("compare fruit.csv --folds 500", "Too few rows"),
     ],
@@ -237,14 +238,27 @@ def test_compare_a_file(run):
     command = "compare fruit.csv --drop price --folds 3 --repeats 1"
     facts = json.loads(run(command + " --json --report r.html").out)
     expected = bagwood.compare(X, TABLE["ripe"], cv=3)
-    assert facts["metric"] == "accuracy"
-    assert [(r["model"], r["n_estimators"], r["mean"], r["std"]) for r in facts["results"]] == [
+    *results, auto = facts["results"]
+    assert (facts["metric"], auto["model"], auto["n_estimators"]) == ("accuracy", "auto", "auto")
+    assert [(r["model"], r["n_estimators"], r["mean"], r["std"]) for r in results] == [
         (r.name, r.n_estimators, r.mean, r.std) for r in expected
     ]
-    assert f"{expected.best.mean:.1%}" in Page("r.html").text
+    assert f"{max(expected.best.mean, auto['mean']):.1%}" in Page("r.html").text
     out = run(command + " --model adaboost").out
     assert f"{expected.results[-1].mean:.3f} ± " in out
     assert "bagging" not in out
+
+
+@pytest.mark.parametrize("target", ["ripe", "price"])
+def test_auto_is_scored_out_of_bag_and_gives_intervals_and_reasons(run, target):
+    command = f"train fruit.csv --target {target} --model auto -o m.bagwood --json --report r.html"
+    facts, model = json.loads(run(command).out), bagwood.load("m.bagwood")
+    assert facts["model"].startswith("AutoForest") and facts["importance"]
+    assert (facts["oob_score"], facts["cv_score"]) == (model.oob_score_, None)
+    run("predict m.bagwood fruit.csv --interval 0.9 --explain 1 -o out.parquet")
+    found = pl.read_parquet("out.parquet")
+    assert found["prediction"].to_list() == model.predict(TABLE).tolist()
+    assert {"reason_1", "upper" if target == "price" else "prediction_set"} <= set(found.columns)
 
 
 def test_the_built_in_example_meets_the_published_figures(run):

@@ -22,6 +22,7 @@ from .. import exports
 from ..data.frames import collect
 from ..data.labels import as_table
 from ..data.tables import count_rows
+from ..estimators.auto import AutoForest
 from ..progress import progress_bar
 from ..tasks import Classification, Regression
 from .tabular import Columns, Tabular
@@ -32,6 +33,7 @@ FAMILIES = {
     "random-forest": "RandomForest",
     "extra-trees": "ExtraTrees",
     "adaboost": "AdaBoost",
+    "auto": "AutoForest",
 }
 # Bagging and the forest stand at two sizes, to tell random features from more trees.
 LINE_UP = (
@@ -55,7 +57,7 @@ class ModelScores(Tabular):
     name : str
         The model's name.
     n_estimators : int or str
-        Its ``n_estimators`` parameter, or 1 if it has none.
+        Its ``n_estimators`` parameter; "auto" for AutoForest, and 1 for any other that has none.
     scores : ndarray of shape (folds,)
         Its score on the held-out rows of each fold.
     seconds : float
@@ -179,7 +181,8 @@ def compare(
             for fold in folds:
                 scores.append(_score(name, model, X, y, fold, metric))
                 update(len(results) * len(folds) + len(scores))
-            size = getattr(model, "n_estimators", None) or 1
+            own = "auto" if isinstance(model, AutoForest) else 1
+            size = getattr(model, "n_estimators", None) or own
             results.append(ModelScores(name, size, np.array(scores), time.perf_counter() - start))
     return Comparison(metric, tuple(results))
 
@@ -191,12 +194,12 @@ def make_model(name: str, classify: bool, **parameters: Any) -> Any:
 
 
 def line_up(
-    entries: Sequence[tuple[str, int]], classify: bool, seed: int = 0
+    entries: Sequence[tuple[str, int | str]], classify: bool, seed: int = 0
 ) -> list[tuple[str, Any]]:
     """Named estimators for pairs of a short name and a number of trees."""
     named = []
     for name, n_trees in entries:
-        size = {} if name == "tree" else {"n_estimators": n_trees}
+        size = {} if name in ("tree", "auto") else {"n_estimators": n_trees}
         named.append((name, make_model(name, classify, random_state=seed, **size)))
     return named
 

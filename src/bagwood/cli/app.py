@@ -29,6 +29,7 @@ class Ensemble(StrEnum):
     EXTRA_TREES = "extra-trees"
     BAGGING = "bagging"
     ADABOOST = "adaboost"
+    AUTO = "auto"
 
 
 _FILES = "A CSV, TSV, Parquet or xlsx file; several, or a folder of them; or - for standard input."

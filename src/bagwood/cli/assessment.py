@@ -9,6 +9,7 @@ from sklearn.base import clone
 
 import bagwood
 
+from ..estimators.auto import AutoForest
 from ..progress import progress_bar
 from .dataset import Dataset
 from .folds import shuffled_folds
@@ -50,6 +51,8 @@ class Assessment:
 
 def assess(model: Any, data: Dataset, in_full: bool) -> Assessment:
     """Score a model that was fitted on `data`. `in_full` adds what only the report shows."""
+    if isinstance(model, AutoForest):
+        return _assess_blend(model, data)
     if not leaves_rows_out(model):
         return _cross_validate(model, data, in_full)
     with progress_bar("Judging", 3, len(data.y) > SLOW_FROM_ROWS) as update:
@@ -65,6 +68,20 @@ def assess(model: Any, data: Dataset, in_full: bool) -> Assessment:
         update(3)
     importance = _ranked(found.names, found.mean, found.std_error)
     return Assessment(True, score, oob.prediction, importance, curve, diversity)
+
+
+def _assess_blend(model: Any, data: Dataset) -> Assessment:
+    """AutoForest has its own out-of-bag predictions. Shuffling columns needs rows that a whole
+    model has not seen, so a second one is fitted on a part of a sample."""
+    prediction = model.oob_decision_function_ if data.classify else model.oob_prediction_
+    sample = data.take(np.flatnonzero(data.row_weights)).sample(SLOW_FROM_ROWS)
+    fitting, held_out = map(sample.take, shuffled_folds(sample, None, 1, FOLDS)[0])
+    with progress_bar("Judging", 2, len(data.y) > SHUFFLED_ROWS) as update:
+        twin = clone(model).fit(fitting.X, fitting.y, **fitting.fit_arguments(model))
+        update(1)
+        importance = shuffled_importance(Predictor.of(twin), held_out)
+        update(2)
+    return Assessment(True, model.oob_score_, prediction, importance)
 
 
 def _cross_validate(model: Any, data: Dataset, in_full: bool) -> Assessment:

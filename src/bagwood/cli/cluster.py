@@ -65,6 +65,8 @@ def connect(scheduler: str) -> Iterator[Job]:
 
 def train_on_cluster(scheduler: str, asked: Training) -> None:
     paths, spec, output = expand(asked.files), asked.spec, asked.output
+    if spec.model == "auto":
+        raise ValueError("--model auto is fitted on one machine. Leave out --scheduler.")
     if spec.model == "adaboost":
         check_spreads(bagwood.AdaBoostClassifier())
     with connect(scheduler) as job:

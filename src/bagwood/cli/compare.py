@@ -47,7 +47,8 @@ def run(
     y = data.y.to_numpy()
     timed = data.time is not None
     folds = forward_folds(data, n_folds) if timed else shuffled_folds(data, n_folds, n_repeats, 10)
-    entries = [entry for entry in LINE_UP if not models or entry[0] in ("tree", *models)]
+    everyone: list[tuple[str, int | str]] = [*LINE_UP, ("auto", "auto")]
+    entries = [entry for entry in everyone if not models or entry[0] in ("tree", *models)]
     if len(y) > SLOW_FROM_ROWS and n_folds is None:
         fits = len(entries) * len(folds)
         note(f"This takes {fits} fits. For a quicker look, use --folds 3 --repeats 1.")

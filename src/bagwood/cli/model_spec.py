@@ -27,6 +27,8 @@ class ModelSpec:
             raise ValueError(f"--trees takes a whole number from 1, or 'auto', not {trees!r}.")
         if trees == "auto" and self.model == "adaboost":
             raise ValueError("--trees auto goes by out-of-bag rows, and AdaBoost has none.")
+        if trees is not None and self.model == "auto":
+            raise ValueError("--trees does not go with --model auto, which chooses its own.")
         if self.tune and not self.is_forest:
             raise ValueError("--tune works with --model random-forest or extra-trees.")
         for setting in self.settings:
@@ -37,28 +39,31 @@ class ModelSpec:
     def is_forest(self) -> bool:
         return self.model in ("random-forest", "extra-trees")
 
+    @property
+    def wraps_tree(self) -> bool:
+        return self.model in ("bagging", "adaboost")
+
     def build(self, classify: bool, calendar: bool = False) -> Any:
         """An estimator that leaves rows out of bag if it can, so that it has an OOB score."""
         given = dict(map(_parse_setting, self.settings))
-        values: dict[str, Any] = {
-            "n_estimators": _parse_value(self.trees or "100"),
-            "random_state": self.seed,
-        }
-        if self.model != "adaboost":
+        values: dict[str, Any] = {"random_state": self.seed}
+        if self.model != "auto":
+            values["n_estimators"] = _parse_value(self.trees or "100")
+        if self.model not in ("adaboost", "auto"):
             values["bootstrap"] = True
         if calendar and "estimator__date_features" not in given:
             values["date_features"] = "calendar"
         if self.tune:
             values |= {"max_features": "oob", "min_samples_leaf": "oob"}
-        if not self.is_forest and any(name.startswith("estimator__") for name in given):
+        if self.wraps_tree and any(name.startswith("estimator__") for name in given):
             depth = (1 if classify else 3) if self.model == "adaboost" else None
             values["estimator"] = make_model("tree", classify, max_depth=depth)
         estimator = make_model(self.model, classify, **values)
 
         known = list(estimator.get_params())
-        if not self.is_forest:
+        if self.wraps_tree:
             known += [f"estimator__{name}" for name in make_model("tree", classify).get_params()]
-        if "estimator" in given and not self.is_forest:
+        if "estimator" in given and self.wraps_tree:
             raise ValueError(
                 "--set: the members are trees. Shape them as in estimator__max_depth=3."
             )

@@ -50,7 +50,7 @@ class Request:
         if self.interval is not None and not model.is_calibrated:
             raise ValueError(
                 "--interval needs a random forest or extra trees with uncertainty=True, as "
-                "bagwood train makes them by default."
+                "bagwood train makes them by default, or --model auto."
             )
         if self.threshold is not None and not 0 <= self.threshold <= 1:
             raise ValueError(f"--threshold lies from 0 to 1, such as 0.3, not {self.threshold:g}.")

@@ -19,7 +19,7 @@ from ..format.model_file import SavedModel
 from ..format.versions import reporting_damage
 from ..model import uncertainty
 from ..model.fitted import Fitted
-from ..model.parts import Calibration, Quantiles
+from ..model.parts import Blend, Calibration, Quantiles
 from ..tasks import Classification
 from .reading.paths import TABLE_SUFFIXES
 
@@ -78,7 +78,8 @@ class Predictor:
     @property
     def is_calibrated(self) -> bool:
         fitted = self.fitted
-        return bool(fitted.find(Calibration) and (self.classes or fitted.find(Quantiles)))
+        shaped = self.classes or fitted.find(Quantiles) or fitted.find(Blend)
+        return bool(fitted.find(Calibration) and shaped)
 
     @property
     def has_intervals(self) -> bool:
