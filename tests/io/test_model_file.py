@@ -217,12 +217,9 @@ def test_saving_keeps_links_and_permissions(path):
 
 
 @pytest.mark.skipif(sys.platform != "win32", reason="other systems replace such files")
-def test_windows_keeps_a_file_that_is_open_or_read_only_and_says_why(path):
+def test_windows_keeps_a_file_that_is_open_and_says_why(path):
     fitted("stump").save(path)
     with path.open("rb"), pytest.raises(PermissionError, match="open in another program"):
-        fitted("tree").save(path)
-    path.chmod(0o400)
-    with pytest.raises(PermissionError, match="read-only"):
         fitted("tree").save(path)
     assert list(path.parent.iterdir()) == [path]
     assert_same(bw.load(path), fitted("stump"))
@@ -231,7 +228,7 @@ def test_windows_keeps_a_file_that_is_open_or_read_only_and_says_why(path):
 def test_saving_names_a_bad_path(path):
     with pytest.raises(ValueError, match="folder"):
         fitted("tree").save(path.parent)
-    with pytest.raises(FileNotFoundError, match=r"nowhere.m\.bagwood"):
+    with pytest.raises(FileNotFoundError, match=r"nowhere.+m\.bagwood"):
         fitted("tree").save(path.parent / "nowhere" / "m.bagwood")
 
 

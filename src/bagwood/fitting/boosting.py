@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from decimal import Context, Decimal
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -84,7 +85,7 @@ class R2:
         losses = np.abs(errors) * (weights > 0)
         losses /= losses.max() or 1
         if self.loss != "linear":
-            losses = losses * losses if self.loss == "square" else -expm1(-losses)
+            losses = losses * losses if self.loss == "square" else _exponential(losses)
         error = float((losses * weights).sum() / weights.sum())
         if error == 0:
             return Round(0.0, 1.0)
@@ -122,7 +123,7 @@ def boost(
 
 
 def _estimator_weight(learning_rate: float, odds: float) -> float:
-    return min(learning_rate * math.log(odds), _GREATEST_ESTIMATOR_WEIGHT)
+    return min(learning_rate * _log(odds), _GREATEST_ESTIMATOR_WEIGHT)
 
 
 def _scores(member: Members, X: Any, threads: int) -> Floats:
@@ -177,3 +178,13 @@ def _learner_fitter(learner: Any, rule: Samme | R2, seed: int, threads: int) -> 
         return Learners(data.task, (member,)), data.X
 
     return fit
+
+
+def _exponential(losses: Floats) -> Floats:
+    """1 - exp(-losses). Past 0.5, `expm1` calls the C library, whose last bit differs by system."""
+    return np.where(losses <= 0.5, -expm1(-losses), 1 - exp2(-losses / math.log(2)))
+
+
+def _log(value: float) -> float:
+    """A logarithm that has the same last bit on every system, as that of `math` does not."""
+    return float(Decimal(value).ln(Context(prec=30)))
