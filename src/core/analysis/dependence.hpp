@@ -189,7 +189,8 @@ class GridWalk {
     std::ranges::fill(total_, 0);
     pending_.push_back({branch.node, branch.rows});
     while (!pending_.empty()) {
-      auto [node, range] = pending_.back();
+      auto node = std::get<0>(pending_.back());  // Clang 14 cannot capture a structured binding
+      auto range = std::get<1>(pending_.back());
       pending_.pop_back();
       while (!node->is_leaf() && !on_grid(node)) {
         const uint32_t middle = divide_rows<gaps>(*node, range);
