@@ -37,7 +37,8 @@ FEATURES = ["day", "x1", "x2"]
 def train(command_line):
     def train(table, flags=""):
         table.write_csv("t.csv")
-        said = command_line(f"train t.csv -o m.bagwood --trees 30 --json {flags}")
+        trees = "" if "auto" in flags else "--trees 30"
+        said = command_line(f"train t.csv -o m.bagwood {trees} --json {flags}")
         facts = json.loads(said.out)
         assert all(f"Warning: {warning}" in said.err for warning in facts["warnings"])
         return facts
@@ -64,11 +65,44 @@ def test_the_future_score_is_that_of_a_model_of_the_earlier_rows(train, flags):
     np.testing.assert_array_equal(bagwood.load("m.bagwood").predict(X), model.fit(X, y).predict(X))
 
 
+def test_a_large_table_is_judged_by_fewer_trees_and_saved_with_all(train, monkeypatch):
+    for module in ("assessment", "future"):
+        monkeypatch.setattr(f"bagwood.cli.{module}.LARGE_ROWS", 100)
+    facts, X, y = train(STEADY), STEADY[FEATURES], STEADY["y"]
+    assert facts["n_estimators"] == len(bagwood.load("m.bagwood")) == 30
+    fewer = forest().set_params(n_estimators=25)
+    assert (
+        facts["importance"][0]["mean"]
+        == bagwood.OutOfBag(fewer.fit(X, y), X, y).importance().mean.max()
+    )
+    expected = fewer.fit(X[:400], y[:400]).score(X[400:], y[400:])
+    assert facts["future_score"] == pytest.approx(expected)
+
+
 def test_no_warning_and_no_future_without_cause(train):
     facts = train(STEADY)
     assert facts["future_score"] > 0.6
     assert (facts["warnings"], facts["test_score"]) == ([], None)
     assert train(STEADY.sample(fraction=1, shuffle=True, seed=0))["future_score"] is None
+
+
+def test_a_trial_on_the_earlier_rows_never_fails_a_fit_that_works(train):
+    late = np.arange(N) >= 450
+    table = CLASSES.with_columns(shop=pl.Series(np.where(late, "new", "old")))
+    assert train(table, "-t y --set handle_unknown=error")["future_score"] > 0.7
+    assert train(table, "-t y --set handle_unknown=error --model adaboost")["future_score"] > 0.7
+    weights = "--set class_weight={'new':2,'no':1}"
+    table = CLASSES.with_columns(y=pl.Series(np.where(late, "new", CLASSES["y"])))
+    assert train(table, weights)["future_score"] is None
+
+
+def test_evaluate_finds_the_target_among_nameless_columns(command_line):
+    X, y = STEADY["x1", "x2"].to_numpy(), STEADY["y"]
+    model = forest().fit(X[:100], y[:100])
+    model.save("m.bagwood")
+    STEADY["x1", "y", "x2"].write_csv("t.csv", include_header=False)
+    said = command_line("evaluate m.bagwood t.csv --target 2 --json")
+    assert json.loads(said.out)["score"] == pytest.approx(model.score(X, y))
 
 
 def test_which_dates_order_the_rows():
@@ -99,19 +133,21 @@ def test_time_gives_dates_their_calendar(train, model):
     assert train(shuffled, f"--time day --model {model}")["future_score"] > 0.9
 
 
-def test_intervals_are_calibrated_on_later_rows(train, command_line):
+@pytest.mark.parametrize("model", ["random-forest", "auto"])
+def test_intervals_are_calibrated_on_later_rows(train, command_line, model):
     rising = STEADY.with_columns(pl.col("y") + np.arange(N) / 15)
     rising[420:].write_csv("next.csv")
 
     def coverage(flags):
-        train(rising[:420], flags)
+        train(rising[:420], f"{flags} --model {model}")
         return json.loads(command_line("evaluate m.bagwood next.csv --json").out)[
             "interval_coverage"
         ]
 
-    assert coverage("") < 0.6 < 0.8 < coverage("--time day")
+    plain, timed = coverage(""), coverage("--time day")
+    assert plain < 0.6 < 0.8 < timed
     lower, upper = bagwood.load("m.bagwood").predict_interval(rising[420:][FEATURES]).T
-    assert coverage("--time day") == pytest.approx(
+    assert timed == pytest.approx(
         rising["y"][420:].is_between(pl.Series(lower), pl.Series(upper)).mean()
     )
 

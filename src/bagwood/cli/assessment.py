@@ -1,11 +1,11 @@
 """How good a fitted model is: out of bag where it can be, and by cross-validation otherwise."""
 
+from copy import copy
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import clone
 
 import bagwood
 
@@ -14,14 +14,19 @@ from ..progress import progress_bar
 from .dataset import Dataset
 from .folds import shuffled_folds
 from .held_out import HeldOut, baseline
-from .model_spec import leaves_rows_out
+from .model_spec import leaves_rows_out, trial_copy
 from .predictor import Predictor
 
 FOLDS = 5
 SLOW_FROM_ROWS = 20_000
+# With more rows than this, a few trees are enough to judge by.
+LARGE_ROWS, ENOUGH_TREES = 100_000, 25
 # Shuffling a column costs a prediction for each fold, so wide tables get just their best tried.
 MAX_SHUFFLED = 50
 SHUFFLED_ROWS, SHUFFLES = 2_000, 3
+
+Trial = tuple[Predictor, Dataset]
+"""A second model that is at hand, and rows that it has not seen."""
 
 
 @dataclass(frozen=True)
@@ -49,19 +54,17 @@ class Assessment:
     diversity: Any = None
 
 
-def assess(model: Any, data: Dataset, in_full: bool) -> Assessment:
+def assess(model: Any, data: Dataset, in_full: bool, trial: Trial | None) -> Assessment:
     """Score a model that was fitted on `data`. `in_full` adds what only the report shows."""
     if isinstance(model, AutoForest):
-        return _assess_blend(model, data)
+        return _assess_blend(model, data, trial)
     if not leaves_rows_out(model):
         return _cross_validate(model, data, in_full)
     with progress_bar("Judging", 3, len(data.y) > SLOW_FROM_ROWS) as update:
-        oob = bagwood.OutOfBag(
-            model, data.X, data.y, data.fit_arguments(model).get("sample_weight")
-        )
+        oob = _out_of_bag(model, data)
         score = float(oob.score())
         update(1)
-        found = oob.importance()
+        found = (_of_first_trees(model, data) or oob).importance()
         update(2)
         curve = oob.curve() if in_full else None
         diversity = oob.diversity() if in_full and len(model) > 1 else None
@@ -70,18 +73,33 @@ def assess(model: Any, data: Dataset, in_full: bool) -> Assessment:
     return Assessment(True, score, oob.prediction, importance, curve, diversity)
 
 
-def _assess_blend(model: Any, data: Dataset) -> Assessment:
+def _assess_blend(model: Any, data: Dataset, trial: Trial | None) -> Assessment:
     """AutoForest has its own out-of-bag predictions. Shuffling columns needs rows that a whole
-    model has not seen, so a second one is fitted on a part of a sample."""
+    model has not seen, so unless there is a second one, it is fitted on a part of a sample."""
     prediction = model.oob_decision_function_ if data.classify else model.oob_prediction_
+    if trial:
+        return Assessment(True, model.oob_score_, prediction, shuffled_importance(*trial))
     sample = data.take(np.flatnonzero(data.row_weights)).sample(SLOW_FROM_ROWS)
     fitting, held_out = map(sample.take, shuffled_folds(sample, None, 1, FOLDS)[0])
     with progress_bar("Judging", 2, len(data.y) > SHUFFLED_ROWS) as update:
-        twin = clone(model).fit(fitting.X, fitting.y, **fitting.fit_arguments(model))
+        twin = trial_copy(model).fit(fitting.X, fitting.y, **fitting.fit_arguments(model))
         update(1)
         importance = shuffled_importance(Predictor.of(twin), held_out)
         update(2)
     return Assessment(True, model.oob_score_, prediction, importance)
+
+
+def _out_of_bag(model: Any, data: Dataset) -> Any:
+    return bagwood.OutOfBag(model, data.X, data.y, data.fit_arguments(model).get("sample_weight"))
+
+
+def _of_first_trees(model: Any, data: Dataset) -> Any:
+    """None unless the table is large, where shuffling for every tree takes as long as the fit."""
+    if len(data.y) <= LARGE_ROWS or len(model) <= ENOUGH_TREES:
+        return None
+    first = copy(model)
+    first.estimators_ = model.estimators_[:ENOUGH_TREES]
+    return _out_of_bag(first, data)
 
 
 def _cross_validate(model: Any, data: Dataset, in_full: bool) -> Assessment:
@@ -98,7 +116,7 @@ def _cross_validate(model: Any, data: Dataset, in_full: bool) -> Assessment:
     scores, falls, curves = [], [], []
     with progress_bar("Cross-validating", n_folds, True) as update:
         for fitting, held_out in ((weighed[a], weighed[b]) for a, b in folds):
-            part, member = data.take(fitting), clone(model).set_params(verbose=0)
+            part, member = data.take(fitting), trial_copy(model)
             member.fit(part.X, part.y, **part.fit_arguments(member))
             X, truth, weights = data.X[held_out], y[held_out], data.row_weights[held_out]
             if data.classify:

@@ -42,6 +42,8 @@ def run(
     data = read_labelled(model, paths, target, trained.get("weight"), options, note)
     guess = trained["baseline_answer"] if "baseline_answer" in trained else baseline(data)[1]
     held_out = HeldOut.by(model, data, guess)
+    if not data.classify and not np.ptp(held_out.truth):
+        note("The target is the same in every row, so R² says nothing. Go by the mean error.")
     summary: dict[str, Any] = {
         "model": model.name,
         "task": data.task,
@@ -88,8 +90,8 @@ def read_labelled(
     note: Note,
 ) -> Dataset:
     """Files with the model's columns and its target, whole. The weights need not be there."""
-    reader, parts, origins, name = FeatureReader(model, options, note), [], [], ""
-    identifiers = model.identifiers
+    reader = FeatureReader(model, options, note, [target, weight] if weight else [target])
+    identifiers, parts, origins, name = model.identifiers, [], [], ""
     with progress_bar("Reading", 100 * len(paths), are_large(paths)) as update:
         for index, path in enumerate(paths):
             with open_table(path, reader.options, reader.expected, note) as table:

@@ -1,6 +1,7 @@
 """Read a new table as a model's schema demands, with no guessing at kinds."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 
 import polars as pl
@@ -15,9 +16,15 @@ from .row_roles import checked_weights
 
 
 class FeatureReader:
-    """Gives a model its columns from one table after another."""
+    """Gives a model its columns from one table after another.
 
-    def __init__(self, model: Predictor, options: ReadOptions, note: Note) -> None:
+    `labels` names the target, and perhaps the weights, where these are to be read too.
+    """
+
+    def __init__(
+        self, model: Predictor, options: ReadOptions, note: Note, labels: Sequence[str] = ()
+    ) -> None:
+        self._labels = labels
         trained = model.fitted.notes.get("reading", {})
         self._schema, self._note = model.fitted.schema, note
         self._names = model.columns
@@ -42,8 +49,9 @@ class FeatureReader:
     def start(self, table: Table) -> None:
         """Find the model's columns in the next table."""
         self._sources = self._match(table)
-        units = {own: u for x, u in self.expected.units.items() if (own := self.find(table, x))}
-        codes = [own for x in self.expected.na_is_code if (own := self.find(table, x))]
+        read = {x: own for x in (*self._names, *self._labels) if (own := self.find(table, x))}
+        units = {read[x]: unit for x, unit in self.expected.units.items() if x in read}
+        codes = [read[x] for x in self.expected.na_is_code if x in read]
         expected = replace(self.expected, units=units, na_is_code=codes)
         self._reader = ColumnReader(table, self.options, expected, self._note)
         self._empty = list(self._names)
@@ -147,6 +155,9 @@ class FeatureReader:
         without_target = [name for name in self._file_columns if name != self._target]
         folders = match_names(self._names, table.declared.folders)
         columns = [name for name in table.columns if name not in table.declared.folders]
+        if self._labels and self._target is None:  # a model from Python knows no place for it
+            truth = find_column(self._labels[0], table.columns, "--target")
+            columns = [name for name in columns if name != truth]
         orders = (self._file_columns, without_target, [x for x in self._names if x not in folders])
         for order in orders:
             if len(order) == len(columns):

@@ -27,13 +27,14 @@ def ordering_date(X: pl.DataFrame) -> pl.Series | None:
 def _order(dates: pl.Series) -> float:
     """From about 0 in random order, to 1."""
     known = dates.drop_nulls()
-    if len(known) < max(_LEAST_ROWS, 0.9 * len(dates)) or known.n_unique() < _LEAST_DATES:
+    if len(known) < max(_LEAST_ROWS, len(dates) / 2) or known.n_unique() < _LEAST_DATES:
         return 0
     steps = np.sign(np.diff(as_floats(known)))
     in_blocks = max((steps > 0).sum(), (steps < 0).sum()) / np.count_nonzero(steps)
     roughly = np.corrcoef(known.rank().to_numpy(), np.arange(len(known)))[0, 1]
-    # Each block of few dates, such as a customer's six months, ends in one step back.
-    return float(max(in_blocks + 0.1 * (len(steps) >= 200), abs(roughly)))
+    # Each block ends in one step back. With enough steps, blocks of five dates beat chance.
+    in_blocks += 0.1 * (np.count_nonzero(steps) >= 100)
+    return float(max(in_blocks, abs(roughly)))
 
 
 def latest_fifth(time: pl.Series) -> Fold:

@@ -1,28 +1,25 @@
 """A second model, fitted on the earlier rows, to see how the first will do on rows yet to come."""
 
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import polars as pl
-from sklearn.base import clone
 
 from ..estimators.base import adopt, fitted_of
 from ..format.model_file import RESULTS
 from ..model.parts import Calibration
-from .assessment import SLOW_FROM_ROWS
+from .assessment import ENOUGH_TREES, LARGE_ROWS, SLOW_FROM_ROWS
 from .dataset import Dataset
 from .folds import latest_fifth, ordering_date
 from .held_out import HeldOut, baseline
-from .model_spec import leaves_rows_out
+from .model_spec import leaves_rows_out, trial_copy
 from .predictor import Predictor
 
 Fit = Callable[..., Any]
 """Takes an estimator and the arguments of its `fit`, and gives it back fitted."""
-
-# Above this many rows, the second model gets a third of the first one's work.
-LARGE_ROWS, LEAST_TREES = 100_000, 30
 
 
 @dataclass(frozen=True)
@@ -48,24 +45,25 @@ def split_by_time(data: Dataset) -> tuple[Dataset, Dataset] | None:
 
 def try_on_later_rows(model: Any, early: Dataset, late: Dataset, asked: bool, fit: Fit) -> Future:
     """`model` is fitted on all rows. If --time asked for this, it is calibrated on the later."""
-    twin, known = clone(model), model.get_params()
+    twin, known = trial_copy(model), model.get_params()
     changes = {"verbose": int(len(early.y) > SLOW_FROM_ROWS), "oob_score": False}
     if not asked:
         changes["uncertainty"] = False
     tuned = [name for name in ("max_features", "min_samples_leaf") if known.get(name) == "oob"]
     changes |= {name: getattr(model, f"{name}_") for name in tuned}
-    is_large = len(early.y) > LARGE_ROWS
+    is_large = len(early.y) > LARGE_ROWS  # then it gets a quarter of the first one's work
     if leaves_rows_out(model):
         size = len(fitted_of(model).members)
-        changes["n_estimators"] = min(size, max(size // 3, LEAST_TREES)) if is_large else size
+        changes["n_estimators"] = min(size, max(size // 4, ENOUGH_TREES)) if is_large else size
     elif is_large:
-        early = early.sample(max(len(early.y) // 3, LARGE_ROWS))
+        early = early.sample(max(len(early.y) // 4, LARGE_ROWS))
     # A number of draws that suits the whole table may be too many for a part.
     if isinstance(draws := known.get("max_samples"), int):
         changes["max_samples"] = max(draws * len(early.y) // (len(early.y) + len(late.y)), 1)
     twin.set_params(**{name: value for name, value in changes.items() if name in known})
 
-    predictor = Predictor.of(fit(twin, early.X, early.y, **early.fit_arguments(twin)))
+    with warnings.catch_warnings(action="ignore"):  # they would be taken for the saved model's
+        predictor = Predictor.of(fit(twin, early.X, early.y, **early.fit_arguments(twin)))
     held_out = HeldOut.by(predictor, late, baseline(early)[1])
     if asked and predictor.is_calibrated:
         floor = fitted_of(model)[Calibration].floor[0]

@@ -13,6 +13,7 @@ from .dataset import Dataset
 from .predictor import Predictor
 
 FAR = {"accuracy": 0.05, "r2": 0.1}
+LEAST_ROWS = 10  # for a standard error to go by
 
 
 def baseline(data: Dataset) -> tuple[float, Any]:
@@ -96,6 +97,8 @@ class HeldOut:
 
     def is_far_below(self, score: float) -> bool:
         """Whether the gap matters, and is three standard errors wide."""
+        if len(self.truth) < LEAST_ROWS or not self._scale:
+            return False
         return score - self.score > max(FAR[self.data.metric], 1.5 * self.margin)
 
     def mean(self, values: NDArray[Any]) -> float:

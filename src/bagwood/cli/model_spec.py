@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from sklearn.base import clone
+
 from ..analysis.compare import make_model
 from .reading.cells import suggest
 
@@ -77,6 +79,12 @@ class ModelSpec:
         if self.is_forest and leaves_rows_out(estimator) and "uncertainty" not in given:
             estimator.set_params(uncertainty=True)
         return estimator
+
+
+def trial_copy(estimator: Any) -> Any:
+    """An unfitted copy for a part of the rows, to which the other rows may bring new levels."""
+    names = [name for name in estimator.get_params() if name.endswith("handle_unknown")]
+    return clone(estimator).set_params(verbose=0, **dict.fromkeys(names, "ignore"))
 
 
 def leaves_rows_out(estimator: Any) -> bool:

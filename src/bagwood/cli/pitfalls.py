@@ -24,8 +24,8 @@ _LEAST_ROWS, _SAMPLE_ROWS, _TREES = 50, 5_000, 25
 _MOST_COLUMNS, _MOST_TRIED = 30, 3
 # A column gives the target away if, alone, it leaves this share of the baseline's error.
 _LEAK = 0.05
-# The fewest values for a column of groups: with a name like "patient", of codes, or of others.
-_LEAST_NAMED, _LEAST_CODES, _LEAST_OTHERS = 10, 20, 50
+# The fewest values for a column of groups: with a name like "patient", of codes, or of words.
+_LEAST_NAMED, _LEAST_CODES, _LEAST_WORDS = 10, 20, 50
 
 
 def find_pitfalls(data: Dataset, assessment: Assessment, future: Future | None) -> list[str]:
@@ -82,9 +82,9 @@ def _likeness_within(column: pl.Series, data: Dataset) -> float:
     repeated identifier."""
     known, is_named = column.drop_nulls(), names_a_thing(column.name)
     if column.dtype == pl.String:
-        least = _LEAST_CODES if known.str.contains(r"\d").all() else _LEAST_OTHERS
+        least = _LEAST_CODES if known.str.contains(r"\d").all() else _LEAST_WORDS
     elif column.dtype.is_numeric() and (known.cast(pl.Float64) % 1 == 0).all():
-        least = _LEAST_OTHERS
+        least = _LEAST_CODES
     else:
         return 0
     if not (_LEAST_NAMED if is_named else least) <= known.n_unique() <= 0.75 * len(known):

@@ -11,6 +11,8 @@ import bagwood
 from ..data.arrays import Floats, Indices
 from ..model.combine import MeanOfCounted, WeightedMedian
 from .predictor import Predictor
+from .ranges import write_float
+from .row_roles import as_floats
 
 _BATCH_VALUES = 2**22
 
@@ -65,6 +67,7 @@ def _as_text(column: pl.Series) -> pl.Series:
     if column.dtype == pl.Datetime:
         return column.dt.to_string("%F %T%.f").str.strip_suffix(" 00:00:00")
     if column.dtype == pl.Duration:
-        return column.dt.to_string("polars")
+        spans = [None if np.isnan(x) else write_float(x, "duration") for x in as_floats(column)]
+        return pl.Series(spans, dtype=pl.String)
     text = column.cast(pl.String)
     return text.str.strip_suffix(".0") if column.dtype.is_float() else text

@@ -56,8 +56,9 @@ def run(asked: Training, fit: Fit = lambda model, *data, **more: model.fit(*data
 
     annotate(model, reading=data.reading, ranges=ranges_of(data.X))
     test = _try_on_files(model, data, test_paths, asked.options, note) if test_paths else None
-    assessment = assess(model, data, in_full=asked.report is not None)
-    future = try_on_later_rows(model, *split, timed, fit) if split else None
+    future = _try_future(model, split, timed, fit, note) if split else None
+    trial = (future.model, future.held_out.data) if future else None
+    assessment = assess(model, data, asked.report is not None, trial)
     for hint in () if future else unused_dates(data, assessment):
         note(hint)
     facts = training_facts(data, assessment, future, test)
@@ -75,6 +76,19 @@ def run(asked: Training, fit: Fit = lambda model, *data, **more: model.fit(*data
     (show_json if asked.as_json else show)(summary)
     for warning in facts["warnings"]:
         note(f"Warning: {warning}")
+
+
+def _try_future(
+    model: Any, split: tuple[Dataset, Dataset], asked: bool, fit: Fit, note: Notes
+) -> Future | None:
+    try:
+        return try_on_later_rows(model, *split, asked, fit)
+    except ValueError as error:  # such as a class weight for a class that comes late
+        cause = f"no model could be fitted on the earlier rows. {error}"
+        if asked:
+            raise ValueError(f"--time: {cause}") from None
+        note(f"There is no score on the latest rows, since {cause}")
+        return None
 
 
 def _try_on_files(
