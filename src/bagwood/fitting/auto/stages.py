@@ -17,8 +17,8 @@ FOREST_ROWS = 2**17  # the most that a forest's tree draws
 TREE_CELLS = 2**17  # about twice the numbers that a forest's tree may hold
 ROUND_ROWS = 2**15  # the most that a booster's tree draws
 RATE, MOST_ROUNDS, PATIENCE = 0.1, 640, 3  # the patience is in batches of rounds
-# Each tree keeps its own order of all levels. So many such places keep a booster's rounds down.
-MOST_PLACES = 2**24
+# The numbers that a booster's trees may hold: an order of all levels, and a step for each class.
+BOOSTER_CELLS = 2**24
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -44,8 +44,8 @@ class Shape:
     max_leaves: int = 0
 
     def settings(self, n_features: int) -> Settings:
-        # Past 100 features, the candidates grow as a square root.
-        candidates = math.ceil(self.column_share * min(n_features, 10 * math.sqrt(n_features)))
+        # Past 100 features the candidates grow as a square root, and past 2,025 no further.
+        candidates = math.ceil(self.column_share * min(n_features, 10 * math.sqrt(n_features), 450))
         return Settings(
             "newton",
             candidates,
@@ -89,11 +89,11 @@ def boost(problem: Problem, shape: Shape, seed: int, scores: Floats) -> Stage:
     """
     folds, grower = problem.folds, problem.growers[shape.random_cuts]
     settings, start = shape.settings(problem.X.shape[1]), folds.out_of_bag(scores)
-    places = max(int(grower.n_levels.sum()) * folds.n_bags, 1)
     # A large table supports larger trees and longer steps, and then needs fewer rounds.
     growth = problem.growth
     settings = replace(settings, max_leaves=round(shape.max_leaves * growth))
-    most = int(np.clip(MOST_PLACES // places, 32, MOST_ROUNDS / growth))
+    cells = folds.n_bags * (int(grower.n_levels.sum()) + settings.max_leaves * folds.width)
+    most = int(np.clip(BOOSTER_CELLS // cells, 32, MOST_ROUNDS / growth))
     rate = max(RATE * math.sqrt(growth), min(30 / most, 0.3))
     row_share = min(0.5 / math.sqrt(growth), ROUND_ROWS / len(folds.y))
 
