@@ -81,6 +81,7 @@ RECIPES = {
         bw.BaggingRegressor(**_FEW, max_features=0.7, date_features="calendar"),
         "value",
     ),
+    "merged": (bw.RandomForestRegressor(**_FEW, max_depth=4), "value"),
     "auto": (bw.AutoForestClassifier(), "class"),
     "auto_binary": (bw.AutoForestClassifier(), "binary"),
     "auto_regression": (bw.AutoForestRegressor(), "value"),
@@ -98,6 +99,8 @@ def fitted(name):
     """Shared between tests, which must not change it."""
     X, y = training(name)
     model = sklearn.clone(RECIPES[name][0]).set_params(random_state=1)
+    if name == "merged":
+        return bw.merge([sklearn.clone(model).set_params(random_state=k).fit(X, y) for k in (1, 2)])
     return model.fit(X, y, **({"groups": np.arange(len(y)) // 3} if name == "grouped" else {}))
 
 

@@ -31,7 +31,7 @@ def from_parts(*frames):
 
 def test_calendar_parts_are_those_that_vary_in_the_whole_table(client):
     hours = pd.Series(pd.date_range("2024-03-08", periods=72, freq="h", tz="America/New_York"))
-    frame = pd.DataFrame({"at": hours, "y": 1.0 * (hours.dt.weekday == 5)})[:71]
+    frame = pd.DataFrame({"at": hours, "y": 1.0 * (hours.dt.day_of_week == 5)})[:71]
     table = from_parts(*(day for _, day in frame.groupby(hours.dt.day)))
     model = RandomForestRegressor(4, date_features="calendar", random_state=0)
     whole = fitted_of(clone(model).fit(frame[["at"]], frame.y)).schema

@@ -23,14 +23,14 @@ HOURS = pd.Series(pd.to_datetime(RNG.integers(-24 * 800, 24 * 800, 500), unit="h
     RNG.random(500) < 0.05
 )
 X = pd.DataFrame({"booked": HOURS, "size": RNG.normal(size=500), "town": ["a", "b"] * 250})
-Y = 4.0 * (HOURS.dt.weekday >= 5) + X["size"]
+Y = 4.0 * (HOURS.dt.day_of_week >= 5) + X["size"]
 ZONES = ["UTC", "America/New_York", "Australia/Lord_Howe", "+05:30"]
 
 
 def parts_of(dates):
     clock = dates.dt.tz_localize(None)
     time = (clock - clock.dt.normalize()) / pd.Timedelta(1, "us")
-    found = [clock.dt.month, clock.dt.weekday, clock.dt.day, clock.dt.dayofyear, time]
+    found = [clock.dt.month, clock.dt.day_of_week, clock.dt.day, clock.dt.day_of_year, time]
     return pd.DataFrame(dict(zip(PARTS, found, strict=True))).astype(float)
 
 
@@ -114,7 +114,7 @@ def test_the_model_is_that_of_the_parts_as_columns(name):
 
 def test_a_weekday_is_learned_for_later_days():
     days = pd.DataFrame({"day": pd.date_range("2020", periods=900)})
-    y = days.day.dt.weekday >= 5
+    y = days.day.dt.day_of_week >= 5
     model = make("RandomForestClassifier", date_features="calendar").fit(days[:700], y[:700])
     assert model.score(days[700:], y[700:]) > 0.98
 

@@ -140,7 +140,7 @@ def test_other_splits_are_refused_to_readers_and_shown_to_programs(reason):
 
 def test_calendar_parts_are_refused_and_leave_the_recursion_right():
     frame = pd.DataFrame({"a": X[:, 0], "day": pd.to_datetime(np.arange(200), unit="D")})
-    y = 9.0 * (frame.day.dt.weekday > 4) + (frame.a > 0)
+    y = 9.0 * (frame.day.dt.day_of_week > 4) + (frame.a > 0)
     model = bw.DecisionTreeRegressor(random_state=0)
     model.date_features = "calendar"
     model.fit(frame, y)

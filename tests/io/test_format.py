@@ -1,4 +1,4 @@
-"""Format 1 is for ever. Never write the files in format_1/ again: a new format gets a new folder,
+"""A format is for ever, so never write its files again. A new format gets a new folder,
 from `PYTHONPATH=tests python tests/io/test_format.py`."""
 
 import gzip
@@ -18,15 +18,18 @@ import bagwood as bw
 from bagwood.format.versions import FORMAT
 
 HERE = Path(__file__).parent
-PICKLED = ["best_first", "pruned", "outputs", "monotonic", "balanced", "tuned", "grouped"]
-PICKLED += ["forest", "sets", "intervals", "adaboost", "adaboost_r2"]
-SAVED = [*PICKLED, "weighted", "bagging"]
+# By format, the models whose files are kept. All but the last two are kept as pickles too.
+SAVED = {
+    1: ["best_first", "pruned", "outputs", "monotonic", "balanced", "tuned", "grouped", "forest",
+        "sets", "intervals", "adaboost", "adaboost_r2", "weighted", "bagging"],
+    2: ["by_weight", "merged", "calendar", "auto", "auto_regression"],
+}  # fmt: skip
 
 
 def recorded(model, name):
     """Out-of-bag predictions show that the bags and the fingerprint still come out the same."""
     found = answers(model, new_rows(25)) | {"importances": model.feature_importances_}
-    if name in ("forest", "balanced", "grouped", "bagging", "intervals"):
+    if name in ("forest", "balanced", "grouped", "bagging", "intervals", "by_weight", "merged"):
         found["out_of_bag"] = bw.OutOfBag(model, *training(name)).prediction
     if name == "bagging":
         found["columns"] = np.array(model.estimators_features_)
@@ -34,10 +37,11 @@ def recorded(model, name):
 
 
 @pytest.mark.filterwarnings("ignore:.*no out-of-bag prediction")
-@pytest.mark.parametrize("version", [int(x.name[7:]) for x in sorted(HERE.glob("format_*"))])
+@pytest.mark.parametrize("version", range(1, FORMAT + 1))
 def test_files_and_pickles_of_every_format_still_open(version):
     folder = HERE / f"format_{version}"
     pickled = pickle.loads(gzip.decompress((folder / "models.pickle.gz").read_bytes()))
+    assert {path.read_bytes()[8] for path in folder.glob("*.bagwood")} == {version}
     models = {path.stem: bw.load(path) for path in folder.glob("*.bagwood")}
     found = {key: x for name in models for key, x in recorded(models[name], name).items()}
     with np.load(folder / "answers.npz") as expected:
@@ -47,7 +51,7 @@ def test_files_and_pickles_of_every_format_still_open(version):
                 np.testing.assert_allclose(value, expected[key], rtol=1e-12, err_msg=key)
             else:
                 assert value.tolist() == expected[key].tolist(), key
-    for name in PICKLED:
+    for name in SAVED[version][:-2]:
         assert_same(pickled[name], models[name], name)
 
 
@@ -115,9 +119,9 @@ def test_the_manual_is_enough_to_read_the_trees(name, order):
 
 if __name__ == "__main__":
     (folder := HERE / f"format_{FORMAT}").mkdir()
-    for name in SAVED:
+    for name in SAVED[FORMAT]:
         fitted(name).save(folder / f"{name}.bagwood")
-    pickles = pickle.dumps({name: fitted(name) for name in PICKLED}, protocol=4)
+    pickles = pickle.dumps({name: fitted(name) for name in SAVED[FORMAT][:-2]}, protocol=4)
     (folder / "models.pickle.gz").write_bytes(gzip.compress(pickles, mtime=0))
-    expected = {key: x for name in SAVED for key, x in recorded(fitted(name), name).items()}
+    expected = {key: x for name in SAVED[FORMAT] for key, x in recorded(fitted(name), name).items()}
     np.savez_compressed(folder / "answers.npz", **expected)
