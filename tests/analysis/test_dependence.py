@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 import sklearn.inspection
 from scipy import sparse
+from scipy.stats.mstats import mquantiles
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.pipeline import make_pipeline
@@ -46,12 +47,20 @@ def close(actual, desired):
 
 
 def check_against_scikit_learn(model, X, features, points):
-    result = partial_dependence(model, X, features, points)
+    """On its grid, since its versions differ in how they take percentiles."""
     expected = sklearn.inspection.partial_dependence(
         model, X, features, grid_resolution=points, method="brute"
     )
-    close(result.average, expected["average"])
-    close(np.concatenate(result.grid_values), np.concatenate(expected["grid_values"]))
+    grid = dict(zip(features, expected["grid_values"], strict=True))
+    close(partial_dependence(model, X, features, grid).average, expected["average"])
+
+
+def test_the_usual_grid_is_even_between_two_percentiles_or_else_has_every_value():
+    X, y = sample()
+    X[:, 2] = X[:, 2].round()
+    result = partial_dependence(make("DecisionTreeRegressor").fit(X, y), X, [1, 2], 9)
+    close(result.grid_values[0], np.linspace(*mquantiles(X[:, 1], [0.05, 0.95]), 9))
+    close(result.grid_values[1], np.unique(X[:, 2]))
 
 
 @pytest.mark.parametrize("name", ALL)
