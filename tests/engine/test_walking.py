@@ -8,7 +8,7 @@ from scipy import sparse
 from bagwood import RandomForestRegressor
 from bagwood.engine.bags import unpack
 from bagwood.engine.kernel import InfiniteValue
-from bagwood.engine.trees import FLAG_BITS, MISSING_RIGHT
+from bagwood.engine.trees import FLAG_BITS, MISSING_RIGHT, UNSEEN_RIGHT
 from bagwood.estimators.base import fitted_of
 
 ROWS = 1501
@@ -22,6 +22,7 @@ def plain_leaves(trees, X):
             test = nodes["test"][at]
             x = X[np.arange(len(X)), test >> FLAG_BITS]
             right = np.where(np.isnan(x), test & MISSING_RIGHT > 0, x >= nodes["threshold"][at])
+            right = np.where(np.isinf(x), test & UNSEEN_RIGHT > 0, right)
             at += left + (right & (left > 0))
     return leaves
 
@@ -72,3 +73,35 @@ def test_infinity_is_refused_wherever_it_stands(case, layout):
         spoilt[cell] = np.inf
         with pytest.raises(InfiniteValue):
             trees.leaves(LAYOUTS[layout](spoilt), 1)
+
+
+@pytest.mark.parametrize("missing", [0, 0.1])
+@pytest.mark.parametrize("depth", [1, 10, 11, None])
+def test_rows_reach_their_leaves_in_shallow_and_large_trees(depth, missing):
+    """Counts of rows on either side of where walkers are replaced, and nodes are prefetched."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(10_000, 3))
+    X[rng.random(X.shape) < missing] = np.nan
+    forest = RandomForestRegressor(2, max_depth=depth, random_state=0)
+    trees = fitted_of(forest.fit(X, rng.normal(size=len(X)))).trees
+    expected = plain_leaves(trees, X[:2100])
+    for rows in [1, 31, 32, 33, 63, 64, 65, 129, 511, 513, 1023, 1024, 1025, 2100]:
+        assert_array_equal(trees.leaves(X[:rows], 1), expected[:, :rows])
+
+
+@pytest.mark.parametrize("rows", [1, 5, 300, ROWS])
+def test_each_tree_reads_levels_in_its_own_order(rows):
+    rng = np.random.default_rng(0)
+    X = np.column_stack([rng.integers(0, k, ROWS) for k in (4, 50, 200)]).astype(float)
+    X[rng.random(X.shape) < 0.1] = np.nan
+    forest = RandomForestRegressor(6, categorical_features=[0, 2], random_state=0)
+    fitted = fitted_of(forest.fit(X[:600], rng.normal(size=600)))
+    trees, codes = fitted.trees, fitted.read(X[-rows:])
+    for t, leaves in enumerate(trees.leaves(codes, 2)):
+        places = codes.copy()
+        for j in (0, 2):
+            order = trees.level_order[t, slice(*trees.level_start[j : j + 2])]
+            order = np.append(np.where(order < 0, np.inf, order), np.inf)  # the last is for -1
+            known = ~np.isnan(codes[:, j])
+            places[known, j] = order[codes[known, j].astype(int)]
+        assert_array_equal(leaves, plain_leaves(trees[t : t + 1], places)[0])

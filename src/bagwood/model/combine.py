@@ -137,9 +137,13 @@ class MeanOfCounted(Combine):
 
 
 def softmax(logits: Floats) -> Floats:
+    # NumPy finds the maximum of short rows far sooner if they are stored by column.
+    odds: Floats = logits - np.asfortranarray(logits).max(axis=1, keepdims=True)
+    odds /= math.log(2)
     # NumPy's exponential differs between processors in its last bit; SciPy's does not.
-    odds: Floats = scipy.special.exp2((logits - logits.max(axis=1, keepdims=True)) / math.log(2))
-    return odds / odds.sum(axis=1, keepdims=True)
+    scipy.special.exp2(odds, out=odds)
+    odds /= odds.sum(axis=1, keepdims=True)
+    return odds
 
 
 def _margins(votes: Floats) -> Floats:

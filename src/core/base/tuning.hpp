@@ -32,8 +32,13 @@ inline constexpr size_t kTileRows = 256;   // rows that are transposed together
 inline constexpr size_t kProbeRows = 300;  // enough to tell that most wide columns are wide
 
 // Predicting and analysing.
-inline constexpr size_t kWalkers = 256;             // rows that step down trees together
-inline constexpr uint32_t kStepsPerRound = 3;       // between checks for rows that are at a leaf
+inline constexpr size_t kWalkers = 256;         // rows that step together when columns are permuted
+inline constexpr uint32_t kStepsPerRound = 3;   // between checks for rows that are at a leaf
+inline constexpr size_t kListedWalkers = 1024;  // that wait for their turn to step down trees
+inline constexpr uint32_t kShallowDepth = 10;   // up to this, every row takes all the steps
+inline constexpr size_t kCachedNodes = 40 << 10;    // a tree up to this size is prefetched whole,
+inline constexpr size_t kNodesPerWalker = 16;       // if it has at most so many nodes for each row
+inline constexpr size_t kSmallTreeNodes = 1 << 12;  // too few to be worth prefetching one by one
 inline constexpr size_t kSparseWalkColumns = 1024;  // a narrower sparse matrix is made dense,
 inline constexpr size_t kSparseWalkRows = 64;       // and so is a shorter one
 inline constexpr size_t kEntriesPerSearch = 24;  // finding a column in a sparse row costs as many

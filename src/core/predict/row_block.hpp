@@ -32,14 +32,7 @@ class RowBlock {
     cells_.resize(size * copies);
     load_dense();
 
-    int32_t* level = levels_.resize(count * categories_.size());
-    for (size_t i = 0; i < count && !categories_.empty(); ++i)
-      for (const Category& category : categories_) {
-        double& x = row(i)[category.column];
-        const bool known = x >= 0 && x < trees_.n_levels[category.column];
-        *level++ = known ? category.start + static_cast<int32_t>(x) : -1;
-        if (!known && !std::isnan(x)) x = kUnseen, any_missing_ = true;
-      }
+    if (!categories_.empty()) list_levels();
     for (size_t copy = 1; copy < copies; ++copy) std::copy_n(row(0), size, row(0, copy));
   }
 
@@ -47,16 +40,15 @@ class RowBlock {
   // missing values, or levels that the tree never saw.
   bool order_levels(size_t tree, size_t begin, size_t end, size_t copy = 0) {
     bool gaps = any_missing_;
+    if (categories_.empty()) return gaps;
     const int32_t* order = trees_.level_order + tree * trees_.total_levels;
-    const size_t n_categories = categories_.size(), columns = matrix_.columns;
-    for (size_t c = 0; c < n_categories; ++c) {
-      double* cell = row(begin, copy) + categories_[c].column;
-      for (size_t i = begin; i < end; ++i, cell += columns) {
-        const int32_t level = levels_[i * n_categories + c];
-        if (level < 0) continue;
-        gaps |= order[level] < 0;
-        *cell = order[level] < 0 ? kUnseen : order[level];
-      }
+    double* cells = row(0, copy);
+    const Level* levels = levels_.data();
+    for (const auto [cell, index] :
+         std::span(levels + row_start_[begin], levels + row_start_[end])) {
+      cells[cell] = order[index];
+      if (order[index] < 0) [[unlikely]]
+        cells[cell] = kUnseen, gaps = true;
     }
     return gaps;
   }
@@ -70,6 +62,25 @@ class RowBlock {
   struct Category {
     uint32_t column, start;
   };
+  // A cell that holds a level which training had, and that level's index in a tree's order.
+  struct Level {
+    uint32_t cell, index;
+  };
+
+  void list_levels() {
+    Level* levels = levels_.resize(count_ * categories_.size());
+    uint32_t* row_start = row_start_.resize(count_ + 1);
+    uint32_t n = row_start[0] = 0;
+    for (size_t i = 0; i < count_; row_start[++i] = n)
+      for (const auto [column, start] : categories_) {
+        const uint32_t cell = i * matrix_.columns + column;
+        double& x = cells_[cell];
+        if (x >= 0 && x < trees_.n_levels[column])
+          levels[n++] = {cell, start + static_cast<uint32_t>(x)};
+        else if (!std::isnan(x))
+          x = kUnseen, any_missing_ = true;
+      }
+  }
 
   void load_dense() {
     const ptrdiff_t n = count_, d = matrix_.columns;
@@ -100,7 +111,8 @@ class RowBlock {
   size_t first_ = 0, count_ = 0, copies_ = 1;
   bool any_missing_ = false;
   Buffer<double> cells_;
-  Buffer<int32_t> levels_;  // by row and category: index in a tree's order, or -1 for a gap
+  Buffer<Level> levels_;
+  Buffer<uint32_t> row_start_;  // in levels_, and the end
 };
 
 // The same without the copy, for a matrix of numbers that is stored row by row.

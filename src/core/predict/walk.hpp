@@ -1,97 +1,56 @@
-// Sends rows down trees. A walker is one row in one tree. Many step together, so that their cache
-// misses overlap.
+// Sends rows down trees: blocks of rows on threads, and within a block, tree after tree.
 #pragma once
 
 #include <numeric>
 
-#include "base/simd.hpp"
+#include "predict/descend.hpp"
 #include "predict/row_block.hpp"
 #include "predict/sparse_walk.hpp"
 
 namespace bagwood {
 
-using tuning::kWalkers;
+using tuning::kListedWalkers;
 
-// One step for each walker: as step(), but the arithmetic is done for four at a time.
-// The arrays must have valid walkers up to the next multiple of four.
-template <bool gaps, class Real>
-void step_all(const Node** nodes, const Real* const* rows, size_t count) {
-  typedef Real Real4 __attribute__((vector_size(4 * sizeof(Real))));
-  for (size_t i = 0; i < count; i += 4) {
-    const auto node = [=](size_t k) { return load<Double2>(nodes[i + k]); };
-    const auto value = [=](size_t k) { return rows[i + k][nodes[i + k]->column()]; };
-    const Double4 a = join(node(0), node(2)), b = join(node(1), node(3));
-    const Double4 x = as_doubles(Real4{value(0), value(1), value(2), value(3)});
-    const Bits4 link = (Bits4)odds(a, b);  // `left`, below `test`
-    Bits4 right = (Bits4)at_least(x, evens(a, b)) & link >> 32;
-    if constexpr (gaps) {
-      const Bits4 unseen = (Bits4)equal(x, splat(kUnseen)), known = (Bits4)equal(x, x);
-      right = (right & ~unseen) | (link >> 33 & ~known) | (link >> 34 & unseen);
-    }
-    store(nodes + i, load<Bits4>(nodes + i) + ((link & UINT32_MAX) + (right & 1)) * sizeof(Node));
-  }
-}
-
-// Moves each walker from its node to its leaf. No tree is deeper than `depth`.
-template <bool gaps, class Real>
-void descend(const Node** nodes, const Real** rows, size_t count, uint32_t depth) {
-  static constexpr Node kIdle{};
-  if (count == 0) return;
-  const auto take_steps = [row = rows[0]](const Node** at, const Real** own, size_t n,
-                                          uint32_t steps) {
-    std::fill_n(at + n, 3, &kIdle);
-    std::fill_n(own + n, 3, row);
-    while (steps--) step_all<gaps>(at, own, n);
-  };
-  // Few rows end within the first third of a tree's depth.
-  const uint32_t first_steps = depth <= 10 ? depth : std::min<uint32_t>(depth / 3 + 2, 14);
-  take_steps(nodes, rows, count, first_steps);
-  if (first_steps == depth) return;
-
-  // Every few steps, those that have arrived are dropped.
-  const Node* at[kWalkers + 3];
-  uint32_t walker[kWalkers];
-  size_t active = 0;
-  for (size_t i = 0; i < count; ++i) {
-    at[active] = nodes[i], rows[active] = rows[i], walker[active] = i;
-    active += !nodes[i]->is_leaf();
-  }
-  while (active) {
-    take_steps(at, rows, active, tuning::kStepsPerRound);
-    size_t kept = 0;
-    for (size_t i = 0; i < active; ++i) {
-      const Node* node = nodes[walker[i]] = at[i];
-      at[kept] = node, rows[kept] = rows[i], walker[kept] = walker[i];
-      kept += !node->is_leaf();
-    }
-    active = kept;
-  }
+// Reading some trees from end to end is far quicker than missing the cache at each node, if they
+// fit there and enough rows will use them. Returns true if walkers must fetch their own nodes.
+// Inlined, because GCC may drop a call that does nothing but prefetch.
+[[gnu::always_inline]] inline bool prefetch_trees(const Trees& trees, size_t first, size_t count,
+                                                  size_t rows) {
+  const size_t size = trees.node_start[first + count] - trees.node_start[first];
+  if (size > std::min(tuning::kCachedNodes, tuning::kNodesPerWalker * rows * count))
+    return size > tuning::kSmallTreeNodes * count;
+  for (size_t i = 0; i < size; i += kCacheLine / sizeof(Node))
+    __builtin_prefetch(trees.root(first) + i, 0, 2);
+  return false;
 }
 
 template <class Block>
 void walk_block(const Walk& walk, Block& block, size_t first, size_t count, Progress& progress) {
   using Real = typename Block::Real;
   const Trees& trees = walk.trees;
-  const size_t columns = walk.matrix.columns, row_bytes = columns * sizeof(Real);
-  // Walkers' rows should stay in the nearest cache. Few rows make up the numbers with more trees.
-  const size_t group = std::min(count, std::clamp<size_t>((1 << 15) / row_bytes, 64, kWalkers));
-  size_t trees_at_once = std::min(kWalkers / count, trees.size());
+  const size_t columns = walk.matrix.columns;
+  const size_t row_lines = (columns * sizeof(Real) + kCacheLine - 1) / kCacheLine;
+  // Few rows make up the numbers with more trees.
+  size_t trees_at_once = std::min(kListedWalkers / count, trees.size());
   if (trees.total_levels) trees_at_once = std::min(trees_at_once, (1 << 16) / (count * columns));
-  if (group < count || trees_at_once == 0) trees_at_once = 1;
+  if (trees_at_once == 0) trees_at_once = 1;
   block.load(first, count, trees.total_levels ? trees_at_once : 1);
   const ptrdiff_t down = block.row_step();
 
-  const Node* nodes[kWalkers + 3];
-  const Real* rows[kWalkers + 3];
-  uint32_t row_numbers[kWalkers], ends[kWalkers];
+  const Node* nodes[kListedWalkers + 3];
+  const Real* rows[kListedWalkers + 3];
+  uint32_t row_numbers[kListedWalkers], ends[kListedWalkers];
   size_t steps = 0;  // since the last check for Ctrl-C
   for (size_t tree = 0; tree < trees.size(); tree += trees_at_once) {
     const size_t n_trees = std::min(trees_at_once, trees.size() - tree);
+    // Rows that span a few cache lines are read in no order that the processor could foresee.
+    const bool scattered = n_trees == 1 && row_lines > 2 && row_lines < trees.depth[tree] / 2;
+    const Prefetch prefetch{prefetch_trees(trees, tree, n_trees, count), scattered ? row_lines : 0};
     for (size_t begin = 0, end; begin < count; begin = end) {
       size_t n = 0;
       uint32_t depth = 0;
       bool gaps = false;
-      end = std::min(begin + group, count);
+      end = std::min(begin + kListedWalkers, count);
       for (size_t k = 0; k < n_trees; ends[k++] = n) {
         gaps |= block.order_levels(tree + k, begin, end, k);
         depth = std::max(depth, trees.depth[tree + k]);
@@ -107,11 +66,7 @@ void walk_block(const Walk& walk, Block& block, size_t first, size_t count, Prog
             rows[n] = row, row_numbers[n] = i;
         }
       }
-      // Walkers read their rows in no order that the processor could foresee.
-      if (count * row_bytes > 1 << 19 && row_bytes < 64 * depth)
-        for (const Real* row : std::span(rows, n))
-          for (size_t j = 0; j < columns; j += 64 / sizeof(Real)) __builtin_prefetch(row + j);
-      (gaps ? descend<true, Real> : descend<false, Real>)(nodes, rows, n, depth);
+      (gaps ? descend<true, Real> : descend<false, Real>)(nodes, rows, n, depth, prefetch);
       for (size_t k = 0, from = 0; k < n_trees; from = ends[k++])
         walk.visit({tree + k, {row_numbers + from, row_numbers + ends[k]}, nodes + from});
       if ((steps += (end - begin) * n_trees * (depth + size_t{1})) > 1 << 18)
