@@ -68,14 +68,16 @@ def test_the_future_score_is_that_of_a_model_of_the_earlier_rows(train, flags):
 def test_a_large_table_is_judged_by_fewer_trees_and_saved_with_all(train, monkeypatch):
     for module in ("assessment", "future"):
         monkeypatch.setattr(f"bagwood.cli.{module}.LARGE_ROWS", 100)
-    facts, X, y = train(STEADY), STEADY[FEATURES], STEADY["y"]
+    facts, X, y = train(STEADY, "--report r.html"), STEADY[FEATURES], STEADY["y"]
     assert facts["n_estimators"] == len(bagwood.load("m.bagwood")) == 30
-    fewer = forest().set_params(n_estimators=25)
+    whole = bagwood.OutOfBag(bagwood.load("m.bagwood"), X, y).diversity().ensemble_error
+    assert f"{whole**0.5:.4g}the same for all together" in Page("r.html").text
+    fewer = forest().set_params(n_estimators=16)
     assert (
         facts["importance"][0]["mean"]
         == bagwood.OutOfBag(fewer.fit(X, y), X, y).importance().mean.max()
     )
-    expected = fewer.fit(X[:400], y[:400]).score(X[400:], y[400:])
+    expected = fewer.set_params(n_estimators=25).fit(X[:400], y[:400]).score(X[400:], y[400:])
     assert facts["future_score"] == pytest.approx(expected)
 
 

@@ -45,7 +45,8 @@ def predict(command_line):
     ],
 )
 def test_reasons_are_the_largest_shap_values(predict, monkeypatch, model, n_classes, flags, pick):
-    monkeypatch.setattr(reasons, "_BATCH_VALUES", 300)
+    monkeypatch.setattr(reasons, "_BATCH_VALUES", 100)
+    monkeypatch.setattr("bagwood.cli.predict.EXPLAINED_AT_ONCE", 50)
     out = predict(model, n_classes, f"--explain 2 {flags}")
     assert out.columns == ["prediction", "reason_1", "effect_1", "reason_2", "effect_2"]
     expected = pick(bagwood.shap_values(model, X).values, model.predict(X))

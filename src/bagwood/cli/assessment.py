@@ -1,5 +1,6 @@
 """How good a fitted model is: out of bag where it can be, and by cross-validation otherwise."""
 
+import warnings
 from copy import copy
 from dataclasses import dataclass, replace
 from typing import Any
@@ -19,8 +20,8 @@ from .predictor import Predictor
 
 FOLDS = 5
 SLOW_FROM_ROWS = 20_000
-# With more rows than this, a few trees are enough to judge by.
-LARGE_ROWS, ENOUGH_TREES = 100_000, 25
+# With more rows than this, a few trees are enough to measure importance and diversity by.
+LARGE_ROWS, FIRST_TREES = 100_000, 16
 # Shuffling a column costs a prediction for each fold, so wide tables get just their best tried.
 MAX_SHUFFLED = 50
 SHUFFLED_ROWS, SHUFFLES = 2_000, 3
@@ -64,10 +65,11 @@ def assess(model: Any, data: Dataset, in_full: bool, trial: Trial | None) -> Ass
         oob = _out_of_bag(model, data)
         score = float(oob.score())
         update(1)
-        found = (_of_first_trees(model, data) or oob).importance()
+        first = _of_first_trees(model, data)
+        found = (first or oob).importance()
         update(2)
         curve = oob.curve() if in_full else None
-        diversity = oob.diversity() if in_full and len(model) > 1 else None
+        diversity = _diversity(oob, first, data) if in_full and len(model) > 1 else None
         update(3)
     importance = _ranked(found.names, found.mean, found.std_error)
     return Assessment(True, score, oob.prediction, importance, curve, diversity)
@@ -95,11 +97,22 @@ def _out_of_bag(model: Any, data: Dataset) -> Any:
 
 def _of_first_trees(model: Any, data: Dataset) -> Any:
     """None unless the table is large, where shuffling for every tree takes as long as the fit."""
-    if len(data.y) <= LARGE_ROWS or len(model) <= ENOUGH_TREES:
+    if len(data.y) <= LARGE_ROWS or len(model) <= FIRST_TREES:
         return None
     first = copy(model)
-    first.estimators_ = model.estimators_[:ENOUGH_TREES]
+    first.estimators_ = model.estimators_[:FIRST_TREES]
     return _out_of_bag(first, data)
+
+
+def _diversity(oob: Any, first: Any, data: Dataset) -> Any:
+    if first is None:
+        return oob.diversity()
+    with warnings.catch_warnings(action="ignore"):  # of rows that none of these trees left out
+        diversity = first.diversity()
+    error = 1 - oob.score()
+    if not data.classify:
+        error *= np.cov(data.y.to_numpy(), aweights=data.row_weights, ddof=0)
+    return replace(diversity, ensemble_error=float(error))
 
 
 def _cross_validate(model: Any, data: Dataset, in_full: bool) -> Assessment:

@@ -11,12 +11,14 @@ import polars as pl
 from ..estimators.base import adopt, fitted_of
 from ..format.model_file import RESULTS
 from ..model.parts import Calibration
-from .assessment import ENOUGH_TREES, LARGE_ROWS, SLOW_FROM_ROWS
+from .assessment import LARGE_ROWS, SLOW_FROM_ROWS
 from .dataset import Dataset
 from .folds import latest_fifth, ordering_date
 from .held_out import HeldOut, baseline
 from .model_spec import leaves_rows_out, trial_copy
 from .predictor import Predictor
+
+LEAST_TREES = 25
 
 Fit = Callable[..., Any]
 """Takes an estimator and the arguments of its `fit`, and gives it back fitted."""
@@ -54,7 +56,7 @@ def try_on_later_rows(model: Any, early: Dataset, late: Dataset, asked: bool, fi
     is_large = len(early.y) > LARGE_ROWS  # then it gets a quarter of the first one's work
     if leaves_rows_out(model):
         size = len(fitted_of(model).members)
-        changes["n_estimators"] = min(size, max(size // 4, ENOUGH_TREES)) if is_large else size
+        changes["n_estimators"] = min(size, max(size // 4, LEAST_TREES)) if is_large else size
     elif is_large:
         early = early.sample(max(len(early.y) // 4, LARGE_ROWS))
     # A number of draws that suits the whole table may be too many for a part.

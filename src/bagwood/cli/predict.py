@@ -16,13 +16,15 @@ from .features import FeatureReader
 from .options import ReadOptions
 from .predictor import Predictor, check_order
 from .reading.categories import Levels
-from .reading.cells import count, find_column
+from .reading.cells import Cells, count, find_column
 from .reading.files import open_table
 from .reading.missing import unmarked
 from .reading.paths import are_large, expand
 from .reasons import explain, obstacle
 from .terminal import Notes
 from .writing import check_outputs, table_writer
+
+EXPLAINED_AT_ONCE = 2000
 
 Predictions = Iterator[tuple[pl.DataFrame, float]]
 """Batches of output, each with how many files are done."""
@@ -158,7 +160,7 @@ def run(
         if not n_rows:
             raise ValueError(f"{paths[0]} has column names but no rows.")
 
-    long = are_large(paths) or predict_files is not predict_locally
+    long = are_large(paths) or with_estimator
     # A bar would tangle with rows that are written to the same terminal.
     show = long and (output is not None or not sys.stdout.isatty())
     with progress_bar("Predicting", 100 * len(paths), show) as update:
@@ -175,7 +177,7 @@ def predict_file(
         features.start(table)
         keep = {find_column(name, table.columns, "--keep"): None for name in request.keep}
         done = None
-        for cells, done in table.batches:
+        for cells, done in _in_steps(table.batches) if request.explain else table.batches:
             answer = request.answer(model, features.read(cells))
             if clash := next((name for name in keep if name in answer.columns), None):
                 raise ValueError(f"--keep: the output has its own column {clash!r}.")
@@ -186,3 +188,14 @@ def predict_file(
             if found and not keep:
                 flag = f"--keep {shlex.quote(found[0])}"
                 note(f"To have the identifier {found[0]!r} in the output, give {flag}.")
+
+
+def _in_steps(batches: Iterator[tuple[Cells, float]]) -> Iterator[tuple[Cells, float]]:
+    """Smaller batches, so that the progress bar moves while reasons are found."""
+    before = 0.0
+    for cells, done in batches:
+        for first in range(0, cells.frame.height, EXPLAINED_AT_ONCE):
+            end = min(first + EXPLAINED_AT_ONCE, cells.frame.height)
+            share = before + (done - before) * end / cells.frame.height
+            yield Cells(cells.frame[first:end], cells.origin[first:end]), share
+        before = done

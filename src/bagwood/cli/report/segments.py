@@ -16,7 +16,8 @@ from ..ranges import write_float
 from ..row_roles import as_floats
 from .charts import line_chart
 
-EFFECT_ROWS, EFFECT_CELLS, EFFECT_POINTS, MOST_LEVELS = 1000, 100_000, 15, 12
+EFFECT_ROWS, EFFECT_POINTS, MOST_LEVELS = (200, 1000), 15, 12
+EFFECT_WORK = 300_000  # rows, times columns and trees
 ERROR_BINS, TIME_BINS, LEAST_ROWS = 4, 12, 20
 
 
@@ -58,7 +59,8 @@ def effects(
     model: Predictor, data: Dataset, names: Sequence[str], positive: int | None
 ) -> Iterator[dict[str, Any]]:
     """For each column, the mean prediction when all rows are given one segment's values."""
-    X = data.sample(int(np.clip(EFFECT_CELLS // data.X.width, 100, EFFECT_ROWS))).X
+    size = data.X.width + len(model.fitted.members)
+    X = data.sample(int(np.clip(EFFECT_WORK // size, *EFFECT_ROWS))).X
     schema = model.fitted.schema
     calendars = {model.columns[own.column]: own.parts for own in schema.calendars}
     for name in names:
@@ -102,12 +104,13 @@ def _effect(
     if column.dtype == pl.String:
         bars.sort(key=lambda pair: -pair[1])
     low, span = means.min(), np.ptp(means) or 1.0
-    effect = {"label": label, "chart": None, "low": low, "high": means.max()}
+    effect = {"label": label, "chart": None}
     effect["bars"] = [{"label": x.label, "value": v, "at": (v - low) / span} for x, v in bars]
     effect["partial"] = sum(len(x.rows) for x in found) < len(column)
     if middles:
         curve, y_label = means[: len(middles)], "Probability" if model.classes else "Prediction"
         effect["chart"] = line_chart(column[middles], [curve], y_label, bool(model.classes))
+        effect["low"], effect["high"] = curve.min(), curve.max()
         effect["direction"], effect["ends"] = _direction(curve), curve[[0, -1]]
     return effect
 

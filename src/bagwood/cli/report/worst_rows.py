@@ -10,7 +10,7 @@ from ...engine.bags import unpack
 from ...estimators.base import adopt
 from ...model.fitted import Fitted
 from ...model.parts import Draws
-from ..assessment import ENOUGH_TREES, LARGE_ROWS
+from ..assessment import FIRST_TREES, LARGE_ROWS
 from ..held_out import HeldOut
 from ..predictor import Predictor
 from ..reasons import effects_of, obstacle, strongest
@@ -59,7 +59,7 @@ def _out_of_bag_effects(model: Predictor, X: Any, rows: Indices, toward: Indices
     assert bags is not None
     sums, counts = np.zeros(X.shape), np.zeros((len(rows), 1))
     tree = make_model("tree", bool(model.classes))
-    for t in range(len(fitted.trees))[: ENOUGH_TREES if bags.n_rows > LARGE_ROWS else None]:
+    for t in range(len(fitted.trees))[: 2 * FIRST_TREES if bags.n_rows > LARGE_ROWS else None]:
         own = np.flatnonzero(unpack(bags.masks(range(t, t + 1), 1)[0], bags.n_rows)[rows])
         if len(own):
             adopt(
