@@ -10,14 +10,21 @@
 
 namespace bagwood {
 
-// One step for each of at most 64 walkers: as step(), but the arithmetic is done for four at a
-// time, so the arrays must have valid walkers up to the next multiple of four.
-// Returns a bit for each walker that was at a leaf already.
+// One step for each of at most 64 walkers. Returns a bit for each that was at a leaf already.
+// With AVX2 the arithmetic of step() is done for four at a time, so the arrays must have valid
+// walkers up to the next multiple of four. Narrower vectors are slower than none.
 template <bool gaps, bool prefetch, class Real>
 [[gnu::always_inline]] inline uint64_t step_all(const Node** nodes, const Real* const* rows,
                                                 size_t count) {
-  typedef Real Real4 __attribute__((vector_size(4 * sizeof(Real))));
   uint64_t arrived = 0;
+#ifndef __AVX2__
+  for (size_t i = count; i-- > 0;) {
+    arrived = 2 * arrived + nodes[i]->is_leaf();
+    nodes[i] = step<gaps>(nodes[i], rows[i]);
+    if constexpr (prefetch) __builtin_prefetch(nodes[i]);
+  }
+#else
+  typedef Real Real4 __attribute__((vector_size(4 * sizeof(Real))));
   for (size_t i = 0; i < count; i += 4) {
     const auto node = [=](size_t k) { return load<Double2>(nodes[i + k]); };
     const auto value = [=](size_t k) { return rows[i + k][nodes[i + k]->column()]; };
@@ -30,11 +37,11 @@ template <bool gaps, bool prefetch, class Real>
       right = (right & ~unseen) | (link >> 33 & ~known) | (link >> 34 & unseen);
     }
     store(nodes + i, load<Bits4>(nodes + i) + (left + (right & 1)) * sizeof(Node));
-    const Bits4 at_leaf = -((left - 1) >> 63);  // left == 0, which the baseline cannot compare
-    arrived |= uint64_t{bits_of((Mask4)at_leaf)} << i;
+    arrived |= uint64_t{bits_of((Mask4)(left == 0))} << i;
     if constexpr (prefetch)
       for (size_t k = i; k < i + 4; ++k) __builtin_prefetch(nodes[k]);
   }
+#endif
   return count < kWord ? arrived & ((uint64_t{1} << count) - 1) : arrived;
 }
 
