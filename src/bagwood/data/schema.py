@@ -25,6 +25,7 @@ __all__ = ["UNSEEN", "Schema", "sort_levels"]
 
 _FEW_ROWS = 8  # of a frame: so few are read faster value by value than column by column
 _MANY_ROWS = 20_000  # from here on, the libraries' loops outweigh the Python between them
+_FLOAT_DTYPES = (np.dtype(np.float64), np.dtype(np.float32))
 _NUMBER_CELLS = {float, int, bool}
 _PLAIN_CELLS = _NUMBER_CELLS | {str, type(None)}
 
@@ -127,7 +128,7 @@ class Schema:
         if type(X) is np.ndarray:
             if (
                 X.shape[1:] == (len(self.kinds),)
-                and X.dtype in (np.float64, np.float32)
+                and X.dtype in _FLOAT_DTYPES
                 and self._all_numbers
                 and self.names is None
                 and X.flags.aligned

@@ -42,8 +42,13 @@ class Additive(Combine):
 
     def scores(self, rows: Any, threads: int) -> Floats:
         sums = self.members.sums(rows, threads, None, self.weights)
-        sums /= self.divisor
+        sums /= self._count if self.weights is None else self.divisor
         return sums
+
+    @cached_property
+    def _count(self) -> Floats:
+        """As an array, since converting a float each time would slow one row by a tenth."""
+        return np.array(self.divisor)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
