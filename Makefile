@@ -9,7 +9,7 @@ demo: .venv-demo/ready
 	.venv-demo/bin/bagwood compare
 
 test: .venv-test/ready
-	.venv-test/bin/python -m pytest $(ARGS)
+	.venv-test/bin/python -m pytest -n 2 --dist loadfile $(ARGS)
 
 lint: .venv-test/ready
 	.venv-test/bin/ruff check .

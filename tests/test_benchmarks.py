@@ -75,6 +75,7 @@ def test_the_overview_gives_the_mean_and_the_worst_table():
     ]
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="the benchmark forks, and reads /proc")
 def test_a_run_writes_its_figures_report_and_chart(tmp_path):
     pytest.importorskip("psutil")
     X = np.random.default_rng(0).random((500, 2))
