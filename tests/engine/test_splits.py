@@ -145,10 +145,8 @@ def test_the_kernel_refuses_settings_that_it_would_ignore():
         grow(*data, Settings("squared_error", 1, method="sparse"))
     with pytest.raises(ValueError, match="Criterion"):
         core.Criterion(len(core.Criterion))
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(core, "Settings", partial(core.Settings, parameters=[1.0]))
-        with pytest.raises(ValueError, match="parameters"):
-            grow(*data, Settings("squared_error", 1))
+    with pytest.raises(ValueError, match="parameters"):
+        grow(*data, Settings("squared_error", 1, parameters=(1.0,)))
 
 
 @pytest.mark.parametrize(
