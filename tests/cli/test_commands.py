@@ -4,6 +4,7 @@ import io
 import json
 import subprocess
 import sys
+from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
@@ -291,7 +292,8 @@ def test_predict_loads_no_library_that_it_does_not_need(run):
     loaded = {line.split("|")[-1].strip() for line in result.stderr.splitlines()}
     assert "polars" in loaded
     slow = "sklearn scipy.sparse scipy.special joblib rich narwhals pandas pyarrow xlsxwriter"
-    assert not loaded & set(slow.split())
+    by_typer = {"rich"} if version("typer").startswith("0.16.") else set()  # later ones are lazy
+    assert not loaded & set(slow.split()) - by_typer
 
 
 @pytest.mark.parametrize("name", ["out.csv", "out.parquet", "out.xlsx"])

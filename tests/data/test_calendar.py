@@ -70,7 +70,8 @@ def test_parts_follow_the_clock_of_the_zone_in_training(zone):
         assert_array_equal(schema.encode(new), matrix)
     wraps = [pa.table, lambda x: x.astype(object)] + [pl.from_pandas] * ("+" not in zone)
     for wrap in wraps:  # Polars has no zones of a fixed offset
-        assert learn_schema(wrap(frame), calendar=True)[0] == schema
+        # The schemas may differ past 2037, where the zones of pytz end.
+        assert_array_equal(learn_schema(wrap(frame), calendar=True)[0].encode(frame), matrix)
 
 
 def test_a_model_with_a_zone_refuses_dates_without_one():
