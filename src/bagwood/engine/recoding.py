@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..data.arrays import Floats, Indices
-from .trees import FLAG_BITS, Trees
+from .trees import Trees
 
 
 def recode_columns(
@@ -15,10 +15,7 @@ def recode_columns(
 ) -> Trees:
     """`columns` has each old column's new place, and `levels`, by old column, those of its levels.
     The trees take any other level as unseen."""
-    nodes = trees.nodes.copy()
-    test = nodes["test"]
-    moved = columns[test >> FLAG_BITS].astype(np.uint32) << FLAG_BITS | test & (1 << FLAG_BITS) - 1
-    nodes["test"] = np.where(nodes["left"], moved, 0)
+    nodes = trees.renumbered(columns)
     order = np.full((len(trees), int(n_levels.sum())), -1, np.int32)
     start = np.cumsum(n_levels, dtype=np.intp) - n_levels
     for j, places in levels.items():

@@ -18,6 +18,7 @@ NODE = np.dtype([("threshold", "f8"), ("left", "u4"), ("test", "u4")])
 of a one-output regression, or a pure leaf's class, or -1 - (its row among the tree's `values`)."""
 
 SPLIT, MISSING_RIGHT, UNSEEN_RIGHT, FLAG_BITS = 1, 2, 4, 3
+_FLAGS = (1 << FLAG_BITS) - 1
 
 Masks = NDArray[np.uint8]
 """(members, bytes): one bit for each row, lowest first, set where a member predicts the row."""
@@ -186,14 +187,19 @@ class Trees:
         """Those that the splits test, ascending."""
         return np.unique(self.nodes["test"][self.nodes["left"] > 0] >> FLAG_BITS)
 
+    def renumbered(self, place: NDArray[Any]) -> NDArray[np.void]:
+        """A copy of the nodes in which a split on column j tests column `place[j]`."""
+        nodes = self.nodes.copy()
+        test = nodes["test"]
+        columns = place[test >> FLAG_BITS].astype(np.uint32)
+        nodes["test"] = np.where(nodes["left"], columns << FLAG_BITS | test & _FLAGS, 0)
+        return nodes
+
     def on_columns(self, columns: NDArray[Any]) -> "Trees":
         """The same trees for a table of just these columns, which include all that they use."""
         place = np.zeros(len(self.n_levels), np.uint32)
         place[columns[::-1]] = np.arange(len(columns))[::-1]
-        nodes = self.nodes.copy()
-        test = nodes["test"]
-        renumbered = place[test >> FLAG_BITS] << FLAG_BITS | test & (1 << FLAG_BITS) - 1
-        nodes["test"] = np.where(nodes["left"], renumbered, 0)
+        nodes = self.renumbered(place)
         start = self.level_start
         levels = [k for j in columns[self.n_levels[columns] > 0] for k in range(*start[j : j + 2])]
         order = np.ascontiguousarray(self.level_order[:, levels])
