@@ -59,11 +59,14 @@ class Settings:
         parameters: Sequence[float] = (),
     ) -> None: ...
 
+class Team:
+    def end(self) -> None: ...
+
 class Table:
     def __init__(
         self, matrix: Matrix, n_levels: Sequence[int], for_random_cuts: bool, threads: int
     ) -> None: ...
-    def route(self, trees: Trees, out: _F64, threads: int) -> None: ...
+    def route(self, trees: Trees, out: _F64, threads: int, team: Team | None) -> None: ...
 
 class Bags:
     def __init__(
@@ -130,6 +133,7 @@ def grow(
     threads: int,
     progress: Callable[[int], None] | None,
     searches: dict[Method, int] | None = None,
+    team: Team | None = None,
 ) -> dict[str, NDArray[Any]]: ...
 def grow_at_random(
     matrix: Matrix,

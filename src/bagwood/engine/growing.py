@@ -1,6 +1,7 @@
 """Growing trees: a table ranked once, and settings as resolved numbers."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from threading import Lock
 from typing import Any, Protocol
@@ -66,10 +67,21 @@ class Grower:
     ) -> None:
         self.matrix, self.n_levels, self.task, self.targets = matrix, n_levels, task, targets
         self._table: core.Table | None = None
+        self._team: core.Team | None = None
         self._lock = Lock()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Grower, (self.matrix, self.n_levels, self.task, self.targets)
+
+    @contextmanager
+    def keeping_threads(self) -> Iterator[None]:
+        """For one caller's many short steps, each of which would start threads of its own."""
+        self._team = team = core.Team()
+        try:
+            yield
+        finally:
+            self._team = None
+            team.end()
 
     def grow(
         self,
@@ -97,6 +109,7 @@ class Grower:
             columns,
             threads,
             progress,
+            team=self._team,
         )
         task = self.task
         trees = as_trees(arrays, settings.criterion, task.count, task.class_counts, self.n_levels)
@@ -139,7 +152,7 @@ class Grower:
         is_small = tree.depth[0] <= _ROUTED_DEPTH and levels <= _ROUTED_LEVELS
         if is_small and matrix is self.matrix and self._table is not None:
             values = np.empty(matrix.shape[0])
-            self._table.route(tree.view, values, threads)
+            self._table.route(tree.view, values, threads, self._team)
             return values
         return tree.nodes["threshold"][tree.leaves(matrix, threads)[0]]
 

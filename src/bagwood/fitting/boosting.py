@@ -94,8 +94,16 @@ class R2:
 def boost(
     learner: Any, rule: Samme | R2, n_rounds: int, seed: int, threads: int, progress: Progress
 ) -> Fitted:
+    if not rule.data.encoded:
+        return _run_rounds(_learner_fitter(learner, rule, seed, threads), rule, n_rounds, progress)
+    with rule.data.grower.keeping_threads():
+        return _run_rounds(_tree_fitter(learner, rule, seed, threads), rule, n_rounds, progress)
+
+
+def _run_rounds(
+    fit_member: FitMember, rule: Samme | R2, n_rounds: int, progress: Progress
+) -> Fitted:
     data = rule.data
-    fit_member = (_tree_fitter if data.encoded else _learner_fitter)(learner, rule, seed, threads)
     weights = np.ones(len(data.targets)) if data.weights is None else data.weights.copy()
     least = _LEAST_ROW_WEIGHT if weights.all() else np.where(weights > 0, _LEAST_ROW_WEIGHT, 0)
     members: list[Members] = []

@@ -2,6 +2,7 @@
 // wins. Some change the order in which rows are summed, and so the last bit of a leaf's mean.
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 
@@ -27,6 +28,8 @@ inline constexpr size_t kThreadedCells = 1 << 13;  // of a table to rank
 inline constexpr size_t kThreadedRows = 1 << 16;   // of rows to route past a node
 inline constexpr size_t kThreadedBytes = 1 << 20;  // of ranks to search in one node
 inline constexpr size_t kThreadedSteps = 1 << 18;  // of rows down trees
+
+inline constexpr std::chrono::milliseconds kAwake{3};  // that a thread waits before it sleeps
 
 // Ranking.
 inline constexpr size_t kTileRows = 256;   // rows that are transposed together

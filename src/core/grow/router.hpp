@@ -52,14 +52,32 @@ class Router {
     const auto side_of = [node = *visit.node](double x) { return goes_right<true>(node, x); };
     const uint32_t j = visit.node->column();
     const Matrix matrix = table_.matrix;
+    const Column column = table_.columns[j];
     if (const uint32_t* n_levels = table_.n_levels.data(); n_levels[j]) {
-      const Column column = table_.columns[j];
       const int32_t* order = level_order + std::accumulate(n_levels, n_levels + j, size_t{0});
       sides_.clear();  // by rank
       if (column.has_missing) sides_.push_back(side_of(NAN));
       for (int32_t place : std::span(order, n_levels[j]))
         sides_.push_back(side_of(place < 0 ? kUnseen : place));
       return by([=, sides = sides_.data()](uint32_t row) { return sides[column.rank(row)]; });
+    }
+    if (column.n_codes && visit.size >= tuning::kCodeRows) {
+      // Codes ascend with the values. So each value that is read settles the codes beyond it, and
+      // soon only the code that holds the threshold is in doubt.
+      constexpr uint8_t kInDoubt = 2;
+      uint8_t* sides = sides_.resize(column.n_codes);
+      std::ranges::fill(sides_, kInDoubt);
+      if (column.has_missing) sides[0] = side_of(NAN);
+      return by([=](uint32_t row) -> bool {
+        const uint8_t code = column.codes[row];
+        if (sides[code] != kInDoubt) [[likely]]
+          return sides[code];
+        const bool right = side_of(matrix.at(row, j));
+        right ? std::fill(sides + code + 1, sides + column.n_codes, 1)
+              : std::fill(sides + column.has_missing, sides + code, 0);
+        if (column.has_one_rank(code)) sides[code] = right;
+        return right;
+      });
     }
     if (matrix.sparse()) return by([=](uint32_t row) { return side_of(matrix.at(row, j)); });
     return matrix.typed([&](auto* x) {

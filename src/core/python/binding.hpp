@@ -65,16 +65,18 @@ void hold(Held<View>* self, const View& view, const Arrays&... arrays) {
 }
 
 // Runs work(progress) without the GIL, taking it now and then for Ctrl-C and to report progress.
+// Its threads end with it, unless they are those of a team that the caller keeps.
 template <class Work>
-auto released(Work work, nb::handle report = nb::none()) {
-  Progress progress([report](size_t done) {
+auto released(Work work, nb::handle report = nb::none(), Team* kept = nullptr) {
+  [[maybe_unused]] const volatile int in_flight =
+      std::uncaught_exceptions();  // see prepare_to_throw
+  const nb::gil_scoped_release release;
+  Team own;
+  Progress progress(kept ? *kept : own, [report](size_t done) {
     const nb::gil_scoped_acquire gil;
     if (PyErr_CheckSignals() != 0) throw nb::python_error();
     if (!report.is_none()) report(done);
   });
-  [[maybe_unused]] const volatile int in_flight =
-      std::uncaught_exceptions();  // see prepare_to_throw
-  const nb::gil_scoped_release release;
   return work(progress);
 }
 

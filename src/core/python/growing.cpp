@@ -70,7 +70,7 @@ void count_draws(In<double> ends, In<double> chances, Out<int64_t> counts) {
 nb::dict grow_trees(const Table& table, In<double> y, size_t width, Optional<double> weights,
                     Settings settings, uint64_t seed, size_t first, size_t count,
                     const Held<Bags>* bags, Optional<uint32_t> columns, size_t threads,
-                    nb::handle report, std::optional<nb::dict> searches) {
+                    nb::handle report, std::optional<nb::dict> searches, Team* team) {
   const Matrix& matrix = table.matrix;
   require(y.ndim() == 2 && y.shape(0) == matrix.rows && (!bags || bags->n_rows == matrix.rows),
           "X, y and the bags differ in their rows");
@@ -92,7 +92,7 @@ nb::dict grow_trees(const Table& table, In<double> y, size_t width, Optional<dou
                         columns ? span_of(*columns) : std::span<const uint32_t>()};
   TreeArrays grown = released(
       [&](Progress& progress) { return grow(table, targets, settings, range, threads, progress); },
-      report);
+      report, team);
   for (const auto& [method, columns_searched] : counts.by_method)
     (*searches)[nb::cast(method)] = columns_searched;
   nb::dict arrays;
@@ -126,11 +126,11 @@ nb::dict out_of_fold_places(const Table& table, In<double> y, size_t width,
   return by_column;
 }
 
-void route(const Table& table, const Held<Trees>& trees, Out<double> out, size_t threads) {
+void route(const Table& table, const Held<Trees>& trees, Out<double> out, size_t threads, Team* team) {
   require(trees.size() == 1 && out.size() == table.matrix.rows &&
               std::ranges::equal(trees.n_levels, table.n_levels),
           "the tree is not of this table");
-  released([&](Progress& progress) { route_rows(table, trees, out.data(), threads, progress); });
+  released([&](Progress& progress) { route_rows(table, trees, out.data(), threads, progress); }, nb::none(), team);
 }
 
 }  // namespace
@@ -154,10 +154,11 @@ void bind_growing(nb::module_& module) {
            "min_split_rows"_a, "min_leaf_rows"_a, "min_split_weight"_a, "min_leaf_share"_a,
            "min_impurity_decrease"_a, "random_cuts"_a, "shuffle_levels"_a, "balance_classes"_a,
            "monotonic"_a, "method"_a, "parameters"_a = nb::tuple());
+  nb::class_<Team>(module, "Team").def(nb::init<>()).def("end", &Team::end);
   nb::class_<Table>(module, "Table")
       .def("__init__", make_table, "matrix"_a, "n_levels"_a, "for_random_cuts"_a, "threads"_a,
            nb::keep_alive<1, 2>())
-      .def("route", route, "trees"_a, "out"_a.noconvert(), "threads"_a);
+      .def("route", route, "trees"_a, "out"_a.noconvert(), "threads"_a, "team"_a.none());
   module.attr("FEW_LEVELS") = LevelOrderer::kFewLevels;
   nb::class_<Held<Bags>>(module, "Bags")
       .def("__init__", make_bags, "seed"_a, "n_rows"_a, "replace"_a, "units"_a, "stratum_sizes"_a,
@@ -169,7 +170,7 @@ void bind_growing(nb::module_& module) {
              "weights"_a.none(), "settings"_a, "seed"_a, "member"_a, "bags"_a.none());
   module.def("grow", grow_trees, "table"_a, "y"_a, "width"_a, "weights"_a.none(), "settings"_a,
              "seed"_a, "first"_a, "count"_a, "bags"_a.none(), "columns"_a.none(), "threads"_a,
-             "progress"_a.none(), "searches"_a = nb::none());
+             "progress"_a.none(), "searches"_a = nb::none(), "team"_a = nb::none());
 }
 
 }  // namespace bagwood
