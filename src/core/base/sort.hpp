@@ -6,10 +6,11 @@
 #include <cstdint>
 
 #include "base/buffer.hpp"
+#include "base/simd.hpp"
 
 namespace bagwood {
 
-struct Item {
+struct alignas(8) Item {
   uint32_t key, row;
 };
 
@@ -42,7 +43,7 @@ inline void sort_items(Buffer<Item>& items, uint32_t low, uint32_t high, Buffer<
     for (Item item : items) ++start[digit(item)];
     for (uint32_t d = 0, total = 0; d <= mask; ++d) total += std::exchange(start[d], total);
     Item* to = spare.data();
-    for (Item item : items) to[start[digit(item)]++] = item;
+    for (const Item& item : items) store(to + start[digit(item)]++, load<uint64_t>(&item));
     std::swap(items, spare);
   }
 }

@@ -18,7 +18,7 @@ inline constexpr size_t kCodeRows = 400;   // a node reads one-byte codes from t
 inline constexpr size_t kCodeBytes = 1 << 18;  // if their ranks take this much cache
 
 // Searching.
-inline constexpr size_t kBatchColumns = 8;      // columns that are scored before any is refined
+inline constexpr size_t kBatchColumns = 16;     // columns that are scored before any is refined
 inline constexpr size_t kBatchRows = 1 << 16;   // a larger node sorts one column at a time
 inline constexpr uint8_t kFrequentRows = 40;    // of 64 in one bin, for it to be got by subtraction
 inline constexpr size_t kRoutedRows = 1 << 13;  // that stay in cache on their way down a tree

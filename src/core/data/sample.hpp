@@ -83,17 +83,6 @@ class Sample {
     return table.values[column][columns[column].rank(row)];
   }
 
-  // The codes of these rows side by side, in `room` unless they already are.
-  const uint8_t* gather_codes(const Column& column, std::span<const uint32_t> rows,
-                              Buffer<uint8_t>& room) const {
-    const uint8_t* codes = column.codes;
-    if (rows.size() == table.matrix.rows) return codes;  // a root, whose rows are in order
-    uint8_t* to = room.resize(rows.size());
-#pragma GCC unroll 8
-    for (size_t i = 0; i < rows.size(); ++i) to[i] = codes[rows[i]];
-    return to;
-  }
-
   const Table& table;
   const Targets& targets;
   const Settings& settings;

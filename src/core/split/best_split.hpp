@@ -30,8 +30,12 @@ struct Split : Candidate {
 
   double score = -1;
   uint32_t cut = 0;
-  double middle = 0;    // between the children's values, under a monotonic constraint
-  bool sorted = false;  // the lanes still hold the node's rows in this column's order
+  double middle = 0;  // between the children's values, under a monotonic constraint
+
+  // What the search has left of the column, until it moves on to another node.
+  bool sorted = false;              // the lanes hold the node's rows in its order
+  const uint8_t* codes = nullptr;   // by position
+  const uint32_t* ranks = nullptr;  // by position
 
   bool found() const { return score >= 0; }
 };

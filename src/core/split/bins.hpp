@@ -51,36 +51,42 @@ struct Entry {
   Cell amount;
 };
 
-// Adds entry(position) to the bins of each of these columns, whose lines are equally long.
 // Adding to one cell twice in a row must wait for the first sum; the other columns fill the wait.
+// Out of line, or the compiler would work out `cells` again for each row.
+template <size_t count, class Cell, class MakeEntry>
+[[gnu::noinline]] void add_to_bins(size_t n, const Binning* binnings, Cell* const* cells,
+                                   size_t line, MakeEntry entry) {
+  Cell* to[count];
+  const uint8_t* bins[count];
+  for (size_t k = 0; k < count; ++k) to[k] = cells[k], bins[k] = binnings[k].of_row;
+  for (size_t i = 0; i < n; ++i) {
+    const Entry<Cell> own = entry(i);
+    size_t places[count];
+    for (size_t k = 0; k < count; ++k) places[k] = own.line * line + bins[k][i];
+    for (size_t k = 0; k < count; ++k) to[k][places[k]] += own.amount;
+  }
+}
+
+// Adds entry(position) to the bins of each of these columns, whose lines are equally long.
 template <class Cell, class MakeEntry>
 void fill_bins(size_t n, std::span<const Binning> binnings, const BinSums* sums, MakeEntry entry) {
   const size_t line = sums->line;
-  const auto cells = [&](size_t k) {
-    return reinterpret_cast<Cell*>(sums[k].numbers) - binnings[k].first;
-  };
+  Cell* cells[kColumnsInPass];  // where bin 0 would be
+  for (size_t k = 0; k < binnings.size(); ++k)
+    cells[k] = reinterpret_cast<Cell*>(sums[k].numbers) - binnings[k].first;
   if (const Binning& lone = binnings[0]; lone.frequent) {
     const auto outside = [bins = lone.of_row, skipped = *lone.frequent](size_t i) {
       return bins[i] != skipped;
     };
     for (size_t begin = 0; begin < n; begin += kWord)
       each_bit(bits_where(begin, n, outside), begin,
-               [=, to = cells(0), bins = lone.of_row](size_t i) {
+               [=, to = cells[0], bins = lone.of_row](size_t i) {
                  to[entry(i).line * line + bins[i]] += entry(i).amount;
                });
     return;
   }
-  with_count(binnings.size(), [&]<size_t count>() {
-    Cell* to[count];
-    const uint8_t* bins[count];
-    for (size_t k = 0; k < count; ++k) to[k] = cells(k), bins[k] = binnings[k].of_row;
-    for (size_t i = 0; i < n; ++i) {
-      const Entry<Cell> own = entry(i);
-      size_t places[count];
-      for (size_t k = 0; k < count; ++k) places[k] = own.line * line + bins[k][i];
-      for (size_t k = 0; k < count; ++k) to[k][places[k]] += own.amount;
-    }
-  });
+  with_count(binnings.size(),
+             [&]<size_t count>() { add_to_bins<count>(n, binnings.data(), cells, line, entry); });
 }
 
 // One candidate's sums to the left of each edge. Edge b lies just before the b-th of its bins.

@@ -21,49 +21,61 @@ class ColumnSearch {
 
   // Offers the columns' cuts.
   void search(BestSplit& best, const Batch& batch) {
-    const NodeStats& node = best.node;
-    const uint32_t n = node.n;
-    const auto candidate = [&](uint32_t k) {
-      return Candidate{batch.columns[k], batch.first_draw + k};
-    };
-    const auto chance = [&](uint32_t k) {
-      return batch.seed ? Random(batch.seed, batch.first_draw + k).uniform() : 0;
-    };
-    const uint32_t size = batch.columns.size();
-    if (batch.sparse) {
-      if (!batch.sparse->is_small())
-        for (uint32_t j : batch.columns) __builtin_prefetch(node.sample.table.entries(j).data());
-      for (uint32_t k = 0; k < size; ++k) {
-        batch.varies[k] = search_sparse(best, candidate(k), chance(k), *batch.sparse);
-        histogram_.search(best);
-      }
-      return;
-    }
+    if (batch.sparse) return search_sparse_batch(best, batch);
+    for (const Edges& edges : begin_search(best, batch)) refine(best, edges);
 
+    // These arrays spare the partition a second gathering. An earlier batch's are overwritten.
+    Split& split = best.split;
+    const uint32_t k = split.draw - batch.first_draw;
+    const bool ours = split.found() && k < batch.columns.size() && !best.node.sample.settings.max_leaves;
+    split.codes = ours ? codes_[k] : nullptr;
+    split.ranks = ours && !codes_[k] && split.missing == Missing::absent ? ranks_[k].data() : nullptr;
+  }
+
+  // The two halves of a dense table's search: all cuts but those inside bins, and then those.
+  std::span<const Edges> begin_search(BestSplit& best, const Batch& batch) {
+    const NodeStats& node = best.node;
+    const uint32_t n = node.n, size = batch.columns.size();
     Gather<uint8_t> codes[tuning::kBatchColumns];
     Gather<uint32_t> ranks[tuning::kBatchColumns];
-    bool by_code[tuning::kBatchColumns];
     size_t n_codes = 0, n_ranks = 0;
     const bool whole_table = n == node.sample.table.matrix.rows;  // a root, whose rows are in order
     for (uint32_t k = 0; k < size; ++k) {
       const Column& column = node.columns[batch.columns[k]];
-      by_code[k] = best.plan.bins_by_code(node, batch.columns[k]);
-      if (!by_code[k]) ranks[n_ranks++] = {column.ranks, column.stride, ranks_[k].resize(n)};
-      if (by_code[k] && !whole_table) codes[n_codes++] = {column.codes, 1, bytes_[k].resize(n)};
+      if (!best.plan.bins_by_code(node, batch.columns[k])) {
+        ranks[n_ranks++] = {column.ranks, column.stride, ranks_[k].resize(n)};
+        codes_[k] = nullptr;
+      } else if (whole_table) {
+        codes_[k] = column.codes;
+      } else {
+        codes[n_codes++] = {column.codes, 1, bytes_[k].resize(n)};
+        codes_[k] = bytes_[k].data();
+      }
     }
     gather<uint8_t>({codes, n_codes}, {node.rows, n});
     gather<uint32_t>({ranks, n_ranks}, {node.rows, n});
     for (uint32_t k = 0; k < size; ++k) {
-      const Column& column = node.columns[batch.columns[k]];
-      batch.varies[k] =
-          by_code[k]
-              ? search_codes(best, candidate(k), whole_table ? column.codes : bytes_[k].data())
-              : search_ranks(best, candidate(k), ranks_[k].data(), column.mask, 0, bytes_[k]);
+      const Candidate candidate{batch.columns[k], batch.first_draw + k};
+      batch.varies[k] = codes_[k] ? search_codes(best, candidate, codes_[k])
+                                  : search_ranks(best, candidate, ranks_[k].data(),
+                                                 node.columns[candidate.column].mask, 0, bytes_[k]);
     }
-    histogram_.search(best);
+    return histogram_.score_queued(best);
   }
+  void refine(BestSplit& best, const Edges& edges) { histogram_.refine(best, edges); }
 
  private:
+  void search_sparse_batch(BestSplit& best, const Batch& batch) {
+    if (!batch.sparse->is_small())
+      for (uint32_t j : batch.columns) __builtin_prefetch(best.node.sample.table.entries(j).data());
+    for (uint32_t k = 0; k < batch.columns.size(); ++k) {
+      const Candidate candidate{batch.columns[k], batch.first_draw + k};
+      const double chance = batch.seed ? Random(batch.seed, candidate.draw).uniform() : 0;
+      batch.varies[k] = search_sparse(best, candidate, chance, *batch.sparse);
+      for (const Edges& edges : histogram_.score_queued(best)) refine(best, edges);
+    }
+  }
+
   bool search_codes(BestSplit& best, const Candidate& candidate, const uint8_t* codes) {
     const NodeStats& node = best.node;
     const Column& column = node.columns[candidate.column];
@@ -199,7 +211,9 @@ class ColumnSearch {
                   go_right ? node.n - entries.size() : 0);
   }
 
-  Buffer<uint8_t> bytes_[tuning::kBatchColumns];  // each column's bins, by position
+  // By column of the batch, and position.
+  const uint8_t* codes_[tuning::kBatchColumns];  // null where ranks are read
+  Buffer<uint8_t> bytes_[tuning::kBatchColumns];  // bins
   Buffer<uint32_t> ranks_[tuning::kBatchColumns];
   Buffer<Item> items_, spare_;
 

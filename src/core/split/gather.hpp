@@ -33,7 +33,9 @@ void gather(std::span<const Gather<T>> columns, std::span<const uint32_t> rows) 
     with_count(count, [=]<size_t size>() {
       Gather<T> own[size];
       std::copy_n(columns.begin(), size, own);
-      for (size_t i = 0; i < rows.size(); ++i) {
+      const size_t n = rows.size();
+#pragma GCC unroll 2
+      for (size_t i = 0; i < n; ++i) {
         const size_t offset = rows[i] * (sizeof(T) == 1 ? 1 : stride);
         for (size_t k = 0; k < size; ++k) own[k].to[i] = load<T>(own[k].from + offset);
       }

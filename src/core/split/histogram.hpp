@@ -27,7 +27,7 @@ class Histogram {
   }
 
  public:
-  // Queues a column. The binning's arrays must last until the next search().
+  // Queues a column. The binning's arrays must last until it is refined.
   void add(BestSplit& best, const Candidate& candidate, Binning binning) {
     best.node.sample.settings.count_search(Method::histogram);
     binning.frequent = binning.most_frequent(best.node.n);
@@ -36,10 +36,20 @@ class Histogram {
     if (++queued_ == kColumnsInPass) flush(best);
   }
 
-  // Offers the cuts of the queued columns.
-  void search(BestSplit& best) {
+  // Offers the edges of the queued columns. Returns the candidates whose bins are yet to be
+  // refined, which last until the next add().
+  std::span<const Edges> score_queued(BestSplit& best) {
     flush(best);
-    refine(best);
+    return {edges_.data(), std::exchange(unrefined_, 0)};
+  }
+
+  // Offers the cuts inside a candidate's bins. It may come from another thread's histogram.
+  void refine(BestSplit& best, const Edges& edges) {
+    open_.clear();
+    with_bins(best, [&](auto kind) { kind.bound(best, edges, open_); });
+    const auto no_cut = [&](uint32_t bin) { return edges.binning.has_one_rank(bin); };
+    open_.resize(std::remove_if(open_.begin(), open_.end(), no_cut) - open_.begin());
+    if (open_.size()) scan_open(best, edges);
   }
 
  private:
@@ -81,17 +91,6 @@ class Histogram {
       before_next = std::min<uint8_t>(before_next, bin - 1);
     candidate.missing = Missing::right;
     score_edges(best, candidate, binning, sums, before_next + 1, end + 1);
-  }
-
-  // Offers the cuts inside the bins of all candidates scored since the last call.
-  void refine(BestSplit& best) {
-    for (const Edges& edges : std::span(edges_.data(), std::exchange(unrefined_, 0))) {
-      open_.clear();
-      with_bins(best, [&](auto kind) { kind.bound(best, edges, open_); });
-      const auto no_cut = [&](uint32_t bin) { return edges.binning.has_one_rank(bin); };
-      open_.resize(std::remove_if(open_.begin(), open_.end(), no_cut) - open_.begin());
-      if (open_.size()) scan_open(best, edges);
-    }
   }
 
   void score_edges(BestSplit& best, const Candidate& candidate, const Binning& binning,

@@ -8,6 +8,7 @@
 #pragma once
 
 #include "base/network.hpp"
+#include "split/lane_scores.hpp"
 #include "split/scan.hpp"
 
 namespace bagwood {
@@ -39,15 +40,13 @@ class Lanes {
     sort_lanes(keys_, best.node.n);
     if (!best.plan.fast_sums) {
       for (uint32_t lane = 0; lane < count_; ++lane) scan(best, lane);
-    } else {
-      for (uint32_t lane = 0; lane < count_; lane += 4)
-        best.node.sums == Sums::residuals ? score_residuals(best, lane) : score_gini(best, lane);
+    } else if (const auto [score, lane, left_rows] = score_lanes(best, keys_, count_);
+               score >= 0 && best.offer_score(candidates_[lane], keys_[left_rows][lane] >> 8, score)) {
+      winner_ = {keys_, lane, left_rows};
     }
     if (winner_.keys == keys_) keys_ = stores_[keys_ == stores_[0]];
     count_ = 0;
   }
-
-  static constexpr uint32_t kLanes = 8;
 
   // The node's rows in the order of the best split's column, if the split was found here.
   struct Order {
@@ -71,7 +70,7 @@ class Lanes {
       keys_[i][lane] = rank << 8 | 2 * i;
     }
     queue(number, draw, any != all);
-    if (column.has_missing && any != all) add_missing_right(best);
+    if (column.has_missing && any != all) queue_missing(best);
     return any != all;
   }
 
@@ -117,21 +116,21 @@ class Lanes {
     count_ += varies;
   }
 
-  // The column just queued sends missing values left, as they sort first. This queues it again,
-  // with them sorted last.
-  void add_missing_right(BestSplit& best) {
+  // Missing values sort first, and so go left. Where the column just queued has any, they are
+  // sorted last, which takes precedence, and it is queued again as it was.
+  void queue_missing(BestSplit& best) {
     const uint32_t n = best.node.n, lane = count_ - 1;
     int32_t keys[kMaxRows];
     bool any = false;
     for (uint32_t i = 0; i < n; ++i) {
-      const bool missing = keys_[i][lane] < 256;
-      keys[i] = keys_[i][lane] | (missing ? kMaxRank << 8 : 0);
+      const bool missing = (keys[i] = keys_[i][lane]) < 256;
+      keys_[i][lane] |= missing ? kMaxRank << 8 : 0;
       any |= missing;
     }
     if (!any) return;
     Candidate candidate = candidates_[lane];
-    candidates_[lane].missing = Missing::left;
-    candidate.missing = Missing::right;
+    candidates_[lane].missing = Missing::right;
+    candidate.missing = Missing::left;
     if (count_ == kLanes) flush(best);
     for (uint32_t i = 0; i < n; ++i) keys_[i][count_] = keys[i];
     candidates_[count_++] = candidate;
@@ -146,86 +145,6 @@ class Lanes {
     if (best.split.precedence() != candidates_[lane].precedence()) return;
     const auto goes_left = [cut = best.split.cut](Item item) { return item.key < cut; };
     winner_ = {keys_, lane, size_t(std::count_if(items, items + n, goes_left))};
-  }
-
-  void score_residuals(BestSplit& best, uint32_t first_lane) {
-    Double4 sum = splat(best.node.prior.target);
-    score(best, first_lane, [&](Double4, Double4 residual, Double4) {
-      sum += residual;
-      return sum * sum;
-    });
-  }
-
-  // A class's residual is its 0/1 indicator less its share.
-  void score_gini(BestSplit& best, uint32_t first_lane) {
-    const NodeStats& node = best.node;
-    struct Class {
-      Double4 label, share, count;
-    } room[tuning::kLaneClasses];
-    const std::span classes(room, node.n_classes);
-    for (size_t c = 0; c < classes.size(); ++c)
-      classes[c] = Class{splat(node.labels[c]), splat(node.totals[c] / node.weight), {}};
-    score(best, first_lane, [&](Double4 weight, Double4 label, Double4 left) {
-      Double4 squares{};
-      for (Class& own : classes) {
-        own.count += keep(equal(label, own.label), weight);
-        const Double4 sum = own.count - left * own.share;
-        squares += sum * sum;
-      }
-      return squares;
-    });
-  }
-
-  // Scores four lanes. Given each next row, and the weight on the left, spread() returns the
-  // squared length S² of the left side's residual sum. The gain is then S² W / (w (W - w)).
-  template <class Spread>
-  void score(BestSplit& best, uint32_t first_lane, Spread spread) {
-    const NodeStats& node = best.node;
-    const Pair* pairs = node.pairs;
-    const Double4 total = splat(best.total_weight), scale = total * best.scale * 512;
-    const bool weighs = best.min_weight > 0;
-    const Double4 min_weight = splat(best.min_weight), min_right = total * kLeastShare;
-    const uint32_t first_cut = best.min_rows, last_cut = node.n - best.min_rows;
-    const size_t last_lane = count_ - 1 - first_lane;  // those past it hold stale positions
-    const size_t lanes[] = {0, std::min<size_t>(1, last_lane), std::min<size_t>(2, last_lane),
-                            std::min<size_t>(3, last_lane)};
-    Double4 left = splat(node.prior.weight);
-    const auto take = [&](const int32_t* keys) {
-      const auto pair = [&](size_t k) {
-        return load<Double2>(&pairs->weight + load<uint8_t>(keys + lanes[k]));
-      };
-      const Double4 a = join(pair(0), pair(2)), b = join(pair(1), pair(3));
-      left += evens(a, b);
-      return spread(evens(a, b), odds(a, b), left);
-    };
-    const int32_t *keys = keys_[0] + first_lane, *const end = keys + last_cut * kLanes;
-    for (uint32_t i = 1; i < first_cut; ++i, keys += kLanes) take(keys);
-
-    // A lane's top is 512 x its score, plus a countdown that tells the cut and prefers early ones.
-    // Adding and subtracting 2^61 rounds to a multiple of 512.
-    Double4 tops{}, countdown = splat(kMaxRows + 1 - first_cut);
-    for (; keys < end; keys += kLanes, countdown -= 1) {
-      const Double4 squares = take(keys);
-      const Double4 right = max(total - left, min_right);
-      const Double4 score = squares * scale / (left * right) + 0x1p61 - 0x1p61;
-      Mask4 allowed = widen((load<Int4>(keys) ^ load<Int4>(keys + kLanes)) > 255);
-      if (weighs) allowed &= at_least(min(left, right), min_weight);
-      tops = max(tops, keep(allowed, score + countdown));
-    }
-
-    // The best lane is found without a branch, as the largest of (score, earliness, lane) in one
-    // number. Lanes are in order of draw, except that missing-left yields to the missing-right
-    // after it.
-    int64_t codes[4], top = 0;
-    for (uint32_t k = 0; k < 4; ++k) {
-      codes[k] = first_lane + k < count_ ? static_cast<int64_t>(tops[k]) : 0;
-      const int64_t lateness = 2 * k + (candidates_[first_lane + k].missing == Missing::left) * 3;
-      top = std::max(top, codes[k] ? codes[k] >> 9 << 6 | (15 - lateness) << 2 | k : 0);
-    }
-    if (top == 0) return;
-    const uint32_t k = top & 3, lane = first_lane + k, rows_left = kMaxRows + 1 - codes[k] % 512;
-    if (best.offer_score(candidates_[lane], keys_[rows_left][lane] >> 8, top >> 6))
-      winner_ = {keys_, lane, rows_left};
   }
 
   // Two take turns, so that the winner's order outlasts the columns that are searched after it.

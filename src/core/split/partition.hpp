@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/bits.hpp"
+#include "split/gather.hpp"
 #include "split/lanes.hpp"
 
 namespace bagwood {
@@ -123,9 +124,17 @@ class Partitioner {
     const uint32_t wrap = split.missing == Missing::right, cut = split.cut - wrap;
     const Column& column = from.columns[split.column];
     const std::span<const uint32_t> rows(from.numbers, from.size);
-    if (reads_codes(sample, column, from.size))
-      return partition_by_codes(from, to, column, sample.gather_codes(column, rows, codes_), wrap,
-                                cut);
+    if (split.ranks) return partition_by_keys(from, to, split.ranks, cut);
+    if (split.codes) return partition_by_codes(from, to, column, split.codes, wrap, cut);
+    if (reads_codes(sample, column, from.size)) {
+      const uint8_t* codes = column.codes;
+      if (from.size < sample.table.matrix.rows) {  // or else a root, whose rows are in order
+        const Gather<uint8_t> own{column.codes, 1, codes_.resize(from.size)};
+        gather<uint8_t>({&own, 1}, rows);
+        codes = own.to;
+      }
+      return partition_by_codes(from, to, column, codes, wrap, cut);
+    }
     uint32_t* keys = keys_.resize(from.size);
     if (!sample.table.matrix.sparse()) {
       std::ranges::transform(rows, keys, [=](uint32_t row) { return column.rank(row) - wrap; });

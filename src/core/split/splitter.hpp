@@ -34,7 +34,7 @@ inline bool split_two_rows(const Settings& settings, const Column* ranked, const
 
 class Splitter {
  public:
-  Splitter(size_t threads, Progress& progress) : searches_(threads), progress_(progress) {}
+  Splitter(size_t threads, Progress& progress) : threads_(threads), searches_(1), progress_(progress) {}
 
   // The split is filled in place: copying one just after it is written stalls the processor.
   void find(const Objective& objective, const NodeStats& node, ColumnPool& pool, Random& random,
@@ -127,29 +127,52 @@ class Splitter {
     const uint64_t seed = node.sample.settings.random_cuts ? random.next() : 0;
     const Table& table = node.sample.table;
     const size_t bytes = node.n * (table.row_bytes * count / table.columns.size());  // 0 if sparse
-    const size_t threads = bytes < tuning::kThreadedBytes ? 1 : searches_.size();
+    const size_t threads = bytes < tuning::kThreadedBytes ? 1 : threads_;
     const bool sorts_much = best.plan.method != Method::histogram && node.n > tuning::kBatchRows;
-    const size_t most = sorts_much ? 1 : tuning::kBatchColumns;
+    const size_t most = sorts_much ? 1 : threads > 1 ? kColumnsInPass : tuning::kBatchColumns;
     const size_t batches = share_out(count, most, threads);
-    const auto search_batch = [&](size_t k, size_t worker, BestSplit& into) {
+    const auto batch = [&](size_t k) -> ColumnSearch::Batch {
       const size_t begin = count * k / batches, end = count * (k + 1) / batches;
-      searches_[worker].search(into, {columns.subspan(begin, end - begin),
-                                      uint32_t(first_draw + begin), seed, sparse, varies + begin});
+      return {columns.subspan(begin, end - begin), uint32_t(first_draw + begin), seed, sparse,
+              varies + begin};
     };
-    if (threads == 1) {
-      for (size_t k = 0; k < batches; ++k) {
-        search_batch(k, 0, best);
-        spend(node.n * most);
-      }
-      return;
+    if (threads > 1) return search_on_threads(best, batches, batch);
+    for (size_t k = 0; k < batches; ++k) {
+      searches_[0].search(best, batch(k));
+      spend(node.n * most);
     }
-    std::vector<Split> winners(threads, best.split);
-    std::vector<BestSplit> by_thread;
-    for (Split& winner : winners) by_thread.push_back({best.objective, node, best.plan, winner});
-    parallel_for(batches, threads, progress_,
-                 [&](size_t k, size_t worker) { search_batch(k, worker, by_thread[worker]); });
-    for (const Split& winner : winners)
-      if (winner.found()) best.offer_score(winner, winner.cut, winner.score, winner.middle);
+  }
+
+  // Each thread scores a batch's edges. Then they share the bins that the best of all leaves open.
+  void search_on_threads(BestSplit& best, size_t batches,
+                         const std::function<ColumnSearch::Batch(size_t)>& batch) {
+    // Batches of one pass each are small enough for a quick thread to make up for a slow one.
+    const bool binned = best.plan.method == Method::histogram;
+    searches_.resize(std::max(searches_.size(), threads_ * (binned ? tuning::kBatchColumns / kColumnsInPass : 1)));
+    const size_t threads = threads_, wave = binned ? searches_.size() : threads;
+    const auto share = [&](size_t tasks, auto search) {
+      std::vector<Split> winners(threads, best.split);
+      parallel_for(tasks, threads, progress_, [&](size_t k, size_t worker) {
+        BestSplit own{best.objective, best.node, best.plan, winners[worker]};
+        own.floor = best.floor;
+        search(own, k, worker);
+      });
+      for (const Split& winner : winners)
+        if (winner.found()) best.offer_score(winner, winner.cut, winner.score, winner.middle);
+    };
+    best.split.codes = nullptr, best.split.ranks = nullptr;
+    for (size_t first = 0; first < batches; first += wave) {
+      std::vector<std::span<const Edges>> by_batch(std::min(wave, batches - first));
+      share(by_batch.size(), [&](BestSplit& own, size_t k, size_t) {
+        by_batch[k] = searches_[k].begin_search(own, batch(first + k));
+      });
+      std::vector<const Edges*> unrefined;
+      for (const std::span<const Edges> some : by_batch)
+        for (const Edges& edges : some) unrefined.push_back(&edges);
+      share(unrefined.size(), [&](BestSplit& own, size_t k, size_t worker) {
+        searches_[worker].refine(own, *unrefined[k]);
+      });
+    }
   }
 
   // Looks for Ctrl-C once enough work has been done.
@@ -161,7 +184,8 @@ class Splitter {
 
   Lanes lanes_;
   RandomCuts random_cuts_;
-  std::vector<ColumnSearch> searches_;  // by thread
+  size_t threads_;
+  std::vector<ColumnSearch> searches_;  // by batch, of those that are searched at once
   Progress& progress_;
   size_t work_ = 0;  // since the last check for Ctrl-C
   Buffer<uint8_t> varies_;
