@@ -4,9 +4,11 @@
 #include <algorithm>
 #include <bit>
 #include <cstdint>
+#include <span>
 
 #include "base/buffer.hpp"
 #include "base/simd.hpp"
+#include "base/tuning.hpp"
 
 namespace bagwood {
 
@@ -14,12 +16,21 @@ struct alignas(8) Item {
   uint32_t key, row;
 };
 
-// A stable sort of items whose keys lie in [low, high].
-inline void sort_items(Buffer<Item>& items, uint32_t low, uint32_t high, Buffer<Item>& spare) {
-  constexpr uint32_t kFew = 32, kMaxDigitBits = 11;
-  const uint32_t n = items.size(), bits = std::bit_width(high - low);
-  if (n < 2 || bits == 0) return;
-  spare.resize(n);
+inline constexpr uint32_t kMaxDigitBits = 11;
+
+// Copies items in order of digit(item) < digits. Then ends[d] is where those of digit d end.
+template <class Digit>
+void distribute(std::span<const Item> items, Item* to, uint32_t digits, uint32_t* ends, Digit digit) {
+  std::fill_n(ends, digits, 0);
+  for (Item item : items) ++ends[digit(item)];
+  for (uint32_t d = 0, total = 0; d < digits; ++d) total += std::exchange(ends[d], total);
+  for (const Item& item : items) store(to + ends[digit(item)]++, load<uint64_t>(&item));
+}
+
+// Sorts by the low `bits` of key - low, and returns which of the two arrays holds the result.
+inline Item* sort_by_bits(Item* items, Item* spare, uint32_t n, uint32_t low, uint32_t bits) {
+  constexpr uint32_t kFew = 32;
+  if (n < 2 || bits == 0) return items;
 
   if (n <= kFew && bits <= 26) {  // an item's place is the number of smaller ones
     int32_t keys[kFew];
@@ -30,22 +41,37 @@ inline void sort_items(Buffer<Item>& items, uint32_t low, uint32_t high, Buffer<
       for (int32_t key : keys) place += key < keys[i];
       spare[place] = items[i];
     }
-    return std::swap(items, spare);
+    return spare;
+  }
+
+  uint32_t ends[1 << kMaxDigitBits];
+  if (n > tuning::kCachedItems && bits > kMaxDigitBits) {
+    // The highest digit goes first, and leaves parts that are sorted within the cache.
+    const uint32_t rest = bits - kMaxDigitBits;
+    distribute({items, n}, spare, 1 << kMaxDigitBits, ends,
+               [=](Item item) { return (item.key - low) >> rest; });
+    for (uint32_t d = 0, begin = 0; d < 1 << kMaxDigitBits; begin = ends[d++]) {
+      const uint32_t size = ends[d] - begin;  // the front of `items` is free now, and stays in cache
+      if (sort_by_bits(spare + begin, items, size, low + (d << rest), rest) == items)
+        std::copy_n(items, size, spare + begin);
+    }
+    return spare;
   }
 
   const uint32_t widest = std::clamp<uint32_t>(std::bit_width(n), 6, kMaxDigitBits);
   const uint32_t passes = (bits + widest - 1) / widest;
   const uint32_t digit_bits = (bits + passes - 1) / passes, mask = (1u << digit_bits) - 1;
-  uint32_t start[1 << kMaxDigitBits];
-  for (uint32_t shift = 0; shift < bits; shift += digit_bits) {
-    const auto digit = [=](Item item) { return (item.key - low) >> shift & mask; };
-    std::fill_n(start, mask + 1, 0);
-    for (Item item : items) ++start[digit(item)];
-    for (uint32_t d = 0, total = 0; d <= mask; ++d) total += std::exchange(start[d], total);
-    Item* to = spare.data();
-    for (const Item& item : items) store(to + start[digit(item)]++, load<uint64_t>(&item));
+  for (uint32_t shift = 0; shift < bits; shift += digit_bits, std::swap(items, spare))
+    distribute({items, n}, spare, mask + 1, ends,
+               [=](Item item) { return (item.key - low) >> shift & mask; });
+  return items;
+}
+
+// A stable sort of items whose keys lie in [low, high].
+inline void sort_items(Buffer<Item>& items, uint32_t low, uint32_t high, Buffer<Item>& spare) {
+  const uint32_t n = items.size();
+  if (sort_by_bits(items.data(), spare.resize(n), n, low, std::bit_width(high - low)) != items.data())
     std::swap(items, spare);
-  }
 }
 
 }  // namespace bagwood

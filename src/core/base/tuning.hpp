@@ -32,6 +32,7 @@ inline constexpr size_t kThreadedSteps = 1 << 18;  // of rows down trees
 inline constexpr std::chrono::milliseconds kAwake{3};  // that a thread waits before it sleeps
 
 // Ranking.
+inline constexpr size_t kCachedItems = 1 << 17;  // that are sorted within the cache
 inline constexpr size_t kTileRows = 256;   // rows that are transposed together
 inline constexpr size_t kProbeRows = 300;  // enough to tell that most wide columns are wide
 

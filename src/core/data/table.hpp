@@ -58,15 +58,15 @@ struct Column {
 inline std::vector<uint32_t> assign_codes(std::span<const uint32_t> counts, size_t rows,
                                           bool has_missing, uint8_t* code_of_rank) {
   std::vector<uint32_t> starts;
-  size_t quota = 0, taken = 0;
-  for (uint32_t rank = 0; rank < counts.size(); ++rank) {
-    const size_t free = Column::kMaxCodes - starts.size();
-    if (free > 0 && (taken >= quota || counts[rank] >= 2 * quota || (has_missing && rank == 1))) {
-      starts.push_back(rank);
-      quota = (rows + free - 1) / free, taken = 0;
-    }
-    taken += counts[rank], rows -= counts[rank];
-    code_of_rank[rank] = starts.size() - 1;
+  for (size_t rank = 0; rank < counts.size();) {
+    const size_t first = rank, free = Column::kMaxCodes - starts.size();
+    const size_t quota = has_missing && first == 0 ? 0 : (rows + free - 1) / free;
+    size_t taken = counts[rank++];
+    while (rank < counts.size() && (free == 1 || (taken < quota && counts[rank] < 2 * quota)))
+      taken += counts[rank++];
+    std::fill(code_of_rank + first, code_of_rank + rank, starts.size());
+    starts.push_back(first);
+    rows -= taken;
   }
   starts.push_back(counts.size());
   return starts;
