@@ -195,14 +195,14 @@ def test_sparse_input_gives_the_dense_model(layout):
 
 @pytest.mark.parametrize("name", [*TREES, "ExtraTreesRegressor"])
 def test_a_matrix_kept_sparse_is_learned_in_full(name, monkeypatch):
-    monkeypatch.setattr(growing, "_fastest_form", lambda matrix: matrix)
+    monkeypatch.setattr(growing, "fastest_form", lambda matrix: matrix)
     X = sparse.random_array((400, 3000), density=0.01, random_state=0, format="csr")
     y = np.arange(400) % 3
     assert_allclose(make(name).fit(X, y).predict(X), y)
 
 
 def test_bagged_trees_keep_to_their_columns_of_a_sparse_matrix(monkeypatch):
-    monkeypatch.setattr(growing, "_fastest_form", lambda matrix: matrix)
+    monkeypatch.setattr(growing, "fastest_form", lambda matrix: matrix)
     X = sparse.random_array((200, 900), density=0.01, random_state=0, format="csr")
     model = make("BaggingRegressor", max_features=0.3).fit(X, np.arange(200.0))
     members = zip(model.estimators_, model.estimators_features_, strict=True)

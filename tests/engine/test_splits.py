@@ -83,7 +83,7 @@ def searches(*arguments):
     """How many columns each method searches in growing a tree."""
     counts = {}
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(growing, "_fastest_form", lambda matrix: matrix)
+        patch.setattr(growing, "fastest_form", lambda matrix: matrix)
         patch.setattr(core, "grow", partial(core.grow, searches=counts))
         grow(*arguments)
     return {method.name: count for method, count in counts.items()}
@@ -180,7 +180,7 @@ def test_every_node_takes_its_best_split(
         method="fastest" if method == "sparse" else method,
     )
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(growing, "_fastest_form", lambda matrix: matrix)
+        patch.setattr(growing, "fastest_form", lambda matrix: matrix)
         tree = grow(sparse.csr_array(X) if method == "sparse" else X, outputs, targets, w, settings)
     audit(NodeTable.of(tree), X, dense_targets(outputs, targets), w, settings, outputs.count)
 

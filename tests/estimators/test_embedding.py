@@ -52,7 +52,7 @@ def test_trees_have_the_sizes_of_scikit_learns(options):
 
 
 def test_a_sparse_matrix_gives_the_trees_of_the_dense_one(monkeypatch):
-    monkeypatch.setattr(random_trees, "_fastest_form", lambda matrix: matrix)
+    monkeypatch.setattr(random_trees, "fastest_form", lambda matrix: matrix)
     X = sample(columns=12)[0]
     X[np.abs(X) < np.linspace(0, 3, 12)], X[::9, 8] = 0, np.nan
     model = RandomTreesEmbedding(10, max_depth=None, random_state=0)

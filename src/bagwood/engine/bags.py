@@ -144,10 +144,16 @@ def count_masks(masks: Masks, n_rows: int) -> NDArray[np.int64]:
     return counts
 
 
-def resample(weights: Floats, size: int, random: np.random.Generator) -> NDArray[np.int64]:
+def resample(
+    weights: Floats,
+    size: int,
+    random: np.random.Generator,
+    threads: int = 1,
+    team: "core.Team | None" = None,
+) -> NDArray[np.int64]:
     """How often each row comes up in `size` draws by weight."""
     counts = np.zeros(len(weights), np.int64)
-    core.count_draws(np.cumsum(weights, dtype=float), random.random(size), counts)
+    core.count_draws(weights, random.random(size), counts, threads, team)
     return counts
 
 

@@ -67,7 +67,7 @@ class Grower:
     ) -> None:
         self.matrix, self.n_levels, self.task, self.targets = matrix, n_levels, task, targets
         self._table: core.Table | None = None
-        self._team: core.Team | None = None
+        self.team: core.Team | None = None
         self._lock = Lock()
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -76,11 +76,11 @@ class Grower:
     @contextmanager
     def keeping_threads(self) -> Iterator[None]:
         """For one caller's many short steps, each of which would start threads of its own."""
-        self._team = team = core.Team()
+        self.team = team = core.Team()
         try:
             yield
         finally:
-            self._team = None
+            self.team = None
             team.end()
 
     def grow(
@@ -109,7 +109,7 @@ class Grower:
             columns,
             threads,
             progress,
-            team=self._team,
+            team=self.team,
         )
         task = self.task
         trees = as_trees(arrays, settings.criterion, task.count, task.class_counts, self.n_levels)
@@ -152,9 +152,9 @@ class Grower:
         is_small = tree.depth[0] <= _ROUTED_DEPTH and levels <= _ROUTED_LEVELS
         if is_small and matrix is self.matrix and self._table is not None:
             values = np.empty(matrix.shape[0])
-            self._table.route(tree.view, values, threads, self._team)
+            self._table.route(tree.view, values, threads, self.team)
             return values
-        return tree.nodes["threshold"][tree.leaves(matrix, threads)[0]]
+        return tree.hard.nodes["threshold"][tree.leaves(matrix, threads)[0]]
 
     def grow_steps(
         self,
@@ -180,7 +180,7 @@ class Grower:
         """The ranked table, made by the first caller. All must agree on `random_cuts`."""
         with self._lock:
             if self._table is None:
-                matrix, random_cuts = _fastest_form(self.matrix), settings.random_cuts
+                matrix, random_cuts = fastest_form(self.matrix), settings.random_cuts
                 if random_cuts and isinstance(matrix, np.ndarray):
                     matrix = np.ascontiguousarray(matrix)  # they read it in place, row by row
                 self._table = core.Table(
@@ -204,7 +204,7 @@ def as_trees(
     return Trees(criterion, n_outputs, class_counts, n_levels, **arrays)
 
 
-def _fastest_form(matrix: Matrix) -> Matrix:
+def fastest_form(matrix: Matrix) -> Matrix:
     """A sparse matrix that is small or fairly full grows faster as a dense one."""
     if isinstance(matrix, np.ndarray):
         return matrix

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..data.arrays import Floats, Indices, Matrix
-from .growing import Settings, _fastest_form, as_trees
+from .growing import Settings, fastest_form, as_trees
 from .kernel import core, view_of
 from .trees import Trees
 
@@ -46,7 +46,7 @@ def as_read_by(bags: Subsamples, matrix: Matrix) -> Matrix:
     """Small bags read the matrix where it is. Large ones repay a copy that is stored by column."""
     if 2 * bags.size < bags.n_rows:
         return matrix
-    matrix = _fastest_form(matrix)
+    matrix = fastest_form(matrix)
     return np.asfortranarray(matrix) if isinstance(matrix, np.ndarray) else matrix
 
 

@@ -13,7 +13,7 @@ from sklearn.base import OutlierMixin
 
 from ..checks import State, is_whole, require
 from ..data.arrays import Floats
-from ..fitting.random_trees import RandomPlan, count_present
+from ..fitting.random_trees import RandomPlan
 from ..fitting.settings import count_features
 from ..model.fitted import Fitted
 from ..model.parts.draws import ColumnDraw
@@ -145,7 +145,7 @@ class IsolationForest(OutlierMixin, RandomTrees):
         return tree
 
     def _plan(self, data: Training, seed: int, kept: Fitted | None) -> RandomPlan:
-        task = Isolation(1, self._bag_size(count_present(data)))
+        task = Isolation(1, self._bag_size(data.n_present))
         if kept:
             kept.task.merge(task)
         n_columns, columns = len(data.schema.kinds), None

@@ -48,7 +48,7 @@ class Samme:
     def round(self, predicted: Floats, weights: Floats) -> Round | None:
         """None for a member that is no better than chance."""
         n_classes = self.data.task.width
-        wrong = predicted != self.data.targets[:, 0]
+        wrong = (predicted != self.data.targets[:, 0]).astype(float)
         error = float((wrong * weights).sum() / weights.sum())
         if error == 0:
             return Round(0.0, 1.0)
@@ -56,7 +56,7 @@ class Samme:
             return None
         weight = _estimator_weight(self.learning_rate, (1 - error) / error * (n_classes - 1))
         # Shrinking the right rows is the same as growing the wrong ones, and cannot overflow.
-        return Round(error, weight, np.maximum(wrong, math.exp(-weight)))
+        return Round(error, weight, np.maximum(wrong, math.exp(-weight), out=wrong))
 
     def useless_first_round(self) -> Round:
         raise ValueError("The estimator is no better than chance, so it cannot be boosted.")
@@ -73,7 +73,9 @@ class R2:
     resamples = True
 
     def round(self, predicted: Floats, weights: Floats) -> Round | None:
-        losses = np.abs(predicted - self.data.targets[:, 0]) * (weights > 0)
+        losses = np.abs(predicted - self.data.targets[:, 0])
+        if self.data.n_present < len(losses):
+            losses *= weights > 0
         losses /= losses.max() or 1
         if self.loss != "linear":
             losses = losses * losses if self.loss == "square" else _exponential(losses)
@@ -110,7 +112,8 @@ def _run_rounds(
     boosting = Boosting(np.zeros(n_rounds), np.ones(n_rounds))
     for t in range(n_rounds):
         weights /= weights.sum()
-        np.maximum(weights, least, out=weights)
+        if weights.min() < _LEAST_ROW_WEIGHT:
+            np.maximum(weights, least, out=weights)
         member, predicted = fit_member(t, weights)
         result = rule.round(predicted, weights)
         if result is None and members:
@@ -137,20 +140,19 @@ def _tree_fitter(tree: Any, rule: Samme | R2, seed: int, threads: int) -> FitMem
 
     def fit(t: int, weights: Floats) -> tuple[Members, Floats]:
         if rule.resamples:
-            counts = resample(weights, int(np.count_nonzero(weights)), stream(seed, t))
+            counts = resample(weights, data.n_present, stream(seed, t), threads, data.grower.team)
             weights = counts.astype(float)
         weighted = weigh_classes(tree, data, weights, by_rows=True)
         member = data.grow(settings, seed, range(t, t + 1), threads, weights=weighted)
         rows = data.grower.rows_as_grown(member, settings, seed, t, weighted)
-        return member, data.grower.predictions(member.hard, rows, threads)
+        return member, data.grower.predictions(member, rows, threads)
 
     return fit
 
 
 def _counting_repeats(settings: Settings, data: Training) -> Settings:
     """In a resample a row counts as often as it is drawn, which is its weight."""
-    n_draws = len(data.targets) if data.weights is None else np.count_nonzero(data.weights)
-    leaf_share = settings.min_leaf_rows / n_draws if settings.min_leaf_rows > 1 else 0
+    leaf_share = settings.min_leaf_rows / data.n_present if settings.min_leaf_rows > 1 else 0
     return replace(
         settings,
         min_split_rows=2,
@@ -166,7 +168,7 @@ def _learner_fitter(learner: Any, rule: Samme | R2, seed: int, threads: int) -> 
     def fit(t: int, weights: Floats) -> tuple[Members, Floats]:
         random = stream(seed, t)
         if rule.resamples:
-            counts, given = resample(weights, int(np.count_nonzero(weights)), random), None
+            counts, given = resample(weights, data.n_present, random), None
         else:
             counts, given = np.ones(len(y), int), weights.copy()
         fitted = fit_learner(learner, data.X, y, counts, given, random, data.task)

@@ -44,7 +44,7 @@ class RandomPlan:
         weights = data.weights
         if weights is not None and (weights == weights[0]).all():
             weights = None
-        bags = Subsamples(seed, len(data.targets), size or count_present(data), bootstrap, weights)
+        bags = Subsamples(seed, len(data.targets), size or data.n_present, bootstrap, weights)
         data = replace(data, X=as_read_by(bags, data.X))
         return cls(data, bags, column_draw, resolve(tree, data), size is None)
 
@@ -63,11 +63,6 @@ class RandomPlan:
 
 MakeRandom = Callable[[RandomPlan, range, Progress], Members]
 """A plan's `make`, run somewhere else."""
-
-
-def count_present(data: Training) -> int:
-    """Rows of weight zero are absent."""
-    return len(data.targets) if data.weights is None else int(np.count_nonzero(data.weights))
 
 
 def fit_random_trees(

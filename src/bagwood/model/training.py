@@ -55,6 +55,11 @@ class Training:
         targets = self.task.for_kernel(self.targets, self.weights)
         return Grower(self.X, self.schema.n_levels, self.task, targets)
 
+    @cached_property
+    def n_present(self) -> int:
+        """Rows of weight zero are absent."""
+        return len(self.targets) if self.weights is None else int(np.count_nonzero(self.weights))
+
     def grow(
         self, settings: Settings, seed: int, members: range, threads: int, **options: Any
     ) -> Trees:

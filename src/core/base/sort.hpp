@@ -20,7 +20,8 @@ inline constexpr uint32_t kMaxDigitBits = 11;
 
 // Copies items in order of digit(item) < digits. Then ends[d] is where those of digit d end.
 template <class Digit>
-void distribute(std::span<const Item> items, Item* to, uint32_t digits, uint32_t* ends, Digit digit) {
+void distribute(std::span<const Item> items, Item* to, uint32_t digits, uint32_t* ends,
+                Digit digit) {
   std::fill_n(ends, digits, 0);
   for (Item item : items) ++ends[digit(item)];
   for (uint32_t d = 0, total = 0; d < digits; ++d) total += std::exchange(ends[d], total);
@@ -51,7 +52,8 @@ inline Item* sort_by_bits(Item* items, Item* spare, uint32_t n, uint32_t low, ui
     distribute({items, n}, spare, 1 << kMaxDigitBits, ends,
                [=](Item item) { return (item.key - low) >> rest; });
     for (uint32_t d = 0, begin = 0; d < 1 << kMaxDigitBits; begin = ends[d++]) {
-      const uint32_t size = ends[d] - begin;  // the front of `items` is free now, and stays in cache
+      const uint32_t size =
+          ends[d] - begin;  // the front of `items` is free now, and stays in cache
       if (sort_by_bits(spare + begin, items, size, low + (d << rest), rest) == items)
         std::copy_n(items, size, spare + begin);
     }
@@ -70,7 +72,8 @@ inline Item* sort_by_bits(Item* items, Item* spare, uint32_t n, uint32_t low, ui
 // A stable sort of items whose keys lie in [low, high].
 inline void sort_items(Buffer<Item>& items, uint32_t low, uint32_t high, Buffer<Item>& spare) {
   const uint32_t n = items.size();
-  if (sort_by_bits(items.data(), spare.resize(n), n, low, std::bit_width(high - low)) != items.data())
+  if (sort_by_bits(items.data(), spare.resize(n), n, low, std::bit_width(high - low)) !=
+      items.data())
     std::swap(items, spare);
 }
 

@@ -26,15 +26,16 @@ inline constexpr size_t kRoutedRows = 1 << 13;  // that stay in cache on their w
 // The least work that pays for starting a thread.
 inline constexpr size_t kThreadedCells = 1 << 13;  // of a table to rank
 inline constexpr size_t kThreadedRows = 1 << 16;   // of rows to route past a node
-inline constexpr size_t kThreadedBytes = 1 << 20;  // of ranks to search in one node
+inline constexpr size_t kThreadedDraws = 1 << 13;  // of rows by their weights
+inline constexpr size_t kThreadedBytes = 1 << 17;  // of ranks to search in one node
 inline constexpr size_t kThreadedSteps = 1 << 18;  // of rows down trees
 
 inline constexpr std::chrono::milliseconds kAwake{3};  // that a thread waits before it sleeps
 
 // Ranking.
 inline constexpr size_t kCachedItems = 1 << 17;  // that are sorted within the cache
-inline constexpr size_t kTileRows = 256;   // rows that are transposed together
-inline constexpr size_t kProbeRows = 300;  // enough to tell that most wide columns are wide
+inline constexpr size_t kTileRows = 256;         // rows that are transposed together
+inline constexpr size_t kProbeRows = 300;        // enough to tell that most wide columns are wide
 
 // Predicting and analysing.
 inline constexpr size_t kWalkers = 256;         // rows that step together when columns are permuted

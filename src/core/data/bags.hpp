@@ -11,27 +11,35 @@
 namespace bagwood {
 
 // Draws by weight, with a guide table (Chen and Asau, 1974) in place of a search. Item i owns the
-// stretch from ends[i - 1] up to ends[i]. Each chance() is in [0, 1), is scaled to the whole
-// length, and calls take(i) for the item that it falls to.
-template <class Chance, class Take>
-void draw_by_weight(std::span<const double> ends, size_t draws, Chance chance, Take take) {
-  const size_t last = ends.size() - 1;
-  const double total = ends[last];
-  const auto cell = [=](double x) -> size_t {
-    return int64_t(std::min(1.0, std::max(0.0, x / total)) * last);
-  };
-  std::vector<uint32_t> guide(last + 2);  // by cell: the items that end in earlier cells
-  for (double end : ends.first(last)) ++guide[cell(end) + 1];
-  std::partial_sum(guide.begin(), guide.end(), guide.begin());
-  while (draws--) {
-    const double x = chance() * total;
-    const auto passed = [=](size_t item) { return (item < last) & (ends[item] <= x); };
-    size_t item = guide[cell(x)];
+// stretch from ends[i - 1] up to ends[i].
+class WeightedDraws {
+ public:
+  explicit WeightedDraws(std::vector<double> ends) : ends_(std::move(ends)), guide_(last_ + 2) {
+    for (size_t i = 0; i < last_; ++i) guide_[cell(ends_[i]) + 1] = i + 1;
+    for (size_t c = 1, most = 0; c < guide_.size(); ++c)
+      guide_[c] = most = std::max<size_t>(most, guide_[c]);
+  }
+
+  // The item to which a chance in [0, 1) falls, when it is scaled to the whole length.
+  size_t find(double chance) const {
+    const double x = chance * total_;
+    const auto passed = [&](size_t item) { return (item < last_) & (ends_[item] <= x); };
+    size_t item = guide_[cell(x)];
     item += passed(item), item += passed(item);  // enough for most, with no branch to mispredict
     while (passed(item)) ++item;
-    take(item);
+    return item;
   }
-}
+
+ private:
+  size_t cell(double x) const {
+    return int64_t(std::min(1.0, std::max(0.0, x / total_)) * int64_t(last_));
+  }
+
+  const std::vector<double> ends_;
+  const size_t last_ = ends_.size() - 1;
+  const double total_ = ends_.back();
+  std::vector<uint32_t> guide_;  // by cell: the items that end in earlier cells
+};
 
 // A unit is what one draw picks: a row, or a whole group of rows. Each stratum of units is
 // drawn from separately.
@@ -55,9 +63,8 @@ struct Bags {
       const uint32_t size = stratum_sizes[s];
       uint32_t draws = stratum_draws[s];
       if (!unit_weights.empty()) {
-        draw_by_weight(
-            stretches(stratum - units.data(), size, member), draws,
-            [&] { return random.uniform(); }, [&](size_t i) { ++counts[stratum[i]]; });
+        const WeightedDraws by_weight(stretches(stratum - units.data(), size, member));
+        while (draws--) ++counts[stratum[by_weight.find(random.uniform())]];
       } else if (replace && size == n_rows) {  // every row is a unit: no need to look it up
         while (draws--) ++counts[random.below(size)];
       } else if (replace) {

@@ -34,16 +34,18 @@ class Sample {
     }
   }
 
-  // Takes the rows of a bag, given as counts, and orders the levels of each category by them.
+  // Takes the rows of a bag, and orders the levels of each category by them. The bag is given as
+  // counts, or is empty for every row once.
   void fill(std::span<const uint32_t> counts, Random& random) {
-    const size_t room = 2 * (counts.size() - std::ranges::count(counts, 0u)) + 1;
+    const size_t all = table.matrix.rows, room = 2 * (all - std::ranges::count(counts, 0u)) + 1;
     rows_.reserve(room), pairs_.reserve(room);
     Pair* pairs = pairs_.data();
     uint32_t* rows = rows_.data();
     const Targets own = targets;
     size_t n = 0;
-    for (uint32_t row = 0; row < counts.size(); ++row) {
-      const double row_weight = counts[row] * (own.weights ? own.weights[row] : 1);
+    for (size_t row = 0; row < all; ++row) {
+      const double row_weight =
+          (counts.empty() ? 1.0 : counts[row]) * (own.weights ? own.weights[row] : 1);
       pairs[n] = {row_weight, own.values[row * own.outputs]};
       rows[n] = row;
       n += row_weight > 0;

@@ -48,7 +48,7 @@ struct TreeRange {
   // Gives the sample the rows of one of the trees, and returns that tree's random stream.
   Random fill(Sample& sample, size_t index, std::vector<uint32_t>& counts) const {
     Random random(~seed, first + index);  // apart from the bags' streams
-    bags ? bags->draw(first + index, counts) : counts.assign(sample.table.matrix.rows, 1);
+    bags ? bags->draw(first + index, counts) : counts.clear();
     sample.fill(counts, random);
     return random;
   }

@@ -92,21 +92,23 @@ class Router {
   Buffer<uint8_t> sides_;
 };
 
-// Each row's leaf in the first of these trees, as its `threshold`: a value, or a class.
+// Each row's value in the first of these trees, or its first most likely class.
 inline void route_rows(const Table& table, const Trees& trees, double* out, size_t threads,
                        Progress& progress) {
+  const auto prediction = [&](const Node& leaf) -> double {
+    if (trees.scalar || leaf.threshold >= 0) return leaf.threshold;
+    const double* shares = trees.values + size_t(-1 - leaf.threshold) * trees.width;
+    return std::max_element(shares, shares + trees.width) - shares;
+  };
   const size_t n = table.matrix.rows;
   threads = std::clamp<size_t>(n * (trees.depth[0] + 1) / tuning::kThreadedRows, 1, threads);
-  parallel_ranges(n, (n + threads - 1) / threads, threads, progress,
-                  [&](size_t begin, size_t end, size_t) {
-                    Router router(table);
-                    for (; begin < end; begin += tuning::kRoutedRows)
-                      router.run(trees.root(0), trees.level_order, begin,
-                                 std::min(end, begin + tuning::kRoutedRows),
-                                 [=](const Node& leaf, std::span<const uint32_t> rows) {
-                                   for (uint32_t row : rows) out[row] = leaf.threshold;
-                                 });
-                  });
+  parallel_ranges(n, tuning::kRoutedRows, threads, progress, [&](size_t begin, size_t end, size_t) {
+    Router(table).run(trees.root(0), trees.level_order, begin, end,
+                      [&](const Node& leaf, std::span<const uint32_t> rows) {
+                        const double value = prediction(leaf);
+                        for (uint32_t row : rows) out[row] = value;
+                      });
+  });
 }
 
 }  // namespace bagwood

@@ -58,13 +58,22 @@ void draw_masks(const Held<Bags>& bags, size_t first, Out<uint8_t> out, size_t t
   });
 }
 
-void count_draws(In<double> ends, In<double> chances, Out<int64_t> counts) {
-  require(ends.size() > 0 && ends.size() == counts.size(), "the counts have the wrong size");
-  const nb::gil_scoped_release release;
-  const double* chance = chances.data();
-  draw_by_weight(
-      span_of(ends), chances.size(), [&] { return *chance++; },
-      [&](size_t row) { ++counts.data()[row]; });
+void count_draws(In<double> weights, In<double> chances, Out<int64_t> counts, size_t threads,
+                 Team* team) {
+  require(weights.size() > 0 && weights.size() == counts.size(), "the counts have the wrong size");
+  const auto work = [&](Progress& progress) {
+    std::vector<double> ends(weights.size());
+    std::partial_sum(weights.data(), weights.data() + weights.size(), ends.begin());
+    const WeightedDraws by_weight(std::move(ends));
+    Buffer<uint32_t> drawn;
+    parallel_ranges(chances.size(), tuning::kThreadedDraws, threads, progress,
+                    [&, rows = drawn.resize(chances.size()), chance = chances.data()](
+                        size_t begin, size_t end, size_t) {
+                      for (size_t k = begin; k < end; ++k) rows[k] = by_weight.find(chance[k]);
+                    });
+    for (uint32_t row : drawn) ++counts.data()[row];
+  };
+  released(work, nb::none(), team);
 }
 
 nb::dict grow_trees(const Table& table, In<double> y, size_t width, Optional<double> weights,
@@ -126,11 +135,13 @@ nb::dict out_of_fold_places(const Table& table, In<double> y, size_t width,
   return by_column;
 }
 
-void route(const Table& table, const Held<Trees>& trees, Out<double> out, size_t threads, Team* team) {
+void route(const Table& table, const Held<Trees>& trees, Out<double> out, size_t threads,
+           Team* team) {
   require(trees.size() == 1 && out.size() == table.matrix.rows &&
               std::ranges::equal(trees.n_levels, table.n_levels),
           "the tree is not of this table");
-  released([&](Progress& progress) { route_rows(table, trees, out.data(), threads, progress); }, nb::none(), team);
+  released([&](Progress& progress) { route_rows(table, trees, out.data(), threads, progress); },
+           nb::none(), team);
 }
 
 }  // namespace
@@ -165,7 +176,8 @@ void bind_growing(nb::module_& module) {
            "stratum_draws"_a, "unit_of_row"_a, "unit_weights"_a, "holds_out"_a)
       .def("counts", draw_counts, "member"_a, "out"_a.noconvert())
       .def("masks", draw_masks, "first"_a, "out"_a.noconvert(), "threads"_a);
-  module.def("count_draws", count_draws, "ends"_a, "chances"_a, "counts"_a.noconvert());
+  module.def("count_draws", count_draws, "weights"_a, "chances"_a, "counts"_a.noconvert(),
+             "threads"_a, "team"_a.none());
   module.def("out_of_fold_places", out_of_fold_places, "table"_a, "y"_a, "width"_a,
              "weights"_a.none(), "settings"_a, "seed"_a, "member"_a, "bags"_a.none());
   module.def("grow", grow_trees, "table"_a, "y"_a, "width"_a, "weights"_a.none(), "settings"_a,

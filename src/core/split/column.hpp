@@ -27,9 +27,11 @@ class ColumnSearch {
     // These arrays spare the partition a second gathering. An earlier batch's are overwritten.
     Split& split = best.split;
     const uint32_t k = split.draw - batch.first_draw;
-    const bool ours = split.found() && k < batch.columns.size() && !best.node.sample.settings.max_leaves;
+    const bool ours =
+        split.found() && k < batch.columns.size() && !best.node.sample.settings.max_leaves;
     split.codes = ours ? codes_[k] : nullptr;
-    split.ranks = ours && !codes_[k] && split.missing == Missing::absent ? ranks_[k].data() : nullptr;
+    split.ranks =
+        ours && !codes_[k] && split.missing == Missing::absent ? ranks_[k].data() : nullptr;
   }
 
   // The two halves of a dense table's search: all cuts but those inside bins, and then those.
@@ -212,7 +214,7 @@ class ColumnSearch {
   }
 
   // By column of the batch, and position.
-  const uint8_t* codes_[tuning::kBatchColumns];  // null where ranks are read
+  const uint8_t* codes_[tuning::kBatchColumns];   // null where ranks are read
   Buffer<uint8_t> bytes_[tuning::kBatchColumns];  // bins
   Buffer<uint32_t> ranks_[tuning::kBatchColumns];
   Buffer<Item> items_, spare_;

@@ -1,7 +1,8 @@
 // Scores all cuts of sorted lanes, four lanes in a vector. lanes.hpp explains the keys.
 //
 //   spread  the squared length S² of the left side's sum of residuals. A left side of weight w,
-//           out of W, gains S² W / (w (W - w)). A class's residual is its 0/1 indicator less its share.
+//           out of W, gains S² W / (w (W - w)). A class's residual is its 0/1 indicator less its
+//           share.
 #pragma once
 
 #include "split/best_split.hpp"
@@ -50,8 +51,8 @@ LaneCut best_of_lanes(const BestSplit& best, const int32_t (*sorted)[kLanes], si
     for (uint32_t i = 1; i < first_cut; ++i, keys += kLanes) take();
 
     const Double4 lane = Double4{0, 1, 2, 3} + int(first);
-    Double4 countdown = where(less(lane, splat(int(count))), kScore - first_cut - lane * kLane,
-                              splat(-kInfinity));
+    Double4 countdown =
+        where(less(lane, splat(int(count))), kScore - first_cut - lane * kLane, splat(-kInfinity));
     const auto try_cut = [&](bool weighs) {
       const Double4 squares = take(), right = max(total - left, min_right);
       const Double4 score = squares * scale / (left * right) + kRound - kRound;
@@ -65,7 +66,8 @@ LaneCut best_of_lanes(const BestSplit& best, const int32_t (*sorted)[kLanes], si
     while (keys < end) try_cut(false);
   }
   const uint64_t top = int64_t(largest(tops)), place = kScore - top % kScore;
-  return {top ? double(int64_t(top / kScore)) : -1, uint32_t(place / kLane), uint32_t(place % kLane)};
+  return {top ? double(int64_t(top / kScore)) : -1, uint32_t(place / kLane),
+          uint32_t(place % kLane)};
 }
 
 // For a node whose plan has fast sums.

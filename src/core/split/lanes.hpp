@@ -41,7 +41,8 @@ class Lanes {
     if (!best.plan.fast_sums) {
       for (uint32_t lane = 0; lane < count_; ++lane) scan(best, lane);
     } else if (const auto [score, lane, left_rows] = score_lanes(best, keys_, count_);
-               score >= 0 && best.offer_score(candidates_[lane], keys_[left_rows][lane] >> 8, score)) {
+               score >= 0 &&
+               best.offer_score(candidates_[lane], keys_[left_rows][lane] >> 8, score)) {
       winner_ = {keys_, lane, left_rows};
     }
     if (winner_.keys == keys_) keys_ = stores_[keys_ == stores_[0]];

@@ -34,7 +34,8 @@ inline bool split_two_rows(const Settings& settings, const Column* ranked, const
 
 class Splitter {
  public:
-  Splitter(size_t threads, Progress& progress) : threads_(threads), searches_(1), progress_(progress) {}
+  Splitter(size_t threads, Progress& progress)
+      : threads_(threads), searches_(1), progress_(progress) {}
 
   // The split is filled in place: copying one just after it is written stalls the processor.
   void find(const Objective& objective, const NodeStats& node, ColumnPool& pool, Random& random,
@@ -148,7 +149,8 @@ class Splitter {
                          const std::function<ColumnSearch::Batch(size_t)>& batch) {
     // Batches of one pass each are small enough for a quick thread to make up for a slow one.
     const bool binned = best.plan.method == Method::histogram;
-    searches_.resize(std::max(searches_.size(), threads_ * (binned ? tuning::kBatchColumns / kColumnsInPass : 1)));
+    searches_.resize(std::max(searches_.size(),
+                              threads_ * (binned ? tuning::kBatchColumns / kColumnsInPass : 1)));
     const size_t threads = threads_, wave = binned ? searches_.size() : threads;
     const auto share = [&](size_t tasks, auto search) {
       std::vector<Split> winners(threads, best.split);
