@@ -31,8 +31,13 @@ class KeyBlock {
     keys_.resize(count * width_);
     levels_.resize(count * categories_.size());
     scale_ = 0;
-    load_keys(Float32Keys{});
-    if (!exact_ && (scale_ = decimal_scale())) load_keys(DecimalKeys{scale_});
+    // A few rows mostly show whether the numbers are float32.
+    load_keys(Float32Keys{}, std::min(count_, kPartRows));
+    const bool seems_exact = exact_;
+    if (seems_exact) load_keys(Float32Keys{}, count_);
+    if (exact_) return;
+    scale_ = decimal_scale();
+    if (scale_ || !seems_exact) with_keys([&](auto key) { load_keys(key, count_); });
   }
 
   // Calls use() with this block's way to make keys.
@@ -96,18 +101,23 @@ class KeyBlock {
   // Calls use(column, first row, rows, values) for a few rows at a time, so that they stay in cache
   // however the matrix is stored.
   template <class Real, class Use>
-  void each_part(const Real* x, Use use) const {
-    for (ptrdiff_t top = 0; top < count_; top += kPartRows)
-      for (ptrdiff_t j = 0; j < ptrdiff_t(matrix_.columns); ++j)
-        use(j, top, std::min(kPartRows, count_ - top),
-            x + (first_ + top) * matrix_.row_step + j * matrix_.column_step);
+  void each_part(const Real* x, ptrdiff_t rows, Use use) const {
+    const ptrdiff_t columns = matrix_.columns, down = matrix_.row_step, across = matrix_.column_step;
+    for (ptrdiff_t top = 0; top < rows; top += kPartRows)
+      for (ptrdiff_t j = 0; j < columns; ++j) {
+        const Real* values = x + (first_ + top) * down + j * across;
+        // The processor cannot follow as many streams as a frame has columns.
+        for (ptrdiff_t i = kPartRows; down == 1 && i < std::min(2 * kPartRows, rows - top); i += 8)
+          __builtin_prefetch(values + i, 0, 2);
+        use(j, top, std::min(kPartRows, rows - top), values);
+      }
   }
 
   void find_gaps() {
     columns_.assign(matrix_.columns, {});
     if (matrix_.row_major() && !trees_.total_levels && !matrix_.has_missing(first_, count_)) return;
     matrix_.typed([&](auto* x) {
-      each_part(x, [&, step = matrix_.row_step](size_t j, size_t, ptrdiff_t size, auto* values) {
+      each_part(x, count_, [&, step = matrix_.row_step](size_t j, size_t, ptrdiff_t size, auto* values) {
         double part[kPartRows];
         for (ptrdiff_t i = 0; i < size; ++i) part[i] = values[i * step];
         if (has_missing(part, size)) columns_[j].gaps |= kMissing;
@@ -144,7 +154,7 @@ class KeyBlock {
     double scale = 1, largest = std::max(std::ranges::max(trees_.n_levels), 1u);
     const auto fits = [&] { return largest * scale < DecimalKeys::kMost; };
     matrix_.typed([&](auto* x) {
-      each_part(x, [&, step = matrix_.row_step](size_t j, size_t, ptrdiff_t size, auto* values) {
+      each_part(x, count_, [&, step = matrix_.row_step](size_t j, size_t, ptrdiff_t size, auto* values) {
         if (trees_.n_levels[j] || !fits()) return;
         double part[kPartRows];
         for (ptrdiff_t i = 0; i < size; ++i) part[i] = values[i * step];
@@ -161,13 +171,13 @@ class KeyBlock {
   }
 
   template <class Keys>
-  void load_keys(Keys key) {
+  void load_keys(Keys key, ptrdiff_t rows) {
     exact_ = true;
     matrix_.typed([&](auto* x) {
       if (plain() && categories_.empty() && matrix_.row_major() &&
           matrix_.row_step == ptrdiff_t(width_))
-        return convert(key, x + first_ * width_, 1, count_ * width_, row(0));
-      each_part(x, [&](auto... part) { load_part(key, part...); });
+        return convert(key, x + first_ * width_, 1, rows * width_, row(0));
+      each_part(x, rows, [&](auto... part) { load_part(key, part...); });
     });
   }
 

@@ -74,12 +74,15 @@ def read_polars(series: Any, *, category: bool = False) -> Column:
 def _read_text(series: Any, *, declared: bool) -> Column:
     import polars as pl
 
-    codes = series.to_physical() if len(series) >= _MANY_ROWS else None
+    codes = None
+    if len(series) >= _MANY_ROWS:
+        # Both `dtype` and `to_physical` can take longer than numbering the rows.
+        if series.clear().equals(pl.Series(dtype=pl.String), check_dtypes=True):
+            return read_text(series, declared=declared)
+        codes = series.to_physical()
     if codes is None or codes.dtype == pl.Object:
         levels = factorize(as_objects(series.to_list()))
         return Levels(levels.distinct, levels.codes, declared=declared)
-    if codes.dtype == pl.String:
-        return read_text(series, declared=declared)
     if codes.null_count():
         codes = codes.cast(pl.Int64).fill_null(-1)
     return read_codes(codes.to_numpy(), lambda at: series.gather(at).to_list(), declared=declared)
