@@ -66,12 +66,11 @@ class TreeGrower {
              Progress& progress)
       : sample_(table, targets, settings),
         top_grower_(sample_, threads, progress),
-        progress_(progress) {
-    for (size_t i = 0; threads > 1 && i < threads; ++i)
-      job_growers_.emplace_back(sample_, 1, progress);
-  }
+        threads_(threads),
+        progress_(progress) {}
 
-  void grow(const TreeRange& range, size_t index, TreeArrays& tree) {
+  // `idle` counts threads that have run out of trees. Any tree may take them for its jobs.
+  void grow(const TreeRange& range, size_t index, TreeArrays& tree, std::atomic<size_t>* idle = nullptr) {
     Random random = range.fill(sample_, index, counts_);
     if (const size_t size = range.columns.size() / range.count) {
       columns_.assign(&range.columns[index * size], &range.columns[index * size] + size);
@@ -80,17 +79,7 @@ class TreeGrower {
       std::iota(columns_.begin(), columns_.end(), 0);
     }
     grow_top(random);
-    std::vector<SubtreeJob*> queue;  // the largest first, so that threads finish together
-    for (SubtreeJob& job : jobs_) queue.push_back(&job);
-    if (job_growers_.size() > 1)
-      std::ranges::sort(queue, std::greater(),
-                        [](SubtreeJob* job) { return job->open.end - job->open.begin; });
-    parallel_for(queue.size(), job_growers_.size(), progress_, [&](size_t k, size_t worker) {
-      SubtreeJob& job = *queue[k];
-      Random own(job.seed, 0);
-      (job_growers_.empty() ? top_grower_ : job_growers_[worker])
-          .grow(job.subtree, job.open, job.columns, own);
-    });
+    grow_jobs(idle);
     assemble(tree);
   }
 
@@ -115,6 +104,24 @@ class TreeGrower {
         return true;
       };
     top_grower_.grow(top_, {0, 0, n, 0, 0, {}}, columns_, random, hand_off);
+  }
+
+  void grow_jobs(std::atomic<size_t>* idle) {
+    std::vector<SubtreeJob*> queue;  // the largest first, so that threads finish together
+    for (SubtreeJob& job : jobs_) queue.push_back(&job);
+    std::ranges::sort(queue, std::greater(), [](SubtreeJob* job) { return job->open.end - job->open.begin; });
+    const auto grow_job = [&](SubtreeJob& job, size_t worker) {
+      Random own(job.seed, 0);
+      (worker ? job_growers_[worker - 1] : top_grower_).grow(job.subtree, job.open, job.columns, own);
+    };
+    size_t done = 0, taken = 0;
+    while (threads_ == 1 && done < queue.size() && !(idle && (taken = idle->exchange(0))))
+      grow_job(*queue[done++], 0);
+    const size_t threads = std::min(threads_ + taken, queue.size() - done);
+    while (job_growers_.size() + 1 < threads) job_growers_.emplace_back(sample_, 1, progress_);
+    parallel_for(queue.size() - done, threads, progress_,
+                 [&](size_t k, size_t worker) { grow_job(*queue[done + k], worker); });
+    if (taken) *idle += taken;
   }
 
   // The top comes first, with each job's root in its place; then the rest of each job.
@@ -191,8 +198,9 @@ class TreeGrower {
 
   Sample sample_;
   SubtreeGrower top_grower_;
+  size_t threads_;
   Progress& progress_;
-  std::deque<SubtreeGrower> job_growers_;  // by thread, if there are several
+  std::deque<SubtreeGrower> job_growers_;  // by thread, after the first
   std::vector<uint32_t> counts_, columns_;
   Subtree top_;
   std::vector<SubtreeJob> jobs_;
@@ -235,12 +243,15 @@ inline TreeArrays grow(const Table& table, const Targets& targets, const Setting
   std::vector<std::unique_ptr<TreeGrower>> workers(growers);
   std::vector<TreeArrays> trees(growers);
   Collector collector(range.count);
+  std::atomic<size_t> started = 0, idle = 0;
   parallel_for(range.count, growers, progress, [&](size_t index, size_t worker) {
+    ++started;
     if (!workers[worker])
       workers[worker] =
           std::make_unique<TreeGrower>(table, targets, settings, threads / growers, progress);
-    workers[worker]->grow(range, index, trees[worker]);
+    workers[worker]->grow(range, index, trees[worker], &idle);
     collector.add(index, trees[worker]);
+    if (started == range.count) ++idle;
     progress.advance();
   });
   return std::move(collector.all);
