@@ -8,6 +8,7 @@
 #pragma once
 
 #include "base/network.hpp"
+#include "split/gather.hpp"
 #include "split/lane_scores.hpp"
 #include "split/scan.hpp"
 
@@ -20,18 +21,8 @@ class Lanes {
 
   // Queues columns that were drawn one after another, and says whether each varies in the node.
   void add(BestSplit& best, std::span<const uint32_t> columns, uint32_t draw, uint8_t* varies) {
-    const NodeStats& node = best.node;
-    for (size_t k = 0, count; k < columns.size(); k += count) {
-      if (count_ == kLanes) flush(best);
-      const size_t most = count_ + 4 <= kLanes ? std::min<size_t>(columns.size() - k, 4) : 1;
-      const auto plain = [&](size_t at) { return !node.columns[columns[at]].has_missing; };
-      for (count = 0; count < most && plain(k + count);) ++count;
-      if (count > 1) {
-        add_several(node, columns.subspan(k, count), draw + k, varies + k);
-      } else {
-        varies[k] = add_one(best, columns[k], draw + k), count = 1;
-      }
-    }
+    for (size_t k = 0; k < columns.size(); k += kColumnsInPass)
+      add_pass(best, columns.subspan(k, std::min(columns.size() - k, kColumnsInPass)), draw + k, varies + k);
   }
 
   // Searches the queued columns.
@@ -59,34 +50,21 @@ class Lanes {
   const Order& order() const { return winner_; }
 
  private:
-  bool add_one(BestSplit& best, uint32_t number, uint32_t draw) {
+  // Up to four columns, in one pass over the rows. Their keys go straight to the free lanes, unless
+  // those may be too few: a column with missing values takes two.
+  void add_pass(BestSplit& best, std::span<const uint32_t> numbers, uint32_t draw, uint8_t* varies) {
+    if (count_ == kLanes) flush(best);
     const NodeStats& node = best.node;
-    const Column column = node.columns[number];
-    const uint32_t* rows = node.rows;
-    const size_t n = node.n, lane = count_;
-    uint32_t any = 0, all = UINT32_MAX;
-    for (size_t i = 0; i < n; ++i) {
-      const uint32_t rank = column.rank(rows[i]);
-      any |= rank, all &= rank;
-      keys_[i][lane] = rank << 8 | 2 * i;
-    }
-    queue(number, draw, any != all);
-    if (column.has_missing && any != all) queue_missing(best);
-    return any != all;
-  }
-
-  // Two to four columns with no missing value, in one pass over the rows.
-  void add_several(const NodeStats& node, std::span<const uint32_t> numbers, uint32_t draw,
-                   uint8_t* varies) {
     const auto column = [&](size_t k) {
       return node.columns + numbers[std::min(k, numbers.size() - 1)];
     };
     const Column *a = column(0), *b = column(1), *c = column(2), *d = column(3);
+    const bool in_place = (count_ + 4 <= kLanes) & !(a->has_missing | b->has_missing | c->has_missing | d->has_missing);
+    int32_t* const to = in_place ? keys_[0] + count_ : waiting_[0];
     const Bits32x4 mask{a->mask, b->mask, c->mask, d->mask};
-    const size_t first = count_, n = node.n;
-    Bits32x4 any{}, all = ~any;
-    const auto read = [&, keys = keys_, rows = node.rows](size_t sa, size_t sb, size_t sc,
-                                                          size_t sd) {
+    const size_t n = node.n;
+    Bits32x4 highest{}, lowest = ~highest;
+    const auto read = [&, rows = node.rows](size_t sa, size_t sb, size_t sc, size_t sd) {
       const uint8_t *pa = a->ranks, *pb = b->ranks, *pc = c->ranks, *pd = d->ranks;
       Bits32x4 position{};
       for (size_t i = 0; i < n; ++i, position += 2) {
@@ -94,47 +72,34 @@ class Lanes {
           return load<uint32_t>(from + row * stride);
         };
         const Bits32x4 ranks = Bits32x4{at(pa, sa), at(pb, sb), at(pc, sc), at(pd, sd)} & mask;
-        any |= ranks, all &= ranks;
-        store(keys[i] + first, ranks << 8 | position);
+        highest = kGreater(highest, ranks), lowest = kLesser(lowest, ranks);
+        store(to + i * kLanes, ranks << 8 | position);
       }
     };
     const size_t stride = a->stride;  // of all but categories, and then a row is found just once
     const bool alike = (b->stride == stride) & (c->stride == stride) & (d->stride == stride);
     alike ? read(stride, stride, stride, stride) : read(stride, b->stride, c->stride, d->stride);
 
-    for (size_t k = 0; k < numbers.size(); ++k) {  // constant columns give up their lanes
-      const bool differs = any[k] != all[k];
-      varies[k] = differs;
-      if (const size_t lane = count_; lane != first + k && differs)
-        for (size_t i = 0; i < n; ++i) keys_[i][lane] = keys_[i][first + k];
-      queue(numbers[k], draw + k, differs);
+    for (uint32_t k = 0; k < numbers.size(); ++k) {
+      if (!(varies[k] = lowest[k] != highest[k])) continue;
+      const auto queue = [&](Missing missing) {
+        if (count_ == kLanes) flush(best);
+        const int32_t* from = to + k;
+        int32_t* lane = keys_[0] + count_;
+        // Missing values sort first, unless they are given the top rank.
+        if (missing == Missing::right) {
+          for (size_t i = 0; i < n * kLanes; i += kLanes)
+            lane[i] = from[i] | (from[i] < 256 ? kMaxRank << 8 : 0);
+        } else if (lane != from) {
+          for (size_t i = 0; i < n * kLanes; i += kLanes) lane[i] = from[i];
+        }
+        Candidate& candidate = candidates_[count_++];
+        candidate.column = numbers[k], candidate.draw = draw + k, candidate.missing = missing;
+      };
+      const bool any_missing = !in_place && lowest[k] == 0 && column(k)->has_missing;
+      if (any_missing) queue(Missing::right);  // first, as it takes precedence
+      queue(any_missing ? Missing::left : Missing::absent);
     }
-  }
-
-  void queue(uint32_t column, uint32_t draw, bool varies) {
-    Candidate& candidate = candidates_[count_];
-    candidate.column = column, candidate.draw = draw, candidate.missing = Missing::absent;
-    count_ += varies;
-  }
-
-  // Missing values sort first, and so go left. Where the column just queued has any, they are
-  // sorted last, which takes precedence, and it is queued again as it was.
-  void queue_missing(BestSplit& best) {
-    const uint32_t n = best.node.n, lane = count_ - 1;
-    int32_t keys[kMaxRows];
-    bool any = false;
-    for (uint32_t i = 0; i < n; ++i) {
-      const bool missing = (keys[i] = keys_[i][lane]) < 256;
-      keys_[i][lane] |= missing ? kMaxRank << 8 : 0;
-      any |= missing;
-    }
-    if (!any) return;
-    Candidate candidate = candidates_[lane];
-    candidates_[lane].missing = Missing::right;
-    candidate.missing = Missing::left;
-    if (count_ == kLanes) flush(best);
-    for (uint32_t i = 0; i < n; ++i) keys_[i][count_] = keys[i];
-    candidates_[count_++] = candidate;
   }
 
   void scan(BestSplit& best, uint32_t lane) {
@@ -151,6 +116,7 @@ class Lanes {
   // Two take turns, so that the winner's order outlasts the columns that are searched after it.
   alignas(32) int32_t stores_[2][kMaxRows + kBlock][kLanes] = {};
   int32_t (*keys_)[kLanes] = stores_[0];
+  alignas(32) int32_t waiting_[kMaxRows][kLanes];
   Order winner_{};
   Candidate candidates_[kLanes];
   size_t count_ = 0;
