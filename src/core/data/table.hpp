@@ -58,6 +58,7 @@ struct Column {
 inline std::vector<uint32_t> assign_codes(std::span<const uint32_t> counts, size_t rows,
                                           bool has_missing, uint8_t* code_of_rank) {
   std::vector<uint32_t> starts;
+  starts.reserve(Column::kMaxCodes + 1);
   for (size_t rank = 0; rank < counts.size();) {
     const size_t first = rank, free = Column::kMaxCodes - starts.size();
     const size_t quota = has_missing && first == 0 ? 0 : (rows + free - 1) / free;
