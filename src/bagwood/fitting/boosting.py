@@ -7,12 +7,12 @@ from decimal import Context, Decimal
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import exp2, expm1
+from scipy.special import expm1
 
 from ..data.arrays import Floats
 from ..engine.bags import resample, stream
 from ..engine.growing import Settings
-from ..engine.kernel import raise_two
+from ..engine.kernel import core, raise_two
 from ..model.fitted import Fitted
 from ..model.learners import Learners, Members, join
 from ..model.parts import Boosting
@@ -34,6 +34,7 @@ class Round(NamedTuple):
     error: float
     estimator_weight: float
     factors: Floats | None = None
+    least_factor: float = 0.0  # which takes the place of any smaller one
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,17 +47,16 @@ class Samme:
     resamples = False
 
     def round(self, predicted: Floats, weights: Floats) -> Round | None:
-        """None for a member that is no better than chance."""
+        """None for a member that is no better than chance. Overwrites `predicted`."""
         n_classes = self.data.task.width
-        wrong = (predicted != self.data.targets[:, 0]).astype(float)
-        error = float((wrong * weights).sum() / weights.sum())
+        error = core.mark_wrong(wrong := predicted, self.data.targets, weights)
         if error == 0:
             return Round(0.0, 1.0)
         if error >= 1 - 1 / n_classes - 1e-14:
             return None
         weight = _estimator_weight(self.learning_rate, (1 - error) / error * (n_classes - 1))
         # Shrinking the right rows is the same as growing the wrong ones, and cannot overflow.
-        return Round(error, weight, np.maximum(wrong, math.exp(-weight), out=wrong))
+        return Round(error, weight, wrong, math.exp(-weight))
 
     def useless_first_round(self) -> Round:
         raise ValueError("The estimator is no better than chance, so it cannot be boosted.")
@@ -110,21 +110,22 @@ def _run_rounds(
     least = _LEAST_ROW_WEIGHT if weights.all() else np.where(weights > 0, _LEAST_ROW_WEIGHT, 0)
     members: list[Members] = []
     boosting = Boosting(np.zeros(n_rounds), np.ones(n_rounds))
+    weights /= weights.sum()
     for t in range(n_rounds):
-        weights /= weights.sum()
         if weights.min() < _LEAST_ROW_WEIGHT:
             np.maximum(weights, least, out=weights)
         member, predicted = fit_member(t, weights)
         result = rule.round(predicted, weights)
         if result is None and members:
             break
-        boosting.errors[t], boosting.weights[t], factors = result or rule.useless_first_round()
+        result = result or rule.useless_first_round()
+        boosting.errors[t], boosting.weights[t] = result.error, result.estimator_weight
         members.append(member)
         progress(t + 1)
-        if factors is None:
+        if result.factors is None:
             break
-        weights *= factors
-        del predicted, result, factors  # before the next member takes its own memory
+        core.reweigh(weights, result.factors, result.least_factor)
+        del predicted, result  # before the next member takes its own memory
     return Fitted(data.schema, data.task, join(members)).with_parts(boosting)
 
 
@@ -182,7 +183,8 @@ def _learner_fitter(learner: Any, rule: Samme | R2, seed: int, threads: int) -> 
 
 def _exponential(losses: Floats) -> Floats:
     """1 - exp(-losses). Past 0.5, `expm1` calls the C library, whose last bit differs by system."""
-    return np.where(losses <= 0.5, -expm1(-losses), 1 - exp2(-losses / math.log(2)))
+    raise_two(powers := -losses / math.log(2))
+    return np.where(losses <= 0.5, -expm1(-losses), 1 - powers)
 
 
 def _log(value: float) -> float:

@@ -70,7 +70,8 @@ class TreeGrower {
         progress_(progress) {}
 
   // `idle` counts threads that have run out of trees. Any tree may take them for its jobs.
-  void grow(const TreeRange& range, size_t index, TreeArrays& tree, std::atomic<size_t>* idle = nullptr) {
+  void grow(const TreeRange& range, size_t index, TreeArrays& tree,
+            std::atomic<size_t>* idle = nullptr) {
     Random random = range.fill(sample_, index, counts_);
     if (const size_t size = range.columns.size() / range.count) {
       columns_.assign(&range.columns[index * size], &range.columns[index * size] + size);
@@ -109,10 +110,12 @@ class TreeGrower {
   void grow_jobs(std::atomic<size_t>* idle) {
     std::vector<SubtreeJob*> queue;  // the largest first, so that threads finish together
     for (SubtreeJob& job : jobs_) queue.push_back(&job);
-    std::ranges::sort(queue, std::greater(), [](SubtreeJob* job) { return job->open.end - job->open.begin; });
+    std::ranges::sort(queue, std::greater(),
+                      [](SubtreeJob* job) { return job->open.end - job->open.begin; });
     const auto grow_job = [&](SubtreeJob& job, size_t worker) {
       Random own(job.seed, 0);
-      (worker ? job_growers_[worker - 1] : top_grower_).grow(job.subtree, job.open, job.columns, own);
+      (worker ? job_growers_[worker - 1] : top_grower_)
+          .grow(job.subtree, job.open, job.columns, own);
     };
     size_t done = 0, taken = 0;
     while (threads_ == 1 && done < queue.size() && !(idle && (taken = idle->exchange(0))))

@@ -102,7 +102,8 @@ class KeyBlock {
   // however the matrix is stored.
   template <class Real, class Use>
   void each_part(const Real* x, ptrdiff_t rows, Use use) const {
-    const ptrdiff_t columns = matrix_.columns, down = matrix_.row_step, across = matrix_.column_step;
+    const ptrdiff_t columns = matrix_.columns, down = matrix_.row_step,
+                    across = matrix_.column_step;
     for (ptrdiff_t top = 0; top < rows; top += kPartRows)
       for (ptrdiff_t j = 0; j < columns; ++j) {
         const Real* values = x + (first_ + top) * down + j * across;
@@ -117,14 +118,16 @@ class KeyBlock {
     columns_.assign(matrix_.columns, {});
     if (matrix_.row_major() && !trees_.total_levels && !matrix_.has_missing(first_, count_)) return;
     matrix_.typed([&](auto* x) {
-      each_part(x, count_, [&, step = matrix_.row_step](size_t j, size_t, ptrdiff_t size, auto* values) {
-        double part[kPartRows];
-        for (ptrdiff_t i = 0; i < size; ++i) part[i] = values[i * step];
-        if (has_missing(part, size)) columns_[j].gaps |= kMissing;
-        if (const double n_levels = trees_.n_levels[j])
-          if (bits_where(0, size, [&](size_t i) { return (part[i] < 0) | (part[i] >= n_levels); }))
-            columns_[j].gaps |= kUnseen;
-      });
+      each_part(x, count_,
+                [&, step = matrix_.row_step](size_t j, size_t, ptrdiff_t size, auto* values) {
+                  double part[kPartRows];
+                  for (ptrdiff_t i = 0; i < size; ++i) part[i] = values[i * step];
+                  if (has_missing(part, size)) columns_[j].gaps |= kMissing;
+                  if (const double n_levels = trees_.n_levels[j])
+                    if (bits_where(0, size,
+                                   [&](size_t i) { return (part[i] < 0) | (part[i] >= n_levels); }))
+                      columns_[j].gaps |= kUnseen;
+                });
     });
     const int32_t* order = trees_.level_order;
     for (size_t tree = 0; trees_.total_levels && tree < trees_.size(); ++tree)
@@ -154,18 +157,19 @@ class KeyBlock {
     double scale = 1, largest = std::max(std::ranges::max(trees_.n_levels), 1u);
     const auto fits = [&] { return largest * scale < DecimalKeys::kMost; };
     matrix_.typed([&](auto* x) {
-      each_part(x, count_, [&, step = matrix_.row_step](size_t j, size_t, ptrdiff_t size, auto* values) {
-        if (trees_.n_levels[j] || !fits()) return;
-        double part[kPartRows];
-        for (ptrdiff_t i = 0; i < size; ++i) part[i] = values[i * step];
-        const auto off_grid = [&](size_t i) {
-          return (part[i] == part[i]) & !DecimalKeys{scale}.on_grid(part[i]);
-        };
-        for (ptrdiff_t i = 0; i < size; ++i)
-          if (std::abs(part[i]) > largest) [[unlikely]]
-            largest = std::abs(part[i]);
-        while (fits() && bits_where(0, size, off_grid)) scale *= 10;
-      });
+      each_part(x, count_,
+                [&, step = matrix_.row_step](size_t j, size_t, ptrdiff_t size, auto* values) {
+                  if (trees_.n_levels[j] || !fits()) return;
+                  double part[kPartRows];
+                  for (ptrdiff_t i = 0; i < size; ++i) part[i] = values[i * step];
+                  const auto off_grid = [&](size_t i) {
+                    return (part[i] == part[i]) & !DecimalKeys{scale}.on_grid(part[i]);
+                  };
+                  for (ptrdiff_t i = 0; i < size; ++i)
+                    if (std::abs(part[i]) > largest) [[unlikely]]
+                      largest = std::abs(part[i]);
+                  while (fits() && bits_where(0, size, off_grid)) scale *= 10;
+                });
     });
     return fits() ? scale : 0;
   }

@@ -1,7 +1,9 @@
-// Bindings of the models that are fitted in folds: boosters, and linear models.
+// Bindings of AdaBoost's weights, and of the models that are fitted in folds: boosters, and linear
+// models.
 
 #include "grow/boost.hpp"
 #include "grow/linear.hpp"
+#include "grow/reweigh.hpp"
 #include "python/binding.hpp"
 
 namespace bagwood {
@@ -59,11 +61,26 @@ void fit_linear(In<double> values, In<uint32_t> terms, const Held<FoldedRows>& d
   });
 }
 
+double mark_wrong_rows(Out<double> predicted, In<double> classes, In<double> weights) {
+  require(classes.size() == predicted.size() && weights.size() == predicted.size(),
+          "the rows' arrays do not agree");
+  const nb::gil_scoped_release release;
+  return mark_wrong(span_of(predicted), classes.data(), weights.data());
+}
+
+void reweigh_rows(Out<double> weights, In<double> factors, double least_factor) {
+  require(factors.size() == weights.size(), "the rows' arrays do not agree");
+  const nb::gil_scoped_release release;
+  reweigh(span_of(weights), factors.data(), least_factor);
+}
+
 }  // namespace
 
 void bind_boosting(nb::module_& module) {
   nb::class_<Held<FoldedRows>>(module, "FoldedRows")
       .def("__init__", make_folded_rows, "y"_a, "weights"_a, "fold"_a, "width"_a, "classifies"_a);
+  module.def("mark_wrong", mark_wrong_rows, "predicted"_a.noconvert(), "classes"_a, "weights"_a);
+  module.def("reweigh", reweigh_rows, "weights"_a.noconvert(), "factors"_a, "least_factor"_a);
   module.def("boost", boost_bags, "table"_a, "data"_a, "settings"_a, "rate"_a, "row_share"_a,
              "seed"_a, "first"_a, "count"_a, "scores"_a.noconvert(), "losses"_a.noconvert(),
              "threads"_a);

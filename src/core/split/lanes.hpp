@@ -22,7 +22,8 @@ class Lanes {
   // Queues columns that were drawn one after another, and says whether each varies in the node.
   void add(BestSplit& best, std::span<const uint32_t> columns, uint32_t draw, uint8_t* varies) {
     for (size_t k = 0; k < columns.size(); k += kColumnsInPass)
-      add_pass(best, columns.subspan(k, std::min(columns.size() - k, kColumnsInPass)), draw + k, varies + k);
+      add_pass(best, columns.subspan(k, std::min(columns.size() - k, kColumnsInPass)), draw + k,
+               varies + k);
   }
 
   // Searches the queued columns.
@@ -52,14 +53,16 @@ class Lanes {
  private:
   // Up to four columns, in one pass over the rows. Their keys go straight to the free lanes, unless
   // those may be too few: a column with missing values takes two.
-  void add_pass(BestSplit& best, std::span<const uint32_t> numbers, uint32_t draw, uint8_t* varies) {
+  void add_pass(BestSplit& best, std::span<const uint32_t> numbers, uint32_t draw,
+                uint8_t* varies) {
     if (count_ == kLanes) flush(best);
     const NodeStats& node = best.node;
     const auto column = [&](size_t k) {
       return node.columns + numbers[std::min(k, numbers.size() - 1)];
     };
     const Column *a = column(0), *b = column(1), *c = column(2), *d = column(3);
-    const bool in_place = (count_ + 4 <= kLanes) & !(a->has_missing | b->has_missing | c->has_missing | d->has_missing);
+    const bool in_place = (count_ + 4 <= kLanes) &
+                          !(a->has_missing | b->has_missing | c->has_missing | d->has_missing);
     int32_t* const to = in_place ? keys_[0] + count_ : waiting_[0];
     const Bits32x4 mask{a->mask, b->mask, c->mask, d->mask};
     const size_t n = node.n;
