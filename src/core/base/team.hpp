@@ -62,6 +62,7 @@ class Team {
 
   // Between loops only. A later loop starts new helpers.
   void end() {
+    if (helpers_.empty()) return;
     update([&] { ending_ = true; });
     for (std::thread& helper : helpers_) helper.join();
     helpers_.clear();
