@@ -37,7 +37,7 @@ class Ranker {
     matrix.typed([=, down = matrix.row_step, across = matrix.column_step](auto* x) {
       x += static_cast<ptrdiff_t>(first_column) * across;
       for (ptrdiff_t row = 0; row < n; ++row) {
-        __builtin_prefetch(x + std::min(row + 24, n - 1) * down);
+        __builtin_prefetch(x + std::min(row + 64, n - 1) * down);
         for (ptrdiff_t k = 0; k < count; ++k)
           keys[k * pitch + row] = key_of(x[row * down + k * across]);
       }
@@ -151,6 +151,7 @@ class Ranker {
     }
     for (uint32_t i = 0; i < n; ++i) {
       const Item item = items[i], next = i + 1 < n ? items[i + 1] : Item{~item.key, 0};
+      __builtin_prefetch(rank_of_row + items[std::min<size_t>(i + 32, n - 1)].row);
       rank_of_row[item.row] = rank;
       items[rank] = {i, item.row};
       rank += exact ? item.key != next.key : item.key != next.key || key(item) != key(next);
