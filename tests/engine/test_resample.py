@@ -18,3 +18,10 @@ def test_each_draw_falls_to_the_row_that_owns_it(rows, spread, scale):
     drawn = ends.searchsorted(np.random.default_rng(0).random(3000) * ends[-1], side="right")
     counts = resample(weights, 3000, np.random.default_rng(0))
     assert_array_equal(counts, np.bincount(drawn, minlength=rows))
+
+
+@pytest.mark.threaded
+def test_threads_draw_the_same_rows():
+    weights = np.random.default_rng(0).lognormal(size=3000)
+    alone, shared = (resample(weights, 50_001, np.random.default_rng(0), k) for k in (1, 3))
+    assert_array_equal(alone, shared)

@@ -6,7 +6,7 @@ from numpy.testing import assert_array_equal
 from scipy import sparse
 
 from bagwood.engine.growing import Grower, Settings
-from bagwood.tasks import Regression
+from bagwood.tasks import Classification, Regression
 
 ROWS = 70_001  # enough for threads, and for several runs of rows on each
 
@@ -31,3 +31,18 @@ def test_routed_rows_get_the_walk_s_values(layout, depth):
     tree = grower.grow(settings, 0, range(1), 1, weights=weights * 1.0)
     for threads in (1, 3):
         assert_array_equal(grower.predictions(tree, X, threads), tree.sums(X, 1)[:, 0])
+
+
+@pytest.mark.parametrize("depth", [1, 5, 12])
+def test_routed_rows_get_their_leaf_s_first_most_likely_class(depth):
+    """In columns of a few values, of mostly one value, and of many."""
+    rng = np.random.default_rng(depth)
+    X = rng.normal(size=(ROWS, 3))
+    X[:, 0], X[:, 1] = X[:, 0].round(), X[:, 1].clip(0.5)
+    y = (X.sum(axis=1) + rng.normal(size=ROWS)).round() % 4
+    X[rng.random(X.shape) < 0.1] = np.nan
+    task, targets = Classification.learn(y[:, None])
+    grower = Grower(X, np.zeros(3, np.uint32), task, targets)
+    weights = (rng.random(ROWS) < 0.01) * 1.0  # few enough for ties, and for gaps at the cuts
+    tree = grower.grow(Settings("gini", 3, max_depth=depth), 0, range(1), 1, weights=weights)
+    assert_array_equal(grower.predictions(tree, X, 2), tree.sums(X, 1).argmax(axis=1))

@@ -242,13 +242,15 @@ LONG_COLUMNS = {
     "float32": lambda rng, n: rng.normal(size=n).astype(np.float32),
     "all sizes": lambda rng, n: rng.normal(size=n) * 10 ** rng.uniform(-200, 200, n),
     "one outlier": lambda rng, n: np.append(1 + rng.random(n - 1) * 1e-9, 1e30),
+    "one cluster": lambda rng, n: np.append(1 + rng.random(n - 1) / 99, 1e30).astype(np.float32),
     "repeats": lambda rng, n: rng.integers(0, 6000, n) * (rng.random(n) < 0.6) * 1.0,
 }
 
 
+@pytest.mark.parametrize("rows", [70_000, 140_000])  # the longer is sorted by highest digit first
 @pytest.mark.parametrize("kind", LONG_COLUMNS)
-def test_a_long_column_is_cut_between_all_its_values(kind):
-    x = LONG_COLUMNS[kind](np.random.default_rng(0), 70_000)
+def test_a_long_column_is_cut_between_all_its_values(kind, rows):
+    x = LONG_COLUMNS[kind](np.random.default_rng(0), rows)
     values, ranks = np.unique(x.astype(float), return_inverse=True)
     outputs, targets = Regression.learn(ranks[:, None])
     nodes = grow(x[:, None], outputs, targets, None, Settings("squared_error", 1)).nodes

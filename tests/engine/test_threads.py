@@ -39,6 +39,55 @@ def test_threads_change_no_bit(name, monkeypatch):
     assert results[0] == results[1] == results[2]
 
 
+@pytest.mark.threaded
+@pytest.mark.parametrize("constrained", [False, True])
+def test_threads_that_share_nodes_or_help_with_the_last_tree_change_no_bit(constrained):
+    """More columns than threads search at once, and trees that do not divide among them."""
+    X, y = sample(n=9000, columns=40)
+    X[::9, 0] = np.nan
+    params = {"monotonic_cst": [0, 0, 0, 1] * 10, "max_depth": 8} if constrained else {}
+    for trees in (1, 3):
+        fits = (
+            make("RandomForestRegressor", n_estimators=trees, n_jobs=threads, **params).fit(X, y)
+            for threads in (1, 2, 7)
+        )
+        assert len({fitted_of(model).trees.nodes.tobytes() for model in fits}) == 1
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_adaboost_keeps_its_threads_between_rounds_and_no_longer():
+    script = """
+        import os, time
+        import numpy as np
+        from bagwood import AdaBoostClassifier
+        from bagwood.engine import threads
+        from bagwood.engine.growing import Grower
+
+        def tasks():
+            time.sleep(0.1)  # a thread is listed for a moment after it is joined
+            return set(os.listdir("/proc/self/task"))
+
+        def predictions(*args, real=Grower.predictions):
+            seen.append(frozenset(tasks() - before))
+            if len(seen) == 5:
+                raise KeyError
+            return real(*args)
+
+        threads._usable_cores, os.environ["OMP_NUM_THREADS"] = lambda: 2, "2"
+        X = np.random.default_rng(0).normal(size=(20_000, 10))
+        fit = lambda: AdaBoostClassifier(n_estimators=3).fit(X, X.sum(axis=1) > 0)
+        fit()
+        Grower.predictions, seen, before = predictions, [], tasks()
+        fit()
+        print(len(set(seen)), len(seen[0]), len(tasks() - before))
+        try:
+            fit()
+        except KeyError:
+            print(len(tasks() - before))
+    """
+    assert run_python(script).split() == ["1", "1", "0", "0"]
+
+
 @pytest.mark.parametrize(
     ("n_jobs", "allowed", "threads"),
     [(None, "", 8), (None, "3", 3), (None, "4,2", 4), (None, "99", 8), (-2, "1", 7), (2, "1", 2)],

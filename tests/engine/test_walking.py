@@ -141,6 +141,8 @@ def test_packed_trees_compare_decimals_exactly(digits, odd_one):
     X[-1, 1] = odd_one
     codes = fitted.read(X[20:])
     assert_array_equal(fitted.trees.leaves(codes, 1), plain_leaves_of_levels(fitted.trees, codes))
+    codes[:100] = 1  # the first rows now pass for float32
+    assert_array_equal(fitted.trees.leaves(codes, 1), plain_leaves_of_levels(fitted.trees, codes))
 
 
 @pytest.mark.threaded

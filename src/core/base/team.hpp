@@ -7,6 +7,7 @@
 #include <condition_variable>
 #include <exception>
 #include <functional>
+#include <memory>
 #include <mutex>
 #include <thread>
 #include <vector>
@@ -50,18 +51,19 @@ class Team {
   // it waits for them, and calls waiting() now and then. Neither function may throw.
   void run(size_t threads, const std::function<void(size_t)>& work,
            const std::function<void()>& waiting) {
-    if (busy_.exchange(true))  // a loop inside another
-      return memory_is_capped() ? work(0) : Team().run(threads, work, waiting);
+    if (busy_.exchange(true))
+      return memory_is_capped() ? work(0) : inner().run(threads, work, waiting);
     start_helpers(threads - 1);
     update([&] { work_ = &work, threads_ = threads, ++loop_; });
     work(0);
     update([&] { threads_ = 0; });
-    while (!wait([&] { return working_ == 0; })) waiting();
+    wait([&] { return working_ == 0; }, waiting);
     busy_ = false;
   }
 
   // Between loops only. A later loop starts new helpers.
   void end() {
+    inner_.reset();
     if (helpers_.empty()) return;
     update([&] { ending_ = true; });
     for (std::thread& helper : helpers_) helper.join();
@@ -70,6 +72,13 @@ class Team {
   }
 
  private:
+  // For a loop inside another.
+  Team& inner() {
+    const std::lock_guard lock(mutex_);
+    if (!inner_) inner_ = std::make_unique<Team>();
+    return *inner_;
+  }
+
   // Under a cap on memory, nothing may allocate while a thread prepares to throw. So helpers start
   // one by one, before the work; and a loop inside another starts none.
   void start_helpers(size_t count) {
@@ -77,7 +86,7 @@ class Team {
     try {
       while (helpers_.size() < count) {
         helpers_.emplace_back(&Team::help, this, helpers_.size() + 1);
-        while (one_by_one && !wait([&] { return started_ == helpers_.size(); })) continue;
+        if (one_by_one) wait([&] { return started_ == helpers_.size(); }, [] {});
       }
     } catch (const std::exception&) {  // out of threads or memory: the others do all the work
     }
@@ -86,12 +95,15 @@ class Team {
   void help(size_t worker) {
     const bool able = prepare_to_throw();
     update([&] { ++started_; });
-    for (size_t seen = 0; able;) {
-      while (!wait([&] { return loop_ != seen || ending_; })) continue;
+    for (size_t joined = 0; able;) {
+      const auto wanted = [&] { return worker < threads_ && loop_ != joined; };
+      wait([&] { return wanted() || ending_; }, [] {});
       if (ending_) return;
-      bool wanted = false;
-      update([&] { seen = loop_, wanted = worker < threads_, working_ += wanted; });
-      if (!wanted) continue;
+      {
+        const std::lock_guard lock(mutex_);
+        if (!wanted()) continue;  // the loop has just closed
+        joined = loop_, ++working_;
+      }
       (*work_)(worker);
       update([&] { --working_; });
     }
@@ -104,26 +116,26 @@ class Team {
   }
 
   // A thread that sleeps is slow to wake, and finds its cache cold. So a short wait is spent awake.
-  template <class Done>
-  bool wait(Done done) {
+  template <class Done, class Waiting>
+  void wait(Done done, const Waiting& waiting) {
     for (const auto until = Clock::now() + tuning::kAwake; Clock::now() < until;) {
-      if (done()) return true;
+      if (done()) return;
       std::this_thread::yield();
     }
-    std::unique_lock lock(mutex_);
-    return changed_.wait_for(lock, kInterval, done);
+    for (;; waiting())
+      if (std::unique_lock lock(mutex_); changed_.wait_for(lock, kInterval, done)) return;
   }
 
   std::vector<std::thread> helpers_;
+  std::unique_ptr<Team> inner_;
   std::mutex mutex_;
   std::condition_variable changed_;
   std::atomic<bool> busy_ = false, ending_ = false;
   std::atomic<size_t> started_ = 0, working_ = 0;  // helpers
 
-  // The latest loop: its number, its work, and the threads that may yet join it.
-  std::atomic<size_t> loop_ = 0;
+  // The latest loop: its work, its number, and the threads that may yet join it.
   const std::function<void(size_t)>* work_ = nullptr;
-  size_t threads_ = 0;
+  std::atomic<size_t> loop_ = 0, threads_ = 0;
 };
 
 }  // namespace bagwood

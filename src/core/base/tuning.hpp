@@ -23,11 +23,11 @@ inline constexpr size_t kBatchRows = 1 << 16;   // a larger node sorts one colum
 inline constexpr uint8_t kFrequentRows = 40;    // of 64 in one bin, for it to be got by subtraction
 inline constexpr size_t kRoutedRows = 1 << 13;  // that stay in cache on their way down a tree
 
-// The least work that pays for starting a thread.
+// The least work that pays for a thread.
 inline constexpr size_t kThreadedCells = 1 << 13;  // of a table to rank
 inline constexpr size_t kThreadedRows = 1 << 16;   // of rows to route past a node
 inline constexpr size_t kThreadedDraws = 1 << 13;  // of rows by their weights
-inline constexpr size_t kThreadedBytes = 1 << 17;  // of ranks to search in one node
+inline constexpr size_t kThreadedBytes = 1 << 16;  // of ranks to search in one node
 inline constexpr size_t kThreadedSteps = 1 << 18;  // of rows down trees
 
 inline constexpr std::chrono::milliseconds kAwake{3};  // that a thread waits before it sleeps

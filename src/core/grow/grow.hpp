@@ -107,23 +107,24 @@ class TreeGrower {
     top_grower_.grow(top_, {0, 0, n, 0, 0, {}}, columns_, random, hand_off);
   }
 
+  // One after another, until there are threads to share the rest.
   void grow_jobs(std::atomic<size_t>* idle) {
     std::vector<SubtreeJob*> queue;  // the largest first, so that threads finish together
     for (SubtreeJob& job : jobs_) queue.push_back(&job);
     std::ranges::sort(queue, std::greater(),
                       [](SubtreeJob* job) { return job->open.end - job->open.begin; });
-    const auto grow_job = [&](SubtreeJob& job, size_t worker) {
+    const auto grow_job = [&](SubtreeJob& job, SubtreeGrower& grower) {
       Random own(job.seed, 0);
-      (worker ? job_growers_[worker - 1] : top_grower_)
-          .grow(job.subtree, job.open, job.columns, own);
+      grower.grow(job.subtree, job.open, job.columns, own);
     };
     size_t done = 0, taken = 0;
     while (threads_ == 1 && done < queue.size() && !(idle && (taken = idle->exchange(0))))
-      grow_job(*queue[done++], 0);
+      grow_job(*queue[done++], top_grower_);
     const size_t threads = std::min(threads_ + taken, queue.size() - done);
-    while (job_growers_.size() + 1 < threads) job_growers_.emplace_back(sample_, 1, progress_);
-    parallel_for(queue.size() - done, threads, progress_,
-                 [&](size_t k, size_t worker) { grow_job(*queue[done + k], worker); });
+    while (job_growers_.size() < threads) job_growers_.emplace_back(sample_, 1, progress_);
+    parallel_for(queue.size() - done, threads, progress_, [&](size_t k, size_t worker) {
+      grow_job(*queue[done + k], job_growers_[worker]);
+    });
     if (taken) *idle += taken;
   }
 
@@ -203,7 +204,7 @@ class TreeGrower {
   SubtreeGrower top_grower_;
   size_t threads_;
   Progress& progress_;
-  std::deque<SubtreeGrower> job_growers_;  // by thread, after the first
+  std::deque<SubtreeGrower> job_growers_;  // by thread, once there are several
   std::vector<uint32_t> counts_, columns_;
   Subtree top_;
   std::vector<SubtreeJob> jobs_;

@@ -1,10 +1,10 @@
 // AdaBoost's passes over its rows' weights. Each does in one pass what takes NumPy several.
 #pragma once
 
+#include <algorithm>
 #include <span>
 
 #include "base/simd.hpp"
-#include "base/threads.hpp"
 
 namespace bagwood {
 

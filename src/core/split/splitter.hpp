@@ -128,7 +128,7 @@ class Splitter {
     const uint64_t seed = node.sample.settings.random_cuts ? random.next() : 0;
     const Table& table = node.sample.table;
     const size_t bytes = node.n * (table.row_bytes * count / table.columns.size());  // 0 if sparse
-    const size_t threads = bytes < tuning::kThreadedBytes ? 1 : threads_;
+    const size_t threads = std::clamp<size_t>(bytes / tuning::kThreadedBytes, 1, threads_);
     const bool sorts_much = best.plan.method != Method::histogram && node.n > tuning::kBatchRows;
     const size_t most = sorts_much ? 1 : threads > 1 ? kColumnsInPass : tuning::kBatchColumns;
     const size_t batches = share_out(count, most, threads);
@@ -137,7 +137,7 @@ class Splitter {
       return {columns.subspan(begin, end - begin), uint32_t(first_draw + begin), seed, sparse,
               varies + begin};
     };
-    if (threads > 1) return search_on_threads(best, batches, batch);
+    if (threads > 1) return search_on_threads(best, threads, batches, batch);
     for (size_t k = 0; k < batches; ++k) {
       searches_[0].search(best, batch(k));
       spend(node.n * most);
@@ -145,13 +145,14 @@ class Splitter {
   }
 
   // Each thread scores a batch's edges. Then they share the bins that the best of all leaves open.
-  void search_on_threads(BestSplit& best, size_t batches,
+  void search_on_threads(BestSplit& best, size_t threads, size_t batches,
                          const std::function<ColumnSearch::Batch(size_t)>& batch) {
-    // Batches of one pass each are small enough for a quick thread to make up for a slow one.
-    const bool binned = best.plan.method == Method::histogram;
-    searches_.resize(std::max(searches_.size(),
-                              threads_ * (binned ? tuning::kBatchColumns / kColumnsInPass : 1)));
-    const size_t threads = threads_, wave = binned ? searches_.size() : threads;
+    // Several short batches each let a quick thread make up for a slow one. Sorting whole columns
+    // takes too much memory for that.
+    const bool sorts =
+        best.plan.method != Method::histogram || !best.node.sample.settings.monotonic.empty();
+    const size_t at_once = threads * (sorts ? 1 : tuning::kBatchColumns / kColumnsInPass);
+    searches_.resize(std::max(searches_.size(), at_once));
     const auto share = [&](size_t tasks, auto search) {
       std::vector<Split> winners(threads, best.split);
       parallel_for(tasks, threads, progress_, [&](size_t k, size_t worker) {
@@ -163,8 +164,8 @@ class Splitter {
         if (winner.found()) best.offer_score(winner, winner.cut, winner.score, winner.middle);
     };
     best.split.codes = nullptr, best.split.ranks = nullptr;
-    for (size_t first = 0; first < batches; first += wave) {
-      std::vector<std::span<const Edges>> by_batch(std::min(wave, batches - first));
+    for (size_t first = 0; first < batches; first += at_once) {
+      std::vector<std::span<const Edges>> by_batch(std::min(at_once, batches - first));
       share(by_batch.size(), [&](BestSplit& own, size_t k, size_t) {
         by_batch[k] = searches_[k].begin_search(own, batch(first + k));
       });
