@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..data.arrays import Floats, Indices, Matrix
-from .growing import Settings, fastest_form, as_trees
+from .growing import Settings, as_trees, fastest_form
 from .kernel import core, view_of
 from .trees import Trees
 
