@@ -93,7 +93,9 @@ class RandomCuts {
       const auto start = [&](size_t lane) { return x + columns[lane] * matrix.column_step; };
       const Real *a = start(0), *b = start(1), *c = start(2), *d = start(3);
       for (size_t i = 0; i < n; ++i) {
-        const ptrdiff_t at = rows[i] * down;
+        // A node's rows lie too far apart in a wide table for the processor to read ahead.
+        const ptrdiff_t at = rows[i] * down, later = rows[std::min(i + 24, n - 1)] * down;
+        for (const Real* column : {a, b, c, d}) __builtin_prefetch(column + later);
         take(values[i] = as_doubles(Real4{a[at], b[at], c[at], d[at]}));
       }
     });
