@@ -20,7 +20,7 @@ SYNONYMS = {"log_loss": "entropy", "friedman_mse": "squared_error"}
 
 def resolve(tree: Any, data: Training, n_features: int | None = None) -> Settings:
     """`tree` has a decision tree's parameters, and may use `n_features` of the features."""
-    n_rows = len(data.targets) if data.weights is None else np.count_nonzero(data.weights)
+    n_rows = data.n_present
     if tree.criterion == "poisson" and (
         data.targets.min() < 0 or not data.targets.any(axis=0).all()
     ):

@@ -52,8 +52,8 @@ inline Item* sort_by_bits(Item* items, Item* spare, uint32_t n, uint32_t low, ui
     distribute({items, n}, spare, 1 << kMaxDigitBits, ends,
                [=](Item item) { return (item.key - low) >> rest; });
     for (uint32_t d = 0, begin = 0; d < 1 << kMaxDigitBits; begin = ends[d++]) {
-      const uint32_t size =
-          ends[d] - begin;  // the front of `items` is free now, and stays in cache
+      const uint32_t size = ends[d] - begin;
+      // The front of `items` is free now, and stays in cache.
       if (sort_by_bits(spare + begin, items, size, low + (d << rest), rest) == items)
         std::copy_n(items, size, spare + begin);
     }

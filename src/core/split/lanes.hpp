@@ -119,7 +119,7 @@ class Lanes {
   // Two take turns, so that the winner's order outlasts the columns that are searched after it.
   alignas(32) int32_t stores_[2][kMaxRows + kBlock][kLanes] = {};
   int32_t (*keys_)[kLanes] = stores_[0];
-  alignas(32) int32_t waiting_[kMaxRows][kLanes];
+  alignas(32) int32_t waiting_[kMaxRows][kLanes];  // a pass's keys, until lanes are free
   Order winner_{};
   Candidate candidates_[kLanes];
   size_t count_ = 0;
