@@ -102,9 +102,3 @@ def of_out_of_bag(oob):
 def _own_metric(truth, predicted, sample_weight=None):
     wrong = abs(truth - predicted) if truth.dtype.kind == "f" else truth != predicted
     return -np.average(wrong.reshape(len(wrong), -1).mean(axis=1), weights=sample_weight)
-
-
-def of_case(case, n_new=30):
-    model = case.fit()
-    asked = of_model(model, *case.new_rows(n_new))
-    return asked | of_out_of_bag(case.out_of_bag(model)) if case.oob else asked

@@ -5,24 +5,11 @@ on a library's version, it is a digest of all but the floats, and two sums of th
 
 import hashlib
 import json
-import re
 from collections.abc import Iterator
-from contextlib import suppress
 
 import numpy as np
 import pytest
 from scipy import sparse
-
-# What passes through a logarithm, NumPy's vectorised sums or scikit-learn's metrics.
-_ROUNDED = r"log_proba|score|tuning_results_|OutOfBag\.(curve|importance|diversity|outliers)"
-_ROUNDED_BY_CRITERION = r"|impurity|importances|pruning_path"
-
-
-def is_rounded(model, quantity):
-    if "AdaBoost" in type(model).__name__:  # its weights are logarithms
-        return True
-    logarithmic = getattr(model, "criterion", None) in ("entropy", "log_loss", "poisson")
-    return bool(re.search(_ROUNDED + _ROUNDED_BY_CRITERION * logarithmic, quantity))
 
 
 def pieces(value):
@@ -62,14 +49,6 @@ def record(value, rounded):
     return f"{digest.hexdigest()[:8]} {abs(numbers).sum():.12g} {by_place.sum():.12g}"
 
 
-def record_all(questions, model):
-    found = {}
-    for quantity, ask in questions.items():
-        with suppress(AttributeError, TypeError, ValueError):  # the question does not apply
-            found[quantity] = record(ask(), is_rounded(model, quantity))
-    return found
-
-
 def differences(questions, recorded):
     """{quantity: (today's record, the stored one)} where the two disagree."""
     found = {}
@@ -85,7 +64,3 @@ def differences(questions, recorded):
 
 def read(path):
     return json.loads(path.read_text(encoding="utf-8"))
-
-
-def write(path, records):
-    path.write_text(json.dumps(records, indent=0) + "\n", encoding="utf-8")

@@ -6,7 +6,6 @@ called CASE/KIND, or CASE/KIND/used if its methods had been called, and so its c
 
 import pickle
 import zipfile
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -17,7 +16,6 @@ from release.cases import CASES
 
 HERE = Path(__file__).parent
 RECORDED = records.read(HERE / "pickles.json")
-N_ROWS = 60  # of training, to keep the pickles small
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore:divide by zero")
 
@@ -29,13 +27,11 @@ def opened(entry):
 
 def questions_of(entry, subject):
     name, kind, *_ = entry.split("/")
-    case = replace(CASES[name], n_rows=N_ROWS)
+    case = CASES[name]
     X, y = case.new_rows()
     match kind:
         case "fitted" | "member" | "from_sklearn":
             return questions.of_model(subject, X, y)
-        case "unfitted" | "refitted":
-            return {"predict": lambda: case.fit(subject).predict(X)}
         case "estimators_":
             return questions.of_members(subject, X)
         case "tree_":
@@ -49,7 +45,26 @@ def questions_of(entry, subject):
             return questions.of_result(kind, lambda: subject)
 
 
-@pytest.mark.parametrize("entry", RECORDED)
+def entries(*kinds):
+    return [entry for entry in RECORDED if entry.split("/")[1] in kinds]
+
+
+@pytest.mark.parametrize("entry", entries("unfitted"))
+def test_an_unfitted_pickle_fits_as_a_new_estimator_does(entry):
+    case = CASES[entry.split("/")[0]]
+    X = case.new_rows()[0]
+    assert case.fit(opened(entry)).predict(X).tolist() == case.fit().predict(X).tolist()
+
+
+@pytest.mark.parametrize("entry", entries("refitted"))
+def test_a_warm_start_keeps_the_pickled_members(entry):
+    case, model = CASES[entry.split("/")[0]], opened(entry)
+    before = [member.tree_.threshold.tolist() for member in model]
+    model.set_params(n_estimators=len(model) + 3).fit(*case.training())
+    assert [member.tree_.threshold.tolist() for member in model[:-3]] == before
+
+
+@pytest.mark.parametrize("entry", sorted(RECORDED.keys() - entries("unfitted", "refitted")))
 def test_a_pickle_gives_the_recorded_answers(entry):
     subject = opened(entry)
     repr(subject)  # which reads fields of its own
@@ -59,7 +74,7 @@ def test_a_pickle_gives_the_recorded_answers(entry):
 
 def test_shap_values_still_show_their_levels_and_dates():
     pytest.importorskip("shap")
-    case = replace(CASES["forest_classifier.frame"], n_rows=N_ROWS)
+    case = CASES["forest_classifier.frame"]
     old = opened("forest_classifier.frame/shap_values").to_shap()
     new = bw.shap_values(case.fit(), case.new_rows()[0]).to_shap()
     for name in ("data", "display_data"):
