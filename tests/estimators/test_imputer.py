@@ -258,7 +258,7 @@ def test_files_and_pickles():
 
 def test_a_saved_imputer_still_opens():
     path = Path(__file__).parents[1] / "io/format_2/imputer/sides.bagwood"
-    assert container.read(path)["requires"] == ["imputation"]
+    assert container.read(path)["state"].keys() == {"columns", "imputation"}
     gaps = dict.fromkeys(["flag", "text", "price", "day"])
     expected = {"side": 1} | {name: COLUMNS[name][0][1] for name in gaps}
     assert bw.load(path).transform({"side": 1} | gaps) == expected

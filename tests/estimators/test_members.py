@@ -93,7 +93,7 @@ def test_the_first_members_are_the_smaller_model(name):
     for trimmed in (model, twin, reloaded(model)):
         assert_array_equal(answers(trimmed, X), answers(small, X))
         assert_array_equal(trimmed.feature_importances_, small.feature_importances_)
-    assert model.__getstate__()["format"] == 1
+    assert "fits" not in model.__getstate__()["state"].get("bagging", {})
 
 
 def test_what_was_measured_on_other_members_goes():

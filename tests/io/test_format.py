@@ -41,7 +41,7 @@ def recorded(model, name):
 
 
 @pytest.mark.filterwarnings("ignore:.*no out-of-bag prediction")
-@pytest.mark.parametrize("version", range(1, FORMAT + 1))
+@pytest.mark.parametrize("version", SAVED)
 def test_files_and_pickles_of_every_format_still_open(version):
     folder = HERE / f"format_{version}"
     pickled = pickle.loads(gzip.decompress((folder / "models.pickle.gz").read_bytes()))

@@ -22,7 +22,7 @@ from sklearn.linear_model import LogisticRegression
 
 import bagwood as bw
 from bagwood.estimators.base import annotate, fitted_of
-from bagwood.format import container, model_file
+from bagwood.format import container
 
 posix = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's resource limits")
 
@@ -199,8 +199,8 @@ def test_other_files_are_named_for_what_they_are(path, monkeypatch):
     path.write_bytes(pickle.dumps(fitted("tree")))
     with pytest.raises(ValueError, match="looks like a pickle"):
         bw.load(path)
-    monkeypatch.setattr(model_file, "stamp", lambda required: (3, {}))
-    with pytest.raises(ValueError, match=r"format 3, which is newer .* Upgrade bagwood"):
+    monkeypatch.setattr(container, "FORMAT", 99)
+    with pytest.raises(ValueError, match=r"format 99, which is newer .* Upgrade bagwood"):
         reloaded(fitted("tree"), path)
 
 

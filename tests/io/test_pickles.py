@@ -103,8 +103,5 @@ def test_a_parameter_that_an_older_pickle_lacks_gets_its_default():
 
 
 def test_a_newer_pickle_says_so():
-    with pytest.raises(ValueError, match="format 3, which is newer"):
-        bw.RandomForestClassifier().__setstate__(fitted("forest").__getstate__() | {"format": 3})
-    needs_more = fitted("forest").__getstate__() | {"format": 2, "requires": ["trees.oblique"]}
-    with pytest.raises(ValueError, match=r"requires 'trees\.oblique', which is newer"):
-        bw.RandomForestClassifier().__setstate__(needs_more)
+    with pytest.raises(ValueError, match="format 99, which is newer"):
+        bw.RandomForestClassifier().__setstate__(fitted("forest").__getstate__() | {"format": 99})

@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Mapping
-from inspect import signature
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,6 @@ import sklearn.tree
 
 from .. import exports
 from ..checks import State
-from ..format.versions import ADDED_PARAMETERS
 from ..model.fitted import Fitted
 from ..model.parts import Draws
 from .parameters import LIST
@@ -30,10 +28,6 @@ def describe(estimator: Any, fitted: Fitted | None = None) -> tuple[str, State]:
     if name not in exports.ESTIMATORS and _SKLEARN_TREES.get(name) is not kind:
         raise TypeError(f"loading runs no code, so it cannot make a {kind.__name__}")
     parameters = {key: _plain(value) for key, value in estimator.get_params(deep=False).items()}
-    defaults = signature(kind).parameters
-    for key, default in ADDED_PARAMETERS.items():
-        if key in parameters and parameters[key] == default == defaults[key].default:
-            del parameters[key]
     if parameters.get("estimator") is not None:
         inner_name, inner = describe(parameters["estimator"])
         parameters["estimator"] = {"class": inner_name, "parameters": inner}

@@ -5,8 +5,8 @@ from typing import IO, Any
 
 from .. import exports
 from ..checks import require
-from ..format.container import name_of
-from ..format.model_file import SavedModel, holds_imputer, read_content
+from ..format.container import name_of, read
+from ..format.model_file import SavedModel, holds_imputer
 from ..format.versions import reporting_damage
 from .base import adopt
 from .describing import build
@@ -33,7 +33,7 @@ def load(path: str | os.PathLike[str] | IO[bytes]) -> Any:
     ValueError
         If the file is not a model file, or is truncated, damaged, too large or of a newer format.
     """
-    if holds_imputer(content := read_content(path)):
+    if holds_imputer(content := read(path)):
         with reporting_damage(name_of(path)):
             return load_imputer(content)
     saved = SavedModel.of(content, name_of(path))

@@ -16,7 +16,7 @@ from ..checks import integer, require
 from . import arrays
 from .atomic_write import replacing
 from .values import from_json, to_json
-from .versions import refuse_newer, reporting_damage
+from .versions import FORMAT, refuse_newer, reporting_damage
 
 File = str | os.PathLike[str] | IO[bytes]
 
@@ -32,7 +32,7 @@ def name_of(file: File) -> str:
     return name if isinstance(name := getattr(file, "name", None), str) else "The file"
 
 
-def write(file: Any, content: Any, version: int = 1) -> None:
+def write(file: Any, content: Any) -> None:
     """Raises TypeError, before anything is written, if the content is not plain."""
     found: list[NDArray[Any]] = []
     blocks: list[bytes] = []
@@ -40,7 +40,7 @@ def write(file: Any, content: Any, version: int = 1) -> None:
     _check_size(sum(array.nbytes for array in found), name_of(file))
     entries = [arrays.encode(array, blocks) for array in found]
     document = {"content": content, "arrays": entries, "blocks": [len(block) for block in blocks]}
-    parts = seal(json.dumps(document, separators=(",", ":")).encode(), blocks, version)
+    parts = seal(json.dumps(document, separators=(",", ":")).encode(), blocks)
     if _is_path(file):
         with replacing(Path(file)) as draft, draft.open("wb") as opened:
             opened.writelines(parts)
@@ -48,9 +48,9 @@ def write(file: Any, content: Any, version: int = 1) -> None:
         file.write(b"".join(parts))
 
 
-def seal(text: bytes, blocks: list[bytes], version: int = 1) -> list[bytes]:
+def seal(text: bytes, blocks: list[bytes]) -> list[bytes]:
     """The parts of a file, in order."""
-    parts = [HEADER.pack(MAGIC, version, len(text), sum(map(len, blocks))), text, *blocks]
+    parts = [HEADER.pack(MAGIC, FORMAT, len(text), sum(map(len, blocks))), text, *blocks]
     checksum = hashlib.sha256()
     for part in parts:
         checksum.update(part)

@@ -1,6 +1,7 @@
 """What a model file holds: an estimator by name, its parameters, its `Fitted` and its results."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from ..model.fitted import Fitted
 from . import container
 from .state import pack, unpack
 from .tree_codec import expand, shrink
-from .versions import refuse_unknown, reporting_damage, requirements, stamp
+from .versions import reporting_damage
 
 RESULTS = ("oob_score_", "oob_prediction_", "oob_decision_function_")
 
@@ -30,7 +31,7 @@ class SavedModel:
 
     @classmethod
     def read(cls, file: container.File) -> "SavedModel":
-        return cls.of(read_content(file), container.name_of(file))
+        return cls.of(container.read(file), container.name_of(file))
 
     @classmethod
     def of(cls, content: State, subject: str) -> "SavedModel":
@@ -54,7 +55,6 @@ class SavedModel:
 def write_content(
     file: container.File, name: str, parameters: State, state: State, results: State
 ) -> None:
-    version, added = stamp(requirements(state, parameters))
     content = {
         "bagwood": __version__,
         "class": name,
@@ -62,14 +62,9 @@ def write_content(
         "state": state,
         "results": results,
     }
-    container.write(file, content | added, version)
+    container.write(file, content)
 
 
-def read_content(file: container.File) -> State:
-    content: State = container.read(file)
-    refuse_unknown(content, container.name_of(file))
-    return content
-
-
-def holds_imputer(content: State) -> bool:
-    return "imputation" in content.get("requires", ())
+def holds_imputer(content: Any) -> bool:
+    state = content.get("state") if isinstance(content, dict) else None
+    return isinstance(state, dict) and "imputation" in state

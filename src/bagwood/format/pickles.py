@@ -8,13 +8,12 @@ from typing import Any
 
 from ..checks import State, integer
 from .state import pack, unpack
-from .versions import refuse_newer, refuse_unknown, reporting_damage, requirements, stamp
+from .versions import FORMAT, refuse_newer, reporting_damage
 
 
 def to_pickle(attributes: State, fitted: Any, pack: Callable[[Any], State] = pack) -> State:
     state = pack(fitted) if fitted else None
-    version, added = stamp(requirements(state, {}))
-    return {"format": version, "attributes": attributes, "state": state} | added
+    return {"format": FORMAT, "attributes": attributes, "state": state}
 
 
 def from_pickle(
@@ -23,7 +22,6 @@ def from_pickle(
     with reporting_damage(subject):
         version = integer(pickled["format"], "its format", 1, 2**32)
     refuse_newer(version, subject)
-    refuse_unknown(pickled, subject)
     with reporting_damage(subject):
         state = pickled["state"]
         return dict(pickled["attributes"]), None if state is None else unpack(state)
