@@ -14,17 +14,20 @@ PACKAGE, KERNEL = SOURCE / "bagwood", SOURCE / "core"
 # What each may use directly. It may also use whatever those may.
 PACKAGES = {
     "data": ["limits", "checks"],
+    "tables": ["data", "progress", "atomic_write"],
     "engine": ["data"],
     "tasks": ["engine"],
     "model": ["tasks"],
     "fitting": ["model", "progress"],
-    "format": ["model", "__version__"],
+    "format": ["model", "atomic_write", "__version__"],
     "estimators": ["fitting", "format", "exports"],
     "interop": ["estimators"],
     "analysis": ["estimators", "theory"],
-    "dask": ["estimators"],
+    "dask": ["estimators", "tables"],
     "plot": ["analysis"],
-    "cli": ["interop", "dask", "plot"],
+    "assess": ["analysis", "tables"],
+    "report": ["assess", "plot"],
+    "cli": ["interop", "dask", "report"],
 }
 FOLDERS = {
     "base": [],
@@ -87,7 +90,7 @@ def test_no_modules_import_each_other_in_a_circle():
 
 
 def test_no_package_uses_the_private_names_of_another():
-    defined = {package: set() for package in PACKAGES}
+    defined = {package: set() for package in map(package_of, MODULES)}
     for module, tree in TREES.items():
         for node in ast.walk(tree):
             if isinstance(getattr(node, "ctx", None), ast.Store) or hasattr(node, "body"):

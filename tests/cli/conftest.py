@@ -4,9 +4,9 @@ from types import SimpleNamespace
 import pytest
 
 from bagwood.cli import main
-from bagwood.cli.dataset import load_dataset
-from bagwood.cli.options import ReadOptions, Roles
-from bagwood.cli.reading.paths import expand
+from bagwood.tables.dataset import load_dataset
+from bagwood.tables.options import ReadOptions, Roles
+from bagwood.tables.paths import expand
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ import datetime as dt
 import polars as pl
 import pytest
 
-from bagwood.cli.options import Roles
+from bagwood.tables.options import Roles
 
 AMOUNTS = [7 * n + 3 for n in range(30)]
 

@@ -15,7 +15,7 @@ from polars.testing import assert_frame_equal
 from report_page import Page
 
 import bagwood
-from bagwood.cli.reading import delimited
+from bagwood.tables.formats import delimited
 
 _random = np.random.default_rng(0)
 N = 200

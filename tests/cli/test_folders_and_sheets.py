@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 import xlsxwriter
 
-from bagwood.cli.options import Roles
-from bagwood.cli.reading.paths import expand
+from bagwood.tables.options import Roles
+from bagwood.tables.paths import expand
 
 FRAME = pd.DataFrame({"x": [n * 7 % 5 + 0.5 for n in range(20)], "y": ["p", "q"] * 10})
 

@@ -11,7 +11,7 @@ from sklearn.metrics import r2_score, roc_auc_score
 
 import bagwood
 from bagwood.cli.folds import forward_folds, latest_fifth, ordering_date, shuffled_folds
-from bagwood.cli.options import Roles
+from bagwood.tables.options import Roles
 
 _random = np.random.default_rng(1)
 N = 500

@@ -4,7 +4,7 @@ import gzip
 
 import pytest
 
-from bagwood.cli.options import Roles
+from bagwood.tables.options import Roles
 
 ROWS = [(20 + n * 7 % 29, n % 5 + 0.5, "pq"[n % 2]) for n in range(30)]
 BODY = "".join(f"{a},{b},{y}\n" for a, b, y in ROWS)

@@ -14,12 +14,12 @@ import pytest
 import xlsxwriter
 from polars.testing import assert_frame_equal
 
-from bagwood.cli.dataset import load_dataset
-from bagwood.cli.options import ReadOptions, Roles
-from bagwood.cli.reading import delimited
-from bagwood.cli.reading.dates import parse_dates
-from bagwood.cli.reading.numbers import parse_numbers
-from bagwood.cli.reading.paths import expand
+from bagwood.tables.dataset import load_dataset
+from bagwood.tables.formats import delimited
+from bagwood.tables.options import ReadOptions, Roles
+from bagwood.tables.paths import expand
+from bagwood.tables.values.dates import parse_dates
+from bagwood.tables.values.numbers import parse_numbers
 
 NAMES = ["age", "income", "city", "joined", "churn"]
 _random = random.Random(0)

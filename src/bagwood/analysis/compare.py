@@ -20,7 +20,7 @@ from sklearn.model_selection import (
 
 from .. import exports
 from ..data.frames import collect
-from ..data.labels import as_table
+from ..data.labels import MOST_CLASS_CODES, as_table
 from ..data.tables import count_rows
 from ..estimators.auto import AutoForest
 from ..estimators.random_trees import RandomTrees
@@ -47,7 +47,6 @@ LINE_UP = (
     ("extra-trees", 100),
     ("adaboost", 50),
 )
-MOST_CLASS_CODES = 20
 
 
 @dataclass(frozen=True, eq=False)

@@ -36,11 +36,14 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
     try:
         with warnings.catch_warnings():
+            from ..tables.messages import option_style
             from .app import app
+            from .options import as_flag
 
             warnings.showwarning = show_warning
             # Patterns are for files alone, and not for a column called "price?".
-            app(args=arguments, prog_name="bagwood", windows_expand_args=False)
+            with option_style(as_flag):
+                app(args=arguments, prog_name="bagwood", windows_expand_args=False)
     except MemoryError:
         note(out_of_memory())
         sys.exit(NO_MEMORY)

@@ -1,20 +1,17 @@
 """The commands and their flags."""
 
-import dataclasses
-import functools
-import inspect
-from collections.abc import Callable
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
 import bagwood
 
+from ..tables.options import ReadOptions, Roles
 from .kinds import KINDS
-from .options import ReadOptions, Roles, TrainingRoles
+from .options import grouped_flags
 
 app = typer.Typer(
     add_completion=False,
@@ -46,30 +43,6 @@ Scheduler = Annotated[
 Seed = Annotated[int, Option(metavar="N", min=0, max=2**32 - 1, help="Seeds the models.")]
 
 
-def command(function: Callable[..., None]) -> Callable[..., None]:
-    """Register a command. A parameter that is a dataclass becomes one flag for each field."""
-    groups = {}
-    flags: list[inspect.Parameter] = []
-    for name, parameter in inspect.signature(function).parameters.items():
-        if dataclasses.is_dataclass(parameter.annotation):
-            groups[name] = parameter.annotation
-            flags += inspect.signature(groups[name]).parameters.values()  # type: ignore[arg-type]
-        else:
-            flags.append(parameter)
-
-    @functools.wraps(function)
-    def run(**values: Any) -> None:
-        for name, group in groups.items():
-            fields = {field.name: values.pop(field.name) for field in dataclasses.fields(group)}
-            values[name] = group(**fields)  # type: ignore[operator]
-        function(**values)
-
-    flags = [flag.replace(kind=flag.KEYWORD_ONLY) for flag in flags]
-    run.__signature__ = inspect.Signature(flags)  # type: ignore[attr-defined]
-    run.__annotations__ = {flag.name: flag.annotation for flag in flags}
-    return app.command()(run)
-
-
 def _show_version(wanted: bool) -> None:
     if wanted:
         print(f"bagwood {bagwood.__version__}")
@@ -94,7 +67,8 @@ def program(
     """
 
 
-@command
+@app.command()
+@grouped_flags(without=("weight", "event"))
 def compare(
     files: Annotated[list[str] | None, Argument(metavar="[FILE]", help=_FILES)] = None,
     *,
@@ -124,7 +98,8 @@ def compare(
     run(files or [], roles, options, model or [], folds, repeats, seed, report, as_json)
 
 
-@command
+@app.command()
+@grouped_flags()
 def train(
     files: Files,
     *,
@@ -150,7 +125,7 @@ def train(
     report: Report = None,
     as_json: Json = False,
     scheduler: Scheduler = None,
-    roles: TrainingRoles,
+    roles: Roles,
     options: ReadOptions,
 ) -> None:
     """Fit a model, estimate how good it is, and save it.
@@ -175,7 +150,8 @@ def train(
         train_on_cluster(scheduler, asked)
 
 
-@command
+@app.command()
+@grouped_flags()
 def evaluate(
     model: ModelFile,
     files: Files,
@@ -204,7 +180,8 @@ def evaluate(
     run(model, files, {"target": target, "event": event}, options, report, as_json)
 
 
-@command
+@app.command()
+@grouped_flags()
 def predict(
     model: ModelFile,
     files: Files,
@@ -267,7 +244,8 @@ def predict(
         predict_on_cluster(scheduler, model, files, options, request, output)
 
 
-@command
+@app.command()
+@grouped_flags()
 def impute(
     files: Files,
     *,
@@ -299,7 +277,7 @@ def impute(
     """
     from .impute import run
 
-    roles = TrainingRoles(drop=drop, use=use, category=category, weight=weight)
+    roles = Roles(drop=drop, use=use, category=category, weight=weight)
     run(files, roles, options, trees, seed, output, report, as_json)
 
 

@@ -12,7 +12,7 @@ import bagwood
 
 from ..estimators.auto import AutoForest
 from ..progress import progress_bar
-from .dataset import Dataset
+from ..tables.dataset import Dataset
 from .folds import shuffled_folds
 from .held_out import HeldOut, baseline
 from .model_spec import leaves_rows_out, trial_copy

@@ -24,21 +24,21 @@ from ..dask.fitting import check_spreads
 from ..dask.payload import Payload, VersionMismatch
 from ..dask.predicting import on_one_thread
 from ..estimators.base import annotate
+from ..tables.options import ReadOptions, Roles
+from ..tables.paths import STDIN, expand
+from ..tables.writing import check_not_a_table, check_outputs
 from .assessment import Assessment
-from .features import FeatureReader
 from .kinds import KINDS
 from .model_spec import ModelSpec, leaves_rows_out
-from .options import ReadOptions, Roles
+from .options import as_flag
 from .partitions import check_shared, read_partitions
 from .predict import Predictions, Request, predict_file
 from .predict import run as run_predict
 from .predictor import Predictor
-from .reading.paths import STDIN, expand
 from .summary import describe, show
 from .terminal import Notes, show_json
 from .train import Training, training_facts
 from .train import run as run_train
-from .writing import check_not_a_table, check_outputs
 
 # Up to this size on disk, and this share of one task's memory, files are read as with no cluster.
 WHOLE_BYTES = 200_000_000
@@ -78,7 +78,10 @@ def train_on_cluster(scheduler: str, asked: Training) -> None:
             return
         flags = {"--tune": spec.tune, "--report": asked.report, "--test": asked.test}
         flags[f"--model {spec.model}"] = spec.model in KINDS
-        for flag in [*(flag for flag, given in flags.items() if given), *asked.roles.of_rows]:
+        for flag in [
+            *(flag for flag, given in flags.items() if given),
+            *map(as_flag, asked.roles.of_rows),
+        ]:
             raise needs_all_rows(flag)
         check_outputs(paths, {"--output": output})
         check_not_a_table("--output", output, ".bagwood")
@@ -105,7 +108,7 @@ def _train_in_blocks(
 
     assessment = Assessment(True, model.oob_score_, np.empty(0), [])
     facts = training_facts(table.sample, assessment) | table.facts
-    annotate(model.set_params(verbose=0), training=facts, reading=table.sample.reading)
+    annotate(model.set_params(verbose=0), training=facts, reading=table.sample.conventions.pack())
     model.save(output)
     note(f"Saved the model to {output}.")
     return describe(model) | {"seconds": seconds}
@@ -151,6 +154,6 @@ def _predict_file(
     notes: list[str] = []
     note: Any = notes.append
     predictor = Predictor.of(model.content)
-    features = FeatureReader(predictor, options, note)
+    features = predictor.reader(options, note)
     answers = predict_file(predictor, features, path, request, note)
     return Payload(([frame for frame, _ in answers], notes))

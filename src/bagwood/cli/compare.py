@@ -8,15 +8,18 @@ import polars as pl
 from sklearn.datasets import make_classification
 
 from ..analysis.compare import LINE_UP, compare, line_up
+from ..tables.cells import Cells
+from ..tables.conventions import Conventions
+from ..tables.dataset import Dataset, load_dataset
+from ..tables.messages import count
+from ..tables.options import ReadOptions, Roles
+from ..tables.paths import expand
+from ..tables.writing import check_not_a_table, check_outputs
 from .assessment import SLOW_FROM_ROWS
-from .dataset import Dataset, load_dataset
 from .folds import Fold, forward_folds, shuffled_folds
 from .held_out import HeldOut, baseline
-from .options import ReadOptions, Roles
-from .reading.cells import Cells, count
-from .reading.paths import expand
+from .options import reasons_as_flags
 from .terminal import METRIC_NAMES, Notes, say, show_json, show_table
-from .writing import check_not_a_table, check_outputs
 
 
 def run(
@@ -74,7 +77,7 @@ def run(
         "target": data.y.name,
         "rows": len(y),
         "columns": data.kinds,
-        "left_out": data.left_out,
+        "left_out": reasons_as_flags(data.left_out),
         "folds": len(folds) // n_repeats,
         "repeats": n_repeats,
         "baseline_score": _baseline_ahead(data, folds) if timed else baseline(data)[0],
@@ -130,4 +133,4 @@ def _example() -> Dataset:
     frame = pl.DataFrame(X, schema=[f"x{n}" for n in range(1, 21)], orient="row")
     name = "the built-in example"
     cells = Cells.of(frame, "row", pl.int_range(1, len(y) + 1, eager=True))
-    return Dataset(name, frame, pl.Series("class", y), True, cells, {}, 0, {})
+    return Dataset(name, frame, pl.Series("class", y), True, cells, {}, 0, Conventions())

@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from .dataset import Dataset
+from ..tables.dataset import Dataset
+from ..tables.labelled import read_labelled
+from ..tables.messages import Note, count
+from ..tables.options import ReadOptions
+from ..tables.paths import expand
+from ..tables.writing import check_not_a_table, check_outputs
 from .held_out import HeldOut, baseline
 from .kinds import find_kind
-from .labelled import read_labelled
-from .options import Note, ReadOptions
 from .predictor import Predictor, check_order
-from .reading.cells import count
-from .reading.paths import expand
 from .terminal import METRIC_NAMES, Notes, always, say, show_json, show_table
-from .writing import check_not_a_table, check_outputs
 
 COVERAGE = 0.9
 
@@ -40,7 +40,8 @@ def run(
         raise ValueError("--event needs a survival forest, from train --model survival.")
     if not (labels or kind):
         raise ValueError("This model was fitted in Python, so name the file's --target.")
-    data = read_labelled(model, paths, labels, model.training.get("weight"), options, note)
+    weight = model.training.get("weight")
+    data = read_labelled(model.reader(options, note), paths, labels, weight, note, kind)
     summary: dict[str, Any] = {
         "model": model.name,
         "task": model.fitted.task.name,

@@ -6,8 +6,8 @@ from sklearn.model_selection import GroupKFold
 
 from ..analysis.compare import repeated_folds
 from ..data.arrays import Indices
-from .dataset import Dataset
-from .row_roles import as_floats
+from ..tables.dataset import Dataset
+from ..tables.row_roles import as_floats
 
 Fold = tuple[Indices, Indices]
 

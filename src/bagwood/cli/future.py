@@ -11,8 +11,8 @@ import polars as pl
 from ..estimators.base import adopt, fitted_of
 from ..format.model_file import RESULTS
 from ..model.parts import Calibration
+from ..tables.dataset import Dataset
 from .assessment import LARGE_ROWS, SLOW_FROM_ROWS
-from .dataset import Dataset
 from .folds import latest_fifth, ordering_date
 from .held_out import HeldOut, baseline
 from .model_spec import leaves_rows_out, trial_copy

@@ -9,7 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from ..data.arrays import Floats
-from .dataset import Dataset
+from ..tables.dataset import Dataset
 from .predictor import Predictor
 
 FAR = {"accuracy": 0.05, "r2": 0.1}

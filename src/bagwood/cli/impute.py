@@ -14,14 +14,15 @@ import polars as pl
 
 from ..data.arrays import Indices
 from ..estimators.imputer import ForestImputer
-from .dataset import Dataset, load_dataset
+from ..tables.dataset import Dataset, load_dataset
+from ..tables.messages import count, listing
+from ..tables.options import ReadOptions, Roles
+from ..tables.paths import are_large, expand
+from ..tables.values.missing import unmarked
+from ..tables.writing import check_not_a_table, check_outputs, like_formulas, table_writer
 from .kinds.isolation import IsolationKind
-from .options import ReadOptions, TrainingRoles
-from .reading.cells import count, listing
-from .reading.missing import unmarked
-from .reading.paths import are_large, expand
+from .options import reasons_as_flags
 from .terminal import Notes, say, show_json, show_table
-from .writing import check_not_a_table, check_outputs, like_formulas, table_writer
 
 _WEAK = 0.95  # of the error of a plain guess
 _NOT_AN_AMOUNT = r"(?i)^\s*(0\d|true|false)"
@@ -29,7 +30,7 @@ _NOT_AN_AMOUNT = r"(?i)^\s*(0\d|true|false)"
 
 def run(
     files: Sequence[str],
-    roles: TrainingRoles,
+    roles: Roles,
     options: ReadOptions,
     trees: int,
     seed: int,
@@ -57,7 +58,7 @@ def run(
     columns = (_typed(data, x) if keeps_types else x for x in map(unmarked, data.cells.frame))
     filled = pl.DataFrame([x[donors[x.name]] if x.name in donors else x for x in columns])
     # Beside a decimal comma, a comma between cells would make 1,234 read as thousands.
-    separator = ";" if data.reading["decimal"] == "," or data.reading["separator"] == ";" else ","
+    separator = ";" if data.conventions.decimal == "," or data.conventions.separator == ";" else ","
     table_writer(output, "imputed", separator)([filled])
     escaped = [x.name for x in filled if x.dtype == pl.String and like_formulas(x).any()]
     if escaped and not keeps_types:
@@ -107,7 +108,7 @@ def _donors(cells: pl.Series, column: pl.Series, predicted: pl.Series) -> Indice
 def _typed(data: Dataset, cells: pl.Series) -> pl.Series:
     """Text as the numbers or dates that it was read as, unless a unit or a zero would be lost."""
     name = cells.name
-    if cells.dtype != pl.String or name not in data.X.columns or name in data.reading["units"]:
+    if cells.dtype != pl.String or name not in data.X.columns or name in data.conventions.units:
         return cells
     values = data.X[name]
     if values.dtype == pl.Datetime:
@@ -141,7 +142,7 @@ def _summary(data: Dataset, imputer: ForestImputer, donors: dict[str, Indices]) 
         "filled": sum(x["filled"] for x in columns),
         "rounds": imputer.n_iter_,
         "columns": columns,
-        "left_out": data.left_out,
+        "left_out": reasons_as_flags(data.left_out),
         "warnings": warnings,
     }
 

@@ -10,8 +10,8 @@ from sklearn.base import clone
 import bagwood
 
 from ..analysis.compare import make_model
+from ..tables.messages import suggest
 from .kinds import find_kind
-from .reading.cells import suggest
 
 _WORDS = {"true": True, "false": False, "none": None, "null": None}
 

@@ -1,123 +1,95 @@
 """The groups of flags that several commands share."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from enum import StrEnum
-from typing import Annotated, Any
+import functools
+import inspect
+import shlex
+from collections.abc import Callable, Mapping
+from typing import Annotated
 
-import typer
+from typer import Option
 
-Note = Callable[[str], None]
-"""Tells the user of a choice that was made for them."""
+from ..tables.options import ReadOptions, Roles
 
+Command = Callable[..., None]
 
-class Task(StrEnum):
-    CLASSIFICATION = "classification"
-    REGRESSION = "regression"
-
-
-def _flag(text: str, metavar: str | None = None, *names: str, **more: Any) -> Any:
-    return typer.Option(*names, help=text, metavar=metavar, **more)
-
-
-@dataclass(frozen=True)
-class Roles:
-    """What to predict, and from which columns."""
-
-    target: Annotated[
-        str | None,
-        _flag("What to predict. The last column by default.", "COLUMN", "--target", "-t"),
-    ] = None
-    task: Annotated[Task | None, _flag("Whether the target is a class or a quantity.")] = None
-    drop: Annotated[list[str] | None, _flag("Leave a column out. Repeatable.", "COLUMN")] = None
-    use: Annotated[
-        list[str] | None, _flag("Keep a column that looks like an identifier.", "COLUMN")
-    ] = None
-    category: Annotated[
-        list[str] | None, _flag("Take a column's values as categories.", "COLUMN")
-    ] = None
-    time: Annotated[
-        str | None, _flag("Orders the rows, so that scores are those on later rows.", "COLUMN")
-    ] = None
-    group: Annotated[
-        str | None, _flag("Rows with the same value are held out together.", "COLUMN")
-    ] = None
-
-    @property
-    def of_rows(self) -> dict[str, str]:
-        """The flags that were given for a row's time, group or weight, each with its column."""
-        given = {f"--{role}": getattr(self, role, None) for role in ("time", "group", "weight")}
-        return {flag: name for flag, name in given.items() if name is not None}
-
-    @property
-    def particular(self) -> list[str]:
-        """The flags that were given, of those that not every kind of model takes."""
-        given = [name for name, value in vars(self).items() if value is not None]
-        return [f"--{name}" for name in given if name not in ("drop", "use", "category")]
+# The flag for each field of Roles and ReadOptions.
+FLAGS = {
+    "target": Option(
+        "--target", "-t", metavar="COLUMN", help="What to predict. The last column by default."
+    ),
+    "task": Option(help="Whether the target is a class or a quantity."),
+    "drop": Option(metavar="COLUMN", help="Leave a column out. Repeatable."),
+    "use": Option(metavar="COLUMN", help="Keep a column that looks like an identifier."),
+    "category": Option(metavar="COLUMN", help="Take a column's values as categories."),
+    "time": Option(
+        metavar="COLUMN", help="Orders the rows, so that scores are those on later rows."
+    ),
+    "group": Option(metavar="COLUMN", help="Rows with the same value are held out together."),
+    "weight": Option(metavar="COLUMN", help="How much each row counts, in fitting and in scores."),
+    "event": Option(metavar="COLUMN", help="With --model survival: whether the event was seen."),
+    "separator": Option(metavar="CHAR", help="One character, 'tab' or 'space'."),
+    "decimal": Option(metavar="MARK", help="The decimal mark: '.' or ','."),
+    "encoding": Option(metavar="NAME", help="Such as utf-8, windows-1252, gbk."),
+    "header_row": Option(metavar="N", min=1, help="The line that holds the column names."),
+    "no_header": Option("--no-header", help="There are no column names."),
+    "sheet": Option(metavar="NAME", help="The sheet of a spreadsheet."),
+    "missing": Option(metavar="WORD", help="One more word for a missing value. Repeatable."),
+    "day_first": Option("--day-first/--month-first", help="How to read 01/02/2024."),
+    "date_format": Option(metavar="FORMAT", help="Another date spelling, such as %Y%m%d."),
+    "match_case": Option("--match-case", help="Keep 'Yes' and 'yes' as two categories."),
+}
 
 
-@dataclass(frozen=True)
-class TrainingRoles(Roles):
-    weight: Annotated[
-        str | None, _flag("How much each row counts, in fitting and in scores.", "COLUMN")
-    ] = None
-    event: Annotated[
-        str | None, _flag("With --model survival: whether the event was seen.", "COLUMN")
-    ] = None
+def grouped_flags(*, without: tuple[str, ...] = ()) -> Callable[[Command], Command]:
+    """Give a command one flag for each field of its Roles and ReadOptions."""
+
+    def decorate(command: Command) -> Command:
+        groups: dict[str, Callable[..., object]] = {}
+        flags = []
+        for name, parameter in inspect.signature(command).parameters.items():
+            if parameter.annotation in (Roles, ReadOptions):
+                groups[name] = parameter.annotation
+                flags += _flags_of(parameter.annotation, without)
+            else:
+                flags.append(parameter)
+
+        @functools.wraps(command)
+        def run(**values: object) -> None:
+            for name, group in groups.items():
+                fields = [flag.name for flag in _flags_of(group, without)]
+                values[name] = group(**{field: values.pop(field) for field in fields})
+            command(**values)
+
+        flags = [flag.replace(kind=flag.KEYWORD_ONLY) for flag in flags]
+        run.__signature__ = inspect.Signature(flags)  # type: ignore[attr-defined]
+        run.__annotations__ = {flag.name: flag.annotation for flag in flags}
+        return run
+
+    return decorate
 
 
-@dataclass(frozen=True)
-class ReadOptions:
-    """How a file is written. None means that it is to be detected."""
-
-    separator: Annotated[str | None, _flag("One character, 'tab' or 'space'.", "CHAR")] = None
-    decimal: Annotated[str | None, _flag("The decimal mark: '.' or ','.", "MARK")] = None
-    encoding: Annotated[str | None, _flag("Such as utf-8, windows-1252, gbk.", "NAME")] = None
-    header_row: Annotated[
-        int | None, _flag("The line that holds the column names.", "N", min=1)
-    ] = None
-    no_header: Annotated[bool, _flag("There are no column names.", None, "--no-header")] = False
-    sheet: Annotated[str | None, _flag("The sheet of a spreadsheet.", "NAME")] = None
-    missing: Annotated[
-        list[str] | None, _flag("One more word for a missing value. Repeatable.", "WORD")
-    ] = None
-    day_first: Annotated[
-        bool | None, _flag("How to read 01/02/2024.", None, "--day-first/--month-first")
-    ] = None
-    date_format: Annotated[
-        str | None, _flag("Another date spelling, such as %Y%m%d.", "FORMAT")
-    ] = None
-    match_case: Annotated[
-        bool, _flag("Keep 'Yes' and 'yes' as two categories.", None, "--match-case")
-    ] = False
-
-    def __post_init__(self) -> None:
-        if self.decimal not in (None, ".", ","):
-            raise ValueError(f"--decimal takes '.' or ',', not {self.decimal!r}.")
-        if self.no_header and self.header_row is not None:
-            raise ValueError("--header-row and --no-header contradict each other.")
+def _flags_of(group: Callable[..., object], without: tuple[str, ...]) -> list[inspect.Parameter]:
+    return [
+        field.replace(annotation=Annotated[field.annotation, FLAGS[name]])
+        for name, field in inspect.signature(group).parameters.items()
+        if name not in without
+    ]
 
 
-@dataclass(frozen=True)
-class Expected:
-    """What a model's training file was like, which decides what is ambiguous in a new one.
+def as_flag(name: str, value: str | bool | None = None) -> str:
+    """An option as it is typed in a shell, such as --encoding gbk."""
+    if name == "day_first" and value is False:
+        return "--month-first"
+    flag = "--" + name.replace("_", "-")
+    return f"{flag} {shlex.quote(value)}" if isinstance(value, str) else flag
 
-    `legacy` marks a model trained by version 0.1.0. It goes on getting cells as it learnt them:
-    --missing matches by spelling, merged cells are not filled, and blank names stay column_N.
-    """
 
-    names: Sequence[str] = ()
-    header: bool = True
-    separator: str | None = None
-    decimal: str | None = None
-    day_first: bool | None = None
-    encoding: str | None = None
-    na_is_code: Sequence[str] = ()
-    units: Mapping[str, str] = field(default_factory=dict)
-    legacy: bool = False
+def particular_flags(roles: Roles) -> list[str]:
+    """The flags that were given, of those that not every kind of model takes."""
+    given = [name for name, value in vars(roles).items() if value is not None]
+    return [as_flag(name) for name in given if name not in ("drop", "use", "category")]
 
-    def with_reading(self, reading: Mapping[str, Any]) -> "Expected":
-        """Add what `train` records in a model. One that was fitted in Python has no record."""
-        keys = ("header", "separator", "decimal", "day_first", "encoding", "na_is_code", "units")
-        known = {key: reading[key] for key in keys if key in reading}
-        return replace(self, **known, legacy=bool(reading) and "units" not in reading)
+
+def reasons_as_flags(left_out: Mapping[str, str]) -> dict[str, str]:
+    """Why columns were left out, as it is printed and saved: "drop" becomes "--drop"."""
+    return {name: as_flag(why) if why in FLAGS else why for name, why in left_out.items()}

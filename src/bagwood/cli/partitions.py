@@ -22,12 +22,14 @@ from ..dask.cluster import Job
 from ..dask.partitions import Partition
 from ..dask.payload import Payload
 from ..progress import progress_bar
-from .dataset import Dataset, build_dataset, kind_of
-from .options import Expected, Note, ReadOptions, Roles
-from .reading.categories import variant_spellings
-from .reading.cells import Cells, Table, count
-from .reading.columns import ColumnReader
-from .reading.files import expected_like, open_table
+from ..tables.cells import Cells, Table
+from ..tables.columns import ColumnReader
+from ..tables.conventions import Conventions
+from ..tables.dataset import Dataset, build_dataset, kind_of
+from ..tables.files import expected_like, open_table
+from ..tables.messages import Note, count
+from ..tables.options import ReadOptions, Roles
+from ..tables.values.categories import variant_spellings
 
 SAMPLE_CELLS = 2_000_000
 BYTES_PER_CELL = 64  # as it is read, typed, encoded and shuffled into blocks
@@ -71,7 +73,7 @@ def read_partitions(
     job: Job, paths: Sequence[Path], roles: Roles, options: ReadOptions, note: Note
 ) -> LargeTable:
     paths = check_shared(job, paths)
-    with open_table(paths[0], options, Expected(), note) as opened:
+    with open_table(paths[0], options, Conventions(), note) as opened:
         first = replace(opened, batches=iter(()))
     reader, n_columns = Reader(first, options), len(first.columns)
 
@@ -87,7 +89,7 @@ def read_partitions(
     note(f"What follows is judged from a sample of {count(cells.frame.height, 'row')}.")
     sample = build_dataset(first, cells, roles, options, note)
 
-    reader = Reader(first, options, sample.reading, dict(sample.X.schema), sample.y[:0])
+    reader = Reader(first, options, sample.conventions, dict(sample.X.schema), sample.y[:0])
     payload = job.send(reader)
     counts = [job.submit(_count, payload, part, sample.classify) for part in parts]
     whole = sum(_gather(job, counts, "Reading", note), Totals())
@@ -128,7 +130,7 @@ class Reader:
 
     first: Table
     options: ReadOptions
-    reading: dict[str, Any] = field(default_factory=dict)
+    conventions: Conventions | None = None
     features: dict[str, Any] = field(default_factory=dict)  # each one's type
     target: Any = None  # an empty series
     spellings: dict[str, dict[str, str]] = field(default_factory=dict)
@@ -136,7 +138,9 @@ class Reader:
     @contextmanager
     def open(self, part: FilePart, note: Note) -> Iterator[tuple[ColumnReader, Iterator[Cells]]]:
         first = self.first
-        expected = expected_like(first).with_reading(self.reading)
+        expected = expected_like(first)
+        if self.conventions:
+            expected = replace(self.conventions, names=expected.names)
         with open_table(part.path, self.options, expected, note) as table:
             batches = islice(table.batches_like(first), part.batches.start, part.batches.stop)
             yield ColumnReader(table, self.options, expected, note), (cells for cells, _ in batches)

@@ -12,12 +12,12 @@ import numpy as np
 import polars as pl
 
 from ..analysis.compare import make_model
+from ..tables.dataset import Dataset
+from ..tables.identifiers import names_a_thing
+from ..tables.row_roles import number_groups
 from .assessment import Assessment
-from .dataset import Dataset
 from .future import Future
 from .held_out import HeldOut, baseline
-from .identifiers import names_a_thing
-from .row_roles import number_groups
 from .terminal import METRIC_NAMES
 
 _LEAST_ROWS, _SAMPLE_ROWS, _TREES = 50, 5_000, 25
@@ -58,7 +58,7 @@ def _worse_future(data: Dataset, assessment: Assessment, future: Future) -> str 
 
 def _carrier(data: Dataset, columns: Sequence[str]) -> tuple[str, str] | None:
     """A column whose values, once they are held out whole, lower the score by far."""
-    unused = [name for name, why in data.left_out.items() if why in ("identifier", "--drop")]
+    unused = [name for name, why in data.left_out.items() if why in ("identifier", "drop")]
     some = data.sample(40 * _SAMPLE_ROWS)
     candidates = [some.X[name] for name in columns] + [some.cell_column(name) for name in unused]
     strengths = [(_likeness_within(column, some), column) for column in candidates]

@@ -12,18 +12,19 @@ import polars as pl
 
 from ..data.arrays import Indices
 from ..progress import progress_bar
-from .features import FeatureReader
+from ..tables.cells import Cells, find_column
+from ..tables.features import FeatureReader
+from ..tables.files import open_table
+from ..tables.messages import count
+from ..tables.options import ReadOptions
+from ..tables.paths import are_large, expand
+from ..tables.values.categories import Levels
+from ..tables.values.missing import unmarked
+from ..tables.writing import check_outputs, table_writer
 from .kinds import find_kind
-from .options import ReadOptions
 from .predictor import Predictor, check_order
-from .reading.categories import Levels
-from .reading.cells import Cells, count, find_column
-from .reading.files import open_table
-from .reading.missing import unmarked
-from .reading.paths import are_large, expand
 from .reasons import explain, obstacle
 from .terminal import Notes
-from .writing import check_outputs, table_writer
 
 EXPLAINED_AT_ONCE = 2000
 
@@ -142,7 +143,7 @@ def predict_locally(
     model: Predictor, paths: Sequence[Path], options: ReadOptions, request: Request, note: Notes
 ) -> Predictions:
     """The output for one file after another."""
-    features = FeatureReader(model, options, note)
+    features = model.reader(options, note)
     for index, path in enumerate(paths):
         for frame, done in predict_file(model, features, path, request, note):
             yield frame, index + done
@@ -199,7 +200,7 @@ def predict_file(
             yield pl.DataFrame([*(unmarked(cells.frame[name]) for name in keep), *answer]), done
         if done is not None:
             features.finish()
-            found = [own for name in model.identifiers if (own := features.find(table, name))]
+            found = [own for name in features.identifiers if (own := features.find(table, name))]
             if found and not keep:
                 flag = f"--keep {shlex.quote(found[0])}"
                 note(f"To have the identifier {found[0]!r} in the output, give {flag}.")

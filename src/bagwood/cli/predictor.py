@@ -21,8 +21,11 @@ from ..format.versions import reporting_damage
 from ..model import uncertainty
 from ..model.fitted import Fitted
 from ..model.parts import Blend, Calibration, Quantiles
-from ..tasks import Classification, Embedding
-from .reading.paths import TABLE_SUFFIXES
+from ..tables.features import FeatureReader, column_names, saved_labels
+from ..tables.messages import Note
+from ..tables.options import ReadOptions
+from ..tables.paths import TABLE_SUFFIXES
+from ..tasks import Classification, Embedding, Isolation
 
 # Up to this many rows times trees, counting the cores takes longer than one thread does.
 _SMALL_JOB = 500_000
@@ -68,9 +71,7 @@ class Predictor:
 
     @property
     def columns(self) -> list[str]:
-        """Those of an array are called as those of a file with no header."""
-        schema = self.fitted.schema
-        return list(schema.names or (f"column_{n + 1}" for n in range(len(schema.kinds))))
+        return column_names(self.fitted.schema)
 
     @property
     def classes(self) -> list[Any]:
@@ -97,16 +98,14 @@ class Predictor:
     @property
     def labels(self) -> dict[str, str]:
         """The training file's columns that held the truth, by their flags' names."""
-        trained = self.training
-        return trained.get("labels", {"target": trained["target"]} if "target" in trained else {})
+        return saved_labels(self.fitted.notes)
 
-    @property
-    def identifiers(self) -> list[str]:
-        """The columns that told the training rows, or their groups, apart."""
-        left_out = self.training.get("left_out", {})
-        return [
-            name for why in ("identifier", "--group") for name in left_out if left_out[name] == why
-        ]
+    def reader(self, options: ReadOptions, note: Note) -> FeatureReader:
+        """What reads new files as this model needs them."""
+        fitted = self.fitted
+        rare = isinstance(fitted.task, Isolation)
+        unseen = "count as rare" if rare else "go the way of the majority"
+        return FeatureReader(fitted.schema, fitted.notes, options, note, self.classes, unseen)
 
     def table(self, X: pl.DataFrame) -> Any:
         """The model's columns as its estimator takes them."""

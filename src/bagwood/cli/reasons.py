@@ -10,9 +10,9 @@ import bagwood
 
 from ..data.arrays import Floats, Indices
 from ..model.combine import MeanOfCounted, WeightedMedian
+from ..tables.ranges import write_float
+from ..tables.row_roles import as_floats
 from .predictor import Predictor
-from .ranges import write_float
-from .row_roles import as_floats
 
 _BATCH_VALUES = 2**22
 

@@ -8,9 +8,9 @@ from sklearn.base import is_classifier
 import bagwood
 
 from ..estimators.base import fitted_of
+from ..tables.messages import count, listing
 from .kinds import find_kind
 from .predictor import Predictor
-from .reading.cells import count, listing
 from .terminal import METRIC_NAMES, always, say, show_json, show_table
 
 MAX_SHOWN = 10

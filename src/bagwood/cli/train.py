@@ -7,22 +7,23 @@ from pathlib import Path
 from typing import Any
 
 from ..estimators.base import annotate
+from ..tables.dataset import Dataset, load_dataset
+from ..tables.labelled import read_labelled
+from ..tables.options import ReadOptions, Roles
+from ..tables.paths import STDIN, expand
+from ..tables.ranges import ranges_of
+from ..tables.writing import check_not_a_table, check_outputs
 from .assessment import Assessment, assess
-from .dataset import Dataset, load_dataset
 from .future import Fit, Future, split_by_time, try_on_later_rows
 from .held_out import HeldOut, baseline
 from .kinds import find_kind
 from .kinds.kind import Facts, Kind
-from .labelled import read_labelled
 from .model_spec import ModelSpec
-from .options import ReadOptions, TrainingRoles
+from .options import particular_flags, reasons_as_flags
 from .pitfalls import find_pitfalls, unused_dates
 from .predictor import Predictor
-from .ranges import ranges_of
-from .reading.paths import STDIN, expand
 from .summary import describe, show
 from .terminal import Notes, show_json
-from .writing import check_not_a_table, check_outputs
 
 Verdict = tuple[Facts, Callable[[Path, Facts, Sequence[str]], None]]
 """What was found, and a function that writes the report from the summary and the notes."""
@@ -34,7 +35,7 @@ class Training:
 
     files: Sequence[str]
     test: Sequence[str]
-    roles: TrainingRoles
+    roles: Roles
     options: ReadOptions
     spec: ModelSpec
     output: Path
@@ -53,7 +54,9 @@ def run(asked: Training, fit: Fit = lambda model, *data, **more: model.fit(*data
         raise ValueError(f"--test: {name} is trained on too, so its score would flatter.")
     if kind := find_kind(asked.spec.model):
         others = {"--test": asked.test, "--trees auto": asked.spec.trees == "auto"}
-        kind.check_flags([*asked.roles.particular, *(flag for flag, x in others.items() if x)])
+        kind.check_flags(
+            [*particular_flags(asked.roles), *(flag for flag, x in others.items() if x)]
+        )
     elif asked.roles.event is not None:
         raise ValueError("--event goes with --model survival.")
     data = load_dataset(paths, asked.roles, asked.options, note, kind)
@@ -64,7 +67,7 @@ def run(asked: Training, fit: Fit = lambda model, *data, **more: model.fit(*data
     seconds = time.perf_counter() - start
     model.set_params(verbose=0)
 
-    annotate(model, reading=data.reading, ranges=ranges_of(data.X))
+    annotate(model, reading=data.conventions.pack(), ranges=ranges_of(data.X))
     test = _read_test(model, data, test_paths, asked.options, note) if test_paths else None
     if kind:
         facts, write_report = _judge_kind(kind, model, data, test, note)
@@ -150,7 +153,11 @@ def _read_test(
     annotate(model, training={"labels": data.labels})
     predictor, weight = Predictor.of(model), None if data.weights is None else data.weights.name
     try:
-        return read_labelled(predictor, paths, data.labels, weight, options, note_of_test)
+        reader, kind = (
+            predictor.reader(options, note_of_test),
+            find_kind(predictor.fitted.task.name),
+        )
+        return read_labelled(reader, paths, data.labels, weight, note_of_test, kind)
     except ValueError as error:
         raise ValueError(f"--test: {error}") from None
 
@@ -160,7 +167,7 @@ def _table_facts(data: Dataset) -> Facts:
         "target": data.labels.get("target"),
         "rows": len(data.y),
         "unlabelled_rows": data.unlabelled,
-        "left_out": data.left_out,
+        "left_out": reasons_as_flags(data.left_out),
     }
 
 

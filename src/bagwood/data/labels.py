@@ -11,6 +11,8 @@ from .arrays import Floats, Indices, is_sparse
 from .columns import factorize
 from .tables import as_values
 
+MOST_CLASS_CODES = 20  # A target of at most this many whole numbers may hold classes.
+
 
 def as_table(y: Any, n_rows: int, *, multiple: bool = True, warn: bool = True) -> NDArray[Any]:
     """y as (rows, outputs)."""

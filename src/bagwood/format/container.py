@@ -12,9 +12,9 @@ from typing import IO, Any
 from numpy.typing import NDArray
 
 from .. import limits
+from ..atomic_write import replacing
 from ..checks import integer, require
 from . import arrays
-from .atomic_write import replacing
 from .values import from_json, to_json
 from .versions import FORMAT, refuse_newer, reporting_damage
 

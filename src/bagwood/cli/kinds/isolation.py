@@ -10,17 +10,18 @@ import numpy as np
 import polars as pl
 
 from ...data.arrays import Floats
+from ...tables.cells import Cells, Table
+from ...tables.columns import ColumnReader
+from ...tables.messages import Note, count, listing
+from ...tables.options import Roles
 from ...tasks import Isolation
-from ..options import Note, Roles
 from ..predictor import Predictor
-from ..reading.cells import Cells, Table, count, listing
-from ..reading.columns import ColumnReader
 from ..reasons import effects_of, strongest
 from ..terminal import say, show_table
 from .kind import Asked, Facts, Kind
 
 if TYPE_CHECKING:
-    from ..dataset import Dataset
+    from ...tables.dataset import Dataset
 
 MOST_ROWS, MOST_EXPLAINED, MOST_COLUMNS, REASONS = 10, 300, 10, 3
 SHARES = (0.001, 0.01, 0.05, 0.1)  # for which the report gives the threshold

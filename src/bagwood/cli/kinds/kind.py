@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
 import polars as pl
 
-from ..options import Note, Roles
+from ...tables.cells import Cells, Table
+from ...tables.columns import ColumnReader
+from ...tables.messages import Note
+from ...tables.options import Roles
 from ..predictor import Predictor
-from ..reading.cells import Cells, Table
-from ..reading.columns import ColumnReader
 
 if TYPE_CHECKING:
-    from ..dataset import Dataset
+    from ...tables.dataset import Dataset
 
 Facts = dict[str, Any]
 """Plain values, for --json and the model file."""

@@ -11,16 +11,17 @@ import polars as pl
 from ...data.arrays import Floats
 from ...engine.batches import batches
 from ...engine.survival import Pairs
+from ...tables.cells import Cells, Table, find_column
+from ...tables.columns import ColumnReader
+from ...tables.messages import Note, count
+from ...tables.options import Roles
 from ...tasks.survival import Survival, kaplan_meier, time_keys
-from ..options import Note, Roles
 from ..predictor import Predictor
-from ..reading.cells import Cells, Table, count, find_column
-from ..reading.columns import ColumnReader
 from ..terminal import say, show_table
 from .kind import Asked, Facts, Kind
 
 if TYPE_CHECKING:
-    from ..dataset import Dataset
+    from ...tables.dataset import Dataset
 
 SEEN = ("1", "true", "t", "yes", "y", "event", "dead", "died", "deceased")
 CENSORED = ("0", "false", "f", "no", "n", "censored", "alive", "living")
@@ -43,9 +44,9 @@ class SurvivalKind(Kind):
     def choose_labels(
         self, table: Table, roles: Roles, dropped: set[str], taken: set[str], note: Note
     ) -> dict[str, str]:
-        from ..target import choose_target
+        from ...tables.target import choose_target
 
-        if (name := getattr(roles, "event", None)) is None:
+        if (name := roles.event) is None:
             raise ValueError(
                 "--model survival needs --event, the column that says whether the event was seen."
             )

@@ -15,9 +15,9 @@ import polars as pl
 
 import bagwood
 
-from ...format.atomic_write import replacing
+from ...atomic_write import replacing
+from ...tables.dataset import Dataset
 from ..assessment import Assessment, Importance, shuffled_importance
-from ..dataset import Dataset
 from ..future import Future
 from ..held_out import HeldOut
 from ..kinds.kind import Kind

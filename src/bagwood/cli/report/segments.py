@@ -9,11 +9,11 @@ import polars as pl
 
 from ...data.arrays import Floats, Indices
 from ...data.calendar import write_part
-from ..dataset import Dataset, kind_of
+from ...tables.dataset import Dataset, kind_of
+from ...tables.ranges import write_float
+from ...tables.row_roles import as_floats
 from ..held_out import HeldOut
 from ..predictor import Predictor
-from ..ranges import write_float
-from ..row_roles import as_floats
 from .charts import line_chart
 
 EFFECT_ROWS, EFFECT_POINTS, MOST_LEVELS = (200, 1000), 15, 12

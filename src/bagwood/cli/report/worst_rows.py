@@ -39,7 +39,7 @@ def worst_rows(held_out: HeldOut, model: Predictor, out_of_bag: bool) -> list[di
             else effects_of(model.estimator, table, answers)
         )
         reasons = strongest(worst.X, effects, REASONS).rows()
-    names = [name for name, why in data.left_out.items() if why in ("identifier", "--group")]
+    names = [name for name, why in data.left_out.items() if why in ("identifier", "group")]
     return [
         {
             "place": worst.place(at),

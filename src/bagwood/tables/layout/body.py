@@ -7,10 +7,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from ..options import Note
-from .cells import Cells, count
+from ..cells import Cells
+from ..messages import Note, count
+from ..values.missing import QUOTED_NA, is_blank
 from .header import Layout
-from .missing import QUOTED_NA, is_blank
 from .rows import PADDING, VALUE, is_amount
 
 _TOTAL = r"(?i)^((grand |sub)?totals?|sum|summe|gesamt|average|mean|合计|总计|合計|總計):?$"

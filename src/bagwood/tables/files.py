@@ -16,12 +16,14 @@ from typing import Any
 
 import polars as pl
 
-from ..options import Expected, Note, ReadOptions
 from .cells import Cells, Table, match_names
-from .delimited import open_delimited
-from .encoding import choose_encoding
-from .ml_formats import is_arff, is_libsvm, open_arff, open_libsvm
-from .parquet import open_parquet
+from .conventions import Conventions
+from .formats.delimited import open_delimited
+from .formats.encoding import choose_encoding
+from .formats.ml_formats import is_arff, is_libsvm, open_arff, open_libsvm
+from .formats.parquet import open_parquet
+from .messages import Note
+from .options import ReadOptions
 from .paths import STDIN, partition_values
 
 _HEAD_BYTES = 1 << 22
@@ -33,7 +35,9 @@ _UNPACKERS: dict[bytes, Callable[..., Any]] = {
 
 
 @contextmanager
-def open_table(path: Path, options: ReadOptions, expected: Expected, note: Note) -> Iterator[Table]:
+def open_table(
+    path: Path, options: ReadOptions, expected: Conventions, note: Note
+) -> Iterator[Table]:
     """Open a file, told by its first bytes and not by its name. `STDIN` is standard input."""
     name = "standard input" if path == STDIN else str(path)
     folders = {} if path == STDIN else partition_values(path)
@@ -47,7 +51,7 @@ def open_table(path: Path, options: ReadOptions, expected: Expected, note: Note)
 
 
 def _open(
-    path: Path, name: str, options: ReadOptions, expected: Expected, note: Note, stack: ExitStack
+    path: Path, name: str, options: ReadOptions, expected: Conventions, note: Note, stack: ExitStack
 ) -> Table:
     raw = stack.enter_context(path.open("rb"))
     magic, size = raw.read(8), max(path.stat().st_size, 1)
@@ -58,7 +62,7 @@ def _open(
         return open_parquet(path, name)
     if magic.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         _refuse_flags(options, ("separator", "encoding"), f"{name} is a spreadsheet")
-        from .workbook import open_workbook  # whose libraries are slow to import
+        from .formats.workbook import open_workbook  # whose libraries are slow to import
 
         return open_workbook(path, name, options, expected, note)
     if magic.startswith(b"ARROW1\0"):
@@ -88,7 +92,7 @@ def read_all(
     first: Table | None = None
     batches = []
     for index, path in enumerate(paths):
-        expected = expected_like(first) if first else Expected()
+        expected = expected_like(first) if first else Conventions()
         with open_table(path, options, expected, note) as table:
             first = first or table
             for cells, done in table.batches_like(first):
@@ -100,10 +104,10 @@ def read_all(
     return first, Cells.join(batches)
 
 
-def expected_like(first: Table) -> Expected:
+def expected_like(first: Table) -> Conventions:
     """What the first file of a table says of the others."""
     names = [name for name in first.columns if name not in first.declared.folders]
-    return Expected(names, first.header, encoding=first.encoding)
+    return Conventions(names, header=first.header, encoding=first.encoding)
 
 
 def _refuse_flags(options: ReadOptions, fields: Sequence[str], reason: str) -> None:

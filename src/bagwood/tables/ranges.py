@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 import polars as pl
 
-from .reading.cells import count, listing
+from .messages import count, listing
 from .row_roles import as_floats
 
 _MOST_NAMED = 8

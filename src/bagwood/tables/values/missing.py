@@ -46,7 +46,7 @@ def unmarked(column: pl.Series) -> pl.Series:
 
 
 class MissingValues:
-    """Turns missing cells into nulls. `words` are the user's own; see `Expected.legacy`."""
+    """Turns missing cells into nulls. `words` are the user's own; see `Conventions.legacy`."""
 
     def __init__(self, words: Sequence[str], legacy: bool) -> None:
         self.words, self._legacy = words, legacy

@@ -7,9 +7,10 @@ from typing import IO
 import numpy as np
 import polars as pl
 
-from ..options import Expected, Note
-from .cells import Cells, Declared, Table
-from .header import unique_names
+from ..cells import Cells, Declared, Table
+from ..conventions import Conventions
+from ..layout.header import unique_names
+from ..messages import Note
 
 MAX_LIBSVM_CELLS = 200_000_000
 _ARFF = re.compile(rb"(?i)(\xef\xbb\xbf)?\s*(%[^\n]*\n\s*)*@relation\s")
@@ -73,7 +74,7 @@ def _tidy(row: str) -> str:
     )
 
 
-def open_libsvm(stream: IO[bytes], name: str, expected: Expected, note: Note) -> Table:
+def open_libsvm(stream: IO[bytes], name: str, expected: Conventions, note: Note) -> Table:
     """Columns are named by their index, as feature_3, and the last is `label`."""
     from sklearn.datasets import load_svmlight_file
 

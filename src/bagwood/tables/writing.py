@@ -13,8 +13,8 @@ from typing import IO, Any
 
 import polars as pl
 
-from ..format.atomic_write import replacing
-from .reading.paths import TABLE_SUFFIXES
+from ..atomic_write import replacing
+from .paths import TABLE_SUFFIXES
 
 SHEET_ROWS, SHEET_COLUMNS, CELL_CHARACTERS = 1_048_576, 16_384, 32_767
 # A spreadsheet runs a cell that starts like this, unless it is a number or a lone sign.

@@ -4,11 +4,12 @@ import re
 
 import polars as pl
 
-from ..analysis.compare import MOST_CLASS_CODES
-from .options import Note, Roles
-from .reading.cells import Cells, Table, find_column
-from .reading.columns import ColumnReader
-from .reading.units import is_symbol
+from ..data.labels import MOST_CLASS_CODES
+from .cells import Cells, Table, find_column
+from .columns import ColumnReader
+from .messages import Note
+from .options import Roles
+from .values.units import is_symbol
 
 _CLASS_NAME = re.compile(r"(?i)class|label|type|categor|group|code|类")
 

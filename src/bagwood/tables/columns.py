@@ -6,16 +6,18 @@ from collections import Counter
 import numpy as np
 import polars as pl
 
-from ..options import Expected, Note, ReadOptions
-from .categories import Levels, case_clashes, variant_spellings
-from .cells import Cells, Table, listing
-from .conventions import Convention
-from .dates import DATETIME, order_evidence, parse_dates
-from .kinds import Kind, guess_kind
-from .missing import QUOTED_NA, MissingValues, null_where, unmarked
-from .numbers import decimal_evidence, parse_numbers
-from .times import HOURS_MINUTES, TIME_UNITS, parse_times
-from .units import is_symbol
+from .cells import Cells, Table
+from .conventions import Conventions
+from .messages import Note, listing
+from .options import ReadOptions
+from .values.ambiguity import Convention
+from .values.categories import Levels, case_clashes, variant_spellings
+from .values.dates import DATETIME, order_evidence, parse_dates
+from .values.kinds import Kind, guess_kind
+from .values.missing import QUOTED_NA, MissingValues, null_where, unmarked
+from .values.numbers import decimal_evidence, parse_numbers
+from .values.times import HOURS_MINUTES, TIME_UNITS, parse_times
+from .values.units import is_symbol
 
 _SAMPLE_CELLS = 2000
 
@@ -27,7 +29,9 @@ class ColumnReader:
     columns in which NA is a category.
     """
 
-    def __init__(self, table: Table, options: ReadOptions, expected: Expected, note: Note) -> None:
+    def __init__(
+        self, table: Table, options: ReadOptions, expected: Conventions, note: Note
+    ) -> None:
         self._table, self._options, self._expected, self._note = table, options, expected, note
         self._missing = MissingValues(options.missing or (), expected.legacy)
         self.units, self.na_is_code = dict(expected.units), set(expected.na_is_code)

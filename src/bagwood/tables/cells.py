@@ -1,11 +1,11 @@
 """Rows of a table, each with the place that it came from."""
 
-import difflib
-import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import polars as pl
+
+from .messages import listing, name_key, suggest
 
 
 @dataclass(frozen=True)
@@ -89,11 +89,6 @@ class Table:
             yield cells, done
 
 
-def name_key(name: str) -> str:
-    """A column name without the differences that a person would overlook."""
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
-
-
 def match_names(wanted: Sequence[str], columns: Sequence[str]) -> dict[str, str]:
     """The column for each wanted name that has one: spelt the same, or else nearly so."""
     exact, taken = set(columns), set(wanted)
@@ -117,24 +112,3 @@ def find_column(name: str, columns: Sequence[str], flag: str) -> str:
     if name.isdecimal() and 1 <= int(name) <= len(columns):
         return columns[int(name) - 1]
     raise ValueError(f"{flag}: there is no column {name!r}. {suggest(name, columns, 'columns')}")
-
-
-def suggest(name: str, choices: Sequence[str], noun: str) -> str:
-    """A sentence that offers the choices nearest to a misspelt name."""
-    keys = {name_key(choice): choice for choice in choices}
-    near = difflib.get_close_matches(name_key(name), keys)
-    near += [key for key in keys if name_key(name) in key and key not in near]
-    if near:
-        return f"Did you mean {' or '.join(repr(keys[key]) for key in near[:3])}?"
-    return f"The {noun} are {listing(choices, 30)}."
-
-
-def listing(values: Sequence[object], most: int = 5) -> str:
-    """The first few values, quoted, and a count of the rest."""
-    shown = ", ".join(repr(value) for value in values[:most])
-    return shown + (f" and {len(values) - most:,} more" if len(values) > most else "")
-
-
-def count(number: int, noun: str) -> str:
-    """Such as "1 row" or "1,200 rows"."""
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

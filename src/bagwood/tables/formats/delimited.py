@@ -10,12 +10,14 @@ from typing import Any
 
 import polars as pl
 
-from ..options import Expected, Note, ReadOptions
-from .body import data_rows
-from .cells import Table, name_key
-from .header import SAMPLE_ROWS, find_layout
-from .missing import QUOTED_NA
-from .rows import PADDING, VALUE, is_amount
+from ..cells import Table
+from ..conventions import Conventions
+from ..layout.body import data_rows
+from ..layout.header import SAMPLE_ROWS, find_layout
+from ..layout.rows import PADDING, VALUE, is_amount
+from ..messages import Note, name_key
+from ..options import ReadOptions
+from ..values.missing import QUOTED_NA
 
 BLOCK = 1 << 22
 LONGEST_LINE = 1 << 26
@@ -29,7 +31,7 @@ def open_delimited(
     name: str,
     share_read: Callable[[], float],
     options: ReadOptions,
-    expected: Expected,
+    expected: Conventions,
     note: Note,
 ) -> Table:
     """Open a stream of text. `share_read()` says how far reading has come."""

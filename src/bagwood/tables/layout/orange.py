@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-from .cells import Declared
+from ..cells import Declared
 
 _TYPES = {"c", "d", "s", "t", "continuous", "discrete", "string", "time", "numeric", "text"}
 _ROLES = {"class": "c", "meta": "m", "ignore": "i", "weight": "w"}

@@ -9,11 +9,13 @@ import numpy as np
 import polars as pl
 from xlsxwriter.utility import xl_rowcol_to_cell
 
-from ..options import Expected, Note, ReadOptions
-from .body import data_rows
-from .cells import Table, count, listing, suggest
-from .header import SAMPLE_ROWS, find_layout
-from .rows import PADDING
+from ..cells import Table
+from ..conventions import Conventions
+from ..layout.body import data_rows
+from ..layout.header import SAMPLE_ROWS, find_layout
+from ..layout.rows import PADDING
+from ..messages import Note, count, listing, suggest
+from ..options import ReadOptions
 from .xlsx import Place, check_size, sheet_facts, with_plain_errors
 
 Columns = dict[int, pl.Series]
@@ -21,7 +23,7 @@ Columns = dict[int, pl.Series]
 
 
 def open_workbook(
-    path: Path, name: str, options: ReadOptions, expected: Expected, note: Note
+    path: Path, name: str, options: ReadOptions, expected: Conventions, note: Note
 ) -> Table:
     """Open the chosen sheet, or else the largest visible one."""
     try:

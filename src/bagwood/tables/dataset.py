@@ -12,12 +12,14 @@ import polars as pl
 
 from ..data.arrays import Floats, Indices
 from ..progress import progress_bar
+from .cells import Cells, Table, find_column
+from .columns import ColumnReader
+from .conventions import Conventions
+from .files import read_all
 from .identifiers import are_distinct_codes, has_identifier_name, is_identifier
-from .options import Expected, Note, ReadOptions, Roles
-from .reading.cells import Cells, Table, count, find_column
-from .reading.columns import ColumnReader
-from .reading.files import read_all
-from .reading.paths import are_large
+from .messages import Note, count
+from .options import ReadOptions, Roles
+from .paths import are_large
 from .row_roles import read_groups, read_time, read_weights
 from .target import choose_target, read_target
 
@@ -46,8 +48,8 @@ class Dataset:
     """A table made ready for fitting.
 
     `cells` are the same rows as they stand in the file. `left_out` gives the reason for each
-    unused column, and `reading` is what `predict` needs to read other files alike. In a part of the
-    table, `cells` are still those of the whole, and `rows` gives the part's places among them.
+    unused column, and `conventions` is how to read other files alike. In a part of the table,
+    `cells` are still those of the whole, and `rows` gives the part's places among them.
     """
 
     name: str
@@ -57,7 +59,7 @@ class Dataset:
     cells: Cells
     left_out: dict[str, str]
     unlabelled: int
-    reading: dict[str, Any]
+    conventions: Conventions
     time: pl.Series | None = None
     groups: pl.Series | None = None  # numbered from 0
     weights: pl.Series | None = None
@@ -151,12 +153,12 @@ def build_dataset(
             f"{table.name} has one column, {columns[0][:60]!r}, but a target and a feature are "
             "needed. If it should have more, give --separator."
         )
-    of_rows = {flag: find_column(name, columns, flag) for flag, name in roles.of_rows.items()}
+    of_rows = {f"--{r}": find_column(name, columns, f"--{r}") for r, name in roles.of_rows.items()}
     choice = table, roles, set(dropped), set(of_rows.values()), note
     labels = own.choose_labels(*choice) if own else {"target": choose_target(*choice)}
     _check_roles({f"--{role}": name for role, name in labels.items()} | of_rows, wanted)
     categories |= declared.categories
-    reader = ColumnReader(table, options, Expected(), note)
+    reader = ColumnReader(table, options, Conventions(), note)
     target = labels.get("target", "")
     if own:
         y, classify = own.read_labels(reader, cells, labels).rename(target), False
@@ -170,8 +172,8 @@ def build_dataset(
         cells, y = cells.filter(y.is_not_null()), y.drop_nulls()
         note(f"Left out {count(unlabelled, 'row')} with no value in {any_of(labels)}.")
 
-    features, left_out = {}, dict.fromkeys(dropped, "--drop")
-    left_out |= {name: flag for flag, name in of_rows.items() if flag != "--time"}
+    features, left_out = {}, dict.fromkeys(dropped, "drop")
+    left_out |= {name: flag[2:] for flag, name in of_rows.items() if flag != "--time"}
     time = read_time(reader, cells, of_rows["--time"], note) if "--time" in of_rows else None
     groups = read_groups(reader, cells, of_rows["--group"], note) if "--group" in of_rows else None
     weights = read_weights(reader, cells, of_rows["--weight"]) if "--weight" in of_rows else None
@@ -196,7 +198,7 @@ def build_dataset(
         else:
             features[name] = column
     reader.units = {
-        x: unit for x, unit in reader.units.items() if left_out.get(x, "--weight") == "--weight"
+        x: unit for x, unit in reader.units.items() if left_out.get(x, "weight") == "weight"
     }
     reader.say_conventions()
     for name, reason in left_out.items():
@@ -220,7 +222,9 @@ def build_dataset(
         "match_case": options.match_case,
     }
     X = pl.DataFrame(features)
-    data = Dataset(table.name, X, y, classify, cells, left_out, unlabelled, reading)
+    data = Dataset(
+        table.name, X, y, classify, cells, left_out, unlabelled, Conventions.unpack(reading)
+    )
     return replace(data, time=time, groups=groups, weights=weights, labels=labels)
 
 

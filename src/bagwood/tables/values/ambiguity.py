@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from .cells import Cells
+from ..cells import Cells
 
 Evidence = Callable[[pl.Series], tuple[Any, pl.Series | None]]
 """Gives the reading that a column's cells show, or else None and the cells that are ambiguous."""

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import polars as pl
 
-from .cells import Cells, Declared, Table
+from ..cells import Cells, Declared, Table
 
 BATCH_CELLS = 1 << 21
 _UNNAMED_INDEX = re.compile(r"__(index_level_\d+|null_dask_index)__")

@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Iterable
 from statistics import median_low
 
-from .missing import is_blank, is_missing
-from .numbers import read_number
-from .units import is_common
+from ..values.missing import is_blank, is_missing
+from ..values.numbers import read_number
+from ..values.units import is_common
 
 PADDING = " \t\r\n\0\xa0\u3000\u200b\ufeff"
 # Loosely, a number or a date: enough to tell data from names.

@@ -4,8 +4,10 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from ..options import Expected, Note, ReadOptions
-from .cells import Declared, name_key
+from ..cells import Declared
+from ..conventions import Conventions
+from ..messages import Note, name_key
+from ..options import ReadOptions
 from .orange import declared_by_names, declared_by_rows
 from .rows import VALUE, Body, extent, fill, is_prose
 
@@ -32,7 +34,7 @@ class Layout:
 
 
 def find_layout(
-    sample: Sequence[Row], source: str, options: ReadOptions, expected: Expected, note: Note
+    sample: Sequence[Row], source: str, options: ReadOptions, expected: Conventions, note: Note
 ) -> Layout:
     """The layout of a file, from its first rows that are not empty."""
     if options.header_row is not None:
@@ -125,7 +127,7 @@ def _likely_header(rows: list[list[str]], body: Body, otherwise: bool) -> int | 
 
 
 def _below_header(
-    sample: Sequence[Row], body: Body, source: str, expected: Expected, note: Note
+    sample: Sequence[Row], body: Body, source: str, expected: Conventions, note: Note
 ) -> Layout:
     """The layout of a file whose column names are in the first row of `sample`."""
     (number, written), below = sample[0], [cells for _, cells in sample[1:]]

@@ -4,7 +4,7 @@ import codecs
 import re
 from contextlib import suppress
 
-from ..options import Note
+from ..messages import Note
 
 # Among all the hundred that it knows, the detector picks a rare one for a mostly ASCII table.
 _CANDIDATES = [

@@ -1,53 +1,73 @@
 """Read a new table as a model's schema demands, with no guessing at kinds."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import polars as pl
 
-from ..tasks import Isolation
-from .options import Expected, Note, ReadOptions
-from .predictor import Predictor
+from ..data.schema import Schema
+from .cells import Cells, Table, find_column, match_names
+from .columns import ColumnReader
+from .conventions import Conventions
+from .messages import Note, count, listing, suggest
+from .options import ReadOptions
 from .ranges import RangeCounter
-from .reading.categories import Levels
-from .reading.cells import Cells, Table, count, find_column, listing, match_names, suggest
-from .reading.columns import ColumnReader
 from .row_roles import checked_weights
+from .values.categories import Levels
+
+
+def column_names(schema: Schema) -> list[str]:
+    """A model's columns. Those of an array are called as those of a file with no header."""
+    return list(schema.names or (f"column_{n + 1}" for n in range(len(schema.kinds))))
+
+
+def saved_labels(notes: Mapping[str, Any]) -> dict[str, str]:
+    """The training file's columns that held the truth, by role: {"target": "days"}."""
+    trained = notes.get("training", {})
+    return trained.get("labels", {"target": trained["target"]} if "target" in trained else {})
+
+
+def saved_identifiers(notes: Mapping[str, Any]) -> list[str]:
+    """The columns that told the training rows, or their groups, apart."""
+    left_out = notes.get("training", {}).get("left_out", {})
+    whys = ("identifier", "group")  # A reason that is an option was saved as the user typed it.
+    return [name for why in whys for name in left_out if left_out[name].lstrip("-") == why]
 
 
 class FeatureReader:
     """Gives a model its columns from one table after another.
 
-    `labels` names the columns of the truth, and `weight` that of the weights, to read those too.
+    `notes` are those saved with the model, and `classes` are empty unless it is a classifier.
+    `unseen_rows` says what the model does with a category that it has not seen.
     """
 
     def __init__(
         self,
-        model: Predictor,
+        schema: Schema,
+        notes: Mapping[str, Any],
         options: ReadOptions,
         note: Note,
-        labels: Sequence[str] = (),
-        weight: str | None = None,
+        classes: Sequence[object] = (),
+        unseen_rows: str = "go the way of the majority",
     ) -> None:
-        self._labels, self._others = labels, [*labels, *filter(None, [weight])]
-        trained = model.fitted.notes.get("reading", {})
-        self._schema, self._note = model.fitted.schema, note
-        self._names = model.columns
-        self._trained_labels = list(model.labels.values())
-        self._from_python = not model.training
-        self._unseen_rows = "go the way of the majority"
-        if isinstance(model.fitted.task, Isolation):
-            self._unseen_rows = "count as rare"
-        self._ranges, self._classes = model.fitted.notes.get("ranges", {}), model.classes
-        self._file_columns = trained.get("file_columns", self._names)
+        self._schema, self._note, self._unseen_rows = schema, note, unseen_rows
+        self._names, self.classes = column_names(schema), list(classes)
+        self._trained_labels = list(saved_labels(notes).values())
+        self.identifiers = saved_identifiers(notes)
+        self._from_python = not notes.get("training")
+        self._ranges = notes.get("ranges", {})
+        trained = Conventions.unpack(notes.get("reading", {}))
+        self._file_columns = trained.file_columns or self._names
         self.options = replace(
             options,
-            missing=[*trained.get("missing", ()), *(options.missing or ())],
-            date_format=options.date_format or trained.get("date_format"),
-            match_case=options.match_case or trained.get("match_case", False),
+            missing=[*trained.missing, *(options.missing or ())],
+            date_format=options.date_format or trained.date_format,
+            match_case=options.match_case or trained.match_case,
         )
-        self.expected = Expected(self._names, self._schema.names is not None).with_reading(trained)
+        header = trained.header and schema.names is not None
+        self.expected = replace(trained, names=self._names, header=header)
         self._levels = {
             self._names[at]: Levels(list(map(str, levels)), self.options.match_case)
             for at, levels in self._schema.levels.items()
@@ -56,8 +76,9 @@ class FeatureReader:
         self._unseen: Counter[str] = Counter()
         self._examples: dict[str, str] = {}
 
-    def start(self, table: Table) -> None:
-        """Find the model's columns in the next table."""
+    def start(self, table: Table, labels: Sequence[str] = (), weight: str | None = None) -> None:
+        """Find the model's columns in the next table, and any of the truth and the weights."""
+        self._labels, self._others = labels, [*labels, *filter(None, [weight])]
         self._sources = self._match(table)
         read = {x: own for x in (*self._names, *self._others) if (own := self.find(table, x))}
         units = {read[x]: unit for x, unit in self.expected.units.items() if x in read}
@@ -85,9 +106,9 @@ class FeatureReader:
 
     def read_target(self, cells: Cells, source: str) -> pl.Series:
         """Values, or labels as the text of the model's classes. Null where a row has none."""
-        if not self._classes:
+        if not self.classes:
             return self.reader.numbers(cells, source).cast(pl.Float64)
-        labels = pl.Series(self._classes)
+        labels = pl.Series(self.classes)
         match_case = self.options.match_case and labels.dtype == pl.String
         levels = Levels(labels.cast(pl.String).to_list(), match_case)
         return self.reader.known_categories(cells, source, levels)

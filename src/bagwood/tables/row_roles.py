@@ -4,9 +4,9 @@ import numpy as np
 import polars as pl
 
 from ..data.arrays import Floats
-from .options import Note
-from .reading.cells import Cells, count
-from .reading.columns import ColumnReader
+from .cells import Cells
+from .columns import ColumnReader
+from .messages import Note, count
 
 
 def read_time(reader: ColumnReader, cells: Cells, name: str, note: Note) -> pl.Series:

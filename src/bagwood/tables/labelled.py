@@ -8,42 +8,37 @@ from typing import Any
 import polars as pl
 
 from ..progress import progress_bar
-from .dataset import Dataset, any_of
+from .cells import Cells
+from .dataset import Dataset, OwnLabels, any_of
 from .features import FeatureReader
-from .held_out import class_codes
-from .kinds import find_kind
-from .options import Note, ReadOptions
-from .predictor import Predictor
-from .reading.cells import Cells, count, listing
-from .reading.files import open_table
-from .reading.paths import are_large
+from .files import open_table
+from .messages import Note, count, listing
+from .paths import are_large
 
 
 def read_labelled(
-    model: Predictor,
+    reader: FeatureReader,
     paths: Sequence[Path],
     labels: Mapping[str, str],
     weight: str | None,
-    options: ReadOptions,
     note: Note,
+    own: OwnLabels | None = None,
 ) -> Dataset:
     """Files with the model's columns and these labels, whole. The weights need not be there."""
-    reader = FeatureReader(model, options, note, list(labels.values()), weight)
-    kind = find_kind(model.fitted.task.name)
-    identifiers, parts, origins, name = model.identifiers, [], [], ""
+    identifiers, parts, origins, name = reader.identifiers, [], [], ""
     with progress_bar("Reading", 100 * len(paths), are_large(paths)) as update:
         for index, path in enumerate(paths):
             with open_table(path, reader.options, reader.expected, note) as table:
-                reader.start(table)
+                reader.start(table, list(labels.values()), weight)
                 name = name or table.name
                 sources = {role: reader.find_target(table, x) for role, x in labels.items()}
                 weighs = reader.find(table, weight) if weight else None
                 if weight and not weighs:
                     note(f"{table.name} has no column {weight!r}, so each row has the weight 1.")
-                shown = {own: found for own in identifiers if (found := reader.find(table, own))}
+                shown = {x: found for x in identifiers if (found := reader.find(table, x))}
                 for cells, done in table.batches:
-                    if kind:
-                        y = kind.read_labels(reader.reader, cells, sources)
+                    if own:
+                        y = own.read_labels(reader.reader, cells, sources)
                     else:
                         y = reader.read_target(cells, sources["target"])
                     cells = cells.filter(y.is_not_null())
@@ -66,20 +61,22 @@ def read_labelled(
         raise ValueError(f"The weights of {name}, in {weight!r}, are 0 in every row.")
     if sum(unlabelled):
         note(f"Left out {count(sum(unlabelled), 'row')} with no value in {any_of(labels)}.")
-    if model.classes:
-        _check_classes(y, model.classes, name, note)
+    if reader.classes:
+        _check_classes(y, reader.classes, name, note)
     if len(paths) > 1:
         name = f"{name} and {count(len(paths) - 1, 'other')}"
         origins = [replace(cells, frame=pl.DataFrame()) for cells in origins]
     cells = Cells.join(origins)
     left_out = dict.fromkeys(cells.frame.columns, "identifier")
-    data = Dataset(name, X, y, bool(model.classes), cells, left_out, sum(unlabelled), {})
+    data = Dataset(
+        name, X, y, bool(reader.classes), cells, left_out, sum(unlabelled), reader.expected
+    )
     data = replace(data, labels=dict(labels))
     return data if (weights == 1).all() else replace(data, weights=weights.rename(weight or ""))
 
 
 def _check_classes(y: pl.Series, classes: list[Any], name: str, note: Note) -> None:
-    new = y.filter(class_codes(y, classes) < 0)
+    new = y.filter(~y.cast(pl.String).is_in(pl.Series(classes).cast(pl.String).implode()))
     examples = listing(new.unique(maintain_order=True).to_list())
     if len(new) == len(y):
         raise ValueError(

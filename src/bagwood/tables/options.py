@@ -1,0 +1,56 @@
+"""What the user says of a table. `bagwood --help` imports this file, so it needs no Polars."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from .messages import option
+
+
+class TargetKind(StrEnum):
+    CLASSIFICATION = "classification"
+    REGRESSION = "regression"
+
+
+@dataclass(frozen=True)
+class Roles:
+    """What to predict, and from which columns."""
+
+    target: str | None = None
+    task: TargetKind | None = None
+    drop: list[str] | None = None
+    use: list[str] | None = None
+    category: list[str] | None = None
+    time: str | None = None
+    group: str | None = None
+    weight: str | None = None
+    event: str | None = None
+
+    @property
+    def of_rows(self) -> dict[str, str]:
+        """The columns that were named as a row's time, group or weight."""
+        roles = {"time": self.time, "group": self.group, "weight": self.weight}
+        return {role: name for role, name in roles.items() if name is not None}
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """How a file is written. None means that it is to be detected."""
+
+    separator: str | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+    header_row: int | None = None
+    no_header: bool = False
+    sheet: str | None = None
+    missing: list[str] | None = None
+    day_first: bool | None = None
+    date_format: str | None = None
+    match_case: bool = False
+
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, ".", ","):
+            raise ValueError(f"{option('decimal')} takes '.' or ',', not {self.decimal!r}.")
+        if self.no_header and self.header_row is not None:
+            raise ValueError(
+                f"{option('header_row')} and {option('no_header')} contradict each other."
+            )

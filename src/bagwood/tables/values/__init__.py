@@ -1,0 +1,1 @@
+"""Numbers, dates, categories and missing values, as people write them."""
