@@ -160,7 +160,9 @@ def worked_example(threads: int) -> float:
     """That of scikit-survival's guide, for which it gives 0.67. The frame is taken as it is."""
     from sksurv.datasets import load_gbsg2
 
-    X, new, y, truth = train_test_split(*load_gbsg2(), test_size=0.25, random_state=20)
+    X, y = load_gbsg2()
+    y.dtype.names = "event", "time"
+    X, new, y, truth = train_test_split(X, y, test_size=0.25, random_state=20)
     sizes = {"min_samples_split": 10, "min_samples_leaf": 15}
     model = bagwood.RandomSurvivalForest(1000, n_jobs=threads, random_state=20, **sizes)
     return model.fit(X, y).score(new, truth)

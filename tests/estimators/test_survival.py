@@ -316,7 +316,7 @@ def test_what_cannot_take_it_says_so():
         ([[1, 2]], "inconsistent"),
         ([[1, 2], [1, -3], [0, 4]], "negative times.*-3 in row 1"),
         ([[0, 2], [0, 3], [0, 4]], "no events"),
-        ([[1, 2], [2, 3], [0, 4]], "neither column is an event"),
+        ([[1, 2], [2, 3], [0, 4]], "holds 0, 1, 2, but"),
         ([[1, 2], [1, np.nan], [0, 4]], "missing value.*row 1"),
         ([[None, 2], [1, 3], [0, 4]], "missing value.*row 0"),
         ([[1, 2], [1, np.inf], [0, 4]], "infinity"),
@@ -355,3 +355,39 @@ class TakesPlainTimes(RandomSurvivalForest):
 )
 def test_estimator_checks(estimator, check):
     check(estimator)
+
+
+def named(name, time="days"):
+    event, days = np.arange(30) % 3 > 0, np.arange(30.0) + 2
+    frame = pd.DataFrame({name: event, time: days})
+    return frame, frame[[time, name]], frame.to_records(index=False), pl.from_pandas(frame)
+
+
+@pytest.mark.parametrize(
+    "name", ["censored", "CENS", "CNSR", "isAlive", "is_censored", "Survived", "event_free"]
+)
+def test_an_event_whose_name_says_the_opposite_is_refused(name):
+    X = np.arange(30.0)[:, None]
+    model = RandomSurvivalForest(2).fit(X, named("event")[0])
+    for y in named(name):
+        for call in (model.fit, model.score):
+            with pytest.raises(ValueError, match=f"'{name}' is named as if"):
+                call(X, y)
+
+
+@pytest.mark.parametrize("name", ["uncensored", "not_censored", "licensed", "survival_event"])
+def test_other_names_and_those_of_the_time_are_free(name):
+    X = np.arange(30.0)[:, None]
+    model = RandomSurvivalForest(2, random_state=0)
+    expected = model.fit(X, named("event")[0].to_numpy(float)).predict(X)
+    for y in named(name, time="days_alive"):
+        assert_array_equal(model.fit(X, y).predict(X), expected)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_codes_of_competing_events_are_not_to_be_censored(order):
+    y = np.column_stack([np.arange(30) % 3, np.arange(30) % 8][::order])
+    with pytest.raises(ValueError, match=r"holds 0, 1, 2, .*status > 0.*would overstate"):
+        RandomSurvivalForest(2).fit(y, y)
+    with pytest.raises(ValueError, match="neither column is an event"):
+        RandomSurvivalForest(2).fit(y, y + 0.5)

@@ -4,6 +4,7 @@ A target is the time, with a minus sign if it is censored. A score is a risk: th
 summed over the training data's distinct event times.
 """
 
+import re
 import sys
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
@@ -14,6 +15,7 @@ from numpy.typing import NDArray
 
 from ..checks import State, array, require, within
 from ..data.arrays import Floats
+from ..data.frames import as_frame, collect
 from ..data.labels import as_numbers, as_table
 from ..data.tables import as_values
 from ..engine.survival import Keys, Pairs
@@ -21,6 +23,14 @@ from ..engine.trees import Trees
 from .task import Task
 
 _FORM = "a structured array, or a table of two columns, that holds (event, time) for each row"
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_NO_EVENT = re.compile(
+    r"\b(is|was|has|right|still)?(cens|cens[ou]r\w*|cnsr|alive|living|lived|surviv(ed|es|or|ing))"
+    r"(flag|ind)?\b|^surv(ival|ive)?$|\b(event|disease|progression|relapse) ?free$"
+    r"|\b(no|not|non) ?(event|dead|death|died|failed|observed)\b"
+)
+_NEGATION = re.compile(r"\b(not|non|un) (cens|alive|living|surviv)\w*")
+_MOST_CODES = 9
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,13 +46,19 @@ class Survival(Task):
     @staticmethod
     def as_table(y: Any, n_rows: int, *, multiple: bool = True, warn: bool = True) -> NDArray[Any]:
         """(rows, 2), from a structured array too."""
-        if y is not None and (names := (y := as_values(y)).dtype.names):
+        y = collect(y)
+        names = frame.labels if (frame := as_frame(y)) else ()
+        if y is not None and (fields := (y := as_values(y)).dtype.names):
+            names = list(fields)
             columns = [y[name] for name in names]
             if any(column.dtype.kind not in "biuf" for column in columns):
                 columns = [np.fromiter(column, object) for column in columns]
             y = np.column_stack(columns)
         if (table := as_table(y, n_rows, warn=False)).shape[1] != 2:
             raise ValueError(f"y must be {_FORM}, but it has {table.shape[1]} column(s).")
+        if any(_says_no_event(str(name)) for name in names):
+            at = _event_column(numbers := _as_columns(table))
+            check_event(str(names[at]), numbers[at])
         return table
 
     @classmethod
@@ -64,20 +80,9 @@ class Survival(Task):
     @staticmethod
     def encode(table: NDArray[Any]) -> Floats:
         """The event may come second, if the first column cannot be it."""
-        for value in table[0]:
-            if isinstance(value, str | date | timedelta | np.datetime64 | np.timedelta64):
-                raise ValueError(
-                    f"y holds {value!r}. Its events must be True or False, and its times numbers, "
-                    "such as days."
-                )
-        columns = as_numbers(table).T
-        binary = [np.isin(column, (0, 1)).all() for column in columns]
-        if not any(binary):
-            raise ValueError(
-                f"y must be {_FORM}, but neither column is an event: True or 1 where it was seen, "
-                "and False or 0 where the time is censored."
-            )
-        event, time = columns if binary[0] else columns[::-1]
+        columns = _as_columns(table)
+        event, time = columns[::-1] if _event_column(columns) else columns
+        check_event("", event)
         if len(negative := np.flatnonzero(time < 0)):
             raise ValueError(
                 f"y holds negative times in {len(negative):,} row(s), first {time[negative[0]]:g} "
@@ -145,6 +150,59 @@ class Survival(Task):
         is_event = array(state["is_event"], "is_event", bool, len(times)).view(np.uint8) > 0
         require(is_event.any() and (times[1:] > times[:-1]).all(), "the times are unsound")
         return cls(1, times, times[is_event])
+
+
+def check_event(name: str, codes: Floats) -> None:
+    """Refuse a column of events whose name or codes say that 1 and 0 would be misread."""
+    subject = f"The event column {name!r}" if name else "The event column of y"
+    found = set() if np.isin(codes, (0, 1)).all() else set(np.unique(codes).tolist())
+    if found:
+        advice = (
+            "If these are kinds of event, count them all, as in `status > 0`, for the time to the "
+            "first of any kind. Competing risks are not modelled: to censor one kind would "
+            "overstate the risk of the others."
+        )
+        if found == {1, 2}:
+            advice = f"If 1 means censored, as it can in R, subtract 1. {advice}"
+        listed = ", ".join(f"{code:g}" for code in sorted(found)[: _MOST_CODES + 1])
+        raise ValueError(
+            f"{subject} holds {listed}, but must be 1 where an event was seen and 0 where the time "
+            f"is censored. {advice}"
+        )
+    if _says_no_event(name):
+        raise ValueError(
+            f"{subject} is named as if True or 1 meant that no event was seen, but that must mark "
+            "the event. Reverse the column if so, and in either case rename it, to 'event' say."
+        )
+
+
+def _says_no_event(name: str) -> bool:
+    words = " ".join(_WORD.findall(name)).lower()
+    return bool(_NO_EVENT.search(_NEGATION.sub("event", words)))
+
+
+def _as_columns(table: NDArray[Any]) -> Floats:
+    for value in table[0]:
+        if isinstance(value, str | date | timedelta | np.datetime64 | np.timedelta64):
+            raise ValueError(
+                f"y holds {value!r}. Its events must be True or False, and its times numbers, "
+                "such as days."
+            )
+    return as_numbers(table).T
+
+
+def _event_column(columns: Floats) -> int:
+    """The first of 0 and 1, or else the one with fewer small codes."""
+    for at, column in enumerate(columns):
+        if np.isin(column, (0, 1)).all():
+            return at
+    coded = [at for at in (0, 1) if np.isin(columns[at], range(_MOST_CODES + 1)).all()]
+    if not coded:
+        raise ValueError(
+            f"y must be {_FORM}, but neither column is an event: True or 1 where it was seen, "
+            "and False or 0 where the time is censored."
+        )
+    return min(coded, key=lambda at: columns[at].max())
 
 
 def time_keys(targets: Floats) -> tuple[Floats, Keys]:
