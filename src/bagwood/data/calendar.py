@@ -2,7 +2,7 @@
 
 import datetime as dt
 from bisect import bisect_right
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from math import ceil, floor, nan
 from typing import Any, Self
@@ -10,11 +10,11 @@ from typing import Any, Self
 import numpy as np
 
 from .arrays import Floats
+from .columns import SECOND, Numbers
 
 PARTS = ("month", "weekday", "day of month", "day of year", "time of day")
 """Months and days count from 1, weekdays from Monday as 0, and the time is in microseconds."""
 
-SECOND = 10**6
 DAY = 86_400 * SECOND
 _CYCLE = 146_097  # the days in 400 years, after which the calendar repeats
 _ZONE_YEARS = 1900, 2200  # outside these, a zone keeps its nearest offset
@@ -73,15 +73,29 @@ class Calendar:
     parts: tuple[str, ...]  # in the order of PARTS
     offsets: tuple[int, ...] = (0,)  # in microseconds: at first, and after each change
     changes: tuple[int, ...] = ()  # microseconds since 1970 UTC, ascending
+    takes_zones: bool | None = None  # whether the dates had one; None for UTC, which suits both
 
     @classmethod
-    def learn(cls, column: int, dates: Floats, zone: dt.tzinfo | str | None) -> Self:
-        return cls(column, (), *_offsets_of(zone)).covering(dates)
+    def learn(cls, column: int, dates: Numbers, label: str) -> Self:
+        if dates.mixed and dates.zone is None:
+            raise ValueError(
+                f"Column {label} holds dates both with and without a time zone, so their calendar "
+                "parts are on no one clock. Give all of them a zone, or none."
+            )
+        offsets, changes = _offsets_of(_zone_of(dates.mixed) if dates.mixed else dates.zone)
+        is_utc = dates.zone is not None and offsets == (0,) and not dates.mixed
+        takes_zones = None if is_utc or dates.is_empty() else dates.zone is not None
+        return cls(column, (), offsets, changes, takes_zones).covering(dates.as_floats(0))
 
     @property
     def zoned(self) -> bool:
         """Whether its clock ever differs from UTC."""
         return self.offsets != (0,)
+
+    @property
+    def needs_zone(self) -> bool | None:
+        """True if new dates must have a zone, False if they must not, and None if either does."""
+        return self.zoned or self.takes_zones
 
     def covering(self, dates: Floats) -> Self:
         """With the parts that vary among these dates too."""
@@ -121,11 +135,31 @@ def unite(
     united = {own.column: own for own in ours}
     for other in theirs:
         own = united.setdefault(other.column, other)
-        if (own.offsets, own.changes) != (other.offsets, other.changes):
+        needs = {own.needs_zone, other.needs_zone} - {None}
+        if (own.offsets, own.changes) != (other.offsets, other.changes) or len(needs) > 1:
             raise ValueError(f"Column {label(own.column)} has several time zones. Give it one.")
         parts = tuple(part for part in PARTS if part in own.parts + other.parts)
-        united[own.column] = replace(own, parts=parts)
+        united[own.column] = replace(own, parts=parts, takes_zones=next(iter(needs), None))
     return tuple(united[column] for column in sorted(united))
+
+
+def _zone_of(dates: Sequence[Any]) -> dt.tzinfo:
+    """A zone in which all these dates have their own offsets, or UTC if they are from many places.
+
+    Text keeps only the offset of a date, and that changes with summer time.
+    """
+    from zoneinfo import ZoneInfo, available_timezones
+
+    first, last = _ZONE_YEARS
+    dates = [date for date in dates if first <= date.year < last]
+    if len({date.utcoffset() for date in dates}) == 1:
+        return dt.timezone(dates[0].utcoffset())
+    for zone in map(ZoneInfo, sorted(available_timezones() - {"localtime"}) if dates else ()):
+        wrong = next((x for x in dates if x.astimezone(zone).utcoffset() != x.utcoffset()), None)
+        if wrong is None:
+            return zone
+        dates.insert(0, wrong)  # It is likely to rule out the next zones too.
+    return dt.UTC
 
 
 def _offsets_of(zone: dt.tzinfo | str | None) -> tuple[tuple[int, ...], tuple[int, ...]]:

@@ -2,9 +2,9 @@
 
 import datetime as dt
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from itertools import compress
 from numbers import Real
@@ -14,11 +14,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
+from .arrays import Floats, Indices
 
 Kind = Literal["number", "category", "date", "duration"]
 Level = str | int | float | bool
 
 EXACT = 2**52  # integers up to this size have an exact float64, and so have their midpoints
+SECOND = 10**6  # Dates and durations count microseconds.
 
 _MANY_LEVELS, _MANY_CODES, _FEW_STRAYS = 25, 100, 3
 _DATE = re.compile(r"(\d{4}([-/.])\d\d?\2\d\d?|\d\d?([-/.])\d\d?\3\d{4})([ T]\d\d?:\d\d.*)?")
@@ -34,7 +36,8 @@ class Numbers:
     kind: Kind
     values: NDArray[Any]  # integers stay integers, so that none loses a digit
     missing: NDArray[np.bool_] | None = None  # besides NaN
-    zone: dt.tzinfo | str | None = None  # of dates, if they have one
+    zone: dt.tzinfo | str | None = None  # of dates, if they all have one; UTC for several
+    mixed: Sequence[dt.date] = ()  # the distinct dates, if their zones differ
 
     def origin(self) -> int:
         """What to subtract so that float64 can tell neighbouring integers apart."""
@@ -127,12 +130,15 @@ def is_missing(value: Any) -> bool:
 def factorize(values: NDArray[Any]) -> Levels:
     """Raises TypeError for values that cannot be hashed."""
     codes = np.empty(len(values), np.int64)
-    found = _core.number_objects(values.tolist(), codes)
+    return _without_gaps(_core.number_objects(values.tolist(), codes), codes)
+
+
+def _without_gaps(found: list[Any], codes: NDArray[Any]) -> Levels:
     present = [type(value) is str or not is_missing(value) for value in found]
     if all(present):
         return Levels(found, codes)
     renumbered = np.where(present, np.cumsum(present) - 1, -1)
-    return Levels(list(compress(found, present)), renumbered.take(codes))
+    return Levels(list(compress(found, present)), np.append(renumbered, -1).take(codes))
 
 
 def read_text(column: Any, *, declared: bool = False) -> Levels:
@@ -142,6 +148,22 @@ def read_text(column: Any, *, declared: bool = False) -> Levels:
     return Levels(distinct, codes, declared=declared)
 
 
+def renumber(codes: NDArray[Any]) -> tuple[Indices, Indices]:
+    """The codes that occur, and each row's place among them. A gap is -1, and stays so."""
+    codes = codes.astype(np.intp, copy=False)
+    if (size := int(codes.max()) + 2) > 8 * len(codes):
+        used, places = np.unique(codes, return_inverse=True)
+        return used[used >= 0], places - (used[0] < 0)
+    occurs = np.zeros(size, bool)
+    occurs[codes] = True
+    used = np.flatnonzero(occurs[:-1])
+    if len(used) == size - 1:
+        return used, codes
+    places = np.full(size, -1)
+    places[used] = np.arange(len(used))
+    return used, places.take(codes)
+
+
 def read_codes(
     codes: NDArray[Any], values_at: Callable[[NDArray[np.intp]], list[Any]], *, declared: bool
 ) -> Levels:
@@ -149,20 +171,10 @@ def read_codes(
 
     The library may know far more levels than these rows hold, so its list is never read.
     """
-    codes = codes.astype(np.intp, copy=False)
-    if (size := int(codes.max()) + 2) > 8 * len(codes):
-        distinct, places = np.unique(codes, return_inverse=True)
-        codes, size = places - (distinct[0] < 0), len(distinct) + 1
-    row_of = np.full(size, -1)
+    used, codes = renumber(codes)
+    row_of = np.empty(len(used) + 1, np.intp)
     row_of[codes] = np.arange(len(codes))
-    used = np.flatnonzero(row_of[:-1] >= 0)
-    values = values_at(row_of[used])
-    present = [k for k, x in enumerate(values) if type(x) is str or not is_missing(x)]
-    if len(present) < size - 1:
-        renumbered = np.full(size, -1)
-        renumbered[used[present]] = np.arange(len(present))
-        codes, values = renumbered.take(codes), [values[k] for k in present]
-    return Levels(values, codes, declared=declared)
+    return replace(_without_gaps(values_at(row_of[:-1]), codes), declared=declared)
 
 
 def plain(value: Any) -> Level:
@@ -186,9 +198,11 @@ def read_array(values: NDArray[Any], zone: dt.tzinfo | str | None = None) -> Col
     if kind in "Mm":
         ticks = values.astype(f"{kind}8[us]", copy=False)
         counts = ticks.view(np.int64).astype(float)
-        if np.datetime_data(values.dtype)[0] == "ns":
+        if in_nanoseconds := np.datetime_data(values.dtype)[0] == "ns":
             counts += (values - ticks).view(np.int64) / 1000
         counts[np.isnat(values)] = np.nan
+        if kind == "M" and (in_nanoseconds or (np.abs(counts) > EXACT).any()):
+            counts = _within_second(counts, ticks.view(np.int64))
         return Numbers("date" if kind == "M" else "duration", counts, zone=zone)
     if kind == "c":
         raise ValueError("Complex data not supported")
@@ -214,22 +228,50 @@ def interpret(levels: Levels) -> Column:
     if all_are(Real, Decimal, np.bool_):
         return Numbers("number", levels.spread(levels.distinct))
     if all_are(dt.date):
-        first, *others = (getattr(value, "tzinfo", None) for value in levels.distinct)
-        zone = first if all(str(other) == str(first) for other in others) else None
-        return Numbers("date", levels.spread([microseconds(x) for x in levels.distinct]), zone=zone)
+        return _read_dates(levels)
     if all_are(dt.timedelta, dt.time):
         return Numbers("duration", levels.spread([microseconds(x) for x in levels.distinct]))
     return levels
 
 
-def microseconds(value: dt.date | dt.time | dt.timedelta) -> float:
+def _read_dates(levels: Levels) -> Numbers:
+    values = levels.spread(map(microseconds, levels.distinct))
+    zones = [getattr(value, "tzinfo", None) for value in levels.distinct]
+    if len(set(map(str, zones))) == 1:
+        return Numbers("date", values, zone=zones[0])
+    return Numbers("date", values, zone=None if None in zones else dt.UTC, mixed=levels.distinct)
+
+
+def microseconds(value: Any) -> float:
+    """Of a date, a time of day or a duration."""
     if isinstance(value, dt.timedelta):
         return value / _MICROSECOND
+    nanoseconds = 0
     if isinstance(value, dt.time):
         value = dt.datetime.combine(_EPOCH, value)
     elif not isinstance(value, dt.datetime):
         value = dt.datetime.combine(value, dt.time())
-    return (value - (_EPOCH if value.tzinfo is None else _EPOCH_UTC)) / _MICROSECOND
+    elif hasattr(value, "to_pydatetime"):  # a pandas Timestamp, whose own arithmetic is slow
+        stamp: Any = value
+        value, nanoseconds = stamp.to_pydatetime(warn=False), stamp.nanosecond
+    whole = (value - (_EPOCH if value.tzinfo is None else _EPOCH_UTC)) // _MICROSECOND
+    count: float = whole + nanoseconds / 1000
+    return float(_within_second(count, whole)) if count > whole else count
+
+
+def _within_second(counts: Any, whole: Any) -> Any:
+    """Keep rounding from carrying a moment into the next second, which may be on the next day."""
+    return np.minimum(counts, np.nextafter((whole // SECOND + 1) * float(SECOND), -np.inf))
+
+
+def read_decimals(near: Floats, scale: int, parsed: Callable[[], Floats]) -> Numbers:
+    """Decimals as `float` rounds them. A library's own cast, `near`, can be a step off.
+
+    One division of exact numbers is rounded correctly. Longer decimals are `parsed` from text.
+    """
+    if 0 <= scale <= 22 and not (np.abs(digits := near * 10.0**scale) > 1e14).any():
+        return Numbers("number", digits.round() / float(10**scale))
+    return Numbers("number", parsed())
 
 
 def sort_levels(values: Iterable[Any]) -> tuple[Level, ...]:

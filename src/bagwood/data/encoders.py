@@ -92,10 +92,10 @@ class NumberEncoder(Encoder):
 
 
 class TimeEncoder(Encoder):
-    """Dates or durations. With `zoned`, dates must say their time zone."""
+    """Dates or durations. `needs_zone` is that of the column's calendar."""
 
-    def __init__(self, label: str, kind: Kind, zoned: bool) -> None:
-        self.label, self.kind, self.zoned = label, kind, zoned
+    def __init__(self, label: str, kind: Kind, needs_zone: bool | None) -> None:
+        self.label, self.kind, self.needs_zone = label, kind, needs_zone
         self._types: Any = dt.date if kind == "date" else (dt.timedelta, dt.time)
         self._parse = dt.datetime.fromisoformat if kind == "date" else _read_time_of_day
 
@@ -113,15 +113,15 @@ class TimeEncoder(Encoder):
             value = value.start_time
         if not isinstance(value, self._types) or value != value:
             return self._gap(value)
-        if self.zoned and getattr(value, "tzinfo", None) is None:
-            raise self._lacks_zone()
-        if hasattr(value, "nanosecond"):  # a pandas Timestamp, whose own arithmetic is slow
-            return microseconds(value.to_pydatetime(warn=False)) + float(value.nanosecond) / 1000
+        if self.needs_zone == (getattr(value, "tzinfo", None) is None):
+            raise self._zone_error()
         return microseconds(value)
 
     def _floats(self, column: Any) -> NDArray[Any]:
-        if self.zoned and column.zone is None and not column.is_empty():
-            raise self._lacks_zone()
+        all_zoned = column.zone is not None
+        unsuited = not all_zoned if self.needs_zone else all_zoned or column.mixed
+        if self.needs_zone is not None and unsuited and not column.is_empty():
+            raise self._zone_error()
         return super()._floats(column)
 
     def _error(self, found: str, advice: str = "") -> ValueError:
@@ -129,10 +129,17 @@ class TimeEncoder(Encoder):
             advice = " As text, a date must be in ISO form, such as '2024-03-31 14:30'."
         return super()._error(found, advice)
 
-    def _lacks_zone(self) -> ValueError:
+    def _zone_error(self) -> ValueError:
+        if self.needs_zone:
+            return ValueError(
+                f"Column {self.label} holds dates with no time zone, but the model takes calendar "
+                "parts in the zone that it was fitted on. Give the zone, or an offset such as "
+                "+01:00."
+            )
         return ValueError(
-            f"Column {self.label} holds dates with no time zone, but the model takes calendar "
-            "parts in the zone that it was fitted on. Give the zone, or an offset such as +01:00."
+            f"Column {self.label} holds dates with a time zone, but the model takes calendar parts "
+            "of dates that had none. Convert them to the clock of the training data and drop the "
+            "zone, or fit on dates with a zone."
         )
 
 

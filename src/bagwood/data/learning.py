@@ -51,7 +51,7 @@ def learn_schema(
         columns, stored = columns | {j: source.column(j) for j in stored}, {}
     ordered = {j: x for j, x in columns.items() if isinstance(x, Numbers)}
     calendars = tuple(
-        Calendar.learn(j, x.as_floats(0), x.zone)
+        Calendar.learn(j, x, source.label(j))
         for j, x in ordered.items()
         if calendar and x.kind == "date" and not _is_constrained(source, j, monotonic)
     )

@@ -2,8 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from operator import call, itemgetter
@@ -20,6 +19,7 @@ from .features import Features
 from .matrix import MatrixBuilder, number_types, sparse_columns
 from .records import Key, as_columns, as_rows, is_records, pick, refuse_absent
 from .tables import Source, column_label
+from .threads import map_on_threads
 
 __all__ = ["UNSEEN", "Schema", "sort_levels"]
 
@@ -160,8 +160,7 @@ class Schema:
         def write(j: int) -> None:
             matrix[j] = self._encoders[j].column(read(j))
 
-        with ThreadPoolExecutor(threads) if threads > 1 else nullcontext() as pool:
-            list((pool.map if pool else map)(write, columns))
+        list(map_on_threads(write, columns, threads))
         parts = (x for own in self.calendars for x in own.of_dates(matrix[own.column]))
         for k, values in enumerate(parts, len(self.kinds)):
             matrix[k] = values
@@ -241,7 +240,7 @@ class Schema:
         message = f"Column {self.label(column)} holds the level {level!r}, which training lacked."
         if unknown == "error":
             raise ValueError(f'{message} handle_unknown="ignore" predicts such rows all the same.')
-        warnings.warn(f"{message} It follows the larger child of each split.", stacklevel=2)
+        warnings.warn(message, stacklevel=2)
 
     @cached_property
     def _all_numbers(self) -> bool:
@@ -254,13 +253,13 @@ class Schema:
 
     @cached_property
     def _encoders(self) -> list[Encoder]:
-        zoned = {own.column for own in self.calendars if own.zoned}
+        needs_zone = {own.column: own.needs_zone for own in self.calendars}
         return [
             LevelEncoder(self.label(j), self.levels[j])
             if kind == "category"
             else NumberEncoder(self.label(j), self.origins.get(j, 0))
             if kind == "number"
-            else TimeEncoder(self.label(j), kind, j in zoned)
+            else TimeEncoder(self.label(j), kind, needs_zone.get(j))
             for j, kind in enumerate(self.kinds)
         ]
 

@@ -106,8 +106,11 @@ def as_values(values: Any) -> NDArray[Any]:
     # NumPy's conversion gives the nulls of an Arrow dictionary some other row's value.
     if is_instance(values, "pyarrow", "Table"):
         return np.column_stack([as_values(column) for column in values.columns])
-    if is_instance(values, "pyarrow", "ChunkedArray") and values.null_count:
-        return as_objects(values.to_pylist())
+    if is_instance(values, "pyarrow", "ChunkedArray") or is_instance(values, "pyarrow", "Array"):
+        if values.null_count:
+            return as_objects(values.to_pylist())
+        if str(values.type).startswith(("dictionary", "run_end")):  # whose nulls are not counted
+            values = values.to_pylist()
     if is_instance(values, "polars", "Series") and str(values.dtype).endswith("Int128"):
         values = values.to_list()
     array = np.asarray(values)

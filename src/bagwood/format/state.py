@@ -72,7 +72,7 @@ def pack_schema(schema: Schema) -> State:
     }
     if schema.calendars:
         state["calendars"] = [
-            [own.column, list(own.parts), list(own.offsets), list(own.changes)]
+            [own.column, list(own.parts), list(own.offsets), list(own.changes), own.takes_zones]
             for own in schema.calendars
         ]
     return state
@@ -109,11 +109,14 @@ def unpack_schema(state: State) -> Schema:
     return Schema(names, tuple(kinds), levels, origins, state["dtype"], calendars)
 
 
-def _unpack_calendar(kinds: list[Kind], j: Any, parts: Any, offsets: Any, changes: Any) -> Calendar:
+def _unpack_calendar(
+    kinds: list[Kind], j: Any, parts: Any, offsets: Any, changes: Any, takes_zones: Any = None
+) -> Calendar:
     require(kinds[integer(j, "a column", 0, len(kinds) - 1)] == "date", "a calendar has no date")
     require(parts == [x for x in CALENDAR_PARTS if x in parts], "calendar parts are unknown")
     offsets = tuple(integer(x, "a time zone's offset", -DAY, DAY) for x in offsets)
     changes = tuple(integer(x, "a time zone's change", -(2**62), 2**62) for x in changes)
     ascending = all(a < b for a, b in pairwise(changes))
     require(ascending and len(offsets) == len(changes) + 1, "a time zone is out of order")
-    return Calendar(j, tuple(parts), offsets, changes)
+    require(isinstance(takes_zones, bool | None), "a time zone has the wrong type")
+    return Calendar(j, tuple(parts), offsets, changes, takes_zones)

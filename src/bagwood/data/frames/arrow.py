@@ -8,13 +8,15 @@ from numpy.typing import NDArray
 
 from ..columns import (
     Column,
+    Levels,
     Numbers,
     as_objects,
     factorize,
     interpret,
     read_array,
-    read_codes,
+    read_decimals,
     read_text,
+    renumber,
 )
 from .frame import NUMBER_TYPES, Frame, NumberType
 
@@ -48,7 +50,9 @@ def read_arrow(column: Any) -> Column:
     kind, types = column.type, pa.types
     if types.is_dictionary(kind):
         return _read_dictionary(column)
-    if kind in (pa.string(), pa.large_string(), pa.string_view()):
+    if types.is_run_end_encoded(kind):
+        return read_arrow(pa.chunked_array(list(map(_expand_runs, column.chunks))))
+    if _is_text(kind):
         return read_text(column)
     if types.is_nested(kind):
         raise TypeError(f"it holds values of type {kind}")
@@ -56,18 +60,49 @@ def read_arrow(column: Any) -> Column:
         whole = column.cast(pa.uint8()) if types.is_boolean(kind) else column
         return Numbers("number", whole.fill_null(0).to_numpy(), column.is_null().to_numpy())
     if types.is_decimal(kind):
-        return read_array(column.cast(pa.float64()).to_numpy())
+        near = column.cast("float64").to_numpy()
+        return read_decimals(
+            near, kind.scale, lambda: column.cast("large_string").cast("float64").to_numpy()
+        )
     if types.is_primitive(kind) and not (types.is_time(kind) or types.is_null(kind)):
         return read_array(column.to_numpy(), getattr(kind, "tz", None))
     return interpret(factorize(as_objects(column.to_pylist())))
 
 
-def _read_dictionary(column: Any) -> Column:
-    array = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
-    codes = array.indices
-    if codes.null_count:
-        codes = codes.cast("int64").fill_null(-1)
-    codes = codes.to_numpy()
-    return read_codes(
-        codes, lambda rows: array.dictionary.take(codes[rows]).to_pylist(), declared=True
-    )
+def _is_text(kind: Any) -> bool:
+    return str(kind) in ("string", "large_string", "string_view")
+
+
+def _take(values: Any, rows: Any) -> Any:
+    """Arrow cannot take rows from views."""
+    whole = {"string_view": "large_string", "binary_view": "large_binary"}.get(str(values.type))
+    return (values.cast(whole) if whole else values).take(rows)
+
+
+def _expand_runs(chunk: Any) -> Any:
+    rows = np.arange(chunk.offset, chunk.offset + len(chunk))
+    return _take(chunk.values, chunk.run_ends.to_numpy().searchsorted(rows, side="right"))
+
+
+def _read_dictionary(column: Any) -> Levels:
+    """Each chunk may have a dictionary of its own, and that may hold nulls and repeats."""
+    import pyarrow as pa
+
+    dictionaries: list[Any] = []
+    places, start = [], 0  # in the dictionaries, end to end
+    for chunk in column.chunks:
+        if not dictionaries or not chunk.dictionary.equals(dictionaries[-1]):
+            start += len(dictionaries[-1]) if dictionaries else 0
+            dictionaries.append(chunk.dictionary)
+        own = chunk.indices.cast("int64").fill_null(-1 - start).to_numpy()
+        places.append(own + start if start else own)
+    codes = places[0] if len(places) == 1 else np.concatenate(places)
+    used, codes = renumber(codes)
+    entries = _take(pa.chunked_array(dictionaries), used)
+    if _is_text(entries.type):
+        levels = read_text(entries)
+    else:
+        levels = factorize(as_objects(entries.to_pylist()))
+    if len(levels.distinct) < len(entries):
+        codes = np.append(levels.codes, -1).take(codes)
+    return Levels(levels.distinct, codes, declared=True)

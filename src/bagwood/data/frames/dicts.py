@@ -1,5 +1,6 @@
 """A dict of equally long columns: lists, arrays, or any library's series."""
 
+import sys
 from typing import Any
 
 import numpy as np
@@ -23,11 +24,14 @@ class DictFrame(Frame):
             return read_array(values)
         if is_instance(values, "pandas", "Series"):
             return read_pandas(values)
+        if is_instance(values, "pandas", "Categorical") or is_instance(values, "pandas", "Index"):
+            return read_pandas(sys.modules["pandas"].Series(values))
         if is_instance(values, "polars", "Series"):
             return read_polars(values, category=category)
         if is_instance(values, "pyarrow", "ChunkedArray"):
             return read_arrow(values)
-        for method in ("tolist", "to_pylist"):  # masked arrays, and others of Arrow and pandas
-            if hasattr(values, method):
-                return read_array(as_objects(getattr(values, method)()))
+        if is_instance(values, "pyarrow", "Array"):
+            return read_arrow(sys.modules["pyarrow"].chunked_array([values]))
+        if hasattr(values, "tolist"):  # masked arrays, and others of pandas
+            values = values.tolist()
         return read_array(as_objects(values))

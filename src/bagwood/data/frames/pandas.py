@@ -46,6 +46,8 @@ class PandasFrame(Frame):
             if levels is not None and (len(levels) > _MANY_LEVELS or levels.dtype.kind in "iu"):
                 array = self._series(j).array
                 cells[j] = [_as_python(array[i]) for i in range(self.n_rows)]
+            elif hasattr(getattr(dtype, "pyarrow_dtype", None), "value_type"):  # dictionaries, runs
+                cells[j] = self._series(j).array.__arrow_array__().to_pylist()
             elif not getattr(dtype, "isnative", True):  # pandas 2 cannot take big-endian columns
                 cells[j] = self._series(j).to_numpy().tolist()
         others = [j for j in range(len(self.labels)) if j not in cells]

@@ -15,6 +15,7 @@ from ..columns import (
     interpret,
     read_array,
     read_codes,
+    read_decimals,
     read_text,
 )
 from .frame import NUMBER_TYPES, Frame, NumberType
@@ -64,8 +65,13 @@ def read_polars(series: Any, *, category: bool = False) -> Column:
             return read_array(series.to_numpy())
         whole = series.cast(pl.UInt8) if kind.kind == "b" else series
         return Numbers("number", whole.fill_null(0).to_numpy(), series.is_null().to_numpy())
-    if dtype.is_float() or dtype.is_decimal():
-        return read_array((series if dtype.is_float() else series.cast(pl.Float64)).to_numpy())
+    if dtype.is_float():
+        return read_array(series.to_numpy())
+    if dtype.is_decimal():
+        near = series.cast(pl.Float64).to_numpy()
+        return read_decimals(
+            near, dtype.scale, lambda: series.cast(pl.String).cast(pl.Float64).to_numpy()
+        )
     if isinstance(dtype, pl.Datetime | pl.Date | pl.Duration):
         return read_array(series.to_numpy(), getattr(dtype, "time_zone", None))
     return interpret(factorize(as_objects(series.to_list())))
