@@ -79,6 +79,7 @@ def test_noise_scores_no_better_than_chance():
 def test_groups_keep_repeated_rows_from_vouching_for_each_other():
     rng, groups = np.random.default_rng(0), np.arange(240) // 4
     X, y = rng.normal(size=(60, 4))[groups], rng.normal(size=60)[groups]
+    X += rng.normal(size=X.shape) / 1000  # measured again, and so no copies
     model = auto("AutoForestRegressor")
     assert model.fit(X, y, groups=groups).oob_score_ < 0.1 < 0.8 < model.fit(X, y).oob_score_
     with pytest.raises(ValueError, match="more than 1 group"):

@@ -68,7 +68,7 @@ def test_bags_without_replacement_are_uniform():
 def test_sampling_by_class(sampling, each, bootstrap):
     X, y = sample(n=100)[0], np.arange(100) % 10 == 0
     model = make(FORESTS[0], sampling=sampling, max_samples=50, bootstrap=bootstrap).fit(X, y)
-    each = [10, 10] if sampling == "balanced" and not bootstrap else each
+    each = [8, 8] if sampling == "balanced" and not bootstrap else each
     assert all(np.bincount(y[bag]).tolist() == each for bag in model.estimators_samples_)
 
 
@@ -144,6 +144,7 @@ def test_oob_score_tracks_the_held_out_score(name):
 def test_groups_remove_the_optimism_of_repeated_rows(estimator):
     groups = np.repeat(np.arange(200), 4)
     X, y = sample(n=200)[0][groups], groups % 2
+    X += np.random.default_rng(0).normal(size=X.shape) / 1e6  # measured again, and so no copies
     model = make(BAGGING[0], estimator=estimator, n_estimators=30, oob_score=True, n_jobs=1)
     assert model.fit(X, y).oob_score_ > 0.95
     assert model.fit(X, y, groups=groups.astype(str)).oob_score_ == pytest.approx(0.5, abs=0.12)

@@ -1,6 +1,5 @@
 """Settings chosen by out-of-bag loss."""
 
-import warnings
 from dataclasses import replace
 from functools import partial
 
@@ -146,12 +145,3 @@ def test_data_with_nothing_to_learn_still_fits(y):
 def test_bags_must_leave_rows_out(name):
     with pytest.raises(ValueError, match=f"{name}.*bootstrap=True"):
         ExtraTreesClassifier(**{name: ALL[name]}).fit(X, Y > 15)
-
-
-def test_balanced_bags_that_always_hold_the_rare_class_warn():
-    model = RandomForestClassifier(5, max_features="oob", sampling="balanced", random_state=0)
-    rare = np.arange(len(X)) < 10
-    with pytest.warns(UserWarning, match="rarest class"):
-        model.fit(X, rare)
-    with warnings.catch_warnings(action="error"):
-        model.set_params(max_samples=20).fit(X, rare)

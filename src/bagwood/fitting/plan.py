@@ -1,7 +1,6 @@
 """Member t of a bagged ensemble is a pure function of (data, settings, seed, t). A `FitPlan` is
 that function. Threads, warm start and Dask are ways to map it over t."""
 
-import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from itertools import groupby
@@ -22,7 +21,7 @@ from ..model.parts.draws import ColumnDraw
 from ..model.training import Training
 from ..progress import Progress
 from .learners import fit_learner, run_in_order
-from .sampling import least_left_out, plan_bags
+from .sampling import plan_bags
 from .settings import count_features, resolve, weigh_classes
 from .spec import BaggingSpec
 
@@ -180,14 +179,6 @@ def _check(spec: BaggingSpec, data: Training, bags: Bags) -> None:
         raise ValueError(
             f"Out of bag estimation ({needs[0]}) needs bags that leave rows out: set "
             "bootstrap=True, or max_samples below the number of rows."
-        )
-    # oob_score has a warning of its own, which counts the rows.
-    learning = [setting for setting in needs if setting != "oob_score"]
-    if learning and spec.sampling == "balanced" and least_left_out(bags) < 0.05:
-        warnings.warn(
-            f'sampling="balanced" hardly ever leaves out a row of the rarest class, so '
-            f"{learning[0]} will overlook it. Lower max_samples, or use class_weight instead.",
-            stacklevel=2,
         )
     if spec.oob_leaves and not data.encoded:
         raise ValueError('leaf_estimate="oob" applies only where the learner is a tree.')

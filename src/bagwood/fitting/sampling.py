@@ -1,4 +1,4 @@
-"""From `bootstrap`, `max_samples`, `sampling` and `groups` to the rule that draws each bag."""
+"""From `bootstrap`, `max_samples`, `sampling`, groups and copies to the rule that draws bags."""
 
 from dataclasses import replace
 from typing import Any
@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 
 from .. import limits
 from ..checks import is_whole
-from ..data.arrays import Floats
+from ..data.arrays import Floats, Indices
 from ..data.columns import factorize
 from ..data.tables import as_values
-from ..engine.bags import Bags
+from ..engine.bags import Bags, Counts
 from ..model.training import Training
 from .spec import BaggingSpec
 
@@ -24,24 +24,32 @@ def plan_bags(
     seed: int,
     by_weight: bool,
 ) -> Bags:
-    """Rows of weight zero are never drawn. A bootstrap draws the others by their weights."""
+    """Rows of weight zero are never drawn. A bootstrap draws the others by their weights.
+
+    A unit is what one draw picks: a row with its copies, or a group.
+    """
     n_rows = len(data.targets)
     rows = np.arange(n_rows) if weights is None else np.flatnonzero(weights)
-    unit_of_row = None if groups is None else number_groups(groups, n_rows)
-    units = rows if unit_of_row is None else np.unique(unit_of_row[rows])
-    total = _count_draws(spec.max_samples, len(units), spec.bootstrap)
+    given = None if groups is None else number_groups(groups, n_rows)
+    units, sizes = _stratify(data, rows, given, spec.sampling)
+    draws = _draws_by_stratum(spec, sizes)
+    unit_of_row = given
+    if spec.bootstrap or (draws != sizes).any():
+        unit_of_row = join_copies(data, rows, given)
+    if unit_of_row is not given:
+        # There are fewer units, which hold more rows each. A bag keeps its expected size.
+        before = sizes
+        units, sizes = _stratify(data, rows, unit_of_row, spec.sampling)
+        draws = np.maximum(draws * sizes // before, 1)
 
-    sampling = spec.sampling
-    sizes, draws = np.array([len(units)]), np.array([total])
-    if sampling != "uniform":
-        labels = _label_units(data, rows, unit_of_row, sampling)[units]
-        units = units[np.argsort(labels, kind="stable")]
-        sizes = np.unique(labels, return_counts=True)[1]
-        if sampling == "stratified":
-            draws = _apportion(total, sizes)
-        else:
-            each = max(total // len(sizes), 1)
-            draws = np.full(len(sizes), each if spec.bootstrap else min(each, sizes.min()))
+    balanced = spec.sampling == "balanced"
+    if spec.sampling != "uniform" and not spec.bootstrap and (draws != sizes).any():
+        draws = _spare_small_strata(draws, sizes, balanced)
+    unit_weights = None
+    if spec.bootstrap and by_weight:
+        unit_weights = _weigh_units(weights, unit_of_row, units, sizes)
+    if unit_weights is None and spec.bootstrap and balanced and (draws > 2 * sizes).any():
+        unit_weights = np.ones(len(units))  # only draws by weight can pass over units
     in_order = np.array_equal(units, np.arange(len(units)))
     bags = Bags(
         seed,
@@ -51,14 +59,60 @@ def plan_bags(
         tuple(draws.tolist()),
         None if in_order else units.astype(np.uint32),
         unit_of_row,
-        _weigh_units(weights, unit_of_row, units, sizes) if spec.bootstrap and by_weight else None,
+        unit_weights,
     )
-    if bags.unit_weights is None or bags.expected_draws().max() <= 2:
+    if unit_weights is None or bags.expected_draws().max() <= 2:
         return bags
-    # A heavy row would be in nearly every bag, and never be predicted out of bag. So each bag is
-    # drawn from seven eighths of the rows, and is that much smaller unless its size was given.
+    # A heavy or rare row would be in nearly every bag, and never be predicted out of bag. So each
+    # bag is drawn from seven eighths of the rows, and is smaller unless its size was given.
     draws = draws if is_whole(spec.max_samples) else draws - draws // 8
     return replace(bags, stratum_draws=tuple(draws.tolist()), holds_out=True)
+
+
+def join_copies(data: Training, rows: Indices, groups: Counts | None) -> Counts | None:
+    """Each row's unit, once every copy among these rows has joined that of its original.
+
+    Returns `groups` itself if nothing changes. Groups of one row each say that there are no copies.
+    """
+    n_rows = len(data.targets)
+    if groups is not None and groups.max() == n_rows - 1:
+        return groups
+    originals = data.find_originals(rows, careful=groups is not None)
+    if originals is None:
+        return groups
+    units = np.arange(n_rows, dtype=np.uint32) if groups is None else groups.copy()
+    if (units[rows] == units[originals]).all():
+        return groups
+    units[rows] = units[originals]
+    is_used = np.bincount(units) > 0
+    return (is_used.cumsum(dtype=np.uint32) - 1)[units]
+
+
+def _stratify(
+    data: Training, rows: Indices, unit_of_row: Counts | None, sampling: str
+) -> tuple[Indices, Indices]:
+    """The units that hold these rows, stratum by stratum, and the size of each stratum."""
+    units = rows if unit_of_row is None else np.flatnonzero(np.bincount(unit_of_row[rows]))
+    if sampling == "uniform":
+        return units, np.array([len(units)])
+    labels = _label_units(data, rows, unit_of_row, sampling)[units]
+    return units[np.argsort(labels, kind="stable")], np.unique(labels, return_counts=True)[1]
+
+
+def _draws_by_stratum(spec: BaggingSpec, sizes: Indices) -> Indices:
+    total = _count_draws(spec.max_samples, int(sizes.sum()), spec.bootstrap)
+    if spec.sampling != "balanced":
+        return _apportion(total, sizes)
+    each = max(total // len(sizes), 1)
+    return np.full(len(sizes), each if spec.bootstrap else min(each, sizes.min()))
+
+
+def _spare_small_strata(draws: Indices, sizes: Indices, balanced: bool) -> Indices:
+    """Fewer draws without replacement, where they would take all or nearly all of a class."""
+    most = np.maximum(sizes * 7 // 8, 1)
+    if balanced:
+        return np.maximum(draws * min((most / draws).min(), 1), 1).round().astype(np.intp)
+    return np.where(draws == sizes, np.maximum(sizes - 1, 1), draws)
 
 
 def _weigh_units(
@@ -76,12 +130,6 @@ def _weigh_units(
     weights, starts = weights[units], sizes.cumsum() - sizes
     equal = np.minimum.reduceat(weights, starts) == np.maximum.reduceat(weights, starts)
     return None if equal.all() else weights
-
-
-def least_left_out(bags: Bags) -> float:
-    """The chance that a bag leaves out a row, in the stratum where it is least."""
-    sizes, draws = np.array(bags.stratum_sizes), np.array(bags.stratum_draws)
-    return float(np.min((1 - 1 / sizes) ** draws if bags.replace else 1 - draws / sizes))
 
 
 def _count_draws(max_samples: float | None, n_units: int, replace: bool) -> int:

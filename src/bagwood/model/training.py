@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..data.arrays import Floats, Matrix
+from ..data.arrays import Floats, Indices, Matrix
+from ..data.copies import find_originals
+from ..data.hashing import hash_items
 from ..data.learning import learn_schema
 from ..data.raw import as_given, raw_schema
 from ..data.schema import Schema
@@ -16,7 +18,7 @@ from ..data.weights import as_weights
 from ..engine.growing import Grower, Settings
 from ..engine.kernel import digests, naming_infinity
 from ..engine.trees import Trees
-from ..tasks import Task
+from ..tasks import Classification, Task
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -67,11 +69,31 @@ class Training:
         with naming_infinity(self.schema, self.X):
             return self.grower.grow(settings, seed, members, threads, **options)
 
+    @cached_property
+    def matrix(self) -> Matrix | None:
+        """X as numbers. None if other learners were given something that is no table."""
+        if self.encoded:
+            return self.X
+        try:
+            return learn_schema(self.X, warn=False)[1]
+        except (TypeError, ValueError):
+            return None
+
+    def find_originals(self, rows: Indices, *, careful: bool = False) -> Indices | None:
+        """For each of these rows, the one of which it is a copy, or itself. None if none is."""
+        X = hash_items(self.X) if self.matrix is None else self.matrix
+        X, targets = (x if len(rows) == x.shape[0] else x[rows] for x in (X, self.targets))
+        has_classes = isinstance(self.task, Classification)
+        originals = find_originals(X, targets, has_classes, careful=careful)
+        return None if originals is None else rows[originals]
+
     def fingerprint(self, threads: int = 1) -> Fingerprint:
-        if self.encoded:  # calendar parts follow from their columns
-            columns = digests(self.X, threads)[: len(self.schema.kinds)]
-        else:
-            columns = _raw_digests(self.X)
+        if self.matrix is None:
+            import joblib
+
+            columns = np.array([int(joblib.hash(self.X)[:16], 16)], np.uint64)
+        else:  # calendar parts follow from their columns
+            columns = digests(self.matrix, threads)[: len(self.schema.kinds) or None]
         weights = self.weights
         uniform = weights is None or (weights == weights[0]).all()
         return Fingerprint(
@@ -118,13 +140,3 @@ class Reader:
         return self.task.as_table(
             y, count_rows(X), multiple=self.multiple_outputs, warn=self.warns_of_column_y
         )
-
-
-def _raw_digests(X: Any) -> NDArray[np.uint64]:
-    """A checksum for each column, or one for all where X is no table that we can read."""
-    import joblib
-
-    try:
-        return digests(learn_schema(X, warn=False)[1])
-    except (TypeError, ValueError):
-        return np.array([int(joblib.hash(X)[:16], 16)], np.uint64)

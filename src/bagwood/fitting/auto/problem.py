@@ -15,7 +15,7 @@ from ...engine.growing import Grower
 from ...model.combine import softmax
 from ...model.training import Training
 from ...tasks import Classification
-from ..sampling import number_groups
+from ..sampling import join_copies, number_groups
 
 # Up to so many rows: the folds, and the bags. A large table has out-of-bag rows to spare.
 FOLDS = ((6_000, 6, 6), (15_000, 8, 4), (200_000, 10, 2), (math.inf, 20, 2))
@@ -30,7 +30,7 @@ class Problem:
 
     X: Matrix
     rows: NDArray[np.intp]  # among the user's
-    units: NDArray[np.uint32]  # by row: its group, or its own number
+    units: NDArray[np.uint32]  # by row: its group, or a number that only its copies share
     folds: Folds
     growers: tuple[Grower, Grower]  # for best cuts, and for random ones
     centre: float  # y = centre + scale x score
@@ -43,7 +43,9 @@ class Problem:
         X, y, task = data.X, data.targets[:, 0], data.task
         weights = np.ones(len(y)) if data.weights is None else data.weights
         rows = np.flatnonzero(weights)
-        units = rows if groups is None else number_groups(groups, len(y))[rows]
+        given = None if groups is None else number_groups(groups, len(y))
+        unit_of_row = join_copies(data, rows, given)
+        units = rows if unit_of_row is None else unit_of_row[rows]
         units = np.unique(units, return_inverse=True)[1].astype(np.uint32)
         if units.max() == 0:
             raise ValueError(
