@@ -84,7 +84,7 @@ def test_scores_follow_from_the_bags_by_the_papers_formula(options):
         np.testing.assert_allclose(tree.predict(X[:, columns]), lengths[-1], rtol=1e-13)
     expected = -(2 ** (-np.mean(lengths, axis=0) / c(100)))
     np.testing.assert_allclose(model.score_samples(X), expected, rtol=1e-11)
-    np.testing.assert_allclose(model.decision_function(X), expected + 0.5, atol=1e-11)
+    np.testing.assert_allclose(model.decision_function(X), expected - model.offset_, atol=1e-11)
 
 
 def test_cuts_are_uniform_over_the_columns_that_vary_and_their_range():
@@ -131,6 +131,86 @@ def test_rare_and_unseen_levels_are_odd():
     assert bagwood.shap_values(model, rows).values[3:].argmin(axis=1).tolist() == [1, 1]
 
 
+def even_tables():
+    rng = np.random.default_rng(0)
+    levels = pd.DataFrame({f"c{k}": rng.choice(list("abcd")[:k], 1000) for k in (2, 3, 4)})
+    return {
+        "categories": levels,
+        "categories and a number": levels.assign(x=rng.normal(size=1000)),
+        "many levels": pd.DataFrame(rng.integers(200, size=(1000, 12))).astype("category"),
+        "uniform": rng.random((1000, 6)),
+        "one-hot": sparse.csr_array(np.eye(8)[rng.integers(8, size=1000)]),
+        "whole numbers": rng.integers(5, size=(1000, 3)),
+        "two distinct rows": rng.random((1000, 1)) < 0.4,
+        "small": rng.random((20, 3)),
+    }
+
+
+@pytest.mark.parametrize("name", even_tables())
+def test_few_rows_of_an_even_table_are_outliers(name):
+    X = even_tables()[name]
+    assert (IsolationForest(random_state=0).fit(X).predict(X) == -1).mean() <= 0.15
+
+
+@pytest.mark.parametrize("name", ["categories and a number", "uniform", "whole numbers"])
+def test_planted_outliers_are_found_in_an_even_table(name):
+    X = pd.DataFrame(even_tables()[name])
+    X.iloc[:10, -1] = np.arange(20, 30)
+    assert (IsolationForest(random_state=0).fit(X).predict(X)[:10] == -1).all()
+
+
+def test_a_table_with_a_dense_centre_keeps_the_papers_threshold():
+    X = np.random.default_rng(0).normal(size=(1000, 8))
+    X[:150] *= 8
+    model = IsolationForest(random_state=0).fit(X)
+    assert model.offset_ == -0.5 and (model.predict(X)[:150] == -1).mean() > 0.8
+
+
+@pytest.mark.filterwarnings("ignore:.*levels")
+@pytest.mark.parametrize(
+    ("n_rows", "n_levels", "n_numbers"),
+    [(30, 2, 1), (1000, 1, 2), (1000, 2, 0), (1000, 2, 30), (20_000, 2, 1), (20_000, 500, 2)],
+)
+def test_a_new_level_is_odder_than_a_rare_one_and_than_most_rows(n_rows, n_levels, n_numbers):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(n_rows, n_numbers))).add_prefix("x")
+    X["town"] = [f"town {k}" for k in rng.integers(n_levels, size=n_rows)]
+    X.loc[0, "town"] = "rare" if n_levels > 1 else "town 0"
+    model = IsolationForest(random_state=0).fit(X)
+    rows = pd.DataFrame(dict.fromkeys(X, 0.0) | {"town": ["town 0", X["town"][0], "new"]})
+    common, rare, new = scores = model.score_samples(rows)
+    assert new < rare <= common and new < np.quantile(model.score_samples(X), 0.05)
+    assert model.predict(rows)[2] == -1 and scores.min() >= -1
+    if n_levels == 2:
+        assert rare < np.median(model.score_samples(X))
+    found = bagwood.shap_values(model, rows)
+    lengths = found.base_values + found.values.sum(axis=1)
+    np.testing.assert_allclose(-(2 ** (-lengths / c(model.max_samples_))), scores)
+    assert found.names[found.values[2].argmin()] == "town"
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_new_level_is_no_outlier_where_every_row_has_its_own():
+    X = pd.DataFrame({"x": np.random.default_rng(0).normal(size=2000)})
+    X["name"] = pd.Categorical([f"person {k}" for k in range(2000)])
+    assert (IsolationForest(random_state=0).fit(X[:1000]).predict(X[1000:]) == -1).mean() < 0.2
+
+
+def test_new_and_missing_levels_in_onnx_and_after_merging():
+    runtime = pytest.importorskip("onnxruntime")
+    X = pd.DataFrame({"a": np.resize(["x", "y", "y", None], 600), "b": "same"})
+    X.loc[0, "a"] = "rare"
+    model = IsolationForest(random_state=0).fit(X)
+    rows = pd.DataFrame({"a": ["x", "rare", None, "z", "z"], "b": ["same"] * 4 + ["other"]})
+    session = runtime.InferenceSession(bagwood.to_onnx(model).SerializeToString())
+    labels, scores = session.run(None, {x: rows[[x]].to_numpy(object) for x in rows})
+    np.testing.assert_allclose(scores, model.decision_function(rows), atol=1e-11)
+    assert labels.tolist() == model.predict(rows).tolist() == [1, -1, 1, -1, -1]
+    other = IsolationForest(random_state=1).fit(X.replace("x", "z"))
+    other.offset_ = model.offset_
+    assert bagwood.merge([model, other]).score_samples(rows)[3] > model.score_samples(rows)[3]
+
+
 @pytest.mark.parametrize("kind", [IsolationForest, RandomTreesEmbedding])
 def test_threads_warm_starts_files_and_pickles_give_the_same_bits(kind):
     X, weights = table(400)[0], np.arange(400) % 4
@@ -165,6 +245,7 @@ def test_a_warm_start_on_other_rows_keeps_each_bag():
 def test_merging_trimming_and_assigning_the_offset():
     X = cloud()
     parts = [IsolationForest(n_estimators=5, random_state=k).fit(X) for k in (0, 1)]
+    parts[1].offset_ = parts[0].offset_
     merged = bagwood.merge(parts)
     expected = -np.sqrt(parts[0].score_samples(X) * parts[1].score_samples(X))
     np.testing.assert_allclose(merged.score_samples(X), expected)

@@ -149,7 +149,8 @@ def test_too_few_rows_for_the_coverage_warn():
     model = forest().fit(X, y)
     with pytest.warns(UserWarning, match="0.95 at most"):
         widest = model.predict_interval(X, 0.99)
-    np.testing.assert_array_equal(widest, model.predict_interval(X, 0.95))
+    assert (widest == fitted_of(model).parts["calibration"].bounds).all()
+    assert np.ptp(model.predict_interval(X, 0.95), axis=0).any()
 
 
 def test_stored_arrays_pass_their_check_and_damaged_ones_fail(fitted):

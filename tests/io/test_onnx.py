@@ -58,8 +58,8 @@ def test_onnxruntime_gives_our_predictions(name):
 
 @pytest.mark.parametrize("name", ["forest", "stump", "adaboost"])
 def test_the_standards_own_evaluator_agrees(name):
-    """It looks NaN up as an unseen level, against the standard, so no number level is missing."""
-    X = new_rows().dropna(subset="grade")
+    X = new_rows()
+    assert X["grade"].isna().any()
     results = ReferenceEvaluator(bw.to_onnx(fitted(name))).run(None, feed(X))
     assert_predicts_as(fitted(name), X, results)
 
@@ -130,6 +130,22 @@ def test_names_of_inputs_and_outputs():
     X = np.array([["a", 1.5], ["b", 2.5]], object)
     graph = bw.to_onnx(bw.DecisionTreeRegressor().fit(X, [0, 1])).graph
     assert [value.name for value in [*graph.input, *graph.output]] == ["x0", "x1", "prediction"]
+
+
+@pytest.mark.parametrize("gap", [None, np.nan, pd.NA, pd.NaT], ids=str)
+@pytest.mark.parametrize("kind", [bw.RandomForestRegressor, bw.AutoForestRegressor])
+def test_a_gap_among_text_is_missing_without_being_filled(kind, gap):
+    X = pd.DataFrame({"a": np.resize(np.array(["x", "x", "y", None]), 80)})
+    model = kind(random_state=0).fit(X, np.resize([1, 1, 2, 9], 80))
+    cells = np.array([["x"], [gap], ["unseen"]], object)
+    results = in_onnxruntime(bw.to_onnx(model), {"a": cells})
+    assert_predicts_as(model, pd.DataFrame(cells, columns=["a"]), results)
+    assert results[0][1] == pytest.approx(9, abs=0.1)
+
+
+def test_a_level_that_spells_a_gap_stays_a_level():
+    X = pd.DataFrame({"a": ["None", "nan", "x", None]})
+    check(bw.DecisionTreeRegressor().fit(X, [0, 1, 2, 3]), X)
 
 
 def test_empty_text_can_be_a_level():

@@ -183,7 +183,7 @@ def _row_by_row(
         if terms.linear:
             scores = scores + _linear_on_grid(terms.linear, matrix[span], axes) + terms.intercept
         sums, combine = scores.reshape(-1, terms.trees.width), fitted.combine
-        answers = _answers(fitted, combine.widen(sums) if isinstance(combine, Blended) else sums)
+        answers = _answers(fitted, combine.finish(sums) if isinstance(combine, Blended) else sums)
         total += answers.reshape(*scores.shape[:-1], -1).sum(axis=0)
     return np.asarray(total / matrix.shape[0])
 

@@ -158,7 +158,8 @@ def _explain(
     count = rows.shape[0] * len(schema.kinds) ** (1 + pairs) * terms.trees.width
     factors = "rows × columns" + " × columns" * pairs + " × classes"
     limits.check(count, MOST_VALUES, f"SHAP values in one call ({factors})")
-    explainer = Explainer(terms.trees, terms.weights, schema.features.columns, threads_of(model))
+    threads = threads_of(model)
+    explainer = Explainer(terms.trees, terms.weights, schema.features.columns, threads)
     others = None if background is None else _read_background(model, background)
     with naming_infinity(schema, rows):
         if others is None:
@@ -171,6 +172,11 @@ def _explain(
     base = (base + terms.intercept) * terms.scale - terms.shift
     if terms.one_number:
         values, base = np.ascontiguousarray(values[..., -1]), base[-1]
+    if terms.bounds is not None:
+        sums = base + values.reshape(len(values), -1).sum(axis=1)
+        clipped_base = base if others is None else fitted.scores(others, threads).mean()
+        _share_out(values, (sums.clip(*terms.bounds) - sums) - (clipped_base - base))
+        base = clipped_base
     outputs = None if terms.one_number else fitted.task.score_names
     bases = np.repeat([base], len(values), axis=0)
     return (values, bases, column_names(schema), outputs), rows, schema
@@ -188,6 +194,15 @@ def _add_effects(
     for span, effects in linear.effects(rows):
         np.add.at(values[span], places, effects - means)
     return means.sum(axis=0)
+
+
+def _share_out(values: Floats, gaps: Floats) -> None:
+    """Add to each row's values what clipping has changed, in proportion to their sizes, so that a
+    column with no effect keeps none. Of pairs, the diagonal takes it."""
+    sizes = np.abs(values if values.ndim == 2 else values.sum(axis=2))
+    totals = sizes.sum(axis=1)
+    places: Any = (slice(None), *[np.arange(values.shape[1])] * (values.ndim - 1))
+    values[places] += sizes * (gaps / np.where(totals > 0, totals, np.inf))[:, None]
 
 
 def _read_background(model: Any, background: Any) -> Matrix:

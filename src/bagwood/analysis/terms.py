@@ -25,9 +25,10 @@ class Terms:
     one_number: bool
     scale: float = 1
     shift: float = 0
-    # AutoForest's scores have these two terms as well.
+    # A blend's scores have these two terms as well, and are then clipped to any bounds.
     linear: Linear | None = None
     intercept: Floats | float = 0
+    bounds: Floats | None = None
 
 
 def terms_of(fitted: Fitted) -> Terms | None:
@@ -36,7 +37,8 @@ def terms_of(fitted: Fitted) -> Terms | None:
     if isinstance(combine, Blended):
         has_link, own = isinstance(fitted.task, Classification), combine.trees
         linear, intercept = combine.linear, combine.intercept
-        return Terms(own, combine.weights, has_link, own.scalar, 1, 0, linear, intercept)
+        bounds = combine.bounds if np.isfinite(combine.bounds).any() else None
+        return Terms(own, combine.weights, has_link, own.scalar, 1, 0, linear, intercept, bounds)
     if not (isinstance(combine, Additive) and isinstance(trees := combine.members, Trees)):
         return None
     weights = np.ones(len(trees)) if combine.weights is None else combine.weights

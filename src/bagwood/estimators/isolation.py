@@ -13,10 +13,13 @@ from sklearn.base import OutlierMixin
 
 from ..checks import State, is_whole, require
 from ..data.arrays import Floats
+from ..engine.random_trees import Subsamples
 from ..fitting.random_trees import RandomPlan
 from ..fitting.settings import count_features
 from ..model.fitted import Fitted
+from ..model.parts import Draws
 from ..model.parts.draws import ColumnDraw
+from ..model.rarity import as_new_rows, count_levels, measure_rarity
 from ..model.training import Training
 from ..tasks import Isolation
 from .bagging import Bagging
@@ -25,6 +28,9 @@ from .docstrings import documented
 from .parameters import FRACTION, RULES, number, one_of, whole
 from .random_trees import ATTRIBUTES, RandomTrees
 from .tree import DecisionTree
+
+_FENCE_ROWS = 512  # enough to find the quartiles of the scores
+_FAR = 0.1  # a score so far below the median is odd, however widely the scores spread
 
 _OWN_ATTRIBUTES = """\
     estimators_features_ : list of ndarray
@@ -42,12 +48,12 @@ _OWN_ATTRIBUTES = """\
     contamination=(
         '"auto" or float',
         'The share of the training rows to call outliers, up to 0.5. With "auto", outliers are\n'
-        "the rows whose paths are shorter than is usual in a random tree, as in the paper.",
+        "the rows whose scores are below the paper's -0.5 and stand apart from the other rows'.",
     ),
     handle_unknown=(
         '"ignore", "warn" or "error"',
         "What predicting does at a level that training lacked. Unless that is an error, the level\n"
-        "follows the smaller child of each split, as a rare one would.",
+        "makes its row odder than a rare one would.",
     ),
     max_features=("int or float", "How many columns each tree draws, or their share."),
     max_samples=(
@@ -172,13 +178,24 @@ class IsolationForest(OutlierMixin, RandomTrees):
         return min(int(wanted), n_rows)
 
     def _finish(self, fitted: Fitted, data: Training) -> Fitted:
+        counts = count_levels(data)
+        task = replace(cast(Isolation, fitted.task), rarity=measure_rarity(fitted.trees, counts))
+        fitted = replace(fitted, task=task)
         if self.contamination == "auto":
-            return fitted
-        task = cast(Isolation, fitted.task)
-        scores = task.normality(fitted.scores(data.X, threads_of(self)))
-        present = scores if data.weights is None else scores[data.weights > 0]
-        offset = float(np.quantile(present, self.contamination))
+            size = min(data.n_present, _FENCE_ROWS)
+            sample = Subsamples(fitted[Draws].seed, len(data.targets), size, False, data.weights)
+            rows = sample.rows(len(fitted.members))  # drawn apart from every tree's bag
+            offset = _fence(task.normality(fitted.scores(as_new_rows(data, rows, counts), 1)))
+        else:
+            scores = task.normality(fitted.scores(data.X, threads_of(self)))
+            present = scores if data.weights is None else scores[data.weights > 0]
+            offset = float(np.quantile(present, self.contamination))
         return replace(fitted, task=replace(task, offset=offset))
+
+    def _check_loaded(self, fitted: Any) -> None:
+        super()._check_loaded(fitted)
+        n_categories = np.count_nonzero(fitted.schema.n_levels)
+        require(len(fitted.task.rarity) in (0, n_categories), "each category has one rarity")
 
     def _attributes(self, fitted: Any) -> State:
         task = fitted.task
@@ -190,6 +207,14 @@ class IsolationForest(OutlierMixin, RandomTrees):
             require(isinstance(offset, Real) and math.isfinite(offset), "offset_ must be a number.")
             fitted = replace(fitted, task=replace(fitted.task, offset=float(offset)))
         return super()._follow(fitted, own)
+
+
+def _fence(scores: Floats) -> float:
+    """The paper's -0.5 suits a table with a dense centre. Where rows are spread evenly, most score
+    below it, so an outlier must also be past Tukey's fence, or be far from the median."""
+    lower, median, upper = np.sort(scores)[len(scores) * np.arange(1, 4) // 4]
+    apart = max(lower - 1.5 * (upper - lower), median - _FAR)
+    return float(min(-0.5, lower, apart))
 
 
 def _depth_for(max_samples: int) -> int:

@@ -1,7 +1,10 @@
 """`uncertainty=True`: intervals and class sets, calibrated on out-of-bag rows."""
 
+from dataclasses import replace
+
 import numpy as np
 
+from ..model.bounds import natural_bounds
 from ..model.fitted import Fitted
 from ..model.parts import Calibration, Quantiles
 from ..model.uncertainty import TAILS, reach
@@ -31,7 +34,8 @@ def _calibrate_intervals(fitted: Fitted, grown: Grown) -> Fitted:
     below, above = reach(centre, tails, floor).T
     own_side = np.where(errors < 0, below, above)
     scores = np.abs(errors) / np.where(own_side > 0, own_side, np.inf)
-    return fitted.with_parts(Calibration.of(scores, weights, floor))
+    bounds = natural_bounds(y if weights is None else y[weights > 0])
+    return fitted.with_parts(replace(Calibration.of(scores, weights, floor), bounds=bounds))
 
 
 SETS = Extra("uncertainty=True", _calibrate_sets, needs_oob_rows=True)

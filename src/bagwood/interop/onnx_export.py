@@ -21,6 +21,9 @@ if TYPE_CHECKING:
 
     from .onnx_graph import Graph
 
+# A tensor of strings has no gaps: onnxruntime makes these of None, NaN, and pandas' NA and NaT.
+_GAPS_AS_TEXT = ("None", "nan", "<NA>", "NaT")
+
 
 def to_onnx(model: Any, *, missing_text: str = "") -> "ModelProto":
     """Export a fitted model, to predict where there is no Python.
@@ -36,7 +39,8 @@ def to_onnx(model: Any, *, missing_text: str = "") -> "ModelProto":
     model : estimator
         A tree, a forest, AutoForest, Bagging of trees or an `AdaBoostClassifier` of trees.
     missing_text : str, default=""
-        What stands for a missing value in an input of strings. Elsewhere NaN does.
+        What stands for a missing value in an input of strings, as do the texts that onnxruntime
+        makes of None and NaN, unless they are levels. Elsewhere NaN does.
 
     Returns
     -------
@@ -75,6 +79,8 @@ def to_onnx(model: Any, *, missing_text: str = "") -> "ModelProto":
         scores = graph.apply("Add", sums(combine.trees, combine.weights), combine.intercept)
         for term in linear_term(graph, combine.linear, matrix, features):
             scores = graph.apply("Add", scores, term)
+        low, high = combine.bounds
+        scores = graph.apply("Min", graph.apply("Max", scores, low), high)
         if width == 2:
             scores = graph.apply("Mul", scores, np.array([0.0, 1.0]))
         is_number = not isinstance(fitted.task, Classification)
@@ -125,7 +131,7 @@ def _read_columns(graph: "Graph", schema: Schema, missing_text: str) -> tuple[st
         names = names or [graph.fresh(f"x{j}") for j in range(n_columns)]
         parts = [graph.input(x, object if j in text else float, 1) for j, x in enumerate(names)]
         for j in schema.levels:
-            parts[j] = _number_levels(graph, parts[j], _keys(schema, j, missing_text))
+            parts[j] = _number_levels(graph, parts[j], _numbering(schema, j, missing_text))
         for calendar in schema.calendars:
             parts += calendar_parts(graph, parts[calendar.column], calendar)
     else:
@@ -134,30 +140,36 @@ def _read_columns(graph: "Graph", schema: Schema, missing_text: str) -> tuple[st
         for j in schema.levels:
             features[j] = n_columns + len(parts) - 1
             column = graph.columns(parts[0], j, j + 1)
-            parts.append(_number_levels(graph, column, _keys(schema, j, missing_text)))
+            parts.append(_number_levels(graph, column, _numbering(schema, j, missing_text)))
     return parts[0] if len(parts) == 1 else graph.apply("Concat", *parts, axis=1), features
 
 
-def _keys(schema: Schema, j: int, missing_text: str) -> NDArray[Any]:
-    """A category's levels as they are fed, and last its missing value."""
+def _numbering(schema: Schema, j: int, missing_text: str) -> dict[Any, float]:
+    """What may be fed for a category, each with its level's number or NaN."""
     levels, subject = schema.levels[j], f"column {schema.label(j)}"
+    numbers = {level: float(k) for k, level in enumerate(levels)}
     if not any(isinstance(level, str) for level in levels):
         if any(isinstance(level, int) and abs(level) >= 2**53 for level in levels):
             raise _refusal(f"{subject} has levels too large for float64")
-        return np.array([*levels, np.nan], float)
+        return numbers | {np.nan: np.nan}
     if not all(isinstance(level, str) for level in levels):
         raise _refusal(f"{subject} mixes text and numbers")
     if missing_text in levels:
         raise _refusal(f"{subject} has the level {missing_text!r}, so choose another missing_text")
-    return np.array([*levels, missing_text], object)
+    return dict.fromkeys((missing_text, *_GAPS_AS_TEXT), np.nan) | numbers
 
 
-def _number_levels(graph: "Graph", column: str, keys: NDArray[Any]) -> str:
-    numbers = np.append(FIRST_LEVEL + np.arange(len(keys) - 1), np.nan)
-    unseen = np.array([UNSEEN_LEVEL], float)
-    return graph.apply(
-        "LabelEncoder", column, keys_tensor=keys, values_tensor=numbers, default_tensor=unseen
+def _number_levels(graph: "Graph", column: str, numbering: dict[Any, float]) -> str:
+    is_text = isinstance(next(iter(numbering)), str)
+    levels = graph.apply(
+        "LabelEncoder",
+        column,
+        keys_tensor=np.array(list(numbering), object if is_text else float),
+        values_tensor=FIRST_LEVEL + np.array(list(numbering.values())),
+        default_tensor=np.array([UNSEEN_LEVEL], float),
     )
+    # Not every runtime finds NaN among the keys.
+    return levels if is_text else graph.apply("Where", graph.apply("IsNaN", column), column, levels)
 
 
 def _look_up(graph: "Graph", level: str, places: NDArray[Any]) -> list[str]:

@@ -1,4 +1,4 @@
-"""AutoForest's linear term as ONNX operators."""
+"""A blend's linear term as ONNX operators."""
 
 from typing import TYPE_CHECKING
 
@@ -17,8 +17,12 @@ def linear_term(graph: "Graph", linear: Linear, matrix: str, features: Indices) 
     terms = []
     if len(linear.feature):
         x = graph.apply("Gather", matrix, features[linear.feature].astype(np.int64), axis=1)
-        clipped = graph.apply("Min", graph.apply("Max", x, linear.low), linear.high)
-        ramps = graph.apply("Div", graph.apply("Sub", clipped, linear.low), linear.spans)
+        shift = FIRST_LEVEL * np.isin(
+            linear.feature, linear.category
+        )  # as the graph numbers levels
+        low, high = linear.low + shift, linear.high + shift
+        clipped = graph.apply("Min", graph.apply("Max", x, low), high)
+        ramps = graph.apply("Div", graph.apply("Sub", clipped, low), linear.spans)
         ramps = graph.apply("Where", graph.apply("IsNaN", x), linear.fill, ramps)
         terms.append(graph.apply("MatMul", graph.apply("Sub", ramps, linear.mean), linear.slopes))
     if len(linear.category):

@@ -75,9 +75,10 @@ class WeightedVote(Additive):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Blended(Combine):
-    """AutoForest's rule: an intercept, a linear term, and each tree times its weight.
+    """An intercept, a linear term, and each tree times its weight, kept within bounds.
 
-    For classes these are logits. Two classes need one sum, the second's; the first's is 0.
+    It is the rule of AutoForest, and of an isolation forest with categories. For classes the sums
+    are logits. Two classes need one sum, the second's; the first's is 0.
     """
 
     trees: Trees
@@ -85,13 +86,16 @@ class Blended(Combine):
     linear: Linear
     intercept: Floats
     width: int  # of the task
+    bounds: Floats
 
     def scores(self, rows: Any, threads: int) -> Floats:
         sums = self.trees.sums(rows, threads, None, self.weights)
-        return self.widen(sums + self.linear.scores(rows) + self.intercept)
+        return self.finish(sums + self.linear.scores(rows) + self.intercept)
 
-    def widen(self, sums: Floats) -> Floats:
-        return np.column_stack([np.zeros(len(sums)), sums]) if self.width == 2 else sums
+    def finish(self, sums: Floats) -> Floats:
+        if self.width == 2:
+            return np.column_stack([np.zeros(len(sums)), sums])
+        return np.minimum(np.maximum(sums, self.bounds[0]), self.bounds[1])
 
     def link(self, scores: Floats) -> Floats:
         return softmax(scores)

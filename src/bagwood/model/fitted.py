@@ -15,10 +15,11 @@ from ..engine.nodes import importances
 from ..engine.quantiles import QuantileForest
 from ..engine.threads import count_threads
 from ..engine.trees import Trees
-from ..tasks import Classification, Task
+from ..tasks import Classification, Isolation, Task
 from .combine import Additive, Blended, Combine, MeanOfCounted, WeightedMedian, WeightedVote
 from .learners import Members
 from .parts import Blend, Boosting, Draws, Linear, Part, Posteriors, Quantiles
+from .rarity import rarity_term
 
 P = TypeVar("P", bound=Part)
 
@@ -67,9 +68,12 @@ class Fitted:
             return WeightedMedian(self.members, weights)
         if blend := self.find(Blend):
             weights, width = blend.tree_weights, self.task.width
-            return Blended(
-                self.trees[: len(weights)], weights, self[Linear], blend.intercept, width
-            )
+            trees = self.trees[: len(weights)]
+            return Blended(trees, weights, self[Linear], blend.intercept, width, blend.bounds)
+        if isinstance(self.task, Isolation) and self.task.rarity:
+            trees, rarity = self.trees, rarity_term(self.trees, self.task)
+            weights = np.full(len(trees), 1 / len(trees))
+            return Blended(trees, weights, rarity, np.zeros(1), 1, np.array([0, np.inf]))
         # One member on its own keeps its estimates for `tree_`, and predicts from its bag.
         if (posteriors := self.find(Posteriors)) and self.find(Draws):
             return MeanOfCounted(self.trees, posteriors, self.hard)

@@ -36,9 +36,13 @@ def predict_interval(fitted: Fitted, rows: Any, coverage: float, threads: int) -
     if blend := fitted.find(Blend):  # its last trees predict the size of the error
         spread = fitted.trees[len(blend.tree_weights) :]
         size = spread.sums(rows, threads) / len(spread) + calibration.floor[0]
-        return centre + scale * size * [-1, 1]
-    tails = fitted.quantile_forest.quantiles(rows, TAILS, threads)
-    return centre + scale * reach(centre, tails, calibration.floor[0]) * [-1, 1]
+    else:
+        tails = fitted.quantile_forest.quantiles(rows, TAILS, threads)
+        size = reach(centre, tails, calibration.floor[0])
+    ends = centre + (scale * size if scale < np.inf else scale) * np.array([-1, 1])
+    low, high = calibration.bounds
+    # A forest's mean can pass a bound by its last bit, and the interval must still hold it.
+    return np.clip(ends, np.minimum(low, centre), np.maximum(high, centre))
 
 
 def reach(centre: Floats, tails: Floats, floor: float) -> Floats:

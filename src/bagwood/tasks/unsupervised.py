@@ -3,7 +3,7 @@
 import math
 import sys
 from dataclasses import dataclass
-from decimal import Context
+from decimal import Context, Decimal
 from functools import cached_property
 from typing import Any, Self
 
@@ -61,6 +61,8 @@ class Isolation(Unsupervised):
 
     max_samples: int = 1  # in each bag
     offset: float = -0.5
+    # By category: the chance that a row's level is not in a bag, and that it is new to the forest.
+    rarity: tuple[tuple[float, float], ...] = ()
 
     @cached_property
     def usual_length(self) -> float:
@@ -68,6 +70,10 @@ class Isolation(Unsupervised):
         if (n := self.max_samples) <= 2:
             return n - 1.0
         return 2 * (float(Context(20).ln(n - 1)) + np.euler_gamma) - 2 * (n - 1) / n
+
+    def surprise(self, chance: float) -> float:
+        """In bits. No bag can tell a chance below that of one of its rows."""
+        return max(-float(Context(20).ln(Decimal(chance + 1 / self.max_samples))) / math.log(2), 0)
 
     def normality(self, scores: Floats) -> Floats:
         """scikit-learn's `score_samples`, which is minus the paper's anomaly score."""
@@ -90,11 +96,15 @@ class Isolation(Unsupervised):
         return self
 
     def pack(self) -> State:
-        return super().pack() | {"max_samples": self.max_samples, "offset": self.offset}
+        own = {"max_samples": self.max_samples, "offset": self.offset}
+        return super().pack() | own | {"rarity": [list(pair) for pair in self.rarity]}
 
     @classmethod
     def unpack(cls, state: State) -> Self:
         offset = state["offset"]
         require(isinstance(offset, float) and math.isfinite(offset), "the offset is no number")
         size = integer(state["max_samples"], "max_samples", 1, limits.ROWS)
-        return cls(integer(state["count"], "the number of outputs", 1, 1), size, offset)
+        rarity = tuple((absent, new) for absent, new in state.get("rarity", ()))
+        chances = (x for pair in rarity for x in pair)
+        require(all(type(x) is float and 0 <= x <= 1 for x in chances), "a rarity is no chance")
+        return cls(integer(state["count"], "the number of outputs", 1, 1), size, offset, rarity)

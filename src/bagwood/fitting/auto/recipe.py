@@ -14,6 +14,7 @@ from ...checks import State
 from ...data.arrays import Floats
 from ...engine.nodes import shares
 from ...engine.trees import Trees
+from ...model.bounds import natural_bounds, unbounded
 from ...model.fitted import Fitted
 from ...model.parts import Blend, Calibration, Linear
 from ...model.training import Training
@@ -47,8 +48,12 @@ def fit_auto(
         for component in _fit_components(problem):
             components.append(component)
             update(len(components))
-        fitted, oob = _assemble(data, problem, components)
-        fitted, scores = _calibrate(fitted, problem, oob)
+        y = data.targets[problem.rows, 0]
+        fitted, oob = _assemble(data, problem, components, _bounds_of_scores(problem, y))
+        if problem.folds.classifies:
+            fitted, scores = _calibrate_sets(fitted, problem, oob)
+        else:
+            fitted, scores = _calibrate_intervals(fitted, problem, oob, natural_bounds(y))
         update(N_COMPONENTS + 1)
     everyone = np.full((len(data.targets), data.task.width), np.nan)
     everyone[problem.rows[problem.folds.oob_rows]] = scores
@@ -85,8 +90,16 @@ def _fit_components(problem: Problem) -> Iterator[Component]:
     yield _OF_SHARES, (first, grow_forest(problem, EXTRA_TREES, n_trees, next(seeds), step)[0])
 
 
+def _bounds_of_scores(problem: Problem, y: Floats) -> Floats:
+    """Halfway from the targets to their natural bounds, so that no price is predicted to be 0."""
+    if problem.folds.classifies:
+        return unbounded()
+    ends = np.array([y.min(), y.max()])
+    return ends + (natural_bounds(y) - ends) / 2
+
+
 def _assemble(
-    data: Training, problem: Problem, components: list[Component]
+    data: Training, problem: Problem, components: list[Component], bounds: Floats
 ) -> tuple[Fitted, Floats]:
     """The blend as a model, and its out-of-bag scores on the problem's scale."""
     scores = np.stack([sum(stage.oob for stage in stages) for _, stages in components])
@@ -108,6 +121,7 @@ def _assemble(
         [name for name, _ in components],
         weighed.shares,
         np.array([_loss(problem, x, own) for (x, _), own in zip(components, scores, strict=True)]),
+        bounds,
     )
     fitted = Fitted(data.schema, data.task, Trees.join([trees for trees, _ in forests]))
     return fitted.with_parts(blend, _scaled(linear, factor)), weighed.oob
@@ -116,8 +130,11 @@ def _assemble(
 def _scaled(linear: Linear, factor: float) -> Linear:
     if factor == 0:
         return replace(linear, **{name: values[:0] for name, values in linear.pack().items()})
-    effects = linear.level_effects * factor
-    return replace(linear, slopes=linear.slopes * factor, level_effects=effects)
+    # Stored by row, as a loaded model's are: the layout sets the order in which NumPy adds.
+    slopes, effects = (
+        np.ascontiguousarray(x * factor) for x in (linear.slopes, linear.level_effects)
+    )
+    return replace(linear, slopes=slopes, level_effects=effects)
 
 
 def _loss(problem: Problem, name: str, scores: Floats) -> float:
@@ -128,18 +145,23 @@ def _loss(problem: Problem, name: str, scores: Floats) -> float:
     return loss * problem.scale**2 * (2 if folds.classifies and folds.width == 1 else 1)
 
 
-def _calibrate(fitted: Fitted, problem: Problem, oob: Floats) -> tuple[Fitted, Floats]:
-    """The model with what its sets or intervals need, and its out-of-bag predictions."""
-    folds = problem.folds[rows := problem.folds.oob_rows]
-    if folds.classifies:
-        linked = problem.link(oob)
-        if folds.width == 1:
-            linked = np.column_stack([1 - linked, linked])[:, : fitted.task.width]
-        own = linked[np.arange(len(rows)), folds.y.astype(np.intp)]
-        return fitted.with_parts(Calibration.of(1 - own, folds.weights)), linked
+def _calibrate_sets(fitted: Fitted, problem: Problem, oob: Floats) -> tuple[Fitted, Floats]:
+    """The model with what its sets need, and its out-of-bag probabilities."""
+    folds, linked = problem.folds[problem.folds.oob_rows], problem.link(oob)
+    if folds.width == 1:
+        linked = np.column_stack([1 - linked, linked])[:, : fitted.task.width]
+    own = linked[np.arange(len(linked)), folds.y.astype(np.intp)]
+    return fitted.with_parts(Calibration.of(1 - own, folds.weights)), linked
 
+
+def _calibrate_intervals(
+    fitted: Fitted, problem: Problem, oob: Floats, bounds: Floats
+) -> tuple[Fitted, Floats]:
+    """The model with what its intervals need, and its out-of-bag predictions."""
+    folds = problem.folds[rows := problem.folds.oob_rows]
+    predictions = (problem.centre + problem.scale * oob).clip(*fitted[Blend].bounds)
     # A small forest learns how large errors are, so that intervals widen where they need to.
-    errors = np.abs(folds.y[:, None] - oob)
+    errors = np.abs(folds.y[:, None] - (predictions - problem.centre) / problem.scale)
     shape = Shape(False, column_share=0.5, min_leaf_rows=max(10, round(np.sqrt(len(rows)) / 2)))
     step = errors, np.ones_like(errors)
     stage, sizes = grow_forest(
@@ -151,4 +173,4 @@ def _calibrate(fitted: Fitted, problem: Problem, oob: Floats) -> tuple[Fitted, F
     stage.trees.nodes["threshold"][stage.trees.nodes["left"] == 0] *= problem.scale  # as y is
     fitted = replace(fitted, members=Trees.join([fitted.trees, stage.trees]))
     calibration = Calibration.of(ratios[:, 0], folds.weights, floor * problem.scale)
-    return fitted.with_parts(calibration), problem.centre + problem.scale * oob
+    return fitted.with_parts(replace(calibration, bounds=bounds)), predictions

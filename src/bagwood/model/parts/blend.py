@@ -7,6 +7,7 @@ from ...checks import State, array, within
 from ...data.arrays import Floats
 from ...data.schema import Schema
 from ...engine.trees import Trees
+from ..bounds import check_bounds, unbounded
 from ..learners import Members
 from .part import Part, require
 
@@ -30,6 +31,8 @@ class Blend(Part):
     shares: Floats
     losses: Floats
 
+    bounds: Floats  # to which the scores are clipped
+
     @classmethod
     def unpack(cls, state: State, schema: Schema, members: Members) -> Self:
         if not isinstance(members, Trees):
@@ -48,4 +51,5 @@ class Blend(Part):
             names,
             numbers("shares", len(names), 0, 1),
             array(state["losses"], "losses", float, len(names)),
+            check_bounds(array(state.get("bounds", unbounded()), "bounds", float, 2)),
         )

@@ -1,7 +1,8 @@
 """Conformal calibration, on out-of-bag rows, of intervals and class sets."""
 
+import math
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from numbers import Real
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 
 from ...data.arrays import Floats
 from ...engine.trees import Trees
+from ..bounds import check_bounds, unbounded
 from .part import ArrayPart, require
 
 
@@ -21,6 +23,7 @@ class Calibration(ArrayPart):
     scores: Floats  # ascending
     weights: Floats
     floor: Floats  # one number: the least reach of an interval, before it is scaled
+    bounds: Floats = field(default_factory=unbounded)  # which no interval passes
 
     @classmethod
     def of(cls, scores: Floats, weights: Floats | None, floor: float = 0) -> "Calibration":
@@ -31,7 +34,8 @@ class Calibration(ArrayPart):
         return cls(scores[rows], weights[rows], np.array([floor], float))
 
     def check(self, trees: Trees) -> None:
-        self.check_forms(scores=("f8", None), floor=("f8", 1))
+        self.check_forms(scores=("f8", None), floor=("f8", 1), bounds=("f8", 2))
+        check_bounds(self.bounds)
         self.check_forms(weights=("f8", len(self.scores)))
         numbers = np.concatenate([self.scores, self.weights, self.floor])
         valid = np.isfinite(numbers).all() and (numbers >= 0).all() and self.weights.all()
@@ -51,7 +55,8 @@ class Calibration(ArrayPart):
         if place == n:
             warnings.warn(
                 f"{n:,} out-of-bag rows can vouch for a coverage of {n / (n + 1):.4g} at most, "
-                f"which is used in place of {coverage}.",
+                f"so at {coverage} no value or class can be ruled out.",
                 stacklevel=4,
             )
-        return float(self.scores[min(place, n - 1)])
+            return math.inf
+        return float(self.scores[place])

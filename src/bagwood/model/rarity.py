@@ -1,0 +1,64 @@
+"""How much a rare or new level shortens a row's path in an isolation forest.
+
+A tree cannot cut off a level that its bag lacked, though such a row is unlike all that it saw. So
+that tree's path is shortened by the surprise of meeting such a level, in bits, since a cut is one.
+"""
+
+import numpy as np
+
+from ..data.arrays import Floats, Indices, Matrix
+from ..data.encoders import UNSEEN
+from ..engine.trees import Trees
+from ..tasks import Isolation
+from .parts import Linear
+from .training import Training
+
+
+def count_levels(data: Training) -> dict[int, Indices]:
+    """For each category, the rows of each of its levels. Rows of weight zero are absent."""
+    counts = {}
+    for j, levels in sorted(data.schema.levels.items()):
+        if levels:
+            own = data.X[:, j] if data.weights is None else data.X[data.weights > 0, j]
+            counts[j] = np.bincount(own[own >= 0].astype(np.intp), minlength=len(levels))
+    return counts
+
+
+def measure_rarity(trees: Trees, counts: dict[int, Indices]) -> tuple[tuple[float, float], ...]:
+    """For each category, the chance that a row's level is not in a bag, and that it is new."""
+    chances = []
+    for own, lacking in zip(counts.values(), _lacking(trees), strict=True):
+        total = max(own.sum(), 1)
+        # By Good and Turing, new levels are as common as the rows that are alone in theirs.
+        chances.append((float((own * lacking).sum() / total), float((own == 1).sum() / total)))
+    return tuple(chances)
+
+
+def as_new_rows(data: Training, rows: Indices, counts: dict[int, Indices]) -> Matrix:
+    """Training rows as they would be had training lacked them: a level of one row is unseen."""
+    X = data.X[rows]
+    for j, own in counts.items():
+        X[np.isin(X[:, j], np.flatnonzero(own == 1)), j] = UNSEEN
+    return X
+
+
+def rarity_term(trees: Trees, task: Isolation) -> Linear:
+    """A level's effect follows the share of bags that lack it. A ramp marks the unseen ones."""
+    category = np.flatnonzero(trees.n_levels).astype(np.uint32)
+    effects: list[Floats] = []
+    slopes = []
+    for lacking, (absent, new) in zip(_lacking(trees), task.rarity, strict=True):
+        effects += [np.zeros(1), task.surprise(absent) * (absent - lacking)]
+        # One cut more puts a new level below the rarest. Where all are new, that means nothing.
+        slopes.append([(task.surprise(new) + 1) * (1 - new)])
+    ones = np.ones(len(category))
+    return Linear(
+        category, UNSEEN * ones, 0 * ones, ones, ones, np.array(slopes),
+        category, trees.n_levels[category], np.concatenate(effects)[:, None],
+    )  # fmt: skip
+
+
+def _lacking(trees: Trees) -> list[Floats]:
+    """For each category, the share of the bags that lack each of its levels."""
+    starts: Indices = trees.level_start[:-1][trees.n_levels > 0]
+    return np.split((trees.level_order < 0).mean(axis=0), starts)[1:]
