@@ -153,7 +153,7 @@ void pairs_of(In<uint32_t> keys, In<uint32_t> risk_ranks, In<double> weights,
   require(risk_ranks.size() == n && weights.size() == n && comparable.size() == n &&
               concordant.size() == n,
           "the pairs do not fit");
-  const nb::gil_scoped_release release;
+  const WithoutGil unlocked;
   count_pairs(span_of(keys), risk_ranks.data(), weights.data(), comparable.data(),
               concordant.data());
 }

@@ -12,10 +12,10 @@
 #include "data/bags.hpp"
 #include "data/matrix.hpp"
 #include "data/trees.hpp"
+#include "python/gil.hpp"
 
 namespace bagwood {
 
-namespace nb = nanobind;
 using namespace nb::literals;
 
 template <class T>
@@ -70,13 +70,9 @@ template <class Work>
 auto released(Work work, nb::handle report = nb::none(), Team* kept = nullptr) {
   [[maybe_unused]] const volatile int in_flight =
       std::uncaught_exceptions();  // see prepare_to_throw
-  const nb::gil_scoped_release release;
+  const WithoutGil unlocked;
   Team own;
-  Progress progress(kept ? *kept : own, [report](size_t done) {
-    const nb::gil_scoped_acquire gil;
-    if (PyErr_CheckSignals() != 0) throw nb::python_error();
-    if (!report.is_none()) report(done);
-  });
+  Progress progress(kept ? *kept : own, [&](size_t done) { unlocked.call_back(report, done); });
   return work(progress);
 }
 

@@ -64,13 +64,13 @@ void fit_linear(In<double> values, In<uint32_t> terms, const Held<FoldedRows>& d
 double mark_wrong_rows(Out<double> predicted, In<double> classes, In<double> weights) {
   require(classes.size() == predicted.size() && weights.size() == predicted.size(),
           "the rows' arrays do not agree");
-  const nb::gil_scoped_release release;
+  const WithoutGil unlocked;
   return mark_wrong(span_of(predicted), classes.data(), weights.data());
 }
 
 void reweigh_rows(Out<double> weights, In<double> factors, double least_factor) {
   require(factors.size() == weights.size(), "the rows' arrays do not agree");
-  const nb::gil_scoped_release release;
+  const WithoutGil unlocked;
   reweigh(span_of(weights), factors.data(), least_factor);
 }
 

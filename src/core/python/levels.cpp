@@ -114,10 +114,15 @@ nb::list number_objects(nb::list items, Out<int64_t> codes) {
     if (!item) throw nb::python_error();
     Recent& seen = recent[reinterpret_cast<uintptr_t>(item) * 0x9e3779b97f4a7c15 >> 54];
     if (seen.item != item) {
-      PyObject* code = PyDict_GetItemWithError(code_of.ptr(), item);
+      // An object's own __hash__ may be Python code, which lets go of the GIL now and then.
+      PyObject* code = or_sleep([&] { return PyDict_GetItemWithError(code_of.ptr(), item); });
       if (!code && PyErr_Occurred()) throw nb::python_error();
       seen = {item, code ? PyLong_AsSsize_t(code) : ptrdiff_t(code_of.size())};
-      if (!code) code_of[nb::handle(item)] = seen.code;
+      if (!code) {
+        const nb::int_ added(seen.code);
+        if (or_sleep([&] { return PyDict_SetItem(code_of.ptr(), item, added.ptr()); }))
+          throw nb::python_error();
+      }
     }
     codes.data()[i] = seen.code;
   }

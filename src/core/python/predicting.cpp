@@ -128,7 +128,7 @@ void sum_upwards(In<uint8_t> node_bytes, Out<double> sums) {
   const auto nodes = as_nodes(span_of(node_bytes));
   require(sums.ndim() == 2 && sums.shape(0) == nodes.size(), "the sums have the wrong shape");
   const size_t width = sums.shape(1);
-  const nb::gil_scoped_release release;
+  const WithoutGil unlocked;
   for (size_t i = nodes.size(); i-- > 0;) {
     if (nodes[i].is_leaf()) continue;
     require(i + nodes[i].left + 1 < nodes.size(), "a child is out of range");
