@@ -24,6 +24,9 @@ namespace bagwood {
 // One pass of a tree serves this many rows, four to a vector, and this many points.
 inline constexpr size_t kPassRows = 32, kVectors = kPassRows / 4, kPoints = 12;
 
+// With more cells than this in a row, sums are kept in the result, and take no memory of their own.
+inline constexpr size_t kMostCells = 1 << 18;
+
 inline size_t vectors_for(size_t rows) { return (rows + 3) / 4; }
 
 // What a pass keeps for each split on the way from the root.
@@ -42,16 +45,37 @@ struct PathLevel {
   bool tested_again;
 };
 
+// Where a pass adds up its rows' values. A cell is a column, or a pair of them.
+struct PassSums {
+  Double4* vectors;  // by cell and vector; or null, to add to the result itself
+  double* result;    // by row, cell and output
+  size_t rows, cells, width;
+
+  void add(size_t cell, size_t v, Double4 terms) const {
+    if (vectors) [[likely]]
+      vectors[cell * vectors_for(rows) + v] += terms;
+    else
+      for (size_t i = 4 * v; i < std::min(rows, 4 * v + 4); ++i) at(i, cell) += terms[i % 4];
+  }
+
+  void finish() const {
+    for (size_t i = 0; vectors && i < rows; ++i)
+      for (size_t cell = 0; cell < cells; ++cell)
+        at(i, cell) = vectors[cell * vectors_for(rows) + i / 4][i % 4];
+  }
+
+  double& at(size_t row, size_t cell) const { return result[(row * cells + cell) * width]; }
+};
+
 class ShapPass {
  public:
   // For interactions, `pairs` is the number of columns. For values alone it is 0.
   explicit ShapPass(size_t pairs) : pairs_(pairs) {}
 
-  // Adds weight x these points' part of the rows' values to `sums`, by column and vector. With
-  // interactions they are by two columns, the one nearer the root first; values are on the
-  // diagonal.
+  // Adds weight x these points' part of the rows' values to `sums`. With interactions a cell is
+  // two columns, the one nearer the root first; values are on the diagonal.
   void run(const ShapTree& pruned, std::span<const double* const> rows,
-           std::span<const Point> points, double weight, Double4* sums, Progress& progress) {
+           std::span<const Point> points, double weight, const PassSums& sums, Progress& progress) {
     if (path_.size() < pruned.levels) path_.resize(pruned.levels);
     rows_ = rows, points_ = points, vectors_ = vectors_for(rows.size());
     size_t open = 0, entered = 0;
@@ -111,7 +135,7 @@ class ShapPass {
   }
 
   // A factor f = (1 - t) cover + t follows has the relative change (follows / f - 1) / (1 - t).
-  void leave_pairs(const PathLevel& level, double weight, Double4* sums) {
+  void leave_pairs(const PathLevel& level, double weight, const PassSums& sums) {
     const ShapSplit& split = *level.split;
     const size_t n_points = points_.size(), n_vectors = vectors_;
     Double4 terms[kPoints][kVectors], totals[kVectors] = {};
@@ -129,17 +153,17 @@ class ShapPass {
       const PathLevel &above = path_[depth], &below = path_[depth + 1];
       if (above.tested_again) continue;
       const Double4* follows = above.follows[below.split->parent.side];
-      Double4* pair = sums + (above.split->column * pairs_ + split.column) * n_vectors;
+      const size_t pair = above.split->column * pairs_ + split.column;
       for (size_t v = 0; v < n_vectors; ++v) {
         Double4 integral = {};
         for (size_t p = 0; p < n_points; ++p) integral += below.inverse[p] * terms[p][v];
-        pair[v] += follows[v] * integral - totals[v];
+        sums.add(pair, v, follows[v] * integral - totals[v]);
       }
     }
     if (split.earlier) path_[split.earlier.depth].tested_again = false;
   }
 
-  void leave(PathLevel& level, double weight, Double4* sums) {
+  void leave(PathLevel& level, double weight, const PassSums& sums) {
     if (pairs_) leave_pairs(level, weight, sums);
     const ShapSplit& split = *level.split;
     // The root's expected output is of no use, and may as well replace its left side's.
@@ -148,7 +172,7 @@ class ShapPass {
     const size_t strides[2] = {split.varies(0), split.varies(1)};
     const size_t n_points = points_.size(), n_vectors = vectors_;
     const double share = split.left_share;
-    sums += split.column * (pairs_ + 1) * n_vectors;
+    const size_t cell = split.column * (pairs_ + 1);
     for (size_t v = 0; v < n_vectors; ++v) {
       const Double4* left = strides[0] ? level.expected[0][v] : &constant[0];
       const Double4* right = strides[1] ? level.expected[1][v] : &constant[1];
@@ -159,7 +183,7 @@ class ShapPass {
         integral += level.rate[p] * level.reach[v][p] * difference;
         expected[v][p] = *right + (share + level.known[p] * shift) * difference;
       }
-      sums[v] += weight * shift * integral;
+      sums.add(cell, v, weight * shift * integral);
     }
   }
 
@@ -183,27 +207,15 @@ class Explainer {
 
   void explain(size_t first, size_t count, size_t output, double* values, Progress& progress) {
     rows_ = load_rows(block_, first, count);
-    sums_.assign(vectors_for(count) * cells_, Double4{});
+    result_ = values + first * cells_ * model_.trees.width + output;
+    if (cells_ <= kMostCells) sums_.assign(vectors_for(count) * cells_, Double4{});
     for (size_t tree = 0; tree < model_.trees.size(); ++tree) {
       add_tree(tree, output, progress);
       progress.check();
     }
-    const size_t width = model_.trees.width, columns = model_.columns;
-    for (size_t i = 0; i < count; ++i) {
-      const size_t begin = i - i % kPassRows, stride = vectors_for(pass_rows(begin).size());
-      const Double4* sums = pass_sums(begin) + i % kPassRows / 4;
-      const auto sum = [&](size_t cell) { return sums[cell * stride][i % 4]; };
-      double* row = values + (first + i) * cells_ * width + output;
-      for (size_t j = 0; j < columns && !pairs_; ++j) row[j * width] = sum(j);
-      for (size_t j = 0; j < columns && pairs_; ++j) {
-        double own = sum(j * columns + j);  // what is left of the value after its interactions
-        for (size_t k = 0; k < columns; ++k)
-          if (k != j)
-            own -= row[(j * columns + k) * width] =
-                (sum(j * columns + k) + sum(k * columns + j)) / 2;
-        row[(j * columns + j) * width] = own;
-      }
-    }
+    for (size_t begin = 0; begin < count; begin += kPassRows) pass_sums(begin).finish();
+    for (size_t i = 0; i < count && pairs_; ++i)
+      share_pairs(result_ + i * cells_ * model_.trees.width);
   }
 
  private:
@@ -224,7 +236,25 @@ class Explainer {
   std::span<const double* const> pass_rows(size_t begin) const {
     return {&rows_[begin], std::min(kPassRows, rows_.size() - begin)};
   }
-  Double4* pass_sums(size_t begin) { return &sums_[begin / 4 * cells_]; }
+
+  PassSums pass_sums(size_t begin) {
+    const size_t width = model_.trees.width;
+    return {sums_.empty() ? nullptr : &sums_[begin / 4 * cells_], result_ + begin * cells_ * width,
+            pass_rows(begin).size(), cells_, width};
+  }
+
+  // Shares each interaction between its two places, and takes it from the values on the diagonal.
+  void share_pairs(double* row) const {
+    const size_t columns = model_.columns, width = model_.trees.width;
+    const auto at = [=](size_t j, size_t k) -> double& { return row[(j * columns + k) * width]; };
+    for (size_t j = 0; j < columns; ++j) {
+      for (size_t k = j + 1; k < columns; ++k) at(j, k) = at(k, j) = (at(j, k) + at(k, j)) / 2;
+      double own = at(j, j);
+      for (size_t k = 0; k < columns; ++k)
+        if (k != j) own -= at(j, k);
+      at(j, j) = own;
+    }
+  }
 
   const TreeSum& model_;
   bool pairs_;
@@ -235,10 +265,11 @@ class Explainer {
   std::map<size_t, std::vector<Point>> rules_;
   std::vector<const double*> rows_;
   std::vector<Double4> sums_;  // by pass, cell and vector
+  double* result_ = nullptr;
 };
 
-// Sets the chosen outputs' entries in `values`, which has the shape (rows, columns, width), or
-// with `pairs`, for interactions, (rows, columns, columns, width).
+// Sets the chosen outputs' entries in `values`, which holds zeros in the shape (rows, columns,
+// width), or with `pairs`, for interactions, (rows, columns, columns, width).
 inline void shap_values(const TreeSum& model, const Matrix& matrix, bool pairs,
                         std::span<const uint32_t> outputs, double* values, size_t threads,
                         Progress& progress) {
