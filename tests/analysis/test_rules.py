@@ -53,9 +53,50 @@ def test_exactly_one_rule_holds_for_any_row_and_it_gives_the_prediction(seed):
     forest = bagwood.RandomForestRegressor(1, random_state=seed)
     frame.iloc[100:, 2] = random.choice(frame["colour"][:100], 60)
     tree = forest.fit(frame[:100], random.normal(size=100)).estimators_[0]
-    text = export_text(tree, max_depth=None, max_levels=None, digits=17, show_missing=True)
+    text = export_text(tree, max_depth=None, digits=17, show_missing=True)
     answers = [read(text, row) for row in frame.to_dict("records")]
     assert answers == [[value] for value in tree.predict(frame)]
+
+
+@pytest.mark.parametrize("splitter", ["best", "random"])
+def test_the_default_rules_hold_for_rows_on_and_beside_the_thresholds(splitter):
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(
+        {
+            "tenths": random.integers(30, size=200) / 10,
+            "close": 1000 + random.normal(size=200) * 1e-4,
+            "word": random.choice([f"w{k}" for k in range(60)], 200),
+        }
+    )
+    tree = DecisionTreeRegressor(splitter=splitter, max_depth=5, random_state=0)
+    tree.fit(frame, random.normal(size=200))
+    nodes = tree.tree_.to_frame("pandas").dropna(subset="threshold")
+    edges = [
+        frame[:15].assign(**{name: value})
+        for name, cut in zip(nodes["column"], nodes["threshold"], strict=True)
+        for value in (cut, np.nextafter(cut, 0), round(cut, 2))
+    ]
+    rows, text = pd.concat([frame, *edges]), export_text(tree)
+    answers = [read(text, row) for row in rows.to_dict("records")]
+    np.testing.assert_allclose(answers, tree.predict(rows)[:, None], rtol=1e-5)
+
+
+def test_a_rounded_threshold_says_so():
+    tree = DecisionTreeRegressor().fit([[0], [1 / 3], [1], [2]], [0, 0, 5, 6])
+    assert re.findall("< [^:\n]*", export_text(tree, digits=3)) == ["< about 0.667", "< 1.5"]
+
+
+@pytest.mark.parametrize("gaps", [1, 3])
+def test_present_is_said_only_if_a_new_level_goes_that_way_too(gaps):
+    frame = pd.DataFrame({"x": ["a", "b"] + [None] * gaps})
+    tree = DecisionTreeRegressor().fit(frame, frame.x.isna().astype(float))
+    assert read(export_text(tree), {"x": "new"}) in ([], tree.predict([{"x": "new"}]).tolist())
+
+
+def test_a_date_on_another_clock_than_the_calendars_says_so():
+    days = pd.to_datetime(["2023-03-01 01:00", "2025-03-01 01:00"]).tz_localize("Europe/Oslo")
+    tree = DecisionTreeRegressor(date_features="calendar").fit(pd.DataFrame({"x": days}), [0, 1])
+    assert export_text(tree).startswith("x < 2024-02-29 12:00 UTC: 0")
 
 
 def test_the_layout():
@@ -81,7 +122,11 @@ def test_the_layout():
         ([1_700_000_000, 1_700_000_001], "x < 1700000000.5"),
         ([1e-30, 3e-30], "x < 2e-30"),
         ([1, np.nan], "x is present"),
-        (["北京", None], "x is present"),
+        (["北京", None], "x is '北京'"),
+        (pd.to_timedelta(["-52h", "0h"]), "x < -(1 day, 2:00:00)"),
+        (np.array([100, 300], "m8[ns]"), "x < 0:00:00.000000200"),
+        (np.array([100, 400], "M8[ns]"), "x < 1970-01-01 00:00:00.000000250"),
+        ([0.1, 0.2], "x < 0.15000000000000002"),
         (["a\nb", "c"], r"x is 'a\nb'"),
     ],
 )
@@ -92,7 +137,7 @@ def test_values_are_written_as_the_user_knows_them(values, rule):
 
 def test_close_thresholds_get_the_digits_that_tell_them_apart():
     tree = DecisionTreeRegressor().fit(1 + np.arange(4)[:, None] * 2e-9, range(4))
-    assert set(re.findall(r"< ([\d.]+)", export_text(tree))) == {
+    assert set(re.findall(r"< (?:about )?([\d.]+)", export_text(tree, digits=6))) == {
         "1.000000001",
         "1.000000003",
         "1.000000005",
@@ -107,7 +152,8 @@ def test_missing_values_are_marked_where_they_leave_the_heavier_branch(imported)
         return export_text(bagwood.from_sklearn(tree) if imported else tree)
 
     X = np.array([[0], [np.nan], [1], [1], [1]])
-    assert text(X) == "x0 < 0.5 or missing: 0 [2 rows]\nx0 >= 0.5: 1 [3 rows]\n"
+    cut = "0.5000000298023225" if imported else "0.5"  # where float32 rounds to more than 0.5
+    assert text(X) == f"x0 < {cut} or missing: 0 [2 rows]\nx0 >= {cut}: 1 [3 rows]\n"
     assert "missing" not in text(np.nan_to_num(X))
 
 
@@ -138,7 +184,7 @@ def test_bad_arguments_are_named():
     tree = DecisionTreeClassifier().fit([[0], [1]], [0, 1])
     bad = {
         "max_depth": -1,
-        "digits": None,
+        "digits": 0,
         "max_levels": 0,
         "feature_names": "a",
         "class_names": [],

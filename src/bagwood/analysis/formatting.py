@@ -4,6 +4,7 @@ import datetime as dt
 import math
 import unicodedata
 from decimal import Decimal
+from typing import Any
 
 import numpy as np
 
@@ -29,6 +30,19 @@ def write_number(x: float, digits: int) -> str:
     return f"{x + 0.0:.{min(digits, 17)}g}"
 
 
+def write_threshold(schema: Schema, feature: int, x: float, digits: int | None) -> str:
+    """The value that `< x` compares with: exact, or else marked as rounded to these digits."""
+    if feature in schema.features.parts or feature in schema.origins:
+        return write_value(schema, feature, x)
+    if schema.kinds[feature] != "number":
+        is_zoned = any(own.column == feature and own.zoned for own in schema.calendars)
+        return write_value(schema, feature, x) + " UTC" * is_zoned
+    exact = repr(float(x) + 0.0).removesuffix(".0")
+    if digits is None or float(rounded := write_number(x, digits)) == x:
+        return exact
+    return f"about {rounded}"
+
+
 def write_value(schema: Schema, column: int, x: float, digits: int = 6) -> str:
     """A cell of an encoded matrix, or a threshold on a column that is no category."""
     if math.isnan(x):
@@ -41,10 +55,28 @@ def write_value(schema: Schema, column: int, x: float, digits: int = 6) -> str:
     if kind != "number" and abs(x) >= 2**63:  # past the range of NumPy's dates
         return f"{write_number(x, digits)} µs"
     if kind == "date":
-        moment = np.datetime64(math.ceil(x), "us")
+        moment: Any = np.datetime64(math.floor(x), "us")
+        if x % 1:
+            moment += np.timedelta64(_nanoseconds(x), "ns")
         return str(np.datetime_as_string(moment, unit="auto")).replace("T", " ")
     if kind == "duration":
-        return "-" * bool(x < 0) + str(dt.timedelta(microseconds=abs(math.ceil(x))))
+        return _write_duration(math.floor(x) * 1000 + _nanoseconds(x))
     if column in schema.origins:
         return str(Decimal(schema.origins[column]) + Decimal(x))
     return write_number(x, digits)
+
+
+def _nanoseconds(microseconds: float) -> int:
+    """Those past the last whole microsecond, rounded up."""
+    return math.ceil(microseconds % 1 * 1000)
+
+
+def _write_duration(nanoseconds: int) -> str:
+    microseconds, rest = divmod(abs(nanoseconds), 1000)
+    length = dt.timedelta(microseconds=microseconds)
+    text = str(length)
+    if rest:
+        text += f"{rest:03}" if length.microseconds else f".{rest:09}"
+    if nanoseconds >= 0:
+        return text
+    return f"-({text})" if length.days else f"-{text}"  # Python's "-1 day, 2:00:00" is -22 hours

@@ -13,7 +13,7 @@ from ..estimators.base import fitted_of
 from ..estimators.ensemble import Ensemble
 from ..estimators.tree import DecisionTree
 from ..tasks import Classification
-from .formatting import column_names, one_line, write_number, write_value
+from .formatting import column_names, one_line, write_number, write_threshold
 
 
 @dataclass(frozen=True)
@@ -41,12 +41,12 @@ class Rules:
         tree: Any,
         feature_names: Any,
         class_names: Any,
-        digits: int,
+        digits: int | None,
         max_levels: int | None,
         show_missing: bool,
     ) -> None:
         _check_tree(tree)
-        check_count("digits", digits, 1, optional=False)
+        check_count("digits", digits, 1)
         check_count("max_levels", max_levels, 1)
         fitted = fitted_of(tree)
         self._tree, self._schema, self._task = fitted.trees, fitted.schema, fitted.task
@@ -89,7 +89,7 @@ class Rules:
         """What a node predicts: for each output, the value, or the class and its share."""
         value = self.table.value[node]
         if not isinstance(self._task, Classification):
-            return ", ".join(write_number(x, self._digits) for x in value)
+            return ", ".join(write_number(x, self._digits or 6) for x in value)
         best = (span.start + value[span].argmax() for span in self._task.spans)
         return ", ".join(f"{self.class_names[k]} ({_percent(value[k])})" for k in best)
 
@@ -109,14 +109,17 @@ class Rules:
             _Possible(levels[right == side], possible.missing and table.missing_right[node] == side)
             for side in (False, True)
         ]
-        if threshold == -np.inf and right.all():
-            return list(zip(("is missing", "is present"), sides, strict=True))
-        if threshold == np.inf and not right.any():
-            return list(zip(("is present", "is missing"), sides, strict=True))
+        if np.isinf(threshold) and (right == (threshold < 0)).all():
+            present = int(threshold < 0)  # the side that all but missing values take
+            tests = ["is missing", "is missing"]
+            # A level that training lacked is present too, but may go with the missing values.
+            is_exact = j not in self._schema.levels or table.unseen_right[node] == present
+            tests[present] = "is present" if is_exact else self._among(j, levels)
+            return list(zip(tests, sides, strict=True))
         if j in self._schema.levels:
             tests = [self._among(j, side.levels) for side in sides]
         else:
-            value = write_value(self._schema, j, threshold, self._telling_digits(j))
+            value = write_threshold(self._schema, j, threshold, self._telling_digits(j))
             tests = [f"< {value}", f">= {value}"]
         return [
             (f"{test} or missing" if side.missing and self._has_gaps[j] else test, side)
@@ -130,8 +133,10 @@ class Rules:
         more = f" and {len(levels) - len(names):,} more" if len(names) < len(levels) else ""
         return f"in {{{', '.join(names)}{more}}}"
 
-    def _telling_digits(self, column: int) -> int:
+    def _telling_digits(self, column: int) -> int | None:
         """Enough digits to tell this column's thresholds apart."""
+        if self._digits is None:
+            return None
         if column not in self._digits_by_column:
             table, digits = self.table, self._digits
             cuts = np.unique(table.threshold[(table.column == column) & (table.left >= 0)])
@@ -147,8 +152,8 @@ def export_text(
     feature_names: Sequence[str] | None = None,
     class_names: Sequence[str] | None = None,
     max_depth: int | None = 10,
-    digits: int = 6,
-    max_levels: int | None = 20,
+    digits: int | None = None,
+    max_levels: int | None = None,
     show_missing: bool = False,
 ) -> str:
     """Write a tree as indented rules, with the names of its columns, levels and classes.
@@ -161,10 +166,11 @@ def export_text(
         Names to use instead of the tree's own, in the order of its columns and of `classes_`.
     max_depth : int or None, default=10
         Deeper branches are summed up in one line. None writes them all.
-    digits : int, default=6
-        Significant digits. Thresholds get more where two would otherwise look the same.
-    max_levels : int or None, default=20
-        The most levels to name in one rule. The others are counted.
+    digits : int, optional
+        Significant digits. A threshold that they round is marked "about", and gets more where two
+        would otherwise look the same. By default thresholds are exact, and predictions have 6.
+    max_levels : int, optional
+        The most levels to name in one rule. The others are counted. By default all are named.
     show_missing : bool, default=False
         Say for every split where a missing value goes. Otherwise, columns in which it always
         follows the heavier branch, as an unseen level does, carry no mark.
@@ -185,10 +191,9 @@ def export_text(
     return "".join(lines)
 
 
-def check_count(name: str, value: Any, least: int, *, optional: bool = True) -> None:
-    if not (value is None and optional) and not (is_whole(value) and value >= least):
-        wanted = f"an integer of at least {least}" + ", or None" * optional
-        raise ValueError(f"{name} must be {wanted}, got {value!r}.")
+def check_count(name: str, value: Any, least: int) -> None:
+    if value is not None and not (is_whole(value) and value >= least):
+        raise ValueError(f"{name} must be an integer of at least {least}, or None, got {value!r}.")
 
 
 def _check_tree(tree: Any) -> None:

@@ -30,7 +30,7 @@ def tree(
     feature_names: Sequence[str] | None = None,
     class_names: Sequence[str] | None = None,
     max_depth: int | None = 3,
-    digits: int = 4,
+    digits: int | None = 4,
     max_levels: int | None = 4,
     show_missing: bool = False,
     ax: Axes | None = None,
