@@ -29,10 +29,16 @@ def mixed(rows=120, seed=0):
     return frame, y + 2 * frame["d"].isin(["p", "s"]).to_numpy() + frame["b"].isna().to_numpy()
 
 
+def node_values(tree):
+    """(nodes, classes), or one column of values."""
+    return tree.tree_.to_frame().select("^value.*$").to_numpy()
+
+
 def worths(tree, frame, value=None):
-    """For each row, the expected value by set of known columns, from the tree's public arrays."""
+    """For each row, the expected value by set of known columns, from the tree's table of nodes."""
     nodes, n = tree.tree_, frame.shape[1]
-    value = nodes.value[:, 0] if value is None else value
+    threshold = nodes.to_frame()["threshold"].to_numpy()
+    value = node_values(tree) if value is None else value
     weight = nodes.weighted_n_node_samples
 
     def goes_left(node, x):
@@ -40,7 +46,7 @@ def worths(tree, frame, value=None):
             return nodes.missing_go_to_left[node]
         if x == "new":
             return weight[nodes.children_left[node]] > weight[nodes.children_right[node]]
-        return x in nodes.left_levels(node) if isinstance(x, str) else x <= nodes.threshold[node]
+        return x in nodes.left_levels(node) if isinstance(x, str) else x < threshold[node]
 
     def expected(row, known, node=0):
         left, right, j = nodes.children_left[node], nodes.children_right[node], nodes.feature[node]

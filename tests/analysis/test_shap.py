@@ -5,7 +5,17 @@ import pandas as pd
 import pytest
 import sklearn.ensemble
 from scipy import sparse
-from shap_reference import by_definition, classes, close, mixed, new_rows, numbers, staircase, total
+from shap_reference import (
+    by_definition,
+    classes,
+    close,
+    mixed,
+    new_rows,
+    node_values,
+    numbers,
+    staircase,
+    total,
+)
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LinearRegression
 
@@ -29,7 +39,7 @@ def test_a_forest_matches_the_definition(voting, n_classes):
     forest.fit(frame, classes(y, n_classes))
     each = []
     for tree in forest.estimators_:
-        shares = tree.tree_.value[:, 0]
+        shares = node_values(tree)
         votes = np.eye(n_classes)[shares.argmax(axis=1)]
         each.append(by_definition(tree, new_rows(), votes if voting == "hard" else shares))
     result = shap_values(forest, new_rows())

@@ -92,7 +92,7 @@ def test_every_node_has_the_count_and_mean_of_its_out_of_bag_rows(case):
     uncounted = 0
     for t, member in enumerate(case.model.estimators_):
         tree = member.tree_
-        assert tree.oob_value.shape == tree.value.shape
+        assert tree.oob_value.shape == (tree.node_count, tree.n_outputs, tree.max_n_classes)
         for node in range(tree.node_count):
             rows = case.reaching(t, node)
             assert tree.oob_count[node] == rows.sum()

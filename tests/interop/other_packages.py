@@ -66,7 +66,7 @@ def test_treelite_takes_a_forest_as_it_is_or_converted(name):
 def test_treelite_is_refused_what_it_would_misread():
     name = "RandomForestClassifier"
     for model in (fit(name, WORDS), fit(name, voting="hard"), fit(name, leaf_estimate="oob")):
-        with pytest.raises(ValueError, match=r"Treelite would misread.*bagwood\.to_onnx"):
+        with pytest.raises(ValueError, match=r"would misdescribe.*bagwood\.to_onnx"):
             treelite.sklearn.import_model(model)
 
 
@@ -84,7 +84,7 @@ def test_dtreeviz_takes_a_tree_as_it_is_or_converted(name):
         assert rows == dict(zip(*np.unique(model.apply(X32[::2]), return_counts=True), strict=True))
         if shutil.which("dot"):
             assert "<svg" in view.view().svg()
-    with pytest.raises(ValueError, match=r"dtreeviz would misread.*bagwood\.plot\.tree"):
+    with pytest.raises(ValueError, match=r"would misdescribe.*bagwood\.plot\.tree"):
         dtreeviz.model(fit(name, WORDS), WORDS[::2], y, feature_names=list(WORDS))
 
 

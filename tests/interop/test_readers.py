@@ -82,12 +82,14 @@ def test_shap_agrees_with_ours(name, rows):
         assert_allclose(explainer.expected_value, ours.base_values[0], atol=1e-12)
 
 
-@pytest.mark.parametrize("rows", TABLES.values(), ids=TABLES)
+@pytest.mark.parametrize("size", [1, 100])
+@pytest.mark.parametrize("rows", (TABLES | CLOSE).values(), ids=TABLES | CLOSE)
 @pytest.mark.parametrize("name", ["RandomForestRegressor", "RandomForestClassifier"])
-def test_shap_with_a_background_adds_up_to_our_predictions(name, rows):
+def test_shap_with_a_background_adds_up_to_our_predictions(name, rows, size):
     model = fit(name, rows)
-    found = shap.Explainer(model, rows[100:])(rows)
-    assert_allclose(found.base_values[0], answers(model, rows[100:]).mean(axis=0), atol=1e-6)
+    found = shap.Explainer(model, rows[-size:])(rows)
+    assert_array_equal(found.data, rows)
+    assert_allclose(found.base_values[0], answers(model, rows[-size:]).mean(axis=0), atol=1e-6)
     assert_allclose(found.base_values + found.values.sum(axis=1), answers(model, rows), atol=1e-5)
 
 
@@ -103,39 +105,117 @@ def test_shap_reads_added_members_by_the_forests_columns_and_classes():
     assert_allclose(bw.to_sklearn(model).predict_proba(rows), model.predict_proba(rows))
 
 
-@pytest.mark.parametrize("rows", CLOSE.values(), ids=CLOSE)
-def test_shap_refuses_a_background_that_float32_blurs(rows):
-    with pytest.raises(ValueError, match=r"float32.*bagwood\.shap_values"):
-        shap.Explainer(fit("RandomForestRegressor", rows), rows[:50])
+def test_a_background_routes_rows_on_and_beside_each_threshold():
+    model = fit("ExtraTreesRegressor", X, max_depth=4)
+    rows = []
+    for member in model:
+        for node in np.flatnonzero(member.tree_.feature >= 0):
+            row = X[member.decision_path(X)[:, node].toarray().argmax()]
+            for x in (cut := member.tree_.threshold[node], np.nextafter(cut, np.inf)):
+                rows.append(np.where(np.arange(3) == member.tree_.feature[node], x, row))
+    rows, explainer = np.array(rows), shap.TreeExplainer(model, X[:20])
+    ours = bw.shap_values(model, rows, background=X[:20]).values
+    for each in (explainer, pickle.loads(pickle.dumps(explainer))):
+        assert_allclose(each.shap_values(rows), ours, atol=1e-6)
+        assert_allclose(each.shap_values(rows[0]), ours[0], atol=1e-6)
 
 
-@pytest.mark.parametrize("explainer", [shap.TreeExplainer, shap.Explainer])
-def test_shap_refuses_what_is_not_a_mean_of_the_arrays(explainer):
-    for model, reason in (
-        (fit("RandomForestClassifier", X, voting="hard"), "hard"),
-        (fit("RandomForestRegressor", X, leaf_estimate="oob"), "oob"),
-        (bw.DecisionTreeClassifier().fit(X, X > 0), "outputs"),
-    ):
-        with pytest.raises(ValueError, match=rf"{reason}.*bagwood\.shap_values"):
-            explainer(model)
-        assert sklearn.tree.export_graphviz(getattr(model, "estimators_", [model])[0])
+def test_shap_is_not_adjusted_for_scikit_learns_own_models():
+    explainer = shap.TreeExplainer(bw.to_sklearn(fit("RandomForestRegressor", X)), X[:5])
+    assert explainer.model.input_dtype == np.float32 and "shap_values" not in vars(explainer)
+
+
+def test_shap_refuses_several_outputs_of_classes():
+    for explainer in (shap.TreeExplainer, shap.Explainer):
+        with pytest.raises(ValueError, match=r"outputs.*bagwood\.shap_values"):
+            explainer(bw.DecisionTreeClassifier().fit(X, X > 0))
+
+
+def mean_of_the_arrays(forest, rows):
+    """What any package does that takes the forest for scikit-learn's."""
+    total = 0
+    for member in forest.estimators_:
+        tree, nodes = member.tree_, np.zeros(len(rows), int)
+        for _ in range(tree.max_depth):
+            left = rows[np.arange(len(rows)), tree.feature[nodes]] <= tree.threshold[nodes]
+            child = np.where(left, tree.children_left[nodes], tree.children_right[nodes])
+            nodes = np.where(child < 0, nodes, child)
+        total = total + tree.value[nodes, 0]
+    return total / len(forest.estimators_)
+
+
+@pytest.mark.parametrize("option", [{"voting": "hard"}, {"leaf_estimate": "oob"}], ids=str)
+def test_values_refuse_where_the_forest_is_not_their_mean(option):
+    model = fit("RandomForestClassifier", X, min_samples_leaf=5, **option)
+    reason = rf"{next(iter(option))}.*to_frame"
+    for each in (model, pickle.loads(pickle.dumps(model))):
+        for read in (shap.TreeExplainer, lambda x: mean_of_the_arrays(x, X)):
+            with pytest.raises(ValueError, match=reason):
+                read(each)
+    with pytest.raises(ValueError, match=reason):
+        _ = copy.deepcopy(model[0].tree_).value
+    shares = model[0].tree_.to_frame().select("value a", "value b", "value c").to_numpy()
+    assert_array_equal(shares[model[0].apply(X)], model[0].predict_proba(X))
+
+
+def test_the_refusal_follows_the_voting_of_the_forest_that_holds_the_tree():
+    soft = fit("RandomForestClassifier", X, min_samples_leaf=5)
+    hard = fit("ExtraTreesClassifier", X, min_samples_leaf=5, voting="hard")
+    soft.estimators_.append(hard[0])
+    hard.estimators_ = [soft[0]]
+    assert_allclose(mean_of_the_arrays(soft, X), soft.predict_proba(X))
+    with pytest.raises(ValueError, match="hard"):
+        mean_of_the_arrays(hard, X)
+    soft.estimators_.pop()
+    soft.voting, hard.voting = "hard", "soft"
+    assert_allclose(mean_of_the_arrays(hard, X), hard.predict_proba(X))
+    with pytest.raises(ValueError, match="hard"):
+        mean_of_the_arrays(soft, X)
+
+
+def test_an_appended_tree_is_read_by_the_forests_columns_and_classes_at_once():
+    frame = pd.DataFrame(X, columns=list("abc"))
+    model = fit("RandomForestClassifier", frame)
+    tree = bw.DecisionTreeClassifier().fit(frame[list("cab")], np.where(Y > 0, "b", "z"))
+    model.estimators_.append(tree)
+    assert_allclose(mean_of_the_arrays(model, X), model.predict_proba(frame))
+    assert tree.classes_.tolist() == ["b", "z"]
 
 
 @pytest.mark.parametrize("reason", UNSAYABLE)
-def test_other_splits_are_refused_to_readers_and_shown_to_programs(reason):
+def test_thresholds_refuse_everyone_where_they_cannot_say_the_split(reason):
     rows = UNSAYABLE[reason]
     forest = fit("RandomForestRegressor", rows)
-    for explainer in (shap.TreeExplainer, shap.Explainer):
-        with pytest.raises(ValueError, match=r"'a'.*bagwood\.shap_values"):
-            explainer(forest)
-    for draw in PICTURES:
-        with pytest.raises(ValueError, match=rf"{reason}.*bagwood\.plot\.tree"):
-            draw(forest[0])
+    tree = forest[0].tree_
+    for read in (shap.TreeExplainer, *PICTURES, lambda x: x.tree_.threshold):
+        with pytest.raises(ValueError, match=rf"{reason}.*to_frame.*bagwood\.shap_values"):
+            read(forest[0])
+    with pytest.raises(TypeError, match="not callable"):  # it hides our error behind its own
+        shap.Explainer(forest)
     with pytest.raises(ValueError, match=rf"{reason}.*bagwood\.to_onnx"):
         bw.to_sklearn(forest)
-    tree = forest[0].tree_
-    assert not isinstance(tree, Tree) and np.isfinite(tree.threshold[0])
+    assert tree.node_count == 2 * tree.n_leaves - 1 == len(tree.to_frame())
     assert_array_equal(tree.value[tree.apply(rows), 0, 0], forest[0].predict(rows))
+
+
+@pytest.mark.parametrize("rows", CLOSE.values(), ids=CLOSE)
+def test_to_sklearn_refuses_splits_that_float32_blurs(rows):
+    with pytest.raises(ValueError, match=r"float32.*column \d"):
+        bw.to_sklearn(fit("RandomForestRegressor", rows))
+
+
+def test_no_members_seed_draws_a_false_bag():
+    model = fit("RandomForestRegressor", X)
+    for member in (*model, *bw.to_sklearn(model), *bw.from_sklearn(bw.to_sklearn(model))):
+        with pytest.raises(ValueError, match="Seed must be"):
+            np.random.RandomState(member.random_state)
+
+
+def test_a_threshold_at_zero_is_read_where_underflow_raises():
+    model = bw.DecisionTreeRegressor().fit([[-1.0], [1.0]], [0, 1])
+    with np.errstate(all="raise"):
+        assert -1e-300 < model.tree_.threshold[0] < 0
+        assert bw.to_sklearn(model).predict([[0.0]]) == 1
 
 
 def test_calendar_parts_are_refused_and_leave_the_recursion_right():
@@ -144,8 +224,8 @@ def test_calendar_parts_are_refused_and_leave_the_recursion_right():
     model = bw.DecisionTreeRegressor(random_state=0)
     model.date_features = "calendar"
     model.fit(frame, y)
-    for read in (shap.TreeExplainer, shap.Explainer, *PICTURES):
-        with pytest.raises(ValueError, match=r"calendar parts.*Use bagwood\."):
+    for read in (shap.TreeExplainer, *PICTURES):
+        with pytest.raises(ValueError, match=r"'day' by calendar parts.*to_frame"):
             read(model)
     with pytest.raises(ValueError, match="'day' by dates"):
         bw.to_sklearn(model)

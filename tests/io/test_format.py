@@ -15,6 +15,7 @@ import pytest
 from model_zoo import answers, assert_same, fitted, new_rows, training
 
 import bagwood as bw
+from bagwood.estimators.base import fitted_of
 from bagwood.format.versions import FORMAT
 
 HERE = Path(__file__).parent
@@ -121,7 +122,8 @@ def test_the_manual_is_enough_to_read_the_trees(name, order):
 
     assert children == of_splits("children_left").tolist()
     assert stored["column"] == of_splits("feature").tolist()
-    np.testing.assert_allclose(thresholds, of_splits("threshold"), rtol=1e-15, atol=1e-300)
+    nodes = fitted_of(model).trees.nodes
+    assert thresholds.tolist() == nodes["threshold"][nodes["left"] > 0].tolist()
 
 
 if __name__ == "__main__":

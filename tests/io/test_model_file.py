@@ -64,7 +64,7 @@ def test_one_member_can_be_saved(name, path):
     member = fitted(name).estimators_[1]
     loaded = reloaded(member, path)
     assert_same(fitted_of(loaded).members, fitted_of(member).members)
-    assert_same(loaded.tree_.value, member.tree_.value)
+    assert loaded.tree_.to_frame().equals(member.tree_.to_frame())
 
 
 def test_large_trees_keep_the_order_of_their_nodes(path):

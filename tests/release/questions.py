@@ -1,7 +1,12 @@
 """What is asked of each public object: {quantity: a function that gives its value}.
 
 A question that the release refused, such as `predict_proba` of a regressor, has no record, and so
-is never asked again. Later releases are free to answer it."""
+is never asked again. Later releases are free to answer it.
+
+Two arrays of `tree_` now refuse where they would mislead: `threshold` in a tree that splits on
+levels or dates, and `value` in a member of an ensemble with hard votes or out-of-bag leaves. Their
+recorded numbers are then compared with what the tree stores. `export_text` is asked to round as
+the release did."""
 
 from contextlib import suppress
 from functools import cache, partial
@@ -10,6 +15,7 @@ from operator import attrgetter
 import numpy as np
 
 import bagwood as bw
+from bagwood.estimators.structure import TreeStructure
 
 FITTED = """classes_ n_classes_ n_outputs_ n_features_in_ feature_names_in_ feature_importances_
     max_features_ min_samples_leaf_ n_estimators_ tuning_results_ estimators_samples_
@@ -44,6 +50,27 @@ def of_result(kind, get):
     return attributes(get, RESULTS[kind], f"{kind}.")
 
 
+def array_of(tree, name):
+    try:
+        return getattr(tree, name)
+    except ValueError as error:
+        assert "to_frame" in str(error)
+    if name == "value":
+        return TreeStructure(tree._fitted).value
+    assert name == "threshold"
+    stored = tree._table.threshold.copy()
+    for column, origin in tree._schema.origins.items():
+        stored[tree.feature == column] += float(origin)
+    below = np.where(np.isinf(stored), stored, np.nextafter(stored, -np.inf))
+    return np.where(tree.children_left < 0, -2, below)
+
+
+def rounded_text(tree, digits=6, max_levels=20, **options):
+    """The release did not say which thresholds it had rounded."""
+    text = bw.export_text(tree, digits=digits, max_levels=max_levels, **options)
+    return text.replace(" about ", " ")
+
+
 def of_model(model, X, y):
     asked = attributes(lambda: model, FITTED) | calls(model, PREDICTIONS, X)
     asked |= calls(model, "score staged_score", X, y)
@@ -51,8 +78,8 @@ def of_model(model, X, y):
     asked["predict_quantiles"] = lambda: model.predict_quantiles(X, [0.5, 0.05, 0.8])
     if hasattr(model, "tree_"):
         asked |= calls(model, "get_depth get_n_leaves") | of_tree(model.tree_, X)
-        asked["export_text"] = lambda: bw.export_text(model)
-        asked["export_text.short"] = lambda: bw.export_text(
+        asked["export_text"] = lambda: rounded_text(model)
+        asked["export_text.short"] = lambda: rounded_text(
             model, max_depth=2, digits=3, max_levels=2, show_missing=True
         )
         asked["pruning_path"] = lambda: dict(model.cost_complexity_pruning_path(X, y))
@@ -63,13 +90,13 @@ def of_model(model, X, y):
 
 def of_members(members, X):
     def ends(name):
-        return [attrgetter(name)(members[t]) for t in (0, -1)]
+        return [array_of(members[t].tree_, name) for t in (0, -1)]
 
-    names = [f"tree_.{name}" for name in ("threshold", "value", "oob_count", "oob_value")]
-    return {f"estimators_.{name}": partial(ends, name) for name in names} | {
+    names = ("threshold", "value", "oob_count", "oob_value")
+    return {f"estimators_.tree_.{name}": partial(ends, name) for name in names} | {
         "estimators_.length": lambda: len(members),
         "estimators_.predict": lambda: members[-1].predict(X),
-        "estimators_.export_text": lambda: bw.export_text(members[0], max_depth=3),
+        "estimators_.export_text": lambda: rounded_text(members[0], max_depth=3),
     }
 
 
@@ -81,7 +108,8 @@ def of_tree(tree, X):
                 found[node] = tree.left_levels(node)
         return found
 
-    asked = attributes(lambda: tree, NODES) | calls(tree, "apply predict decision_path", X)
+    asked = {name: partial(array_of, tree, name) for name in NODES.split()}
+    asked |= calls(tree, "apply predict decision_path", X)
     asked |= calls(tree, "compute_node_depths compute_feature_importances")
     asked |= {"left_levels": left_levels, "sizes": lambda: attrgetter(*SIZES.split())(tree)}
     return {f"tree_.{name}": ask for name, ask in asked.items()}

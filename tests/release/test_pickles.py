@@ -59,9 +59,9 @@ def test_an_unfitted_pickle_fits_as_a_new_estimator_does(entry):
 @pytest.mark.parametrize("entry", entries("refitted"))
 def test_a_warm_start_keeps_the_pickled_members(entry):
     case, model = CASES[entry.split("/")[0]], opened(entry)
-    before = [member.tree_.threshold.tolist() for member in model]
+    before = [bw.export_text(member, max_depth=None) for member in model]
     model.set_params(n_estimators=len(model) + 3).fit(*case.training())
-    assert [member.tree_.threshold.tolist() for member in model[:-3]] == before
+    assert [bw.export_text(member, max_depth=None) for member in model[:-3]] == before
 
 
 @pytest.mark.parametrize("entry", sorted(RECORDED.keys() - entries("unfitted", "refitted")))

@@ -5,10 +5,10 @@ from html import escape
 from itertools import islice
 from typing import Any
 
-import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import NDArray
 
+from ..data.to_frame import to_frame
 from .formatting import one_line
 
 SHOWN_ROWS, SHOWN_COLUMNS = 20, 30
@@ -32,11 +32,7 @@ class Tabular:
         -------
         DataFrame
         """
-        if library not in ("polars", "pandas"):
-            raise ValueError(f"library must be 'polars' or 'pandas', got {library!r}.")
-        backend: Any = __import__(library)
-        columns = {name: _flat(values) for name, values in self._table().items()}
-        return nw.from_dict(columns, backend=backend).to_native()
+        return to_frame(self._table(), library)
 
     def _columns(self) -> Columns:
         raise NotImplementedError
@@ -79,15 +75,6 @@ def _as_array(values: Any) -> NDArray[Any]:
     """Text stays Python's, since NumPy's drops trailing NULs and pads all to the longest."""
     is_text = isinstance(values, list) and any(isinstance(x, str) for x in values)
     return np.array(values, object) if is_text else np.asarray(values)
-
-
-def _flat(values: NDArray[Any]) -> Any:
-    if values.dtype != object:
-        return values.flatten()
-    cells = values.ravel().tolist()
-    if len(set(map(type, cells)) - {type(None)}) > 1:  # a frame's column has one type
-        return [None if x is None else str(x) for x in cells]
-    return cells
 
 
 def _written(values: NDArray[Any]) -> list[str]:

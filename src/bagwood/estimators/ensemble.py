@@ -16,7 +16,6 @@ from ..model.training import Reader
 from .base import Model, adopt, fitted_of
 from .members import MemberList, tree_member
 from .parameters import check_parameters
-from .readers import check_members
 from .tree import DecisionTree, as_our_tree
 
 
@@ -43,14 +42,19 @@ class Ensemble(MetaEstimatorMixin, Model):
 
     @property
     def estimators_(self) -> list[Any]:
-        if check_members(self) and not hasattr(self, "estimators_features_"):
-            # A reader takes each tree to have the forest's columns and classes. One that was
-            # assigned may have its own.
-            return MemberList.of(replace(fitted_of(self), parts={}), self._learner()).estimators
         shown = self.__dict__.get("_cache", {}).get("members")
-        if shown is None or not (shown.changed() or shown.shows(fitted_of(self))):
-            shown = MemberList.of(fitted_of(self), self._learner())
-            self._cache["members"] = shown
+        if shown and shown.changed():
+            # Following each step of a long edit would be slow, so it waits if nobody can be misled.
+            hard = getattr(self, "voting", None) == "hard"
+            if shown.is_uniform(replace(shown.fitted, hard=hard)):
+                return shown.estimators
+        fitted = fitted_of(self)
+        shown = self._cache.get("members")
+        if shown is None or not shown.shows(fitted):
+            shown = self._views(fitted)
+        elif shown.is_mixed:
+            shown = shown.made_like(self._views(fitted))
+        self._cache["members"] = shown
         return shown.estimators
 
     @estimators_.setter
@@ -59,7 +63,7 @@ class Ensemble(MetaEstimatorMixin, Model):
         if not self.__sklearn_is_fitted__():
             self._start_from(members)
         if "members" not in self._cache:
-            self._cache["members"] = MemberList.of(fitted_of(self), self._learner())
+            self._cache["members"] = self._views(fitted_of(self))
         self._cache["members"].estimators = members
         if members:  # an empty list is about to be filled
             fitted_of(self)
@@ -71,6 +75,9 @@ class Ensemble(MetaEstimatorMixin, Model):
     def _learner(self) -> Any:
         """The unfitted learner of which members are copies."""
         raise NotImplementedError
+
+    def _views(self, fitted: Fitted) -> MemberList:
+        return MemberList.of(fitted, self._learner(), own_columns=has_own_columns(self))
 
     def _start_from(self, members: list[Any]) -> None:
         """Become a model of the first tree, so that all of them can then be assigned."""
@@ -95,6 +102,11 @@ class Ensemble(MetaEstimatorMixin, Model):
             own.pop(name, None)
         own.update({k: x for k, x in self._attributes(shown.fitted).items() if x is not None})
         return shown.fitted
+
+
+def has_own_columns(model: Ensemble) -> bool:
+    """Whether the model says which columns each member has. If not, each must take them all."""
+    return hasattr(type(model), "estimators_features_")
 
 
 class WrapsLearner(Ensemble):

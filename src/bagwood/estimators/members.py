@@ -1,6 +1,7 @@
 """`estimators_`: a plain list of an ensemble's members, whose changes the ensemble follows."""
 
 from copy import copy
+from dataclasses import replace
 from typing import Any
 
 from ..engine.trees import Trees
@@ -9,6 +10,7 @@ from ..model.learners import Learners
 from ..model.merging import Member, gather, members_of
 from ..model.parts import Draws
 from .base import adopt, fitted_of
+from .readers import value_obstacle
 from .tree import DecisionTree
 
 
@@ -19,23 +21,29 @@ class MemberList:
         self.fitted, self.estimators = fitted, estimators
         self._known = list(estimators)
         self._states = self._read_states()
+        self.is_mixed = False  # whether some tree has other columns or classes than the ensemble
 
     @classmethod
-    def of(cls, fitted: Fitted, learner: Any) -> "MemberList":
+    def of(cls, fitted: Fitted, learner: Any, *, own_columns: bool) -> "MemberList":
         if isinstance(fitted.members, Learners):
             return cls(fitted, list(fitted.members.fitted))
-        views = []
-        for tree, member in zip(fitted.split(), members_of(fitted), strict=True):
+        views, obstacle = [], value_obstacle(fitted)
+        for tree, member in zip(split(fitted, own_columns), members_of(fitted), strict=True):
             views.append(view := copy(learner))
-            view._warns_of_names, view.random_state = False, _seed_of(member)
+            view._warns_of_names, view.random_state = False, seed_of(member)
+            view._value_obstacle = obstacle
             adopt(view, tree)
             view._cache["member"] = tree, member  # for any ensemble that it is given to
         return cls(fitted, views)
 
     def shows(self, fitted: Fitted) -> bool:
-        return all(
-            getattr(fitted, x) is getattr(self.fitted, x) for x in ("members", "schema", "task")
-        )
+        names = ("members", "schema", "task", "hard")
+        return all(getattr(fitted, x) is getattr(self.fitted, x) for x in names)
+
+    def is_uniform(self, like: Fitted) -> bool:
+        """Whether each tree's arrays can be read by the columns and classes of this ensemble."""
+        obstacle = value_obstacle(like)
+        return all(_reads_like(tree, like, obstacle) for tree in self.estimators)
 
     def changed(self) -> bool:
         """Whether the list was edited, or one of its trees was fitted again."""
@@ -48,12 +56,45 @@ class MemberList:
             members = [tree_member(tree, known.get(id(tree))) for tree in self.estimators]
         else:
             members = [known.get(id(x)) or _learner_member(x, like) for x in self.estimators]
-        return MemberList(gather(like, members), self.estimators)
+        followed = MemberList(gather(like, members), self.estimators)
+        followed.is_mixed = not self.is_uniform(followed.fitted)
+        return followed
+
+    def made_like(self, fresh: "MemberList") -> "MemberList":
+        """The same list, with a fresh view in place of each tree that reads otherwise."""
+        for t, view in enumerate(fresh.estimators):
+            if not _reads_like(self.estimators[t], fitted_of(view), view._value_obstacle):
+                self.estimators[t] = view
+        return MemberList(self.fitted, self.estimators)
 
     def _read_states(self) -> list[Any]:
         if not isinstance(self.fitted.members, Trees):
             return []  # a learner is its own state
         return [tree.__dict__.get("_fitted") for tree in self._known]
+
+
+def split(fitted: Fitted, own_columns: bool) -> list[Fitted]:
+    """Each tree as a model. Without `own_columns`, even one that drew some takes them all."""
+    parts = {key: part for key, part in fitted.parts.items() if own_columns or key != Draws.key}
+    return replace(fitted, parts=parts).split()
+
+
+def _reads_like(tree: Any, like: Fitted, obstacle: str | None) -> bool:
+    """Anything but a fitted tree among trees has no arrays of ours to misread."""
+    is_tree = isinstance(tree, DecisionTree) and tree.__sklearn_is_fitted__()
+    if not is_tree or not isinstance(like.members, Trees):
+        return True
+    own = fitted_of(tree)
+    return (
+        tree._value_obstacle == obstacle
+        and len(own.schema.kinds) == len(like.schema.kinds)
+        and (own.schema.names or like.schema.names) == (like.schema.names or own.schema.names)
+        and _labels(own) == _labels(like)
+    )
+
+
+def _labels(fitted: Fitted) -> list[list[Any]]:
+    return [labels.tolist() for labels in getattr(fitted.task, "classes", ())]
 
 
 def tree_member(tree: Any, was: Member | None = None) -> Member:
@@ -91,7 +132,7 @@ def _learner_member(learner: Any, like: Fitted) -> Member:
     return Member(Fitted(like.schema, task, Learners(task, (learner,))), 0, (Draws(0), 0))
 
 
-def _seed_of(member: Member) -> int:
+def seed_of(member: Member) -> int:
     """Above 2**32, which NumPy's RandomState refuses. Code that redraws scikit-learn's bags from
     a member's seed then fails, where it would otherwise get the wrong rows."""
     draws, number = member.origin

@@ -10,13 +10,15 @@ from scipy import sparse
 from ..checks import State
 from ..data.arrays import Floats
 from ..data.columns import Level
+from ..data.to_frame import to_frame
 from ..engine.nodes import NodeTable, node_depths, parents, shares
 from ..engine.trees import Trees
 from ..format.pickles import from_pickle, to_pickle
 from ..model.fitted import Fitted
 from ..model.parts import Posteriors
 from ..tasks import Classification, Regression
-from .readers import split_obstacle
+from .node_frame import left_levels, node_columns
+from .readers import refusal, split_obstacle
 from .sklearn_layout import UNDEFINED, Tree
 
 
@@ -29,9 +31,9 @@ def read_only(array: NDArray[Any]) -> NDArray[Any]:
 class TreeStructure:
     """Read-only arrays with an entry for each node, named as in scikit-learn's `Tree`.
 
-    A row goes left where ``x <= threshold``. In a split on a category, x is the level's place in
-    this tree's order of levels: `left_levels` names those that go left. Where all splits are on
-    plain numbers, this passes for an instance of scikit-learn's `Tree`.
+    A row goes left where ``x <= threshold``. Where that cannot say what the tree does, as for a
+    category or a date, `threshold` raises a ValueError. So does `value` in a member of an ensemble
+    with ``voting="hard"`` or ``leaf_estimate="oob"``. `to_frame` describes any tree.
 
     Attributes
     ----------
@@ -46,8 +48,8 @@ class TreeStructure:
     node_count, capacity, n_leaves, max_depth, n_features, n_outputs, max_n_classes : int
     """
 
-    def __init__(self, fitted: Fitted) -> None:
-        self._fitted = fitted
+    def __init__(self, fitted: Fitted, value_obstacle: str | None = None) -> None:
+        self._fitted, self._value_obstacle = fitted, value_obstacle
         tree, schema, task = fitted.trees, fitted.schema, fitted.task
         self._tree, self._schema, self._task = tree, schema, task
         self._table = table = NodeTable.of(tree)
@@ -63,43 +65,50 @@ class TreeStructure:
         self.children_left = read_only(table.left)
         self.children_right = read_only(table.right)
         self.feature = read_only(np.where(leaf, UNDEFINED, table.column))
-        threshold = table.threshold.copy()
-        for column, origin in schema.origins.items():
-            threshold[self.feature == column] += float(origin)
-        below = np.where(np.isinf(threshold), threshold, np.nextafter(threshold, -np.inf))
-        self.threshold = read_only(np.where(leaf, UNDEFINED, below))
         self.missing_go_to_left = read_only((~leaf & ~table.missing_right).astype(np.uint8))
         self.n_node_samples = read_only(table.rows)
         self.weighted_n_node_samples = read_only(table.weight)
         self.impurity = read_only(table.impurity)
 
-        self._is_plain = split_obstacle(fitted, tree.used_columns()) is None
-
     @property  # type: ignore[misc]
     def __class__(self) -> type:
         """`isinstance` asks this too. scikit-learn's `Tree` takes no registration."""
-        return Tree if vars(self).get("_is_plain") else type(self)
+        return Tree
 
     def __dir__(self) -> list[str]:
         return [*vars(self), *dir(type(self))]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return object.__new__, (type(self),), to_pickle({}, self._fitted)
+        attributes = {"value_obstacle": self._value_obstacle}
+        return object.__new__, (type(self),), to_pickle(attributes, self._fitted)
 
     def __setstate__(self, pickled: State) -> None:
+        attributes: State = {}
         if "format" in pickled:
-            fitted = from_pickle(pickled, "The pickle of this tree_")[1]
+            attributes, fitted = from_pickle(pickled, "The pickle of this tree_")
         else:  # version 0.1 pickled the attributes
             count, classes = pickled["_outputs"].count, pickled["_outputs"].classes
             task = Classification(count, classes) if classes else Regression(count)
             fitted = Fitted(pickled["_schema"], task, pickled["_tree"])
             fitted = fitted.with_parts(*filter(None, [pickled["_posteriors"]]))
         assert fitted is not None
-        TreeStructure.__init__(self, fitted)
+        TreeStructure.__init__(self, fitted, attributes.get("value_obstacle"))
+
+    @cached_property
+    def threshold(self) -> Floats:
+        """The greatest number that goes left."""
+        if obstacle := split_obstacle(self._fitted, self._tree.used_columns()):
+            raise refusal("threshold", obstacle)
+        least_right = self._table.threshold
+        with np.errstate(under="ignore"):  # as the number just below 0 does
+            below = np.where(np.isinf(least_right), least_right, np.nextafter(least_right, -np.inf))
+        return read_only(np.where(self._table.left < 0, UNDEFINED, below))
 
     @cached_property
     def value(self) -> Floats:
         """(nodes, outputs, classes): class shares, or in regression the value."""
+        if self._value_obstacle:
+            raise refusal("value", f"its ensemble has {self._value_obstacle}")
         return read_only(self._by_output(self._table.value[:]))
 
     @cached_property
@@ -124,6 +133,23 @@ class TreeStructure:
     def _by_output(self, values: Floats) -> Floats:
         return values[:, None] if self.n_outputs == 1 else self._task.by_output(values)
 
+    def to_frame(self, library: str = "polars") -> Any:
+        """Describe the tree in a table, with a row for each node.
+
+        A row goes to the node `left` if its value in `column` is below the split's `threshold`,
+        `date`, `duration` or `integer`, or is among its `levels`. Each split has one of those.
+
+        Parameters
+        ----------
+        library : {"polars", "pandas"}, default="polars"
+            Whose frame to make. pandas is not installed with bagwood.
+
+        Returns
+        -------
+        DataFrame
+        """
+        return to_frame(node_columns(self._fitted, self._table), library)
+
     def left_levels(self, node: int) -> list[Level]:
         """List the levels that a split on a category sends left.
 
@@ -135,14 +161,9 @@ class TreeStructure:
         -------
         list
         """
-        column = int(self.feature[node])
-        if column not in self._schema.levels:
+        if self.feature[node] not in self._schema.levels:
             raise ValueError(f"Node {node} does not split on a category.")
-        order = self._tree.level_order[0, slice(*self._tree.level_start[column : column + 2])]
-        left = np.where(
-            order < 0, ~self._table.unseen_right[node], order < self._table.threshold[node]
-        )
-        return [self._schema.levels[column][k] for k in np.flatnonzero(left)]
+        return left_levels(self._fitted, self._table, node)
 
     def apply(self, X: Any) -> NDArray[np.intp]:
         """Find the leaf that each row reaches.
@@ -202,14 +223,6 @@ class TreeStructure:
         """
         removed = self._schema.features.sum_by_column(self._table.importances(self.n_features))
         return shares(removed) if normalize else removed
-
-
-def with_thresholds(fitted: Fitted, thresholds: Floats) -> TreeStructure:
-    """A `tree_` for one reader, which passes for scikit-learn's."""
-    tree = TreeStructure(fitted)
-    tree._is_plain = True
-    tree.threshold = np.where(tree.children_left < 0, UNDEFINED, thresholds)
-    return tree
 
 
 def paths(tree: Trees, leaves: NDArray[Any]) -> sparse.csr_matrix:

@@ -1,5 +1,6 @@
 """Single decision trees, which also serve as views of an ensemble's members."""
 
+import sys
 from typing import Any, Self
 
 import numpy as np
@@ -22,12 +23,12 @@ from .base import Classifier, Model, Regressor, adopt, fitted_of, read_rows, thr
 from .dependence import Recursion
 from .docstrings import documented
 from .parameters import check_parameters, draw_seed
-from .readers import check_tree
-from .structure import TreeStructure, paths, with_thresholds
+from .shap_precision import keep_float64
+from .structure import TreeStructure, paths
 
 _ATTRIBUTES = """
     tree_ : object
-        Read-only arrays by node, named as in scikit-learn.
+        Read-only arrays by node, named as in scikit-learn, and `to_frame()`.
     feature_importances_ : ndarray of shape (n_features,)
         Each column's share of the impurity removed.
     max_features_ : int
@@ -39,6 +40,7 @@ class DecisionTree(Model):
 
     _optional_parts = (Posteriors,)
     _warns_of_column_y = False
+    _value_obstacle: str | None = None  # an ensemble sets it in its members: see `readers.py`
 
     max_features: Any
     random_state: Any
@@ -142,9 +144,8 @@ class DecisionTree(Model):
 
     @property
     def tree_(self) -> TreeStructure:
-        if (thresholds := check_tree(fitted := fitted_of(self))) is not None:
-            return with_thresholds(fitted, thresholds)
-        return self._cached("tree", TreeStructure)
+        keep_float64(sys._getframe(1), fitted_of(self))
+        return self._cached("tree", lambda fitted: TreeStructure(fitted, self._value_obstacle))
 
     @property
     def feature_importances_(self) -> Floats:

@@ -12,15 +12,17 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from .. import exports
-from ..engine.nodes import NodeTable, float32_below
-from ..engine.trees import Trees
+from ..engine.nodes import NodeTable, float32_below, parents
+from ..engine.trees import FLAG_BITS, Trees
 from ..estimators import sklearn_layout
 from ..estimators.adaboost import AdaBoost
 from ..estimators.bagging import Bagging
 from ..estimators.base import Model, fitted_of
 from ..estimators.embedding import RandomTreesEmbedding
+from ..estimators.ensemble import has_own_columns
 from ..estimators.forest_base import Forest
 from ..estimators.isolation import IsolationForest
+from ..estimators.members import seed_of, split
 from ..estimators.random_trees import RandomTrees
 from ..estimators.readers import split_obstacle
 from ..estimators.tree import DecisionTree
@@ -29,6 +31,7 @@ from ..format.model_file import RESULTS
 from ..model.combine import MeanOfCounted
 from ..model.fitted import Fitted
 from ..model.learners import Learners
+from ..model.merging import members_of
 from ..model.parts import Boosting
 from ..tasks import Classification
 
@@ -53,8 +56,8 @@ def to_sklearn(model: Any) -> Any:
     Raises
     ------
     ValueError
-        If scikit-learn could not give the model's predictions, as for categories and dates. The
-        message says why.
+        If scikit-learn could not give the model's predictions, as for categories, dates, and
+        numbers that float32 cannot tell apart. The message says why.
     """
     if not isinstance(model, Model | Pipeline):
         raise TypeError(
@@ -62,7 +65,8 @@ def to_sklearn(model: Any) -> Any:
             f"{type(model).__name__}."
         )
     sklearn_layout.check_version()
-    return _convert(model)
+    with np.errstate(under="ignore"):  # as the threshold just below 0 does
+        return _convert(model)
 
 
 def _convert(model: Any) -> Any:
@@ -113,12 +117,27 @@ def _check(model: Model, fitted: Fitted) -> None:
             raise _refusal(model, f"it has its own {name}")
     if not isinstance(fitted.members, Trees):
         return
-    obstacle = split_obstacle(fitted, range(len(fitted.schema.kinds)))
+    obstacle = split_obstacle(fitted, range(len(fitted.schema.kinds))) or _blurring(fitted)
     if isinstance(fitted.combine, MeanOfCounted):
         obstacle = 'it has leaf_estimate="oob"'
     if obstacle:
         advice = " Use bagwood.to_onnx, bagwood.shap_values or bagwood.plot.tree on it instead."
         raise _refusal(model, obstacle, advice)
+
+
+def _blurring(fitted: Fitted) -> str | None:
+    """Why rounding to float32 would change many predictions, as for seconds since 1970.
+
+    A split that rounds onto its parent has a branch that no row can then take. Any deep model of
+    continuous values has a few of those, so it takes one split in a hundred."""
+    nodes, parent = fitted.trees.nodes, parents(fitted.trees)
+    splits = np.flatnonzero((nodes["left"] > 0) & (parent >= 0))
+    column, cut = nodes["test"] >> FLAG_BITS, float32_below(nodes["threshold"])
+    lost = splits[(column[splits] == column[parent[splits]]) & (cut[splits] == cut[parent[splits]])]
+    if len(lost) <= len(splits) / 100:
+        return None
+    label = fitted.schema.label(int(np.bincount(column[lost]).argmax()))
+    return f"it rounds X to float32, which cannot tell the values of column {label} apart"
 
 
 def _unfitted(model: Any) -> Any:
@@ -180,9 +199,10 @@ def _members(model: Any, fitted: Fitted, theirs: Any) -> list[Any]:
     if isinstance(task, Classification) and not isinstance(model, AdaBoost):
         task = Classification.of(tuple(map(np.arange, task.class_counts)))
         learner = clone(learner).set_params(class_weight=None)  # whose keys are labels
-    has_own_columns = hasattr(model, "estimators_features_")
-    for own in (fitted if has_own_columns else replace(fitted, parts={})).split():
-        member = clone(learner).set_params(random_state=None)  # no seed would redraw its bag
+    trees = split(fitted, has_own_columns(model))
+    for own, source in zip(trees, members_of(fitted), strict=True):
+        # From an ordinary seed, or from None, forestci and rfpimp would draw a false bag.
+        member = clone(learner).set_params(random_state=seed_of(source))
         own = replace(own, schema=replace(own.schema, names=None), task=task)
         members.append(_fill_tree(member, own, learner.max_features, hard=fitted.hard))
     return members
