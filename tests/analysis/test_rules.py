@@ -94,9 +94,9 @@ def test_present_is_said_only_if_a_new_level_goes_that_way_too(gaps):
 
 
 def test_a_date_on_another_clock_than_the_calendars_says_so():
-    days = pd.to_datetime(["2023-03-01 01:00", "2025-03-01 01:00"]).tz_localize("Europe/Oslo")
+    days = pd.to_datetime(["2017-03-01 01:00", "2023-03-01 01:00"]).tz_localize("Europe/Oslo")
     tree = DecisionTreeRegressor(date_features="calendar").fit(pd.DataFrame({"x": days}), [0, 1])
-    assert export_text(tree).startswith("x < 2024-02-29 12:00 UTC: 0")
+    assert export_text(tree).startswith("x < 2020-02-29 12:00 UTC: 0")
 
 
 def test_the_layout():
