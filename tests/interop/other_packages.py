@@ -85,7 +85,8 @@ def test_dtreeviz_takes_a_tree_as_it_is_or_converted(name):
         if shutil.which("dot"):
             assert "<svg" in view.view().svg()
     with pytest.raises(ValueError, match=r"would misdescribe.*bagwood\.plot\.tree"):
-        dtreeviz.model(fit(name, WORDS), WORDS[::2], y, feature_names=list(WORDS))
+        view = dtreeviz.model(fit(name, WORDS), WORDS[::2], y, feature_names=list(WORDS))
+        view.explain_prediction_path(WORDS.iloc[60].to_numpy())
 
 
 def test_mlflow_logs_a_pipeline_and_a_search(tmp_path, monkeypatch):

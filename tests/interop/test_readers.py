@@ -120,6 +120,19 @@ def test_a_background_routes_rows_on_and_beside_each_threshold():
         assert_allclose(each.shap_values(rows[0]), ours[0], atol=1e-6)
 
 
+def test_rows_to_explain_may_have_nullable_columns_and_stay_unchanged():
+    rows = TABLES["gaps"].copy()
+    explainer = shap.TreeExplainer(fit("RandomForestRegressor", rows), rows[:5])
+    nullable = pd.DataFrame(rows).astype("Float64")
+    assert_array_equal(explainer.shap_values(nullable), explainer.shap_values(rows))
+    assert_array_equal(rows, TABLES["gaps"])
+
+
+def test_a_background_serves_a_forest_with_no_split():
+    model = bw.RandomForestRegressor(2).fit(X, np.ones(200))
+    assert_array_equal(shap.TreeExplainer(model, X[:5]).shap_values(X[:2]), np.zeros((2, 3)))
+
+
 def test_shap_is_not_adjusted_for_scikit_learns_own_models():
     explainer = shap.TreeExplainer(bw.to_sklearn(fit("RandomForestRegressor", X)), X[:5])
     assert explainer.model.input_dtype == np.float32 and "shap_values" not in vars(explainer)

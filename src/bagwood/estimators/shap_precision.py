@@ -36,15 +36,18 @@ def keep_float64(caller: FrameType | None, fitted: Fitted) -> None:
 def _explain_ranks(explainer: Any, X: Any, *args: Any, **kwargs: Any) -> Any:
     """shap's own `shap_values`, with each number replaced by its rank among its column's
     thresholds. Ranks take the same branches as the numbers, and float32 holds them exactly."""
+    import pandas as pd  # which shap requires
+
     ranked = copy(explainer)
     ranked.model = model = copy(explainer.model)
     model.thresholds = model.thresholds.copy()
-    ranked.data, rows = np.array(explainer.data, float), np.array(X, float)
+    ranked.data = np.array(explainer.data, float)
+    rows = pd.DataFrame(X).to_numpy(float, copy=True, na_value=np.nan).reshape(np.shape(X))
 
     splits = np.flatnonzero(model.children_left >= 0)
-    columns = model.features.flat[splits]
-    for j in np.unique(columns):
-        nodes = splits[columns == j]
+    splits = splits[np.argsort(model.features.flat[splits])]
+    columns, starts = np.unique(model.features.flat[splits], return_index=True)
+    for j, nodes in zip(columns, np.split(splits, starts)[1:], strict=True):
         cuts, ranks = np.unique(model.thresholds.flat[nodes], return_inverse=True)
         model.thresholds.flat[nodes] = ranks
         for table in (ranked.data, rows):
