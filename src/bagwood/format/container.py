@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import struct
-from io import TextIOBase
+from io import RawIOBase, TextIOBase
 from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import IO, Any
@@ -23,6 +23,7 @@ File = str | os.PathLike[str] | IO[bytes]
 MAGIC = b"\x89bagwood"
 HEADER = struct.Struct("<8sIQQ")  # magic, format, bytes of JSON, bytes of blocks
 CHECKSUM_SIZE = 32
+_STEP = 2**20  # bytes in one read or write
 
 
 def name_of(file: File) -> str:
@@ -45,7 +46,20 @@ def write(file: Any, content: Any) -> None:
         with replacing(Path(file)) as draft, draft.open("wb") as opened:
             opened.writelines(parts)
     else:
-        file.write(b"".join(parts))
+        _put(file, b"".join(parts))
+
+
+def _put(file: IO[bytes], data: bytes) -> None:
+    """All of the bytes, though an unbuffered file, a pipe or a socket may take only some."""
+    done = 0
+    while done < len(data):
+        step = data[done : done + _STEP]
+        taken = file.write(step)
+        if taken is None and not isinstance(file, RawIOBase):  # it keeps no count
+            taken = len(step)
+        if not taken:
+            raise OSError(f"{name_of(file)} took only {done:,} of the model's {len(data):,} bytes.")
+        done += taken
 
 
 def seal(text: bytes, blocks: list[bytes]) -> list[bytes]:
@@ -103,7 +117,7 @@ def _unseal(file: IO[bytes], name: str) -> tuple[bytes, memoryview]:
 def _take(file: IO[bytes], size: int) -> bytearray:
     """Up to so many bytes, in steps, so that a false size claims no memory."""
     taken = bytearray()
-    while len(taken) < size and (step := file.read(min(size - len(taken), 2**24))):
+    while len(taken) < size and (step := file.read(min(size - len(taken), _STEP))):
         taken += step
     return taken
 
