@@ -233,3 +233,27 @@ def test_models_go_to_and_from_file_objects(tmp_path):
         assert_array_equal(bw.load(file).predict(X), model.predict(X))
     with (tmp_path / "text").open("w") as text, pytest.raises(ValueError, match="open as text"):
         models[0].save(text)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize("theirs", [["0", "1"], ["1", "x"], [0, "1"]], ids=str)
+def test_levels_that_are_numbers_in_some_members_and_text_in_others_are_refused(theirs, order):
+    a, b = (
+        make(RFC).fit(pd.DataFrame({"c": pd.Categorical(levels * 10)}), [0, 1] * 10)
+        for levels in ([0, 1], theirs)[::order]
+    )
+    with pytest.raises(ValueError, match=r"Column 'c' has levels such as .* one type"):
+        bw.merge([a, b])
+    with pytest.raises(ValueError, match="one type"):
+        a.estimators_ += b.estimators_
+
+
+@pytest.mark.parametrize(("limit", "most"), [("MEMBERS", 5), ("LEVELS", 4), ("CLASSES", 2)])
+def test_merged_members_keep_to_the_limits(limit, most, monkeypatch):
+    a = make(RFC, n_estimators=3).fit(*table())
+    b = make(RFC, n_estimators=3).fit(*table("cdef", ("dog", "eel")))
+    monkeypatch.setattr(f"bagwood.limits.{limit}", most)
+    with pytest.raises(ValueError, match=f"(?i){limit}.* limit of {most}"):
+        bw.merge([a, b])
+    with pytest.raises(ValueError, match=f"limit of {most}"):
+        a.estimators_ += b.estimators_

@@ -5,6 +5,7 @@ from typing import Any
 
 from sklearn.base import clone
 
+from .. import limits
 from ..model.merging import gather, members_of
 from .bagged import Bagged
 from .base import adopt, fitted_of
@@ -38,6 +39,7 @@ def merge(models: Iterable[Any]) -> Any:
                 "merge takes bagwood's forests and Bagging models, not "
                 f"{type(model).__module__.partition('.')[0]}'s {type(model).__name__}."
             )
+    limits.check(sum(len(fitted_of(model).members) for model in models), limits.MEMBERS, "Members")
     members = [member for model in models for member in members_of(fitted_of(model))]
     if len({model.offset_ for model in models if hasattr(model, "offset_")}) > 1:
         raise ValueError(

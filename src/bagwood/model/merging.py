@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .. import limits
 from ..data.arrays import Indices
 from ..data.calendar import unite
 from ..data.columns import sort_levels
-from ..data.schema import Schema
+from ..data.schema import UNSEEN, Schema
 from ..engine.recoding import recode_classes, recode_columns
 from ..engine.trees import Trees
 from ..tasks import Classification, Survival, Task
@@ -37,11 +38,17 @@ def gather(like: Fitted, members: Sequence[Member]) -> Fitted:
     classes. A calibration does not carry over, since it was made for other members."""
     if not members:
         raise ValueError("An ensemble needs at least one member.")
+    limits.check(len(members), limits.MEMBERS, "Members")
     sources = {(x.model, x.columns): _find_columns(like.schema, x) for x in _firsts(members)}
     schema, task = like.schema, like.task
     for (model, _), columns in sources.items():
         _check_kind(members[0].model, model)
         schema, task = _add_levels(schema, model.schema, columns), _add_classes(task, model.task)
+    limits.check(sum(map(len, schema.levels.values())), limits.LEVELS, "Levels of all categories")
+    limits.check(max(task.class_counts, default=0), limits.CLASSES, "Classes")
+    for (model, _), columns in sources.items():
+        for k in model.schema.levels:
+            _check_new_levels(model.schema, k, schema, int(columns[k]))
     recoded = {key: _recode(key[0], columns, schema, task) for key, columns in sources.items()}
     picked = [recoded[x.model, x.columns][x.place : x.place + 1] for x in members]
 
@@ -109,6 +116,28 @@ def _add_levels(schema: Schema, other: Schema, columns: Indices) -> Schema:
     calendars = unite(schema.calendars, moved, schema.label)
     same = (levels, dtype, calendars) == (schema.levels, schema.dtype, schema.calendars)
     return schema if same else replace(schema, levels=levels, dtype=dtype, calendars=calendars)
+
+
+def _check_new_levels(own: Schema, k: int, schema: Schema, j: int) -> None:
+    """The trees will take others' levels of their column k as unseen. So must their own model,
+    which may read "1" as 1, or "Plus" as "plus"."""
+    if len(own.levels[k]) in (0, len(schema.levels[j])):
+        return
+    known = set(own.levels[k])
+    new = [level for level in schema.levels[j] if level not in known]
+    # Levels are sorted with text last, and a model refuses a kind of level that it lacks.
+    ends = [isinstance(x, str) for x in (own.levels[k][0], own.levels[k][-1])]
+    if strangers := [level for level in new if isinstance(level, str) not in ends]:
+        raise ValueError(
+            f"Column {schema.label(j)} has levels such as {own.levels[k][0]!r} in some members, "
+            f"and {strangers[0]!r} in others. Give it one type."
+        )
+    codes = np.ravel(own.select([k]).encode(np.array(new, object)[:, None], warn=False))
+    for at in np.flatnonzero(codes != UNSEEN):
+        raise ValueError(
+            f"Column {schema.label(j)} has the level {own.levels[k][int(codes[at])]!r} in some "
+            f"members, and {new[at]!r} in others. Give it one spelling."
+        )
 
 
 def _add_classes(task: Task, other: Task) -> Task:
