@@ -173,13 +173,14 @@ def test_other_learners_and_several_outputs(client):
     assert model[0].feature_names_in_.tolist() == ["u", "v"]
 
 
-def test_blocks_are_as_large_as_memory_allows_and_unused_ones_are_told_of(client, monkeypatch):
+def test_blocks_are_as_large_as_memory_allows_and_none_goes_unused(client, monkeypatch):
     X = da.from_array(np.random.default_rng(0).normal(size=(4000, 2)), 1000)
     model = bagwood.dask.fit(RandomForestRegressor(2, max_depth=1), X, X[:, 0], client)
     assert model[0].tree_.weighted_n_node_samples[0] == 4000
     monkeypatch.setattr("bagwood.dask.cluster.Job.room", lambda job: 450_000)
-    with pytest.warns(UserWarning, match="makes 4 blocks.*only 50% of the rows"):
+    with pytest.raises(ValueError, match=r"makes 4 blocks.*n_estimators=2 .*at least 4"):
         bagwood.dask.fit(model, X, X[:, 0], client)
+    bagwood.dask.fit(model.set_params(n_estimators=4), X, X[:, 0], client)
     assert model[0].tree_.weighted_n_node_samples[0] == 1000
 
 

@@ -5,7 +5,6 @@ import sys
 import time
 
 import numpy as np
-import psutil
 import pytest
 from distributed import wait
 from scipy import sparse
@@ -173,23 +172,6 @@ def test_refusals_name_their_reason(table):
         bagwood.dask.fit(RandomForestClassifier(), X, y, weights=1)
     with pytest.raises(TypeError, match=r"client must be a distributed\.Client"):
         bagwood.dask.fit(RandomForestClassifier(), X, y, "an address")
-
-
-def test_with_no_client_a_loopback_cluster_comes_and_goes(table, monkeypatch):
-    def listening():
-        ours = [psutil.Process(), *psutil.Process().children()]
-        return {c.laddr for p in ours for c in p.net_connections() if c.status == "LISTEN"}
-
-    def look(*_):
-        during.update(listening())
-
-    X, y, _ = table
-    before, during = listening(), set()
-    monkeypatch.setattr("bagwood.dask.cluster.check_versions", look)
-    model = RandomForestClassifier(9, random_state=0)
-    assert_same(bagwood.dask.fit(clone(model), X, y), model.fit(X, y), X)
-    assert {address.ip for address in during} == {"127.0.0.1"} and during > before
-    assert listening() == before
 
 
 def test_importing_bagwood_does_not_import_dask():

@@ -1,8 +1,8 @@
 """Fitting a table that no machine can hold: each member draws its bag from one block of rows."""
 
-import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import dask
@@ -12,29 +12,23 @@ from numpy.typing import NDArray
 from sklearn import get_config
 
 from .. import limits
-from ..data.arrays import Floats
 from ..data.schema import Schema
 from ..engine.bags import unpack
 from ..estimators.bagged import Bagged, continues, spec_of
 from ..estimators.base import adopt, threads_of
 from ..estimators.parameters import draw_seed
 from ..fitting.plan import FitPlan, plan_columns, plan_fit
-from ..fitting.scoring import score
 from ..fitting.spec import BaggingSpec
 from ..model.fitted import Fitted
 from ..model.learners import Members, join
-from ..model.oob import OobSums
 from ..model.parts import Draws
 from ..progress import progress_bar
-from .cluster import Job
+from .local import AnyJob
 from .members import make, split
+from .oob import Sample, count_sampled, score_samples, take_sample
 from .partitions import survey
 from .payload import Payload
 from .shuffle import Layout, shuffle
-
-# The out-of-bag score comes from a sample of this many rows, or fewer if they are wide.
-SAMPLE_ROWS = 100_000
-SAMPLE_BYTES = 64 << 20
 
 
 def check_fits_in_blocks(model: Bagged) -> None:
@@ -53,7 +47,7 @@ def needs_all_rows(what: str) -> ValueError:
 
 
 def fit_blocks(
-    job: Job, model: Bagged, partitions: Sequence[Delayed], block_rows: int | None
+    job: AnyJob, model: Bagged, partitions: Sequence[Delayed], block_rows: int | None
 ) -> None:
     """Fit the model on delayed partitions of (X, y, weights)."""
     spec, seed, verbose = spec_of(model), draw_seed(model.random_state), bool(model.verbose)
@@ -64,61 +58,54 @@ def fit_blocks(
     n_rows, n_members = sum(counts), model.n_estimators
     n_blocks = -(-n_rows // min(block_rows or _most_rows(job.room(), layout), limits.ROWS))
     if n_blocks > n_members:
-        warnings.warn(
-            f"The table makes {n_blocks:,} blocks and each member learns from one, so only "
-            f"{n_members / n_blocks:.0%} of the rows are used. n_estimators={n_blocks} uses all.",
-            stacklevel=3,
+        raise ValueError(
+            f"The table makes {n_blocks:,} blocks and each member learns from one, so with "
+            f"n_estimators={n_members} some rows would go unused. Ask for at least {n_blocks:,} "
+            "members, or allow larger blocks, by block_rows or more memory for each thread."
         )
     blocks = shuffle(job, layout, partitions, counts, n_blocks)
-    members, samples = _grow(job, spec, layout, blocks, n_rows // n_blocks, verbose)
+    members, samples = _grow(job, spec, layout, blocks, n_rows, verbose)
 
     # No bags are kept, since the members were not drawn from the same rows.
     draws = Draws(layout.seed, plan_columns(spec, len(table.schema.kinds), layout.seed))
     fitted = Fitted(table.schema, table.task, members, hard=spec.hard).with_parts(draws)
-    threads = threads_of(model)
-    results = {"oob_score_": _score(spec, fitted, samples, threads)} if spec.oob_score else {}
+    results = {}
+    if spec.oob_score:
+        rows = partial(_as_read, spec, table.schema)
+        results["oob_score_"] = score_samples(spec, fitted, samples, rows, threads_of(model))
     adopt(model, fitted, results)
 
 
-@dataclass(eq=False)
-class Sample:
-    """A block's first rows and, for each of the block's members, which of them it left out."""
-
-    X: Any
-    targets: Floats
-    weights: Floats
-    left_out: list[NDArray[np.bool_]] = field(default_factory=list)
-
-
 def _grow(
-    job: Job,
+    job: AnyJob,
     spec: BaggingSpec,
     layout: Layout,
     blocks: Sequence[Delayed],
-    block_rows: int,
+    n_rows: int,
     verbose: bool,
 ) -> tuple[Members, list[Sample]]:
     """Each block makes a run of the members."""
     n_members, n_blocks = int(spec.n_estimators), len(blocks)
-    sample_rows = min(SAMPLE_ROWS, SAMPLE_BYTES // layout.record.itemsize)
-    n_sampled = -(-sample_rows // n_blocks) if spec.oob_score else 0
+    share = min(count_sampled(layout) / n_rows, 1) if spec.oob_score else 0
     shared, threads = job.send((spec, layout)), -(-len(job.threads()) // n_blocks)
     sampling, making, homes = [], [], []
     for at, records in enumerate(blocks):
-        plan = dask.delayed(_plan_block)(shared, records, at)
-        sampling.append(dask.delayed(_sample)(plan, n_sampled))
+        block = dask.delayed(_plan_block)(shared, records, at, share)
+        sampling.append(dask.delayed(_sample)(block))
         members = range(at * n_members // n_blocks, (at + 1) * n_members // n_blocks)
-        for run in split(members, block_rows, threads):
-            making.append(dask.delayed(_make)(plan, Payload((run, get_config())), n_sampled))
+        for run in split(members, n_rows // n_blocks, threads):
+            making.append(dask.delayed(_make)(block, Payload((run, get_config()))))
             homes.append(at)
 
-    results: list[Any] = [None] * (len(making) + n_blocks)
     with progress_bar("Fitting", n_members, verbose) as progress:
         done = 0
-        for at, result in job.results(job.compute([*making, *sampling])):
-            results[at] = result.content
+
+        def count(at: int, result: Payload[Any]) -> None:
+            nonlocal done
             if at < len(making):
-                progress(done := done + len(results[at][0]))
+                progress(done := done + len(result.content[0]))
+
+        results = [result.content for result in job.run([*making, *sampling], count)]
     made, samples = results[: len(making)], results[len(making) :]
     for home, (_, left_out) in zip(homes, made, strict=True):
         samples[home].left_out.extend(left_out)
@@ -142,9 +129,9 @@ def _check_all_numbers(schema: Schema) -> None:
             )
 
 
-def _as_given(schema: Schema, matrix: Any) -> Any:
-    """Rows for another library's learner: a frame, if X had names."""
-    if schema.names is None:
+def _as_read(spec: BaggingSpec, schema: Schema, matrix: Any) -> Any:
+    """Rows as the members take them. Another library's learner gets a frame, if X had names."""
+    if spec.reader.encoded or schema.names is None:
         return matrix
     import pandas as pd
 
@@ -152,55 +139,23 @@ def _as_given(schema: Schema, matrix: Any) -> Any:
 
 
 def _plan_block(
-    shared: Payload[tuple[BaggingSpec, Layout]], records: Any, at: int
-) -> Payload[FitPlan]:
+    shared: Payload[tuple[BaggingSpec, Layout]], records: Any, at: int, share: float
+) -> Payload[tuple[FitPlan, Sample]]:
     spec, layout = shared.content
     data = layout.collect(records, at)
-    if not spec.reader.encoded:
-        data = replace(data, X=_as_given(data.schema, data.X), encoded=False)
-    return Payload(
-        plan_fit(spec, data, None, {}, layout.seed), 2 * records.nbytes
-    )  # with its ranks
+    read = replace(data, X=_as_read(spec, data.schema, data.X), encoded=spec.reader.encoded)
+    plan = plan_fit(spec, read, None, {}, layout.seed)
+    return Payload((plan, take_sample(data, plan.bags, share)), 2 * records.nbytes)  # with ranks
 
 
 def _make(
-    plan: Payload[FitPlan], order: Payload[tuple[range, dict[str, Any]]], n_sampled: int
+    block: Payload[tuple[FitPlan, Sample]], order: Payload[tuple[range, dict[str, Any]]]
 ) -> Payload[tuple[Members, NDArray[np.bool_]]]:
     """Some members, and which of the block's sampled rows each left out."""
-    members, config = order.content
-    bags = plan.content.bags
-    left_out = unpack(bags.masks(members, 1), min(n_sampled, bags.n_rows))
-    return Payload((make(plan.content, members, config), left_out))
+    (plan, sample), (members, config) = block.content, order.content
+    left_out = unpack(plan.bags.masks(members, 1), plan.bags.n_rows)[:, sample.rows]
+    return Payload((make(plan, members, config), left_out))
 
 
-def _sample(plan: Payload[FitPlan], n_rows: int) -> Payload[Sample]:
-    data = plan.content.data
-    weights = np.ones(len(data.targets)) if data.weights is None else data.weights
-    X, targets, weights = (np.array(x[:n_rows]) for x in (data.X, data.targets, weights))
-    return Payload(Sample(X, targets, weights))
-
-
-def _score(spec: BaggingSpec, fitted: Fitted, samples: list[Sample], threads: int) -> float:
-    """A row is out of bag for all other blocks' members, and for some of its own block's."""
-    X, targets, weights = (
-        np.concatenate([getattr(sample, name) for sample in samples])
-        for name in ("X", "targets", "weights")
-    )
-    first, packed = 0, []
-    for sample in samples:
-        mask = np.ones(len(X), bool)
-        for left_out in sample.left_out:
-            mask[first : first + len(left_out)] = left_out
-            packed.append(np.packbits(mask, bitorder="little"))
-        first += len(sample.targets)
-    masks = np.array(packed)
-    rows = X if spec.reader.encoded else _as_given(fitted.schema, X)
-    oob = OobSums.masked(fitted.voters, rows, masks, threads)
-    if gaps := np.count_nonzero(oob.counts == 0):
-        warnings.warn(
-            f"{gaps:,} of {len(X):,} sampled rows were in every bag. They stay out of the "
-            "out-of-bag score; more members would judge them.",
-            stacklevel=4,
-        )
-    uniform = (weights == weights[0]).all()
-    return score(spec.oob_score, fitted.task, targets, oob.mean(), None if uniform else weights)
+def _sample(block: Payload[tuple[FitPlan, Sample]]) -> Payload[Sample]:
+    return Payload(replace(block.content[1], left_out=[]))

@@ -1,14 +1,11 @@
 """One job's use of a cluster: who the workers are, what they are sent, and clearing up after."""
 
-import os
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import closing, contextmanager
 from importlib import import_module
-from logging import ERROR
 from typing import Any
 
-import dask
 from dask.delayed import Delayed
 from distributed import Client, Future, LocalCluster, as_completed, get_client
 
@@ -56,6 +53,13 @@ def check_versions(client: Client) -> None:
         raise mismatch(bagwood.__version__, others)
 
 
+def room_of_task(limit: int | None, threads: int) -> int:
+    """The bytes that one task may take in a process with this limit on its memory."""
+    if not limit:
+        return UNLIMITED_ROOM
+    return int(max(USABLE_SHARE * limit - IDLE_BYTES, limit / 10) / threads)
+
+
 class Job:
     """Tasks and data on a cluster that end together, however the job ends."""
 
@@ -84,15 +88,9 @@ class Job:
 
     def room(self) -> int:
         """The bytes that one task may take on the tightest worker."""
-
-        def room(limit: int | None, threads: int) -> float:
-            if not limit:
-                return UNLIMITED_ROOM
-            return max(USABLE_SHARE * limit - IDLE_BYTES, limit / 10) / threads
-
         self.wait_for_a_worker()
         workers = self.client.scheduler_info(n_workers=-1)["workers"].values()
-        return int(min(room(w["memory_limit"], w["nthreads"]) for w in workers))
+        return min(room_of_task(w["memory_limit"], w["nthreads"]) for w in workers)
 
     def send(self, content: Any) -> Future:
         """A `Payload` of the content, on the cluster."""
@@ -117,34 +115,28 @@ class Job:
             future.release()
             yield position[future.key], result
 
-    def gather(self, futures: Sequence[Future]) -> list[Any]:
-        found = dict(self.results(futures))
+    def gather(
+        self, futures: Sequence[Future], on_result: Callable[[int, Any], None] | None = None
+    ) -> list[Any]:
+        found = {}
+        for at, result in self.results(futures):
+            found[at] = result
+            if on_result:
+                on_result(at, result)
         return [found[at] for at in range(len(futures))]
 
-
-@contextmanager
-def _restoring_environment() -> Iterator[None]:
-    """Remove what Dask's nannies set in this process, or later children would have one thread."""
-    names = {*dask.config.get("distributed.nanny.pre-spawn-environ"), "PYTHONHASHSEED"}
-    absent = names - os.environ.keys()
-    try:
-        yield
-    finally:
-        for name in absent:
-            os.environ.pop(name, None)
+    def run(
+        self, tasks: Sequence[Delayed], on_result: Callable[[int, Any], None] | None = None
+    ) -> list[Any]:
+        """The tasks' results. `on_result` is told of each, with its position, as it comes."""
+        return self.gather(self.compute(tasks), on_result)
 
 
 @contextmanager
-def start_job(client: Client | None, *, processes: bool = True) -> Iterator[Job]:
-    """A job on this client, or on the current one, or on a loopback cluster that ends with it."""
-    with ExitStack() as stack:
-        if client is None and (client := current_client()) is None:
-            stack.enter_context(_restoring_environment())
-            cluster = stack.enter_context(local_cluster(processes=processes, silence_logs=ERROR))
-            client = stack.enter_context(Client(cluster, set_as_default=False))
-        if not isinstance(client, Client):
-            raise TypeError(f"client must be a distributed.Client, not {client!r}.")
-        job = stack.enter_context(closing(Job(client)))
+def start_job(client: Client) -> Iterator[Job]:
+    if not isinstance(client, Client):
+        raise TypeError(f"client must be a distributed.Client, not {client!r}.")
+    with closing(Job(client)) as job:
         job.wait_for_a_worker()
         check_versions(client)
         yield job

@@ -9,9 +9,11 @@ from ..checks import is_whole
 from ..estimators.adaboost import AdaBoostClassifier, AdaBoostRegressor
 from ..estimators.bagged import Bagged, fit_bagged, spec_of
 from ..estimators.bagging import routed
+from ..estimators.base import threads_of
 from ..estimators.random_trees import RandomTrees, fit_at_random, reader_of
 from .blocks import check_fits_in_blocks, fit_blocks, needs_all_rows
-from .cluster import start_job
+from .cluster import Job
+from .local import AnyJob, start_any_job
 from .members import ClusterMake
 from .partitions import pair_up
 from .sample import fit_on_sample
@@ -45,8 +47,8 @@ def fit(
     y : array-like or Dask collection of shape (n_rows,) or (n_rows, n_outputs)
         Matched to the rows of X by position. A model with no target ignores it.
     client : distributed.Client, optional
-        By default the current one or, if there is none, a cluster on this machine's loopback
-        interface that lasts for this call.
+        By default the current one or, if there is none, no cluster: the work is done on this
+        machine, with the estimator's `n_jobs`, and no port is opened.
     sample_weight : array-like or Dask collection of shape (n_rows,), optional
     groups : array-like of shape (n_rows,), optional
         As in the estimator's `fit`, for an X in memory.
@@ -79,30 +81,34 @@ def fit(
         if y is None:
             raise ValueError("This estimator requires y to be passed, but the target y is None.")
 
-    # Our trees release the GIL, so on one machine they need no processes.
-    with start_job(client, processes=not spec_of(model).reader.encoded) as job:
+    with start_any_job(client, threads_of(model)) as job:
         if in_blocks:
             fit_blocks(job, model, pair_up(job, X, y, sample_weight), block_rows)
         else:
-            y, sample_weight, groups = (
-                x.compute(scheduler=job.client) if dask.is_dask_collection(x) else x
-                for x in (y, sample_weight, groups)
-            )
-            fit_bagged(model, X, y, sample_weight, groups, params, ClusterMake(job))
+            y, sample_weight, groups = (_in_memory(job, x) for x in (y, sample_weight, groups))
+            fit_bagged(model, X, y, sample_weight, groups, params, _maker(job))
     return estimator
 
 
 def _fit_random_trees(
     model: RandomTrees, X: Any, weights: Any, client: Client | None, block_rows: int | None
 ) -> None:
-    reader_of(model)  # which checks the parameters before a cluster starts
-    with start_job(client, processes=False) as job:
+    reader_of(model)  # which checks the parameters before any work
+    with start_any_job(client, threads_of(model)) as job:
         if dask.is_dask_collection(X):
             fit_on_sample(job, model, pair_up(job, X, None, weights), block_rows)
-            return
-        if dask.is_dask_collection(weights):
-            weights = weights.compute(scheduler=job.client)
-        fit_at_random(model, X, weights, ClusterMake(job))
+        else:
+            fit_at_random(model, X, _in_memory(job, weights), _maker(job))
+
+
+def _in_memory(job: AnyJob, values: Any) -> Any:
+    if not dask.is_dask_collection(values):
+        return values
+    return values.compute(scheduler=job.client if isinstance(job, Job) else "threads")
+
+
+def _maker(job: AnyJob) -> ClusterMake | None:
+    return ClusterMake(job) if isinstance(job, Job) else None
 
 
 def check_spreads(estimator: Any) -> Bagged:

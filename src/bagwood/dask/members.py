@@ -8,7 +8,7 @@ from distributed import Future, get_worker
 from sklearn import config_context, get_config
 
 from ..engine.kernel import naming_infinity
-from ..engine.threads import threads_of_task
+from ..engine.threads import count_threads, threads_of_task
 from ..fitting.plan import FitPlan, TreePlan
 from ..fitting.random_trees import RandomPlan
 from ..model.learners import Members, join
@@ -73,9 +73,11 @@ def make(plan: Plan, members: range, config: dict[str, Any]) -> Members:
     """On a worker, under the client's configuration of scikit-learn."""
     if isinstance(plan, TreePlan):
         # The first task ranks the data. The worker's other tasks wait, so it takes their threads.
+        share = threads_of_task()  # None with no cluster
+        threads = get_worker().state.nthreads if share else count_threads(None)
         with naming_infinity(plan.data.schema, plan.data.X):
-            plan.data.grower.rank(plan.settings, get_worker().state.nthreads)
-        return plan.make(members, threads_of_task() or 1)
+            plan.data.grower.rank(plan.settings, threads)
+        return plan.make(members, share or 1)
     with config_context(**config):
         return plan.make(members, 1)
 

@@ -29,13 +29,13 @@ from ..data.weights import as_weights
 from ..model.training import Reader
 from ..progress import progress_bar
 from ..tasks import Classification, Task
-from .cluster import Job
+from .local import AnyJob
 from .payload import Payload
 
 Partition = tuple[Any, Any, Any]  # X, y and weights or None, with the same rows
 
 
-def pair_up(job: Job, X: Any, y: Any, sample_weight: Any) -> list[Delayed]:
+def pair_up(job: AnyJob, X: Any, y: Any, sample_weight: Any) -> list[Delayed]:
     """A delayed `Partition` for each of X's. Rows are matched by position."""
     X, y, sample_weight = _simplify_together(X, y, sample_weight)
     tables = split_rows(X)
@@ -98,10 +98,10 @@ def split_rows(collection: Any) -> list[Delayed]:
     return list(collection.to_delayed(optimize_graph=False))
 
 
-def _count_rows(job: Job, collection: Any, parts: Sequence[Delayed]) -> list[int]:
+def _count_rows(job: AnyJob, collection: Any, parts: Sequence[Delayed]) -> list[int]:
     if isinstance(collection, da.Array) and not np.isnan(collection.shape[0]):
         return list(collection.chunks[0])
-    return job.gather(job.compute([dask.delayed(len)(part) for part in parts]))
+    return job.run([dask.delayed(len)(part) for part in parts])
 
 
 def _cut_again(parts: Sequence[Any], lengths: list[int], wanted: list[int]) -> list[Delayed]:
@@ -169,20 +169,17 @@ def _unite(levels: tuple[Any, ...], others: tuple[Any, ...]) -> tuple[Any, ...]:
 
 
 def survey(
-    job: Job, reader: Reader, partitions: Sequence[Delayed], verbose: bool
+    job: AnyJob, reader: Reader, partitions: Sequence[Delayed], verbose: bool
 ) -> tuple[Survey, list[int]]:
     """The schema and classes of the whole table, and how many rows of each partition count."""
     payload = job.send(reader)
-    futures = job.compute(
-        [dask.delayed(_survey)(payload, part, at) for at, part in enumerate(partitions)]
-    )
-    whole, counts = None, []
-    with progress_bar("Surveying", len(futures), verbose) as progress:
-        for future in futures:  # in order, since the first partition to have an origin sets it
-            found, count = job.gather([future])[0]
-            whole = whole.merge(found) if whole and found else whole or found
-            counts.append(count)
-            progress(len(counts))
+    tasks = [dask.delayed(_survey)(payload, part, at) for at, part in enumerate(partitions)]
+    with progress_bar("Surveying", len(tasks), verbose) as progress:
+        done = iter(range(1, len(tasks) + 1))
+        surveys = job.run(tasks, lambda *_: progress(next(done)))
+    whole, counts = None, [count for _, count in surveys]
+    for found, _ in surveys:  # in order, since the first partition to have an origin sets it
+        whole = whole.merge(found) if whole and found else whole or found
     if whole is None:
         raise ValueError("X has no rows.")
     if not any(counts):

@@ -11,7 +11,7 @@ from ..estimators.bagged import continues
 from ..estimators.parameters import draw_seed
 from ..estimators.random_trees import RandomTrees, fit_on, reader_of
 from .blocks import needs_all_rows
-from .cluster import Job
+from .local import AnyJob
 from .partitions import Partition, survey
 from .payload import Payload
 from .shuffle import Layout
@@ -20,7 +20,7 @@ SAMPLE_BYTES = 256 << 20
 
 
 def fit_on_sample(
-    job: Job, model: RandomTrees, partitions: Sequence[Delayed], block_rows: int | None
+    job: AnyJob, model: RandomTrees, partitions: Sequence[Delayed], block_rows: int | None
 ) -> None:
     """The sample is the first of the blocks that a forest's rows would be dealt to. It comes to
     this machine, with the levels of the whole table."""
@@ -35,7 +35,7 @@ def fit_on_sample(
         for at, partition in enumerate(partitions)
         if counts[at]
     ]
-    records = np.concatenate(job.gather(job.compute(parts)))
+    records = np.concatenate(job.run(parts))
     fit_on(model, layout.collect(records, 0), layout.seed, None, None)
 
 

@@ -2,11 +2,13 @@
 
 Each partition deals its rows to the blocks in turn, class by class. That makes an array with
 a line for each block and a chunk for each partition, which Dask rechunks to have one for each line.
+With no cluster, the chunks go to files, and each line is read from all of them.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate
+from pathlib import Path
 from typing import Any
 
 import dask
@@ -19,7 +21,7 @@ from ..data.schema import Schema
 from ..data.weights import rescale
 from ..model.training import Training
 from ..tasks import Classification, Task
-from .cluster import Job
+from .local import AnyJob, LocalJob
 from .partitions import Partition, naming_partition, read_weights
 from .payload import Payload
 
@@ -78,24 +80,35 @@ class Layout:
 
 
 def shuffle(
-    job: Job, layout: Layout, partitions: Sequence[Delayed], counts: Sequence[int], n_blocks: int
+    job: AnyJob, layout: Layout, partitions: Sequence[Delayed], counts: Sequence[int], n_blocks: int
 ) -> list[Delayed]:
     """The records of each block, for `Layout.collect`. Their numbers differ by one at most."""
-    payload, arrays = job.send(layout), []
-    # Each of a worker's ten senders holds on to the last chunk that it sent, so chunks are small.
-    most_places = max(job.room() // 16 // (n_blocks * layout.record.itemsize), 1)
+    payload, chunks = job.send(layout), []
     starts = accumulate(counts, initial=0)
     for at, (partition, count, start) in enumerate(zip(partitions, counts, starts, strict=False)):
         if count:
             shape = (n_blocks, -(-count // n_blocks))
             dealt = dask.delayed(_deal)(payload, partition, at, start % n_blocks, shape)
-            # An axis of unknown length keeps Dask from merging chunks to the size of a block.
-            meta = np.empty((0, 0, 0), layout.record)
-            array = da.from_delayed(dealt, (*shape, np.nan), meta=meta)
-            arrays.append(array.rechunk({1: most_places}, method="tasks"))
+            chunks.append((dealt, shape))
+    if isinstance(job, LocalJob):
+        paths = [job.folder / f"{at}.npy" for at in range(len(chunks))]
+        job.run([dask.delayed(np.save)(paths[at], dealt) for at, (dealt, _) in enumerate(chunks)])
+        return [dask.delayed(_read_line)(job.send(paths), at) for at in range(n_blocks)]
+
+    # Each of a worker's ten senders holds on to the last chunk that it sent, so chunks are small.
+    most_places = max(job.room() // 16 // (n_blocks * layout.record.itemsize), 1)
+    arrays = []
+    for dealt, shape in chunks:
+        # An axis of unknown length keeps Dask from merging chunks to the size of a block.
+        array = da.from_delayed(dealt, (*shape, np.nan), meta=np.empty((0, 0, 0), layout.record))
+        arrays.append(array.rechunk({1: most_places}, method="tasks"))
     table = da.concatenate(arrays, axis=1, allow_unknown_chunksizes=True)
     lines = table.rechunk({0: 1, 1: -1}, method="p2p")  # by way of the workers' disks
     return list(lines.to_delayed(optimize_graph=False).ravel())
+
+
+def _read_line(paths: Payload[list[Path]], at: int) -> Any:
+    return np.concatenate([np.load(path, mmap_mode="r")[at].copy() for path in paths.content])
 
 
 def _deal(layout: Payload[Layout], *arguments: Any) -> Any:
