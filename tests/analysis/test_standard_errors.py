@@ -12,19 +12,19 @@ from support import make, sample
 import bagwood as bw
 
 pytestmark = pytest.mark.filterwarnings("ignore:With only")
-METHODS = ["infinitesimal", "averaged"]
+METHODS = ["disjoint", "infinitesimal", "averaged"]
 
 
-def errors(model, X, y, new, weights=None, groups=None, method="infinitesimal"):
+def errors(model, X, y, new, weights=None, groups=None, method="disjoint"):
     model.fit(X, y, weights, groups)
     return bw.OutOfBag(model, X, y, weights).standard_error(new, method)
 
 
 @pytest.mark.parametrize("name", ["RandomForestRegressor", "RandomForestClassifier"])
-def test_it_is_the_formula_of_the_paper(name):
+def test_the_infinitesimal_jackknife_is_the_formula_of_the_paper(name):
     X, y = sample(name, n=60, classes=2)
     new, model = sample(n=10, seed=1)[0], make(name, n_estimators=3000)
-    found = errors(model, X, y, new)
+    found = errors(model, X, y, new, method="infinitesimal")
     counts = np.array([np.bincount(rows, minlength=60) for rows in model.estimators_samples_])
     each = np.array([tree.predict(new) for tree in model.estimators_], float)
     covariances = (counts - 1).T @ (each - each.mean(axis=0)) / 3000
@@ -54,7 +54,9 @@ def test_trees_with_no_split_have_the_error_of_a_mean(params, weighted, size, me
     X, groups = np.zeros((len(y), 1)), np.arange(len(y)) // size
     effects = np.bincount(groups, weights * (y - np.average(y, weights=weights))) / weights.sum()
     found = errors(model, X, y, X[:1], weights, groups if size > 1 else None, method)
-    assert found[0] == pytest.approx(np.linalg.norm(effects), rel=0.1)
+    assert found[0] == pytest.approx(
+        np.linalg.norm(effects), rel=0.25 if method == "disjoint" else 0.1
+    )
 
 
 def test_other_learners_and_more_rows_than_members():
@@ -67,16 +69,35 @@ def test_other_learners_and_more_rows_than_members():
     assert np.median(errors(model, frame, y, frame[:50]) / expected) == pytest.approx(1, abs=0.2)
 
 
-def test_it_matches_the_spread_over_fresh_samples():
-    new, predictions, found = sample(n=40, seed=99)[0], [], []
+@pytest.mark.parametrize("forest", ["RandomForest", "ExtraTrees"])
+@pytest.mark.parametrize("kind", ["Regressor", "Classifier"])
+def test_the_default_matches_the_spread_over_fresh_samples(forest, kind):
+    new, predictions, found = sample(n=100, seed=99)[0], [], []
     for seed in range(40):
-        X, y = sample(n=80, seed=seed)
-        model = make("RandomForestRegressor", n_estimators=400, random_state=seed).fit(X, y)
-        predictions.append(model.predict(new))
+        X, y = sample(forest + kind, n=120, seed=seed)
+        model = make(forest + kind, n_estimators=100, bootstrap=True, n_jobs=1)
+        model.set_params(random_state=seed).fit(X, y)
+        predictions.append(getattr(model, "predict_proba", model.predict)(new))
         if seed < 8:
-            found.append([bw.OutOfBag(model, X, y).standard_error(new, x) for x in METHODS])
-    low, close = np.mean(found, axis=(0, 2)) / np.std(predictions, axis=0, ddof=1).mean()
-    assert 0.7 < low < close and 0.85 < close < 1.15
+            found.append(bw.OutOfBag(model, X, y).standard_error(new))
+    assert np.mean(found) == pytest.approx(np.std(predictions, axis=0, ddof=1).mean(), rel=0.15)
+
+
+@pytest.mark.parametrize(
+    "params",
+    [
+        {"sampling": "balanced"},
+        {"sampling": "stratified", "bootstrap": False, "max_samples": 0.9},
+        {"max_samples": 8.0, "class_weight": "balanced_subsample"},
+        {"max_features": "oob", "min_samples_leaf": "oob", "uncertainty": True},
+    ],
+    ids=str,
+)
+def test_a_class_that_most_parts_lack(params):
+    X = sample(n=60)[0]
+    y = np.where(np.arange(60) < 2, 2, X[:, 0] > 0)
+    found = errors(make("RandomForestClassifier", n_estimators=30, **params), X, y, -X)
+    assert 0 < found.mean() < 0.5
 
 
 def test_no_bit_depends_on_the_threads_the_other_rows_or_a_merge():
@@ -100,13 +121,13 @@ def test_outputs_votes_and_constants():
     assert hard.mean() > errors(voters.set_params(voting="soft"), X, X[:, 0] > 0, X).mean()
 
 
-def test_too_few_members_get_a_warning(recwarn):
+def test_the_jackknife_warns_of_too_few_members(recwarn):
     X, y = sample(n=50)
-    errors(make("RandomForestRegressor", n_estimators=1000), X, y, X)
+    errors(make("RandomForestRegressor", n_estimators=1000), X, y, X, method="averaged")
     assert not recwarn
     X, y = sample(n=2000)
     with pytest.warns(UserWarning, match="With only 50 members"):
-        errors(make("RandomForestRegressor", n_estimators=50), X, y, X[:20])
+        errors(make("RandomForestRegressor", n_estimators=50), X, y, X[:20], method="averaged")
 
 
 @pytest.mark.parametrize(
@@ -126,7 +147,7 @@ def test_bags_that_it_cannot_serve_are_refused(params, other, message):
     if other is not None:
         model = bw.merge([model, make("RandomForestRegressor", **other).fit(X, y)])
     with pytest.raises(ValueError, match=message):
-        bw.OutOfBag(model, X, y).standard_error(X)
+        bw.OutOfBag(model, X, y).standard_error(X, "averaged")
 
 
 def test_bad_arguments():
@@ -134,6 +155,8 @@ def test_bad_arguments():
     oob = bw.OutOfBag(make("RandomForestRegressor", n_estimators=40).fit(X, y), X, y)
     with pytest.raises(ValueError, match="method must be"):
         oob.standard_error(X, "jack")
+    with pytest.raises(ValueError, match="at least 9 rows, or groups of them, not 5"):
+        errors(make("RandomForestRegressor", n_estimators=40), X, y, X, groups=np.arange(150) % 5)
     with pytest.raises(ValueError, match="Column 0 of X contains infinity"):
         oob.standard_error(np.full((1, 4), np.inf))
 

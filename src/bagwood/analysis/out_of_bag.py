@@ -15,11 +15,12 @@ from ..engine.oob import OobPass
 from ..estimators.base import fitted_of
 from ..model.training import Training
 from . import curves
+from .disjoint import between_over_within
 from .diversity import Diversity, measure_diversity
 from .importance import Importance, permutation_importance
-from .jackknife import standard_errors
 from .neighbors import Neighbors, nearest_rows, outlier_scores
 from .oob_data import OobData, read_training, scoring_few_rows
+from .standard_errors import standard_errors
 from .tabular import Columns, Tabular
 
 Scoring = str | Callable[..., float] | None
@@ -28,7 +29,7 @@ Scoring = str | Callable[..., float] | None
 class OutOfBag(Tabular):
     """Assess a fitted forest or Bagging model by the training rows that its members left out.
 
-    Nothing is fitted again, and every result is the same each time.
+    Only `standard_error` fits anything, and every result is the same each time.
 
     Parameters
     ----------
@@ -208,20 +209,21 @@ class OutOfBag(Tabular):
         """
         return outlier_scores(self._oob)
 
-    def standard_error(self, X: Any, method: str = "infinitesimal") -> Floats:
+    def standard_error(self, X: Any, method: str = "disjoint") -> Floats:
         """Estimate how much each prediction would vary if the model were fitted on fresh samples.
 
-        This is the bias-corrected infinitesimal jackknife of Wager, Hastie and Efron (2014). It
-        needs about as many members as training rows, and warns if there are far too few. It
-        leaves out the model's bias and the noise in the target; `predict_interval` covers those.
+        It leaves out the model's bias and the noise in the target; `predict_interval` covers those.
 
         Parameters
         ----------
         X : frame, array-like or sparse matrix of shape (n_rows, n_features)
             Any rows, as for `predict`.
-        method : {"infinitesimal", "averaged"}, default="infinitesimal"
-            For deep trees on bootstrap bags the infinitesimal jackknife runs low, and the ordinary
-            jackknife high. "averaged" takes the mean of their estimates of each row's effect.
+        method : {"disjoint", "infinitesimal", "averaged"}, default="disjoint"
+            "disjoint" scales the spread of the members' predictions by a factor that the first
+            call measures, by fitting more members on disjoint parts of the data. The others fit
+            nothing, but need about as many members as training rows and run low for deep trees:
+            the infinitesimal jackknife of Wager, Hastie and Efron (2014), and its average with
+            the ordinary jackknife.
 
         Returns
         -------
@@ -231,10 +233,14 @@ class OutOfBag(Tabular):
         Raises
         ------
         ValueError
-            For ``leaf_estimate="oob"``, fewer than 20 members, a row that is in every bag, bags of
-            over 70% without replacement, and merged models whose bags repeat or are not alike.
+            For ``leaf_estimate="oob"``, fewer than 20 members or 9 rows, and merged models whose
+            bags repeat or are not alike.
         """
-        return self._oob.task.as_oob(standard_errors(self._oob, X, method))
+        return self._oob.task.as_oob(standard_errors(self._oob, X, method, lambda: self._ratio))
+
+    @cached_property
+    def _ratio(self) -> Floats:
+        return between_over_within(self._oob)
 
     @cached_property
     def _pass(self) -> OobPass:
