@@ -200,7 +200,7 @@ def test_weights():
     present = np.arange(400) % 4 > 0
     absent = imputer().fit(X, sample_weight=present * 3.0)
     assert np.allclose(absent.transform(X), imputer().fit(X[present]).transform(X))
-    X = np.column_stack([np.zeros(60), SIDE])
+    X = np.column_stack([np.zeros(60), SIDE + np.arange(60) / 1e6])
     weighted = imputer(n_estimators=200).fit(X, sample_weight=1 + 2 * SIDE)
     assert weighted.transform([[0, np.nan]])[0, 1] == pytest.approx(0.75, abs=0.02)
 
@@ -262,3 +262,138 @@ def test_a_saved_imputer_still_opens():
     gaps = dict.fromkeys(["flag", "text", "price", "day"])
     expected = {"side": 1} | {name: COLUMNS[name][0][1] for name in gaps}
     assert bw.load(path).transform({"side": 1} | gaps) == expected
+
+
+def scans(n_rows, seed, n_scans=6, anchor=lambda size, noise: size + 0.3 * noise):
+    """Columns that are nearly the same, another that says much about them, and one of noise."""
+    rng = np.random.default_rng(seed)
+    size, noise, other = rng.normal(size=(3, n_rows))
+    X = pd.DataFrame(size[:, None] + rng.normal(0, 0.05, (n_rows, n_scans))).add_prefix("scan")
+    return X.assign(anchor=anchor(size, noise), other=other)
+
+
+def noisy_scans(n_rows, seed):
+    return scans(n_rows, seed) + np.random.default_rng(seed + 50).normal(size=(n_rows, 8))
+
+
+def as_grades(X):
+    names = X.filter(like="scan").columns
+    return X.assign(**{x: np.array(list("abcd"))[np.digitize(X[x], [-0.7, 0, 0.7])] for x in names})
+
+
+def hide(X, seed, block=0.0, scattered=0.0):
+    rng = np.random.default_rng(seed + 100)
+    gaps = (rng.random((len(X), 1)) < block) & X.columns.str.startswith("scan")
+    return X.mask(gaps | (rng.random(X.shape) < scattered))
+
+
+def true_error(truth, X, filled):
+    """The mean over the scans, as `oob_error_` defines it."""
+    errors = []
+    for name in truth.filter(like="scan"):
+        true, got = truth[name][X[name].isna()], filled[name][X[name].isna()]
+        is_number = true.dtype == float
+        errors.append(
+            np.sqrt(np.mean((true - got) ** 2)) / X[name].std()
+            if is_number
+            else np.mean(true != got)
+        )
+    return np.mean(errors)
+
+
+@pytest.mark.parametrize(
+    ("make", "gaps", "most"),
+    [
+        (scans, {"block": 0.3}, 0.35),  # The least possible is 0.29.
+        (lambda *x: scans(*x, n_scans=15), {"block": 0.3}, 0.36),
+        (lambda *x: scans(*x, anchor=lambda size, noise: noise), {"block": 0.3}, 1.12),
+        (lambda *x: scans(*x, anchor=lambda size, _: np.sinh(-size)), {"block": 0.3}, 0.13),
+        (scans, {"block": 0.3, "scattered": 0.1}, 0.5),
+        (lambda *x: as_grades(scans(*x)), {"block": 0.3}, 0.3),  # A plain guess misses 0.74.
+        (lambda *x: as_grades(scans(*x)), {"scattered": 0.4}, 0.1),
+        (noisy_scans, {"scattered": 0.5}, 0.92),
+    ],
+    ids=["block", "wide", "hopeless", "curved", "both", "levels", "scattered levels", "scattered"],
+)  # fmt: skip
+def test_the_error_is_small_and_is_that_on_hidden_cells(make, gaps, most):
+    fitted = imputer(n_estimators=30).fit(hide(make(2000, 0), 0, **gaps))
+    for seed in (0, 1):  # the training rows, and new ones
+        truth = make(2000, seed)
+        X = hide(truth, seed, **gaps)
+        error = true_error(truth, X, fitted.transform(X))
+        assert error < most
+        assert fitted.oob_error_[:-2].mean() == pytest.approx(error, rel=0.12, abs=0.03)
+
+
+def test_new_rows_may_lack_a_block_that_no_training_row_lacked():
+    truth = scans(500, 1)
+    X = hide(truth, 1, block=1)
+    filled = imputer(n_estimators=20).fit(scans(800, 0)).transform(X)
+    assert (filled - truth)["scan0"].std() < 0.38
+
+
+def test_the_error_is_that_of_the_rows_that_have_the_gaps():
+    rng = np.random.default_rng(0)
+    is_hard, base = rng.random(2000) < 0.3, rng.normal(size=2000)
+    truth = pd.DataFrame({"scan": base + is_hard * rng.normal(size=2000), "base": base})
+    truth["is_hard"] = is_hard
+    X = truth.assign(scan=truth["scan"].mask(is_hard & (rng.random(2000) < 0.6)))
+    fitted = imputer(n_estimators=40).fit(X)
+    error = true_error(truth, X, fitted.transform(X))
+    assert fitted.oob_error_[0] == pytest.approx(error, rel=0.12)
+
+
+def test_a_copy_does_not_judge_its_twin():
+    truth = noisy_scans(1000, 0)
+    X = hide(truth, 0, scattered=0.2)
+    fitted = imputer(n_estimators=40).fit(pd.concat([X, X]))
+    error = true_error(truth, X, fitted.transform(X))
+    assert fitted.oob_error_[:-2].mean() == pytest.approx(error, rel=0.07)
+
+
+@pytest.mark.parametrize("convert", [np.array, pd.DataFrame, pl.DataFrame, np.ndarray.tolist])
+def test_floats_keep_to_the_values_that_their_column_takes(convert):
+    rng = np.random.default_rng(0)
+    few = [(0, 1), (-0.7, 1.3), (10, 20, 50), (0.5, 1, 1.5, 2)]
+    columns = [rng.choice(values, 300) for values in few]
+    truth = np.column_stack([*columns, rng.integers(-40, 40, 300), rng.normal(size=300)])
+    gaps = rng.random(truth.shape) < 0.2
+    for seen in (np.where(gaps, np.nan, truth), truth):
+        fitted = imputer().fit(convert(seen))
+        filled = np.array(fitted.transform(convert(np.where(gaps, np.nan, truth))))
+        assert [tuple(np.unique(x)) for x in filled.T[:4]] == few
+        assert (filled[:, 4] % 1 == 0).all()
+        assert not np.isin(filled[gaps[:, 5], 5], truth[:, 5]).any()
+    assert fitted.oob_error_[0] == pytest.approx(np.sqrt(2), abs=0.1)  # half are wrong by 2 SD
+
+
+def test_a_column_of_many_levels_is_filled_by_a_small_forest():
+    rng = np.random.default_rng(0)
+    town = rng.integers(0, 400, 4000)
+    place = rng.random((400, 2))[town] + rng.normal(0, 0.007, (4000, 2))
+    truth = pd.DataFrame(place.round(2), columns=["x", "y"]).assign(scan=list(map(hex, town)))
+    X = hide(truth, 0, block=0.2)
+    fitted = imputer(n_estimators=30).fit(X)
+    filled = fitted.transform(X)
+    error = true_error(truth, X, filled)
+    assert error < 0.25 and fitted.oob_error_[2] == pytest.approx(error, abs=0.06)
+    assert len(pickled := pickle.dumps(fitted)) < 10e6  # A share for each level would take 50 MB.
+    assert pickle.loads(pickled).transform(X).equals(filled)
+
+
+def test_a_gap_in_an_identifier_is_refused_in_new_rows_too():
+    X = pd.DataFrame({"id": list(map(hex, range(1100))), "a": np.arange(1100.0)})
+    fitted = pickle.loads(pickle.dumps(imputer().fit(X)))
+    assert fitted.transform({"id": "new", "a": None})["id"] == "new"
+    with pytest.raises(ValueError, match=r"'id'.*an identifier"):
+        fitted.transform({"id": None, "a": 1})
+
+
+def test_rounds_stop_once_the_values_stop_settling():
+    assert 2 < imputer(max_iter=50).fit(correlated()[1]).n_iter_ < 10
+
+
+def test_the_latest_date_can_be_filled_in():
+    ends = [(dt.datetime(2020, 1, 1), dt.datetime.max)[side] for side in SIDE]
+    fitted = imputer().fit({"side": SIDE, "end": ends})
+    assert fitted.transform({"side": 1, "end": None})["end"] == dt.datetime.max

@@ -137,15 +137,17 @@ def _fill_pandas(column: Any, fill: Fill) -> Any:
     import pandas as pd
 
     dtype, values = column.dtype, fill.values
+    if isinstance(dtype, np.dtype) and dtype.kind == "f" and fill.is_numeric:  # the same, sooner
+        return _fill_sequence(column.to_numpy(), fill)
     if hasattr(dtype, "categories"):
         known = {plain(level): level for level in dtype.categories}
-        column = column.cat.add_categories(
-            list(dict.fromkeys(x for x in values if plain(x) not in known))
-        )
-        values = [known.get(plain(x), x) for x in values]
-    elif dtype.name == "null[pyarrow]" or (dtype.kind == "f" and not fill.is_numeric):
+        new = dict.fromkeys(x for x in values if plain(x) not in known)
+        levels = (column.array.add_categories(list(new)) if new else column.array).copy()
+        levels[fill.rows] = as_objects(known.get(plain(x), x) for x in values)
+        return levels
+    if dtype.name == "null[pyarrow]" or (dtype.kind == "f" and not fill.is_numeric):
         return pd.Series(values, column.index, name=column.name)
-    elif dtype.kind in "iu":
+    if dtype.kind in "iu":
         values = fill.as_integers()
     new = pd.Series(as_objects(values), dtype=object, name=column.name).astype(column.dtype)
     return pd.concat([column, new]).take(fill.order(len(column))).set_axis(column.index)

@@ -7,9 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .columns import Column, Levels
+from .arrays import Floats
+from .columns import Column, Levels, microseconds
 
 _EPOCH = dt.datetime(1970, 1, 1)
+_END = microseconds(dt.datetime.max)  # which a float cannot hold exactly
+_FEW_VALUES, _ROWS_A_VALUE = 20, 10
 _TIME_STEPS = (86_400e6, 3600e6, 60e6, 1e6, 1e3, 1.0)  # from a day to a microsecond
 
 FORMS: dict[str, Callable[[Any], Any]] = {
@@ -18,7 +21,7 @@ FORMS: dict[str, Callable[[Any], Any]] = {
     "integer": int,
     "decimal": lambda x: Decimal(f"{x:.15g}"),
     "duration": lambda x: dt.timedelta(microseconds=x),
-    "moment": lambda x: _EPOCH + dt.timedelta(microseconds=x),
+    "moment": lambda x: dt.datetime.max if x == _END else _EPOCH + dt.timedelta(microseconds=x),
     "zoned": lambda x: FORMS["moment"](x).replace(tzinfo=dt.UTC),
     "day": lambda x: FORMS["moment"](x).date(),
     "time": lambda x: FORMS["moment"](x).time(),
@@ -26,10 +29,12 @@ FORMS: dict[str, Callable[[Any], Any]] = {
 
 
 class Form(NamedTuple):
-    """One of the `FORMS`, and the step to which numbers are rounded, or 0."""
+    """One of the `FORMS`, and the numbers that a column can hold."""
 
     name: str
-    step: float = 0.0
+    step: float = 0.0  # to which they are rounded, or 0
+    values: tuple[float, ...] = ()  # all of them, ascending, if they are few
+    text: str = ""  # a cell to spell values like, if the column was text
 
     @classmethod
     def learn(cls, column: Column, example: Any) -> "Form":
@@ -52,10 +57,22 @@ class Form(NamedTuple):
             return cls("zoned", step)
         return cls("day" if type(example) is dt.date else "moment", step)
 
-    def of_numbers(self, numbers: Any, origin: int) -> list[Any]:
-        if self.step:
-            numbers = np.round(numbers / self.step) * self.step
-        values = list(map(FORMS[self.name], numbers.tolist()))
+    def narrowed(self, numbers: Floats) -> "Form":
+        """To what a column's known numbers allow: a type such as float says too little."""
+        values = np.unique(numbers)
+        few = len(values) <= max(2, min(_FEW_VALUES, len(numbers) // _ROWS_A_VALUE))
+        step = self.step or float((values == values.round()).all())
+        return self._replace(step=step, values=tuple(values.tolist()) if few else ())
+
+    def nearest(self, numbers: Floats) -> Floats:
+        """The nearest numbers that the column can hold."""
+        if self.values:
+            values = np.array(self.values)
+            return values[np.searchsorted((values[:-1] + values[1:]) / 2, numbers)]
+        return np.round(numbers / self.step) * self.step + 0.0 if self.step else numbers  # no -0.0
+
+    def of_numbers(self, numbers: Floats, origin: int) -> list[Any]:
+        values = list(map(FORMS[self.name], self.nearest(numbers).tolist()))
         return [value + origin for value in values] if origin else values
 
     def of_levels(self, levels: list[Any]) -> list[Any]:

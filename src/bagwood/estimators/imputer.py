@@ -34,7 +34,8 @@ _DERIVED = ("_imputation", "oob_error_", "n_iter_", "n_features_in_", "feature_n
 @documented(
     """
     oob_error_ : ndarray of shape (n_features,)
-        Each column's out-of-bag error. For categories and booleans it is the share that is wrong.
+        Each column's error on known cells that were hidden as its gaps are, and filled by trees
+        that left their rows out. For categories and booleans it is the share that is wrong.
         For the rest it is the root mean squared error over the standard deviation, so that the
         mean would score 1. NaN for a column that has no forest.
     n_iter_ : int
@@ -46,8 +47,7 @@ _DERIVED = ("_imputation", "oob_error_", "n_iter_", "n_features_in_", "feature_n
     ),
     max_iter=(
         "int",
-        "The most rounds. Once one lowers the out-of-bag error by less than 1%, the next is\n"
-        "the last.",
+        "The most rounds. Once the filled values stop settling, the next is the last.",
     ),
     min_samples_leaf=(
         "int, float or None",
@@ -63,7 +63,7 @@ _DERIVED = ("_imputation", "oob_error_", "n_iter_", "n_features_in_", "feature_n
 class ForestImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     """Fill the gaps of a table, by missForest (Stekhoven and Bühlmann, 2012).
 
-    A random forest predicts each column from the others, for several rounds. The result is a
+    A random forest predicts each column from the others, in rounds. The result is a
     table of the kind that was given, with the same column types and the same observed cells.
     """
 
@@ -71,7 +71,7 @@ class ForestImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         self,
         n_estimators: int = 100,
         *,
-        max_iter: int = 10,
+        max_iter: int = 2,
         max_features: int | float | str | None = "sqrt",
         min_samples_leaf: int | float | None = None,
         max_depth: int | None = None,
@@ -110,6 +110,7 @@ class ForestImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         spec = ImputingSpec(
             spec_of(RandomForestRegressor(**shared, min_samples_leaf=leaf or 3)),
             spec_of(RandomForestClassifier(**shared, min_samples_leaf=leaf or 1)),
+            spec_of(RandomForestRegressor(max_features=0.7, max_depth=3, min_samples_leaf=25)),
             self.n_estimators,
             self.max_iter,
             self.skip_complete,

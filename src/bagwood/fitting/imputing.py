@@ -1,30 +1,36 @@
 """missForest (Stekhoven and Bühlmann, 2012): predict each column's gaps from the other columns,
-and repeat with the better table."""
+and repeat with the better table.
+
+missForest starts from the means. Columns that are alike and missing together then only confirm each
+other's means, so here the start comes from forests that have learnt to do without them.
+"""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from .. import limits
-from ..checks import LARGEST_SEED, require
+from ..checks import require
 from ..data.arrays import Floats
 from ..data.filling import Fillable
 from ..data.forms import Form
 from ..data.schema import Schema
 from ..data.weights import as_weights
-from ..engine.batches import batches
+from ..engine.bags import stream
 from ..engine.trees import Trees
-from ..model.imputation import Imputation, as_finite, fill_column, task_of
-from ..model.oob import OobSums
-from ..model.training import Training
+from ..model.imputation import Cells, Imputation, Predictor, as_finite, identifier_message
 from ..progress import progress_bar
-from .plan import TreePlan, plan_fit
+from .column_forests import Table
+from .gaps import Likeness, missing_with
+from .imputing_error import Judge
 from .spec import BaggingSpec
 
-_LEAST_GAIN = 0.01  # the share of the out-of-bag error that a round must remove to earn another
+_LEAST_GAIN = 0.1  # by which share the filled values must move less in a round, to earn another
 _EARLY_TREES = 10
+_FIRST_TREES, _FIRST_ROWS, _FIRST_LEAF = 16, 10_000, 3
 _MANY_LEVELS = 1000
 
 
@@ -32,6 +38,7 @@ _MANY_LEVELS = 1000
 class ImputingSpec:
     regressor: BaggingSpec
     classifier: BaggingSpec
+    weigher: BaggingSpec  # see `Judge`
     n_estimators: int
     max_iter: int
     skip_complete: bool
@@ -40,55 +47,83 @@ class ImputingSpec:
 def fit_imputation(
     spec: ImputingSpec, X: Any, sample_weight: Any, seed: int, threads: int, verbose: bool
 ) -> Imputation:
-    table = Fillable(X)
-    schema, matrix = spec.regressor.reader.learn(table.given)
-    matrix, weights = as_finite(schema, matrix), as_weights(sample_weight, matrix.shape[0])
-    gaps, columns = np.isnan(matrix), range(len(schema.kinds))
-    forms = tuple(
-        Form.learn(table.source.column(j), table.cell(j, int(gaps[:, j].argmin()))) for j in columns
-    )
-    if weights is not None:
-        matrix, gaps, weights = matrix[weights > 0], gaps[weights > 0], weights[weights > 0]
-    _check(schema, matrix, gaps)
-    starts = np.array([_start(schema, forms, j, matrix[:, j], weights) for j in columns])
-    np.copyto(matrix, starts, where=gaps)
+    table = _read(spec, X, sample_weight, seed, threads)
+    schema, gaps, columns = table.schema, table.gaps, range(len(table.forms))
+    n_gaps, random = gaps.sum(axis=0), stream(seed, 0)
+    identifiers = tuple(j for j in columns if _identifies(schema, j, len(gaps)))
+    incomplete = sorted((j for j in columns if n_gaps[j]), key=n_gaps.__getitem__)
+    complete = [j for j in columns if not (n_gaps[j] or spec.skip_complete or j in identifiers)]
+    starts = np.array([_start(table, j) for j in columns])
+    matrix = np.where(gaps, starts, table.given)
+    first_forests: dict[int, Trees] = {}
     forests: dict[int, Trees] = {}
-    errors = np.full(len(columns), np.nan)
+    left_out: dict[Trees, Cells] = {}
+    predictor = Predictor(schema, threads)
 
-    def visit(label: str, chosen: list[int], n_trees: int) -> None:
+    def each(label: str, chosen: list[int]) -> Iterator[tuple[int, BaggingSpec]]:
         with progress_bar(label, len(chosen), verbose and bool(chosen)) as progress:
             for done, j in enumerate(chosen, 1):
-                known = ~gaps[:, j]
-                data = Training(
-                    schema.select([k for k in columns if k != j]),
-                    task_of(schema, forms, j),
-                    np.delete(matrix[known], j, axis=1),
-                    matrix[known, j, None],
-                    None if weights is None else weights[known],
-                )
-                own_seed = (seed + j) & LARGEST_SEED
-                forests[j], errors[j] = _grow(spec, data, own_seed, n_trees, threads)
-                fill_column(matrix, gaps, j, forests[j], threads)
+                yield j, spec.classifier if table.is_category(j) else spec.regressor
                 progress(done)
 
-    n_gaps = gaps.sum(axis=0)
-    incomplete = sorted((j for j in columns if n_gaps[j]), key=n_gaps.__getitem__)
+    def refill(j: int, own: BaggingSpec, n_trees: int) -> tuple[Trees, Cells]:
+        rows = table.known(j)
+        trees, outside = table.grow(own, j, rows, matrix[rows], n_trees)
+        predictor.fill(matrix, gaps[:, j], j, trees)
+        return trees, outside
+
+    likeness = Likeness(table.given, schema.n_levels, random)
+    for j, own in each("First guesses", incomplete + complete):
+        rows = np.sort(random.permutation(table.known(j))[:_FIRST_ROWS])
+        hidden = missing_with(gaps, j, len(rows), random)
+        hidden |= likeness.missing_like(j, len(rows), random)
+        cells = np.where(hidden, np.nan, table.given[rows])
+        halves, n_trees = replace(own, max_samples=0.5), min(spec.n_estimators, _FIRST_TREES)
+        trees, left_out[trees] = table.grow(halves, j, rows, cells, n_trees, _FIRST_LEAF)
+        predictor.fill(matrix, gaps[:, j], j, trees, table.given)
+        first_forests[j] = trees
     # Early rounds only prepare the table for the last, whose forests are kept, so they get fewer
     # trees. With gaps in one column alone, there is nothing to prepare.
     n_rounds, before = 1, math.inf
     while n_rounds < spec.max_iter and len(incomplete) > 1:
-        visit(f"Round {n_rounds}", incomplete, min(spec.n_estimators, _EARLY_TREES))
+        moved = 0.0
+        for j, own in each(f"Round {n_rounds}", incomplete):
+            rows = np.flatnonzero(gaps[:, j])
+            earlier = matrix[rows, j]
+            refill(j, own, min(spec.n_estimators, _EARLY_TREES))
+            moved += table.distance(j, rows, earlier, matrix[rows, j])
         n_rounds += 1
-        if (error := np.nansum(errors)) >= (1 - _LEAST_GAIN) * before:
+        if moved >= (1 - _LEAST_GAIN) * before:
             break
-        before = error
-    complete = [] if spec.skip_complete else [j for j in columns if not n_gaps[j]]
-    complete = [j for j in complete if not _identifies(schema, j, len(matrix))]
-    visit("Last round", incomplete + complete, spec.n_estimators)
-    return Imputation(schema, forms, starts, forests, errors, n_rounds)
+        before = moved
+    for j, own in each("Last round", incomplete + complete):
+        forests[j], left_out[forests[j]] = refill(j, own, spec.n_estimators)
+    unjudged = Imputation(
+        schema, table.forms, starts, forests, np.empty(0), n_rounds, first_forests, identifiers
+    )
+    return replace(unjudged, errors=Judge(table, left_out, spec.weigher, random).errors(unjudged))
 
 
-def _check(schema: Schema, matrix: Floats, gaps: Any) -> None:
+def _read(spec: ImputingSpec, X: Any, sample_weight: Any, seed: int, threads: int) -> Table:
+    table = Fillable(X)
+    schema, matrix = spec.regressor.reader.learn(table.given)
+    matrix, weights = as_finite(schema, matrix), as_weights(sample_weight, matrix.shape[0])
+    examples = np.isnan(matrix).argmin(axis=0).tolist()
+    if weights is not None:
+        matrix, weights = matrix[weights > 0], weights[weights > 0]
+    gaps = np.isnan(matrix)
+    _check(schema, matrix, gaps)
+    forms = tuple(
+        Form.learn(table.source.column(j), table.cell(j, row)) for j, row in enumerate(examples)
+    )
+    forms = tuple(
+        form if j in schema.levels else form.narrowed(matrix[~gaps[:, j], j])
+        for j, form in enumerate(forms)
+    )
+    return Table(schema, forms, matrix, gaps, weights, seed, threads)
+
+
+def _check(schema: Schema, matrix: Floats, gaps: Cells) -> None:
     require(
         len(schema.kinds) > 1,
         f"Column {schema.label(0)} has no other column to be imputed from (n_features=1).",
@@ -98,8 +133,7 @@ def _check(schema: Schema, matrix: Floats, gaps: Any) -> None:
         require(n_known, f"Column {label} has no observed value to impute from. Leave it out.")
         require(
             n_known == len(matrix) or not _identifies(schema, j, n_known),
-            f"Column {label} has {len(schema.levels.get(j, ())):,} levels in {n_known:,} values, "
-            "so it looks like an identifier, whose gaps cannot be imputed. Leave it out.",
+            identifier_message(schema, j),
         )
         limits.check(np.nanmax(abs(matrix[:, j])), limits.TARGET_SIZE, f"Size of column {label}")
 
@@ -108,42 +142,10 @@ def _identifies(schema: Schema, j: int, n_known: int) -> bool:
     return len(schema.levels.get(j, ())) > min(max(n_known // 2, _MANY_LEVELS), limits.CLASSES)
 
 
-def _start(
-    schema: Schema, forms: tuple[Form, ...], j: int, values: Floats, weights: Floats | None
-) -> float:
+def _start(table: Table, j: int) -> float:
     """The mean, or the commonest level."""
-    known = ~np.isnan(values)
-    values, weights = values[known], None if weights is None else weights[known]
-    if j in schema.levels or forms[j].name == "boolean":
+    rows = table.known(j)
+    values, weights = table.given[rows, j], None if table.weights is None else table.weights[rows]
+    if table.is_category(j):
         return float(np.bincount(values.astype(np.intp), weights).argmax())
     return float(np.average(values, weights=weights))
-
-
-def _grow(
-    spec: ImputingSpec, data: Training, seed: int, n_trees: int, threads: int
-) -> tuple[Trees, float]:
-    """One column's forest, and its out-of-bag error."""
-    own = spec.classifier if data.task.class_counts else spec.regressor
-    plan, members = plan_fit(own, data, None, {}, seed), range(n_trees)
-    assert isinstance(plan, TreePlan)
-    trees, masks = plan.make(members, threads), plan.bags.masks(members, threads)
-    losses = []
-    for batch in batches(masks.shape[1], 8 * trees.width):  # of the masks' bytes, each eight rows
-        rows = slice(8 * batch.start, 8 * batch.stop)
-        oob = OobSums.masked(trees, data.X[rows], masks[:, batch].copy(), threads)
-        loss = data.task.loss(data.task.choose(oob.mean()), data.targets[rows])
-        losses.append(np.where(oob.counted, loss[:, 0], np.nan))
-    return trees, _error(data, np.concatenate(losses))
-
-
-def _error(data: Training, losses: Floats) -> float:
-    """The share of wrong classes, or the root mean squared error over the standard deviation."""
-    judged, y = ~np.isnan(losses), data.targets[:, 0]
-    if not judged.any():
-        return math.nan
-    weights = np.ones(len(y)) if data.weights is None else data.weights / data.weights.max()
-    error = float(np.average(losses[judged], weights=weights[judged]))
-    if data.task.class_counts:
-        return error
-    variance = np.average((y - np.average(y, weights=weights)) ** 2, weights=weights)
-    return math.sqrt(error / variance) if np.ptp(y) and variance else 0.0

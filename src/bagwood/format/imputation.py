@@ -1,12 +1,14 @@
 """An `Imputation` as plain values and arrays, and back. It has trees for each column."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 import numpy as np
 
 from ..checks import State, array, integer, require, within
 from ..data.forms import FORMS, Form
+from ..engine.trees import Trees
 from ..model.imputation import Imputation, task_of
+from ..tasks import Regression
 from . import container
 from .model_file import write_content
 from .packing import pack_trees, unpack_trees
@@ -28,6 +30,10 @@ def read_imputer(content: State) -> Imputation:
 
 
 def pack_imputation(imputation: Imputation, recode: Recode = dict) -> State:
+    def pairs(forests: Mapping[int, Trees]) -> list[list[int | State]]:
+        return [[j, recode(pack_trees(trees))] for j, trees in forests.items()]
+
+    levels = imputation.schema.levels
     return {
         "columns": pack_schema(imputation.schema),
         "imputation": {
@@ -35,25 +41,45 @@ def pack_imputation(imputation: Imputation, recode: Recode = dict) -> State:
             "starts": imputation.starts,
             "errors": imputation.errors,
             "rounds": imputation.n_rounds,
-            "forests": [[j, recode(pack_trees(x))] for j, x in imputation.forests.items()],
+            "forests": pairs(imputation.forests),
+            "first_forests": pairs(imputation.first_forests),
+            "voting": [j for j, x in imputation.forests.items() if x.scalar and j in levels],
+            "identifiers": list(imputation.identifiers),
         },
     }
 
 
 def unpack_imputation(state: State, recode: Recode = dict) -> Imputation:
     """The imputation that the state describes, if that is sound."""
-    schema, own = unpack_schema(state["columns"]), state["imputation"]
+    schema = unpack_schema(state["columns"])
+    own: State = {"first_forests": [], "voting": [], "identifiers": []} | state["imputation"]
     count, forms = len(schema.kinds), tuple(Form(*form) for form in own["forms"])
     require(count > 1 and len(forms) == count, "the forms do not suit the columns")
     require(all(x.name in FORMS and 0 <= x.step < 1e12 for x in forms), "a form is unknown")
+    for form in forms:
+        require(type(form.values) is tuple and type(form.text) is str, "a form is unknown")
+        within(np.array(form.values, float), "a column's values", -1e300, 1e300)
     require(not schema.calendars, "an imputer has no calendar parts")
     starts = within(array(own["starts"], "starts", float, count), "starts", -1e300, 1e300)
     for j, levels in schema.levels.items():
         within(starts[j : j + 1], "a column's commonest level", 0, len(levels) - 1)
-    forests = {}
-    for j, trees in own["forests"]:
-        task = task_of(schema, forms, integer(j, "a column", 0, count - 1))
-        forests[j] = unpack_trees(recode(trees), task, np.delete(schema.n_levels, j))
+
+    def column(j: int) -> int:
+        return integer(j, "a column", 0, count - 1)
+
+    def forest(j: int, packed: State) -> Trees:
+        votes = j in own["voting"]
+        task = Regression(1) if votes else task_of(schema, forms, j)
+        trees = unpack_trees(recode(packed), task, np.delete(schema.n_levels, j))
+        if votes:
+            within(trees.leaf_values(), "a leaf's level", 0, len(schema.levels[j]) - 1)
+        return trees
+
+    forests, first_forests = (
+        {j: forest(column(j), packed) for j, packed in own[key]}
+        for key in ("forests", "first_forests")
+    )
+    identifiers = tuple(map(column, own["identifiers"]))
     errors = array(own["errors"], "errors", float, count)
     n_rounds = integer(own["rounds"], "the number of rounds", 1, 1000)
-    return Imputation(schema, forms, starts, forests, errors, n_rounds)
+    return Imputation(schema, forms, starts, forests, errors, n_rounds, first_forests, identifiers)

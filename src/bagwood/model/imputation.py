@@ -1,12 +1,16 @@
 """All that an imputer's fit leaves: for each column, a forest that predicts it from the others."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from ..data.arrays import Floats, is_sparse
+from ..checks import require
+from ..data.arrays import Floats, Indices, is_sparse
 from ..data.columns import Levels, plain
 from ..data.filling import Fill, Fillable
 from ..data.forms import Form
@@ -15,7 +19,9 @@ from ..engine.batches import batches
 from ..engine.trees import Trees
 from ..tasks import Classification, Regression, Task
 
-_REPEATS = 2
+Cells = NDArray[np.bool_]
+
+_DRAFT_TREES = 25
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -24,24 +30,43 @@ class Imputation:
     forms: tuple[Form, ...]
     starts: Floats  # by column: the mean, or the commonest level
     forests: Mapping[int, Trees]  # by column, in the order in which they are applied
-    errors: Floats  # by column, out of bag; NaN where there is no forest
+    errors: Floats  # by column, on hidden cells; NaN where there is no forest
     n_rounds: int
+    first_forests: Mapping[int, Trees]  # by column: small ones, which take rows with their gaps
+    identifiers: tuple[int, ...]  # the columns whose gaps are refused
 
     def fill(self, X: Any, owner: str, threads: int) -> Any:
         """X with its gaps filled. Each row's result depends on that row alone."""
         table = Fillable(X)
         matrix = as_finite(self.schema, self.schema.encode(table.given, owner))
         gaps = np.isnan(matrix)
-        np.copyto(matrix, self.starts, where=gaps)
-        several = gaps & (gaps.sum(axis=1, keepdims=True) > 1)  # whose values depend on each other
-        for cells in (gaps, *[several] * _REPEATS):
+        for j in self.identifiers:
+            require(not gaps[:, j].any(), identifier_message(self.schema, j))
+        predictor = Predictor(self.schema, threads)
+        for cells in self.draft(matrix, predictor):
             for j, trees in self.forests.items():
-                fill_column(matrix, cells, j, trees, threads)
+                predictor.fill(matrix, cells[:, j], j, trees)
         positions, fills = self.schema.match(table.source, owner, warn=False), {}
         for j in np.flatnonzero(gaps.any(axis=0)).tolist():
             rows = np.flatnonzero(gaps[:, j])
             fills[positions[j]] = Fill(rows, self._values(j, matrix[rows, j], table, positions[j]))
         return table.filled(positions, fills)
+
+    def draft(self, matrix: Floats, predictor: "Predictor") -> list[Cells]:
+        """Fill a matrix roughly, in place. Returns the cells that the whole forests then fill."""
+        given, gaps = matrix.copy(), np.isnan(matrix)
+        np.copyto(matrix, self.starts, where=gaps)
+        several = gaps & (gaps.sum(axis=1, keepdims=True) > 1)  # whose values depend on each other
+        if not self.first_forests:  # as in format 2, which makes up for them by repeating
+            return [gaps, several, several]
+        for source, forests in ((given, self.first_forests), (matrix, self.draft_forests)):
+            for j, trees in forests.items():
+                predictor.fill(matrix, several[:, j], j, trees, source)
+        return [gaps]
+
+    @cached_property
+    def draft_forests(self) -> dict[int, Trees]:
+        return {j: trees[:_DRAFT_TREES] for j, trees in self.forests.items()}
 
     def _values(self, j: int, numbers: Floats, table: Fillable, position: int) -> list[Any]:
         schema, form = self.schema, self.forms[j]
@@ -69,9 +94,51 @@ def task_of(schema: Schema, forms: tuple[Form, ...], j: int) -> Task:
     return Regression(1)
 
 
-def fill_column(matrix: Floats, gaps: Any, j: int, trees: Trees, threads: int) -> None:
-    """Predict the gaps of column j, in place."""
-    rows = np.flatnonzero(gaps[:, j])
-    for batch in batches(len(rows), trees.width + matrix.shape[1]):
-        sums = trees.sums(np.delete(matrix[rows[batch]], j, axis=1), threads)
-        matrix[rows[batch], j] = sums[:, 0] / len(trees) if trees.scalar else sums.argmax(axis=1)
+def identifier_message(schema: Schema, j: int) -> str:
+    return (
+        f"Column {schema.label(j)} has {len(schema.levels.get(j, ())):,} levels, "
+        "so it looks like an identifier, whose gaps cannot be imputed. Leave it out."
+    )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Predictor:
+    """Applies forests. `voters` gives (trees, rows): which trees may predict some of the rows."""
+
+    schema: Schema
+    threads: int
+    voters: Callable[[Trees, Indices], Cells] | None = None
+
+    def fill(
+        self, matrix: Floats, chosen: Cells, j: int, trees: Trees, source: Floats | None = None
+    ) -> None:
+        """Predict column j of the chosen rows in place, from their other cells or the source's.
+
+        A cell that no tree may predict stays as it is.
+        """
+        every, source = np.flatnonzero(chosen), matrix if source is None else source
+        for batch in batches(len(every), trees.width + len(trees) + matrix.shape[1]):
+            rows, masks, counts = every[batch], None, len(trees)
+            if self.voters:
+                allowed = np.ascontiguousarray(self.voters(trees, rows))
+                masks, counts = np.packbits(allowed, axis=1, bitorder="little"), allowed.sum(axis=0)
+            X = np.delete(source[rows], j, axis=1)
+            if not trees.scalar:
+                found = trees.sums(X, self.threads, masks).argmax(axis=1)
+            elif j in self.schema.levels:  # each leaf holds a level
+                found = _commonest(trees, trees.leaves(X, self.threads, masks))
+            else:
+                found = trees.sums(X, self.threads, masks)[:, 0] / np.maximum(counts, 1)
+            matrix[rows, j] = np.where(counts, found, matrix[rows, j])
+
+
+def _commonest(trees: Trees, leaves: NDArray[np.int32]) -> Floats:
+    """For each row, the level that most of its leaves hold."""
+    levels = trees.nodes["threshold"][leaves + trees.node_start[:-1, None]]
+    levels = np.sort(np.where(leaves < 0, np.nan, levels), axis=0)  # NaN equals no other
+    best, most, run = levels[0].copy(), np.zeros(levels.shape[1]), np.zeros(levels.shape[1])
+    for before, level in pairwise(levels):
+        run = (run + 1) * (level == before)
+        np.copyto(best, level, where=run > most)
+        most = np.maximum(most, run)
+    return best
