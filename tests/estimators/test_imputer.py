@@ -377,7 +377,7 @@ def test_a_column_of_many_levels_is_filled_by_a_small_forest():
     filled = fitted.transform(X)
     error = true_error(truth, X, filled)
     assert error < 0.25 and fitted.oob_error_[2] == pytest.approx(error, abs=0.06)
-    assert len(pickled := pickle.dumps(fitted)) < 10e6  # A share for each level would take 50 MB.
+    assert len(pickled := pickle.dumps(fitted)) < 5e6  # With a share for each level it is 10 MB.
     assert pickle.loads(pickled).transform(X).equals(filled)
 
 

@@ -115,5 +115,7 @@ def _grow_voting(plan: TreePlan, members: range, threads: int) -> Trees:
         order = np.lexsort((scores[level, 0], -votes, leaf))
         best = order[np.diff(leaf, prepend=-1) > 0]
         nodes["threshold"][trees.node_start[k] + leaf[best]] = level[best]
-    none = np.zeros_like(trees.value_count)
-    return replace(trees, nodes=nodes, n_outputs=1, values=np.empty((0, 1)), value_count=none)
+    empty, none = np.empty((0, 1)), np.zeros_like(trees.value_count)
+    return replace(
+        trees, nodes=nodes, n_outputs=1, values=empty, node_value=empty, value_count=none
+    )
