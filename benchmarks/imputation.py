@@ -1,6 +1,6 @@
 """ForestImputer beside R's missForest, and IterativeImputer over scikit-learn's forest.
 
-python -m benchmarks.imputation FOLDER                        error, with 10% and 30% hidden
+python -m benchmarks.imputation FOLDER                        error, for scattered gaps and a block
 python -m benchmarks.imputation FOLDER --speed --rows 2000    time at equal settings
 
 missForest is left out unless the Rscript on the PATH has it.
@@ -29,7 +29,7 @@ from benchmarks.markdown import duration, table, times
 
 THREADS, LEAF = 2, 5
 MOST_COLUMNS, MOST_LEVELS = 25, 50
-SHARES = (0.1, 0.3)
+GAPS = {"10%": (0.1, False), "30%": (0.3, False), "Block": (0.3, True)}
 MISSFOREST = """
     arguments <- commandArgs(TRUE)
     X <- read.csv(arguments[1], stringsAsFactors = TRUE, na.strings = "")
@@ -64,9 +64,15 @@ def mixed_tables(folder: Path, most_rows: int) -> Iterator[tuple[str, pd.DataFra
             yield path.stem, frame
 
 
-def hide(frame: pd.DataFrame, share: float) -> pd.DataFrame:
-    """Return the table with this share of its cells missing, completely at random."""
-    return frame.mask(np.random.default_rng(0).random(frame.shape) < share)
+def hide(frame: pd.DataFrame, share: float, block: bool = False) -> pd.DataFrame:
+    """Return the table with this share of its cells missing, completely at random.
+
+    In a block, that share of the rows lacks the whole first half of the columns.
+    """
+    hidden = np.random.default_rng(0).random(frame.shape) < share
+    if block:
+        hidden = hidden[:, :1] & (np.arange(frame.shape[1]) < frame.shape[1] // 2)
+    return frame.mask(hidden)
 
 
 def errors(truth: pd.DataFrame, gappy: pd.DataFrame, filled: pd.DataFrame) -> pd.Series:
@@ -74,6 +80,8 @@ def errors(truth: pd.DataFrame, gappy: pd.DataFrame, filled: pd.DataFrame) -> pd
     found = {}
     for name, column in truth.items():
         hidden = column.notna() & gappy[name].isna()
+        if not hidden.any():
+            continue
         true, got = column[hidden].to_numpy(), filled[name][hidden].to_numpy()
         is_number = column.dtype == float
         loss = np.mean((true - got) ** 2 if is_number else true != got)
@@ -131,10 +139,11 @@ def accuracy(folder: Path, most_rows: int) -> str:
     """Return a table of errors, with each library at its defaults."""
     with_r, lines = has_missforest(), []
     for name, truth in mixed_tables(folder, most_rows):
-        for share in SHARES:
-            imputer, (filled, seconds) = ours(gappy := hide(truth, share))
-            error = errors(truth, gappy, filled).mean()
-            line = [name, f"{share:.0%}", f"{error:.3f}", imputer.oob_error_.mean() / error]
+        for label, gaps in GAPS.items():
+            imputer, (filled, seconds) = ours(gappy := hide(truth, *gaps))
+            found = errors(truth, gappy, filled)
+            error, reported = found.mean(), imputer.oob_error_[truth.columns.isin(found.index)]
+            line = [name, label, f"{error:.3f}", reported.mean() / error]
             if with_r:
                 theirs, their_seconds = missforest(gappy)
                 line += [error / errors(truth, gappy, theirs).mean(), their_seconds / seconds]
