@@ -51,11 +51,18 @@ struct PassSums {
   double* result;    // by row, cell and output
   size_t rows, cells, width;
 
-  void add(size_t cell, size_t v, Double4 terms) const {
-    if (vectors) [[likely]]
-      vectors[cell * vectors_for(rows) + v] += terms;
-    else
-      for (size_t i = 4 * v; i < std::min(rows, 4 * v + 4); ++i) at(i, cell) += terms[i % 4];
+  // Adds terms(v) to each vector of a cell.
+  template <class Terms>
+  void add(size_t cell, size_t n_vectors, Terms terms) const {
+    if (vectors) [[likely]] {
+      Double4* sums = vectors + cell * n_vectors;
+      for (size_t v = 0; v < n_vectors; ++v) sums[v] += terms(v);
+      return;
+    }
+    for (size_t v = 0; v < n_vectors; ++v) {
+      const Double4 four = terms(v);
+      for (size_t i = 4 * v; i < std::min(rows, 4 * v + 4); ++i) at(i, cell) += four[i % 4];
+    }
   }
 
   void finish() const {
@@ -153,12 +160,11 @@ class ShapPass {
       const PathLevel &above = path_[depth], &below = path_[depth + 1];
       if (above.tested_again) continue;
       const Double4* follows = above.follows[below.split->parent.side];
-      const size_t pair = above.split->column * pairs_ + split.column;
-      for (size_t v = 0; v < n_vectors; ++v) {
+      sums.add(above.split->column * pairs_ + split.column, n_vectors, [&](size_t v) {
         Double4 integral = {};
         for (size_t p = 0; p < n_points; ++p) integral += below.inverse[p] * terms[p][v];
-        sums.add(pair, v, follows[v] * integral - totals[v]);
-      }
+        return follows[v] * integral - totals[v];
+      });
     }
     if (split.earlier) path_[split.earlier.depth].tested_again = false;
   }
@@ -172,8 +178,7 @@ class ShapPass {
     const size_t strides[2] = {split.varies(0), split.varies(1)};
     const size_t n_points = points_.size(), n_vectors = vectors_;
     const double share = split.left_share;
-    const size_t cell = split.column * (pairs_ + 1);
-    for (size_t v = 0; v < n_vectors; ++v) {
+    sums.add(split.column * (pairs_ + 1), n_vectors, [&](size_t v) {
       const Double4* left = strides[0] ? level.expected[0][v] : &constant[0];
       const Double4* right = strides[1] ? level.expected[1][v] : &constant[1];
       const Double4 shift = level.shift[v];
@@ -183,8 +188,8 @@ class ShapPass {
         integral += level.rate[p] * level.reach[v][p] * difference;
         expected[v][p] = *right + (share + level.known[p] * shift) * difference;
       }
-      sums.add(cell, v, weight * shift * integral);
-    }
+      return weight * shift * integral;
+    });
   }
 
   size_t pairs_;
