@@ -154,13 +154,15 @@ def test_an_identifier_is_judged_by_all_the_rows(client):
         bagwood.dask.fit(forest, da.from_array(X, 800), np.arange(2400), client)
 
 
-def test_numbers_kept_as_text_are_judged_by_all_the_rows(client):
-    text = [f"{k}.5" for k in range(40)]
-    X = dd.from_pandas(pd.DataFrame({"price": text, "code": pd.Categorical(text), "id": text}), 2)
-    forest = RandomForestRegressor(1, categorical_features=["id"])
-    with pytest.warns(UserWarning, match="Column 'price' looks like numbers") as caught:
-        bagwood.dask.fit(forest, X, np.arange(40), client)
-    assert len(caught) == 1
+def test_text_is_read_as_it_is_in_memory(client):
+    text, plans = [f"{k}.5" for k in range(40)], ["Plus"] * 20 + ["plus ", "basic"] * 10
+    X = pd.DataFrame({"price": text, "code": pd.Categorical(text), "id": text, "plan": plans})
+    forest = RandomForestRegressor(1, categorical_features=["id"], handle_unknown="error")
+    bagwood.dask.fit(forest, dd.from_pandas(X, 2), np.arange(40), client)
+    schema = fitted_of(forest).schema
+    assert schema.kinds == ("number", "category", "category", "category")
+    assert schema.levels[3] == ("Plus", "basic")
+    assert len(forest.predict(X)) == 40
 
 
 def test_other_learners_and_several_outputs(client):

@@ -1,7 +1,6 @@
 """Corners of real frames: rare types, empty columns, lazy tables, and a few rows at a time."""
 
 import datetime as dt
-import warnings
 from decimal import Decimal
 
 import numpy as np
@@ -10,10 +9,9 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from numpy.testing import assert_array_equal
-from sklearn.dummy import DummyRegressor
 from support import run_python
 
-from bagwood import BaggingRegressor, DecisionTreeClassifier, DecisionTreeRegressor
+from bagwood import DecisionTreeClassifier, DecisionTreeRegressor
 from bagwood.data.frames import polars as polars_reader
 from bagwood.data.learning import learn_schema
 from bagwood.estimators.base import fitted_of
@@ -86,7 +84,7 @@ def test_a_few_rows_of_many_types_are_encoded_as_a_batch_is():
 @pytest.mark.parametrize("wrap", [pd.DataFrame, pl.DataFrame, pa.table])
 @pytest.mark.parametrize(
     ("fitted", "given"),
-    [(1.5, "1,5"), ("1", 1), (1, np.datetime64(1, "ns")), (np.datetime64(1, "ns"), 1)],
+    [(1.5, "1,5"), ("a", 1), (1, np.datetime64(1, "ns")), (np.datetime64(1, "ns"), 1)],
 )
 def test_one_row_of_another_kind_is_refused(wrap, fitted, given):
     tree = DecisionTreeRegressor().fit(wrap({"x": np.array([fitted])}), [0])
@@ -117,32 +115,10 @@ def test_lazy_frames_and_record_batches_keep_their_names(wrap):
     assert_array_equal(tree.predict(wrap({"b": K * 0, "a": K})), K)
 
 
-@pytest.mark.parametrize("spelling", ["%Y-%m-%d", "%d.%m.%Y", "%m/%d/%Y", "%Y-%m-%dT%H:%M:%S"])
-def test_dates_kept_as_text_get_a_warning(spelling):
-    days, y = pd.date_range("2024-04-07", periods=40), np.arange(40)
-    with pytest.warns(UserWarning, match="'x' looks like dates, but holds text such as"):
-        DecisionTreeRegressor().fit(pandas(days.strftime(spelling)), y)
-    with warnings.catch_warnings(action="error"):
-        DecisionTreeRegressor(categorical_features=["x"]).fit(pandas(days.strftime(spelling)), y)
-        DecisionTreeRegressor().fit(pandas([f"1.{k}.0" for k in y]), y)
-
-
 def test_a_polars_name_that_looks_like_a_pattern_is_a_name():
     y = np.arange(5000) % 3
     X = pl.DataFrame({"^a$": np.array(["p", "q", "r"])[y]})
     assert_array_equal(DecisionTreeRegressor().fit(X, y).predict(X), y)
-
-
-@pytest.mark.parametrize(("last", "example"), [("?", r"\?"), ("2.5", r"2\.5")])
-def test_numbers_kept_as_text_get_a_warning(last, example):
-    X, y = pandas([*map(str, range(39)), last]), np.arange(40)
-    with pytest.warns(UserWarning, match=f"'x' looks like numbers, but holds .* '{example}'"):
-        DecisionTreeRegressor().fit(X, y)
-    with warnings.catch_warnings(action="error"):
-        DecisionTreeRegressor().fit(X[:-1], y[:-1])  # whole numbers may be codes
-        DecisionTreeRegressor().fit(X.astype("category"), y)
-        DecisionTreeRegressor(categorical_features=["x"]).fit(X, y)
-        BaggingRegressor(DummyRegressor(), n_jobs=1).fit(X, y)
 
 
 @pytest.mark.parametrize(

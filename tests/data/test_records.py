@@ -147,14 +147,6 @@ def test_other_learners_get_dicts_if_they_were_fitted_on_dicts_and_else_a_frame(
         assert model.predict(X) == pytest.approx([4])
 
 
-def test_many_whole_numbers_kept_as_text_get_a_warning_unless_padded():
-    y = np.arange(200)
-    with pytest.warns(UserWarning, match="'x' looks like numbers"):
-        DecisionTreeRegressor().fit({"x": y.astype(str)}, y)
-    with warnings.catch_warnings(action="error"):
-        DecisionTreeRegressor().fit({"x": [f"{k:05}" for k in y]}, y)
-
-
 def test_names_of_several_levels_are_matched_by_name():
     names = pd.MultiIndex.from_tuples([("heat", "mean"), ("heat", "max")])
     X = pd.DataFrame(np.column_stack([K, K % 2]), columns=names)

@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
+from sklearn.linear_model import LinearRegression
 
-from bagwood import RandomForestRegressor
+from bagwood import BaggingRegressor, OutOfBag, RandomForestRegressor
 from bagwood.data.threads import map_on_threads
 
 
@@ -42,3 +43,11 @@ def test_a_long_frame_needs_no_thread():
     X = pd.DataFrame({"a": np.linspace(0, 1, 50_000), "b": 1, "c": np.arange(50_000) % 9})
     model = RandomForestRegressor(3, n_jobs=3, random_state=0).fit(X[:300], X["c"][:300])
     assert_array_equal(model.predict(X)[:900], model.predict(X[:900]))
+
+
+@pytest.mark.usefixtures("few_threads")
+def test_other_learners_predict_and_are_analysed_with_no_thread():
+    X = np.random.default_rng(0).normal(size=(60, 2))
+    model = BaggingRegressor(LinearRegression(), 20, n_jobs=1, random_state=0).fit(X, X[:, 0])
+    assert model.set_params(n_jobs=3).predict(X) == pytest.approx(X[:, 0])
+    assert OutOfBag(model, X, X[:, 0]).importance().mean.argmax() == 0

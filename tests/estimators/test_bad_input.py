@@ -124,7 +124,7 @@ def test_bad_parameters_are_named(params):
 
 
 def test_a_column_of_another_kind_is_not_read_silently():
-    frame = FRAME.assign(code=["1", "2"] * 75, day=pd.Timestamp("2020-01-01"))
+    frame = FRAME.assign(code=pd.Categorical(["1", "2"] * 75), day=pd.Timestamp("2020-01-01"))
     model = RandomForestRegressor(3).fit(frame, y)
     for column, value in [("code", 1), ("age", "old"), ("day", 18262), ("day", "01/02/2020")]:
         with pytest.raises(ValueError, match=f"Column '{column}' holds"):

@@ -139,7 +139,7 @@ def _points(fitted: Fitted, rows: Any, column: int, grid: Any) -> Points:
     if isinstance(fitted.members, Trees):
         schema, cells = fitted.schema.select([column]), rows[:, fitted.schema.features.of([column])]
     else:  # the model has left it to its learners to find what the column holds
-        schema, cells = learn_schema(take_columns(rows, [column]), warn=False)
+        schema, cells = learn_schema(take_columns(rows, [column]), parse=False)
     cells = np.asarray(cells.toarray() if sparse.issparse(cells) else cells, float)
     if np.isinf(cells).any() and isinstance(fitted.members, Trees):
         raise fitted.schema.infinity_error(rows)

@@ -1,17 +1,13 @@
 """A bagged model's members, each with the training rows that it left out."""
 
 import warnings
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
 from copy import copy
-from functools import partial
 from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn import get_config, set_config
 from sklearn.exceptions import UndefinedMetricWarning
 
 from ..data.arrays import Floats, Indices
@@ -24,6 +20,7 @@ from ..estimators.bagged import Bagged, spec_of
 from ..estimators.base import fitted_of, read_rows, threads_of
 from ..fitting.bagging import node_estimator
 from ..fitting.scoring import score
+from ..model.learners import map_with_config
 from ..model.parts import Draws, Posteriors
 from ..model.training import Training
 
@@ -123,19 +120,11 @@ class OobData:
 
     @contextmanager
     def threaded_map(self) -> Iterator[Callable[..., Iterator[Any]]]:
-        """`map` on threads that share the caller's configuration of scikit-learn."""
-        pool = ThreadPoolExecutor(self.threads, initializer=partial(set_config, **get_config()))
-
-        def in_order(function: Callable[[int], Any], items: Iterable[int]) -> Iterator[Any]:
-            futures = deque(pool.submit(function, item) for item in items)
-            while futures:
-                if wait([futures[0]], 0.05).done:  # on Windows, Ctrl-C does not end a wait
-                    yield futures.popleft().result()
-
-        try:
-            yield in_order
-        finally:
-            pool.shutdown(cancel_futures=True)
+        """`map` on threads, which have all ended when the block does."""
+        with ExitStack() as maps:
+            yield lambda function, items: maps.enter_context(
+                closing(map_with_config(function, items, self.threads))
+            )
 
     def _in_bag_predictions(self, form: Form) -> Iterator[tuple[Indices, Floats]]:
         members, X, width = self.members, self.data.X, self.task.width

@@ -84,7 +84,7 @@ def _assess_blend(model: Any, data: Dataset, trial: Trial | None) -> Assessment:
     sample = data.take(np.flatnonzero(data.row_weights)).sample(SLOW_FROM_ROWS)
     fitting, held_out = map(sample.take, shuffled_folds(sample, None, 1, FOLDS)[0])
     with progress_bar("Judging", 2, len(data.y) > SHUFFLED_ROWS) as update:
-        twin = trial_copy(model).fit(fitting.X, fitting.y, **fitting.fit_arguments(model))
+        twin = trial_copy(model).fit(fitting.to_fit, fitting.y, **fitting.fit_arguments(model))
         update(1)
         importance = shuffled_importance(Predictor.of(twin), held_out)
         update(2)
@@ -130,7 +130,7 @@ def _cross_validate(model: Any, data: Dataset, in_full: bool) -> Assessment:
     with progress_bar("Cross-validating", n_folds, True) as update:
         for fitting, held_out in ((weighed[a], weighed[b]) for a, b in folds):
             part, member = data.take(fitting), trial_copy(model)
-            member.fit(part.X, part.y, **part.fit_arguments(member))
+            member.fit(part.to_fit, part.y, **part.fit_arguments(member))
             X, truth, weights = data.X[held_out], y[held_out], data.row_weights[held_out]
             if data.classify:
                 seen = np.searchsorted(model.classes_, member.classes_)

@@ -58,7 +58,7 @@ def run(
     named = line_up(entries, data.classify, seed)
     if timed and "date" in data.kinds.values():
         named = [(name, model.set_params(date_features="calendar")) for name, model in named]
-    comparison = compare(data.X, y, named, folds, verbose=1)
+    comparison = compare(data.to_fit, y, named, folds, verbose=1)
 
     summary = {
         "metric": comparison.metric,

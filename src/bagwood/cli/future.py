@@ -65,7 +65,7 @@ def try_on_later_rows(model: Any, early: Dataset, late: Dataset, asked: bool, fi
     twin.set_params(**{name: value for name, value in changes.items() if name in known})
 
     with warnings.catch_warnings(action="ignore"):  # they would be taken for the saved model's
-        predictor = Predictor.of(fit(twin, early.X, early.y, **early.fit_arguments(twin)))
+        predictor = Predictor.of(fit(twin, early.to_fit, early.y, **early.fit_arguments(twin)))
     held_out = HeldOut.by(predictor, late, baseline(early)[1])
     if asked and predictor.is_calibrated:
         floor = fitted_of(model)[Calibration].floor[0]

@@ -21,15 +21,15 @@ from .. import limits
 from ..dask.cluster import Job
 from ..dask.partitions import Partition
 from ..dask.payload import Payload
+from ..data.spelling import variant_spellings
 from ..progress import progress_bar
 from ..tables.cells import Cells, Table
 from ..tables.columns import ColumnReader
 from ..tables.conventions import Conventions
-from ..tables.dataset import Dataset, build_dataset, kind_of
+from ..tables.dataset import Dataset, build_dataset, declare_categories, kind_of
 from ..tables.files import expected_like, open_table
 from ..tables.messages import Note, count
 from ..tables.options import ReadOptions, Roles
-from ..tables.values.categories import variant_spellings
 
 SAMPLE_CELLS = 2_000_000
 BYTES_PER_CELL = 64  # as it is read, typed, encoded and shuffled into blocks
@@ -191,7 +191,8 @@ def _scan(reader: Payload[Reader], path: Path, seed: int, n_rows: int) -> Payloa
 
 def _read(reader: Payload[Reader], part: Payload[FilePart]) -> Partition:
     X, y, _ = reader.content.read(part.content)
-    return X.to_arrow(), np.asarray(y), None  # Dask may pickle these, to spill them: see `payload`
+    # Dask may pickle these, to spill them: see `payload`.
+    return declare_categories(X).to_arrow(), np.asarray(y), None
 
 
 @dataclass(frozen=True)

@@ -145,7 +145,7 @@ def _small_forest(data: Dataset, columns: Sequence[str]) -> HeldOut:
     settings = {"n_estimators": _TREES, "oob_score": True, "random_state": 0}
     model = make_model("random-forest", data.classify, **settings, **shape)
     with warnings.catch_warnings(action="ignore"):
-        model.fit(data.X[list(columns)], data.y, **data.fit_arguments(model))
+        model.fit(data.to_fit[list(columns)], data.y, **data.fit_arguments(model))
     if data.classify:
         prediction, classes = model.oob_decision_function_, model.classes_.tolist()
     else:

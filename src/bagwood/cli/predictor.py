@@ -1,7 +1,7 @@
 """A model as the commands apply it. Predicting needs no scikit-learn, which is slow to import."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -58,7 +58,13 @@ class Predictor:
             raise ValueError("This model has several targets. Use its predict method in Python.")
         if isinstance(model.fitted.task, Embedding):
             raise ValueError(f"{model.name} predicts nothing. Use its transform method in Python.")
-        return model
+        # The reader of files has then matched the spellings, as its options ask.
+        fitted = replace(model.fitted, schema=replace(model.fitted.schema, spellings={}))
+        if with_estimator:
+            from ..estimators.base import adopt
+
+            adopt(model.estimator, fitted)
+        return replace(model, fitted=fitted)
 
     @classmethod
     def _read(cls, path: Path) -> "Predictor":

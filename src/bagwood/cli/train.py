@@ -63,7 +63,7 @@ def run(asked: Training, fit: Fit = lambda model, *data, **more: model.fit(*data
     timed, split = data.time is not None, None if kind else split_by_time(data)
     model = asked.spec.build(data.classify, calendar=timed and "date" in data.kinds.values())
     y, start = kind.y_of(data) if kind else data.y, time.perf_counter()
-    model = fit(model.set_params(verbose=1), data.X, y, **data.fit_arguments(model))
+    model = fit(model.set_params(verbose=1), data.to_fit, y, **data.fit_arguments(model))
     seconds = time.perf_counter() - start
     model.set_params(verbose=0)
 

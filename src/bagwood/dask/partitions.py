@@ -19,11 +19,12 @@ from scipy import sparse
 from .. import limits
 from ..data.arrays import Floats
 from ..data.calendar import unite
-from ..data.columns import Kind, Levels, sort_levels
+from ..data.columns import Kind, sort_levels
 from ..data.labels import as_codes
-from ..data.learning import declared_categories, warn_if_mistyped
+from ..data.learning import declared_categories
 from ..data.raw import as_given, take_rows
 from ..data.schema import Schema
+from ..data.spelling import variant_spellings
 from ..data.tables import as_values
 from ..data.weights import as_weights
 from ..model.training import Reader
@@ -144,7 +145,7 @@ class Survey:
             if kind != their_kind and j not in self.empty | other.empty:
                 raise ValueError(
                     f"Column {ours.label(j)} is a {kind} in one partition of X and a {their_kind} "
-                    "in another. Give it one type, with astype."
+                    "in another. Give it one type, with astype, or name it in categorical_features."
                 )
             kinds.append(their_kind if j in self.empty else kind)
         levels = {
@@ -152,15 +153,24 @@ class Survey:
             for j, kind in enumerate(kinds)
             if kind == "category"
         }
+        declared, spellings = self.declared | other.declared, {}
+        for j, own in levels.items():
+            others = {*ours.spellings.get(j, ()), *theirs.spellings.get(j, ())}
+            if j not in declared and own != ours.levels.get(j):
+                texts = (level for level in own if isinstance(level, str))
+                variants = variant_spellings(dict.fromkeys(texts, 1))
+                levels[j] = tuple(level for level in own if level not in variants)
+                others.update(variants)
+            spellings[j] = tuple(sorted(others))
         limits.check(sum(map(len, levels.values())), limits.LEVELS, "Levels of all categories")
         dtype = np.promote_types(ours.dtype, theirs.dtype).name
         dates = np.array([self.least, other.least])
         calendars = unite(ours.calendars, theirs.calendars, ours.label)
         calendars = tuple(own.covering(dates[:, own.column]) for own in calendars)
         origins = theirs.origins | ours.origins
-        schema = Schema(ours.names, tuple(kinds), levels, origins, dtype, calendars)
+        schema = Schema(ours.names, tuple(kinds), levels, origins, dtype, calendars, spellings)
         task, empty = self.task.merge(other.task), self.empty & other.empty
-        declared, n_rows = self.declared | other.declared, self.n_rows + other.n_rows
+        n_rows = self.n_rows + other.n_rows
         return Survey(schema, task, empty, declared, n_rows, np.fmin(*dates))
 
 
@@ -186,9 +196,6 @@ def survey(
         raise ValueError("Every row has weight zero under sample_weight.")
     if isinstance(whole.task, Classification):
         whole.task.check_labels_repeat(whole.n_rows)
-    for j, levels in whole.schema.levels.items():  # what a worker warns of, nobody sees
-        column = Levels(list(levels), np.arange(len(levels)), declared=j in whole.declared)
-        warn_if_mistyped(column, whole.schema.label(j))
     return whole, counts
 
 

@@ -1,7 +1,6 @@
 """One column of any table or array, read as numbers or as levels."""
 
 import datetime as dt
-import re
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -22,8 +21,6 @@ Level = str | int | float | bool
 EXACT = 2**52  # integers up to this size have an exact float64, and so have their midpoints
 SECOND = 10**6  # Dates and durations count microseconds.
 
-_MANY_LEVELS, _MANY_CODES, _FEW_STRAYS = 25, 100, 3
-_DATE = re.compile(r"(\d{4}([-/.])\d\d?\2\d\d?|\d\d?([-/.])\d\d?\3\d{4})([ T]\d\d?:\d\d.*)?")
 _EPOCH = dt.datetime(1970, 1, 1)
 _EPOCH_UTC = _EPOCH.replace(tzinfo=dt.UTC)
 _MICROSECOND = dt.timedelta(microseconds=1)
@@ -90,33 +87,6 @@ class Levels:
     def spread(self, by_level: Any) -> NDArray[np.float64]:
         """Give each row its level's number, or NaN."""
         return np.array([*by_level, np.nan], float).take(self.codes)
-
-    def mistyped(self) -> tuple[str, Any] | None:
-        """If these look like "numbers" or "dates" kept as text: which, and a value that shows it.
-
-        Whole numbers with nothing else among them may well be codes, if they are few or are padded
-        with zeros.
-        """
-        if self.declared or len(self.distinct) < _MANY_LEVELS:
-            return None
-        dates = [value for value in self.distinct[:_MANY_LEVELS] if _DATE.fullmatch(str(value))]
-        if len(dates) >= _MANY_LEVELS - _FEW_STRAYS:
-            return "dates", dates[0]
-        strays, fraction = [], None
-        for value in self.distinct:
-            try:
-                fraction = value if float(value) % 1 > 0 else fraction
-            except (TypeError, ValueError, OverflowError):
-                strays.append(value)
-            if len(strays) > _FEW_STRAYS:
-                return None
-        example = strays[0] if strays else fraction
-        if example is None and len(self.distinct) >= _MANY_CODES:
-            padded = any(re.match(r"0\d", str(value)) for value in self.distinct)
-            example = None if padded else self.distinct[0]
-        if example is None or len(self.distinct) - len(strays) < _MANY_LEVELS:
-            return None
-        return "numbers", example
 
 
 Column = Numbers | Levels
@@ -198,10 +168,13 @@ def read_array(values: NDArray[Any], zone: dt.tzinfo | str | None = None) -> Col
     if kind in "Mm":
         ticks = values.astype(f"{kind}8[us]", copy=False)
         counts = ticks.view(np.int64).astype(float)
-        if in_nanoseconds := np.datetime_data(values.dtype)[0] == "ns":
-            counts += (values - ticks).view(np.int64) / 1000
+        is_rounded = False
+        if np.datetime_data(values.dtype)[0] == "ns":
+            nanoseconds = (values - ticks).view(np.int64)
+            counts += nanoseconds / 1000
+            is_rounded = nanoseconds.max(initial=0) > 0
         counts[np.isnat(values)] = np.nan
-        if kind == "M" and (in_nanoseconds or (np.abs(counts) > EXACT).any()):
+        if kind == "M" and (is_rounded or (np.abs(counts) > EXACT).any()):
             counts = _within_second(counts, ticks.view(np.int64))
         return Numbers("date" if kind == "M" else "duration", counts, zone=zone)
     if kind == "c":
@@ -246,17 +219,16 @@ def microseconds(value: Any) -> float:
     """Of a date, a time of day or a duration."""
     if isinstance(value, dt.timedelta):
         return value / _MICROSECOND
-    nanoseconds = 0
+    stamp: Any = None
     if isinstance(value, dt.time):
         value = dt.datetime.combine(_EPOCH, value)
     elif not isinstance(value, dt.datetime):
         value = dt.datetime.combine(value, dt.time())
-    elif hasattr(value, "to_pydatetime"):  # a pandas Timestamp, whose own arithmetic is slow
-        stamp: Any = value
-        value, nanoseconds = stamp.to_pydatetime(warn=False), stamp.nanosecond
-    whole = (value - (_EPOCH if value.tzinfo is None else _EPOCH_UTC)) // _MICROSECOND
-    count: float = whole + nanoseconds / 1000
-    return float(_within_second(count, whole)) if count > whole else count
+    elif type(value) is not dt.datetime and hasattr(value, "to_pydatetime"):
+        stamp, value = value, value.to_pydatetime(warn=False)  # The arithmetic of pandas is slow.
+    whole: int = (value - (_EPOCH if value.tzinfo is None else _EPOCH_UTC)) // _MICROSECOND
+    count = float(whole) if stamp is None else whole + float(stamp.nanosecond) / 1000
+    return count if count <= whole else float(_within_second(count, whole))
 
 
 def _within_second(counts: Any, whole: Any) -> Any:

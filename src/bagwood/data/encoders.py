@@ -4,7 +4,9 @@ An encoder takes a whole column, or one cell of a record. Both ways give the sam
 """
 
 import datetime as dt
+from collections.abc import Callable
 from decimal import Decimal
+from functools import cached_property, lru_cache
 from itertools import repeat
 from math import nan
 from numbers import Integral, Real
@@ -13,7 +15,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .columns import EXACT, Column, Kind, Level, Levels, is_missing, microseconds, plain, read_array
+from .columns import Column, Kind, Level, Levels, is_missing, microseconds, plain, read_array
+from .spelling import Speller
+from .text import is_gap, read_date, read_floats, read_number, read_time_of_day
 
 UNSEEN = -1  # the number of a level that the training data lacked
 
@@ -48,7 +52,7 @@ class Encoder:
     def _gap(self, value: Any) -> float:
         """For a cell that is no value of this kind."""
         if isinstance(value, str):
-            if not value.strip():  # as a form sends a field that was left blank
+            if is_gap(value):
                 return nan
             raise self._error(f"text (such as {value!r})")
         if not hasattr(value, "__len__") and is_missing(value):
@@ -87,6 +91,10 @@ class NumberEncoder(Encoder):
         except OverflowError:
             raise ValueError(f"Column {self.label} holds a number too large for a float.") from None
 
+    def column(self, column: Column) -> NDArray[Any] | float:
+        numbers = read_floats(column) if isinstance(column, Levels) and not self.origin else None
+        return super().column(column) if numbers is None else numbers
+
     def _floats(self, column: Any) -> NDArray[Any]:
         return np.asarray(column.as_floats(self.origin))
 
@@ -97,14 +105,13 @@ class TimeEncoder(Encoder):
     def __init__(self, label: str, kind: Kind, needs_zone: bool | None) -> None:
         self.label, self.kind, self.needs_zone = label, kind, needs_zone
         self._types: Any = dt.date if kind == "date" else (dt.timedelta, dt.time)
-        self._parse = dt.datetime.fromisoformat if kind == "date" else _read_time_of_day
+        self._parse = read_date if kind == "date" else read_time_of_day
 
     def cell(self, value: Any) -> float:
         if isinstance(value, str):
-            try:
-                value = self._parse(value.strip())
-            except ValueError:
+            if (parsed := self._parse(value)) is None:
                 return self._gap(value)
+            value = parsed
         elif isinstance(value, _NUMPY_TIMES):
             if not isinstance(item := value.item(), self._types):  # Python lacks its unit
                 return float(np.ravel(self.column(read_array(np.array([value]))))[0])
@@ -144,17 +151,20 @@ class TimeEncoder(Encoder):
 
 
 class LevelEncoder(Encoder):
+    """If it `respells`, text that is no level is the one that it differs from only in spelling."""
+
     kind = "category"
 
-    def __init__(self, label: str, levels: tuple[Level, ...]) -> None:
-        self.label, self.levels = label, levels
+    def __init__(self, label: str, levels: tuple[Level, ...], respells: bool) -> None:
+        self.label, self.levels, self._respells = label, levels, respells
         self._numbers = dict(zip(levels, range(len(levels)), strict=True))
         # Whether there are levels of text (True), and others (False). Text is sorted last.
         self._texts = {isinstance(level, str) for level in levels[:1] + levels[-1:]}
 
     def cell(self, value: Any) -> float:
         if type(value) is str and True in self._texts:
-            return self._numbers.get(value, UNSEEN)
+            number = self._numbers.get(value)
+            return self._respell(value) if number is None else number
         if type(value) in _PLAIN and (number := self._numbers.get(value)) is not None:
             return number
         if value is None:
@@ -178,14 +188,36 @@ class LevelEncoder(Encoder):
 
     def _look_up(self, values: list[Any]) -> list[int]:
         if True in self._texts and set(map(type, values)) == {str}:
-            return list(map(self._numbers.get, values, repeat(UNSEEN)))
+            levels = values
+        else:
+            levels = self._as_levels(values)
+        numbers = list(map(self._numbers.get, levels, repeat(UNSEEN)))
+        if UNSEEN not in numbers:
+            return numbers
+        return [
+            self._respell(x) if k == UNSEEN else k for x, k in zip(levels, numbers, strict=True)
+        ]
+
+    @cached_property
+    def _respell(self) -> Callable[[Level], int]:
+        """For a value that is no level. A service may meet the same few again and again."""
+        speller = Speller(x for x in self.levels if self._respells and isinstance(x, str))
+        numbers = self._numbers
+
+        def respell(value: Level) -> int:
+            level = speller.level_of(value) if isinstance(value, str) else None
+            return UNSEEN if level is None else numbers[level]
+
+        return lru_cache(256)(respell) if self._respells else lambda value: UNSEEN
+
+    def _as_levels(self, values: list[Any]) -> list[Level]:
         levels = list(map(plain, values))
         if self._texts == {False}:  # digits are taken for the numbers that the levels are
             numbers = (read_number(x) if isinstance(x, str) else None for x in levels)
             levels = [x if n is None else n for x, n in zip(levels, numbers, strict=True)]
         if self._texts and levels and not any(isinstance(x, str) in self._texts for x in levels):
             raise self._other_kind(levels[0])  # since no level could match
-        return [self._numbers.get(level, UNSEEN) for level in levels]
+        return levels
 
     def _other_kind(self, value: Any) -> ValueError:
         known = f"levels such as {self.levels[0]!r}" if self.levels else "no such values"
@@ -193,22 +225,3 @@ class LevelEncoder(Encoder):
             f"Column {self.label} holds values such as {value!r}, but the model was fitted on "
             f"{known}."
         )
-
-
-def _read_time_of_day(text: str) -> dt.time:
-    if ":" not in text:  # ISO allows "12", which is likelier to be a count of something
-        raise ValueError(text)
-    return dt.time.fromisoformat(text)
-
-
-def read_number(text: str) -> int | float | None:
-    """The number that this text spells. A whole one keeps all its digits."""
-    try:
-        number = float(text)
-    except ValueError:
-        return None
-    if "_" in text:  # which Python allows between digits, and nobody else
-        return None
-    if abs(number) < EXACT or not text.strip().lstrip("+-").isdecimal() or len(text) > 40:
-        return number
-    return int(text)

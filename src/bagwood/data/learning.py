@@ -1,7 +1,8 @@
 """Reading training data: which kind each column is, and what the schema must remember of it."""
 
-import warnings
 from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
@@ -14,6 +15,7 @@ from .columns import Column, Kind, Levels, Numbers, sort_levels
 from .matrix import MatrixBuilder, number_types, sparse_columns
 from .schema import Schema
 from .tables import Source
+from .text import read_spelled, unite_spellings
 
 
 def learn_schema(
@@ -22,12 +24,13 @@ def learn_schema(
     *,
     calendar: bool = False,
     monotonic: Any = None,
-    warn: bool = True,
+    parse: bool = True,
 ) -> tuple[Schema, Matrix]:
     """The schema of training data, and that data as a matrix.
 
     With `calendar`, dates get their parts, except those that `monotonic` constrains: a prediction
-    that follows the weekday cannot keep rising with the date.
+    that follows the weekday cannot keep rising with the date. Without `parse`, text is what
+    other libraries' learners see: levels as they are written, or in an array numbers if it can be.
     """
     source = Source(X)
     chosen = _chosen_columns(source, categorical)
@@ -41,10 +44,14 @@ def learn_schema(
     places = {j: j for j in everything if j not in chosen}
     types, stored = number_types(source, places), sparse_columns(source, places, len(everything))
     columns = {
-        j: _read(source, j, j in chosen, warn)
+        j: _read(source, j, j in chosen, parse)
         for j in everything
         if not (j in types or j in stored)
     }
+    spellings: dict[int, tuple[str, ...]] = {}
+    for j, x in columns.items():
+        if parse and isinstance(x, Levels):
+            columns[j], spellings[j] = (x, ()) if x.declared else unite_spellings(x)
     levels = {j: sort_levels(x.distinct) for j, x in columns.items() if isinstance(x, Levels)}
     limits.check(sum(map(len, levels.values())), limits.LEVELS, "Levels of all categories")
     if levels:  # the engine takes no categories in a sparse matrix
@@ -70,17 +77,27 @@ def learn_schema(
     kinds: tuple[Kind, ...] = tuple(
         columns[j].kind if j in columns else "number" for j in everything
     )
-    schema = Schema(source.names, kinds, levels, origins, dtype, calendars)
+    schema = Schema(source.names, kinds, levels, origins, dtype, calendars, spellings)
     return schema, schema.fill(matrix, columns, columns.__getitem__)
 
 
-def _read(source: Source, j: int, chosen: bool, warn: bool) -> Column:
+def _read(source: Source, j: int, chosen: bool, parse: bool) -> Column:
     column = source.column(j, category=chosen)
     if chosen:
-        return column.as_levels()
-    if warn and isinstance(column, Levels):
-        warn_if_mistyped(column, source.label(j))
+        return replace(column.as_levels(), declared=True)
+    if not isinstance(column, Levels) or column.declared:
+        return column
+    if parse:
+        return read_spelled(column, source.label(j))
+    if column.distinct and not source.frame:
+        with suppress(ValueError, TypeError):
+            return Numbers("number", column.spread(map(float, column.distinct)))
     return column
+
+
+def read_again(source: Source, schema: Schema, j: int) -> Column:
+    """A column of the training data, with its text read as it was for the schema."""
+    return source.column(j) if j in schema.levels else _read(source, j, False, True)
 
 
 def declared_categories(X: Any, categorical: Any) -> set[int]:
@@ -91,17 +108,6 @@ def declared_categories(X: Any, categorical: Any) -> set[int]:
     return chosen | {j for j in others if getattr(source.column(j), "declared", False)}
 
 
-def warn_if_mistyped(column: Levels, label: str) -> None:
-    if mistyped := column.mistyped():
-        kind, example = mistyped
-        warnings.warn(
-            f"Column {label} looks like {kind}, but holds text such as {example!r}, so "
-            f"it is read as {len(column.distinct):,} unordered levels. Convert it to {kind}, or "
-            "name it in categorical_features.",
-            stacklevel=2,
-        )
-
-
 def _is_constrained(source: Source, j: int, monotonic: Any) -> bool:
     """The constraints are checked later, against the schema."""
     if isinstance(monotonic, Mapping):
@@ -110,7 +116,7 @@ def _is_constrained(source: Source, j: int, monotonic: Any) -> bool:
 
 
 def _chosen_columns(source: Source, categorical: Any) -> set[int]:
-    """The columns that `categorical_features` names. Text columns are categories in any case."""
+    """The columns that `categorical_features` names."""
     if categorical is None or isinstance(categorical, str):
         return set()
     chosen = list(categorical)

@@ -41,6 +41,11 @@ class Schema:
     origins: dict[int, int] = field(default_factory=dict)  # taken from integers past 2**52
     dtype: str = "float64"  # of the training matrix if dense; an ONNX graph takes this type
     calendars: tuple[Calendar, ...] = ()  # in the order of their columns
+    # For each category whose levels may be spelt in other ways, those ways that training showed.
+    spellings: dict[int, tuple[str, ...]] = field(default_factory=dict)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update({"spellings": {}} | state)
 
     def __getstate__(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
@@ -76,6 +81,17 @@ class Schema:
     def label(self, column: int) -> str:
         return column_label(self.names, column)
 
+    def likely_spellings(self, column: int) -> dict[Any, float]:
+        """With their levels' numbers, for a reader that can only look text up: those seen in
+        training, and each level in the usual cases, with and without a space after it."""
+        if column not in self.spellings:
+            return {}
+        cases = (str, str.lower, str.upper, str.capitalize, str.title)
+        texts = {case(str(level)) for level in self.levels[column] for case in cases}
+        texts |= {text + " " for text in texts} | set(self.spellings[column])
+        numbers = {text: self._cell_encoders[column](text) for text in sorted(texts)}
+        return {text: float(number) for text, number in numbers.items() if number != UNSEEN}
+
     def select(self, columns: Sequence[int]) -> "Schema":
         """The schema of these columns, which may repeat."""
         calendars = {own.column: own for own in self.calendars}
@@ -86,6 +102,7 @@ class Schema:
             {k: self.origins[j] for k, j in enumerate(columns) if j in self.origins},
             self.dtype,
             tuple(replace(calendars[j], column=k) for k, j in enumerate(columns) if j in calendars),
+            {k: self.spellings[j] for k, j in enumerate(columns) if j in self.spellings},
         )
 
     def match(self, source: Source, owner: str, *, warn: bool = True) -> Sequence[int]:
@@ -255,7 +272,7 @@ class Schema:
     def _encoders(self) -> list[Encoder]:
         needs_zone = {own.column: own.needs_zone for own in self.calendars}
         return [
-            LevelEncoder(self.label(j), self.levels[j])
+            LevelEncoder(self.label(j), self.levels[j], j in self.spellings)
             if kind == "category"
             else NumberEncoder(self.label(j), self.origins.get(j, 0))
             if kind == "number"

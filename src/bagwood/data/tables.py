@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ from numpy.typing import NDArray
 
 from .. import limits
 from .arrays import Matrix, float_type, is_instance, is_sparse
-from .columns import EXACT, Column, Levels, Numbers, as_objects, read_array
+from .columns import EXACT, Column, as_objects, read_array
 from .frames import as_frame, collect
 
 
@@ -46,22 +45,18 @@ class Source:
         return column_label(self.names, position)
 
     def column(self, position: int, *, category: bool = False) -> Column:
-        """Unless it is a `category`, an array's text that spells numbers is numbers."""
+        """Text stays as it is written. `category` says that text is likely."""
         try:
             if self.frame:
                 return self.frame.column(position, category=category)
             if self.is_sparse:
                 return read_array(self.array.tocsr()[:, [position]].toarray().ravel())
-            column = read_array(self.array[:, position])
+            return read_array(self.array[:, position])
         except TypeError as error:
             raise TypeError(
                 f"Column {self.label(position)} cannot be used ({error}): each value of the X "
                 "argument must be a string, a number or a date."
             ) from error
-        if not category and isinstance(column, Levels) and column.distinct:
-            with suppress(ValueError, TypeError):
-                return Numbers("number", column.spread([float(x) for x in column.distinct]))
-        return column
 
     def as_numbers(self) -> Matrix | None:
         """All of X in one step, without a copy if possible, where floats can hold it exactly."""

@@ -12,8 +12,8 @@ _PARAMETERS = {
     "bootstrap_features": ("bool", "Draw each member's columns with replacement."),
     "categorical_features": (
         '"from_dtype" or list',
-        "Text, categorical and enum columns are split as sets of levels. A list of names or\n"
-        "positions, or a boolean mask, makes other columns categories too.",
+        "Categorical and enum columns are split as sets of levels, and so is text that spells no\n"
+        "numbers or dates. A list of names or positions, or a boolean mask, adds other columns.",
     ),
     "ccp_alpha": ("float", "The price of a leaf in minimal cost-complexity pruning."),
     "class_weight": (

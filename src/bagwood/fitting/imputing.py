@@ -17,6 +17,7 @@ from ..checks import require
 from ..data.arrays import Floats
 from ..data.filling import Fillable
 from ..data.forms import Form
+from ..data.learning import read_again
 from ..data.schema import Schema
 from ..data.weights import as_weights
 from ..engine.bags import stream
@@ -114,7 +115,8 @@ def _read(spec: ImputingSpec, X: Any, sample_weight: Any, seed: int, threads: in
     gaps = np.isnan(matrix)
     _check(schema, matrix, gaps)
     forms = tuple(
-        Form.learn(table.source.column(j), table.cell(j, row)) for j, row in enumerate(examples)
+        Form.learn(read_again(table.source, schema, j), table.cell(j, row))
+        for j, row in enumerate(examples)
     )
     forms = tuple(
         form if j in schema.levels else form.narrowed(matrix[~gaps[:, j], j])

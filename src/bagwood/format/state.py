@@ -69,6 +69,7 @@ def pack_schema(schema: Schema) -> State:
         "durations": [j for j, kind in enumerate(kinds) if kind == "duration"],
         "origins": [list(pair) for pair in schema.origins.items()],
         "dtype": schema.dtype,
+        "spellings": [[j, list(others)] for j, others in schema.spellings.items()],
     }
     if schema.calendars:
         state["calendars"] = [
@@ -106,7 +107,12 @@ def unpack_schema(state: State) -> Schema:
     require(state["dtype"] in ("float32", "float64"), "the columns have an unknown type")
     calendars = tuple(_unpack_calendar(kinds, *own) for own in state.get("calendars", ()))
     require(all(a.column < b.column for a, b in pairwise(calendars)), "calendars are out of order")
-    return Schema(names, tuple(kinds), levels, origins, state["dtype"], calendars)
+    spellings = {
+        integer(j, "a column", 0, count - 1): tuple(own) for j, own in state.get("spellings", ())
+    }
+    are_text = all(isinstance(text, str) for own in spellings.values() for text in own)
+    require(are_text and spellings.keys() <= levels.keys(), "spellings do not suit the levels")
+    return Schema(names, tuple(kinds), levels, origins, state["dtype"], calendars, spellings)
 
 
 def _unpack_calendar(

@@ -156,7 +156,8 @@ def _numbering(schema: Schema, j: int, missing_text: str) -> dict[Any, float]:
         raise _refusal(f"{subject} mixes text and numbers")
     if missing_text in levels:
         raise _refusal(f"{subject} has the level {missing_text!r}, so choose another missing_text")
-    return dict.fromkeys((missing_text, *_GAPS_AS_TEXT), np.nan) | numbers
+    gaps = dict.fromkeys((missing_text, *_GAPS_AS_TEXT), np.nan)
+    return schema.likely_spellings(j) | gaps | numbers
 
 
 def _number_levels(graph: "Graph", column: str, numbering: dict[Any, float]) -> str:

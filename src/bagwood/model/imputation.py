@@ -15,6 +15,7 @@ from ..data.columns import Levels, plain
 from ..data.filling import Fill, Fillable
 from ..data.forms import Form
 from ..data.schema import Schema
+from ..data.text import write_like
 from ..engine.batches import batches
 from ..engine.trees import Trees
 from ..tasks import Classification, Regression, Task
@@ -71,7 +72,8 @@ class Imputation:
     def _values(self, j: int, numbers: Floats, table: Fillable, position: int) -> list[Any]:
         schema, form = self.schema, self.forms[j]
         if j not in schema.levels:
-            return form.of_numbers(numbers, schema.origins.get(j, 0))
+            values = form.of_numbers(numbers, schema.origins.get(j, 0))
+            return write_like(table.source.column(position), values)
         levels = form.of_levels([schema.levels[j][k] for k in numbers.astype(int).tolist()])
         # The schema has a level such as a tuple or a UUID only as text.
         column = table.source.column(position, category=True)

@@ -1,6 +1,6 @@
 """Other libraries' learners as members of an ensemble. They get X and y as the user gave them."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from ..data.arrays import Floats, Indices
 from ..data.raw import take_columns, take_rows
 from ..data.tables import count_rows
+from ..data.threads import map_on_threads
 from ..engine.bags import unpack
 from ..engine.trees import Masks, Trees
 from ..tasks import Classification, Task
@@ -100,15 +101,25 @@ class Learners:
 
     def each(self, function: Any, threads: int) -> Iterator[Any]:
         """function(t) for each member in order, on threads, which need no copies of the members."""
-        if (threads := min(threads, len(self))) == 1:
-            return map(function, range(len(self)))
-        from sklearn.utils.parallel import Parallel, delayed
-
-        parallel = Parallel(threads, backend="threading", return_as="generator")
-        return iter(parallel(delayed(function)(t) for t in range(len(self))))
+        return map_with_config(function, range(len(self)), min(threads, len(self)))
 
 
 Members = Trees | Learners
+
+
+def map_with_config(
+    function: Callable[[int], Any], items: Iterable[int], threads: int
+) -> Generator[Any, None, None]:
+    """`map` on threads that share the caller's configuration of scikit-learn."""
+    from sklearn import config_context, get_config
+
+    config = get_config()
+
+    def run(item: int) -> Any:
+        with config_context(**config):
+            return function(item)
+
+    return map_on_threads(function if threads == 1 else run, items, threads)
 
 
 def join(parts: Sequence[Any]) -> Members:

@@ -75,7 +75,7 @@ class Training:
         if self.encoded:
             return self.X
         try:
-            return learn_schema(self.X, warn=False)[1]
+            return learn_schema(self.X, parse=False)[1]
         except (TypeError, ValueError):
             return None
 

@@ -6,12 +6,13 @@ from collections import Counter
 import numpy as np
 import polars as pl
 
+from ..data.spelling import variant_spellings
 from .cells import Cells, Table
 from .conventions import Conventions
 from .messages import Note, listing
 from .options import ReadOptions
 from .values.ambiguity import Convention
-from .values.categories import Levels, case_clashes, variant_spellings
+from .values.categories import Levels, case_clashes
 from .values.dates import DATETIME, order_evidence, parse_dates
 from .values.kinds import Kind, guess_kind
 from .values.missing import QUOTED_NA, MissingValues, null_where, unmarked

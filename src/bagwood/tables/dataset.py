@@ -78,6 +78,10 @@ class Dataset:
     def kinds(self) -> dict[str, str]:
         return {name: kind_of(dtype) for name, dtype in self.X.schema.items()}
 
+    @property
+    def to_fit(self) -> pl.DataFrame:
+        return declare_categories(self.X)
+
     @cached_property
     def row_weights(self) -> Floats:
         """With 1 as the largest, so that no sum of them overflows."""
@@ -108,6 +112,11 @@ class Dataset:
         """Such as "line 12"."""
         place = self.cells.place(row if self.rows is None else int(self.rows[row]))
         return place.removeprefix(f"{self.name}, ")
+
+
+def declare_categories(X: pl.DataFrame) -> pl.DataFrame:
+    """Each column's kind is settled, but `fit` would look for numbers and dates in plain text."""
+    return pl.DataFrame([x.cast(pl.Categorical) if x.dtype == pl.String else x for x in X])
 
 
 def kind_of(dtype: pl.DataType) -> str:
