@@ -143,6 +143,16 @@ def test_a_gap_among_text_is_missing_without_being_filled(kind, gap):
     assert results[0][1] == pytest.approx(9, abs=0.1)
 
 
+@pytest.mark.parametrize("kind", [bw.RandomForestRegressor, bw.AutoForestRegressor])
+def test_text_is_read_as_predict_reads_it(kind):
+    plans = np.resize(["basic", "basic", "plus", "plus", "pLUS.", "AA", "Aa"], 140)
+    X = pd.DataFrame({"plan": plans, "fee": np.arange(140).astype(str), "day": "2024-01-02"})
+    model = kind(random_state=0).fit(X, np.resize([0, 0, 50, 50, 50, 90, 20], 140) + X.index / 9)
+    new = X[:9].assign(plan=["Plus", "plus ", "PLUS ", "pLUS.", "AA ", "Aa", "aa", "gold", None])
+    typed = new.assign(fee=new["fee"].astype(float), day=pd.to_datetime(new["day"]))
+    assert_predicts_as(model, new, in_onnxruntime(bw.to_onnx(model), feed(typed)))
+
+
 def test_a_level_that_spells_a_gap_stays_a_level():
     X = pd.DataFrame({"a": ["None", "nan", "x", None]})
     check(bw.DecisionTreeRegressor().fit(X, [0, 1, 2, 3]), X)
