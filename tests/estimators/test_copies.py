@@ -114,11 +114,13 @@ def natural_tables():
     of_shop = random.normal(size=(40, 3))
     discount = (random.random(1500) < 0.05) * random.random(1500)
     blank = random.exponential(size=(1500, 3)) * (random.random((1500, 3)) < 0.3)
+    spent = random.exponential(size=(1500, 3)) * (random.random((1500, 1)) < 0.7)
     return {
         "noisy cells": (np.c_[a, b], np.round(a * b + random.normal(size=1500))),
         "a rule": (np.c_[a, b, a * b], np.sin(a + 3 * b)),
         "a price list": (shop[:, None], (of_shop[shop, 0] - discount).round(2)),
         "facts of a shop": (np.c_[of_shop[shop], a], (shop + a) % 3 * 1.0),
+        "idle accounts": (spent, spent.sum(axis=1) * random.random(1500)),
         "rows of zeros": (blank, (random.random(1500) < 0.1 + (blank[:, 0] > 0) / 2) * 1.0),
     }
 

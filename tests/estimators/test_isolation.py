@@ -207,7 +207,6 @@ def test_new_and_missing_levels_in_onnx_and_after_merging():
     np.testing.assert_allclose(scores, model.decision_function(rows), atol=1e-11)
     assert labels.tolist() == model.predict(rows).tolist() == [1, -1, 1, -1, -1]
     other = IsolationForest(random_state=1).fit(X.replace("x", "z"))
-    other.offset_ = model.offset_
     assert bagwood.merge([model, other]).score_samples(rows)[3] > model.score_samples(rows)[3]
 
 
@@ -245,8 +244,8 @@ def test_a_warm_start_on_other_rows_keeps_each_bag():
 def test_merging_trimming_and_assigning_the_offset():
     X = cloud()
     parts = [IsolationForest(n_estimators=5, random_state=k).fit(X) for k in (0, 1)]
-    parts[1].offset_ = parts[0].offset_
     merged = bagwood.merge(parts)
+    assert merged.offset_ == pytest.approx((parts[0].offset_ + parts[1].offset_) / 2)
     expected = -np.sqrt(parts[0].score_samples(X) * parts[1].score_samples(X))
     np.testing.assert_allclose(merged.score_samples(X), expected)
     merged.estimators_, merged.offset_ = merged.estimators_[5:], -0.6
@@ -254,7 +253,7 @@ def test_merging_trimming_and_assigning_the_offset():
     twin = pickle.loads(pickle.dumps(merged))
     assert ((twin.predict(X) == -1) == (parts[1].score_samples(X) < -0.6)).all()
     with pytest.raises(ValueError, match="differ in offset_"):
-        bagwood.merge([merged, parts[0]])
+        bagwood.merge([merged, IsolationForest(n_estimators=5, contamination=0.1).fit(X)])
     with pytest.raises(ValueError, match="one task"):
         bagwood.merge([parts[0], bagwood.ExtraTreesRegressor(2).fit(X, X[:, 0])])
 

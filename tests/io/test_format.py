@@ -63,6 +63,12 @@ def test_files_and_pickles_of_every_format_still_open(version):
         assert_same(pickled[name], models[name], name)
 
 
+def test_a_saved_model_keeps_its_widest_interval():
+    model = bw.load(HERE / "format_1" / "intervals.bagwood")
+    with pytest.warns(UserWarning, match="may cover less"):
+        assert np.isfinite(model.predict_interval(new_rows(5), 0.9999)).all()
+
+
 def read_as_documented(path):
     """The trees' arrays, by docs/file-format.md and with none of bagwood's code."""
     data = path.read_bytes()

@@ -148,7 +148,7 @@ def test_text_is_read_as_predict_reads_it(kind):
     plans = np.resize(["basic", "basic", "plus", "plus", "pLUS.", "AA", "Aa"], 140)
     X = pd.DataFrame({"plan": plans, "fee": np.arange(140).astype(str), "day": "2024-01-02"})
     model = kind(random_state=0).fit(X, np.resize([0, 0, 50, 50, 50, 90, 20], 140) + X.index / 9)
-    new = X[:9].assign(plan=["Plus", "plus ", "PLUS ", "pLUS.", "AA ", "Aa", "aa", "gold", None])
+    new = X[:9].assign(plan=["Plus", "plus ", " PLUS ", "pLUS.", "AA ", "Aa", "aa", "gold", None])
     typed = new.assign(fee=new["fee"].astype(float), day=pd.to_datetime(new["day"]))
     assert_predicts_as(model, new, in_onnxruntime(bw.to_onnx(model), feed(typed)))
 

@@ -68,9 +68,10 @@ def try_on_later_rows(model: Any, early: Dataset, late: Dataset, asked: bool, fi
         predictor = Predictor.of(fit(twin, early.to_fit, early.y, **early.fit_arguments(twin)))
     held_out = HeldOut.by(predictor, late, baseline(early)[1])
     if asked and predictor.is_calibrated:
-        floor = fitted_of(model)[Calibration].floor[0]
+        old = fitted_of(model)[Calibration]
         misses = _misses(predictor, held_out)
-        calibration = Calibration.of(misses, held_out.data.row_weights, floor)
+        calibration = Calibration.of(misses, held_out.data.row_weights, old.floor[0])
+        calibration = replace(calibration, bounds=old.bounds)
         results = {name: getattr(model, name) for name in RESULTS if hasattr(model, name)}
         adopt(model, fitted_of(model).with_parts(calibration), results)
     assert late.time is not None

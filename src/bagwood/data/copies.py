@@ -90,6 +90,9 @@ def _count_copies(counts: Indices, chances: Floats, others: Indices) -> Indices:
     pasted = enough and factor <= len(counts) / 4
     # Chance repeats about half that share of such rows. Copies repeat four times as often.
     unlikely = chances < min(repeated / 2, 0.25)
+    # A row that all but stands alone in repeating so often is a usual value, such as all zeros.
+    fourth_most = np.sort(counts)[-4] if len(counts) >= 4 else 1
+    unlikely &= counts < max(4 * fourth_most, 8)
     return np.where(unlikely, counts, factor if pasted else 1)
 
 

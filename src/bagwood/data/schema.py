@@ -83,12 +83,13 @@ class Schema:
 
     def likely_spellings(self, column: int) -> dict[Any, float]:
         """With their levels' numbers, for a reader that can only look text up: those seen in
-        training, and each level in the usual cases, with and without a space after it."""
+        training, and each level in the usual cases, also with spaces or a full stop."""
         if column not in self.spellings:
             return {}
         cases = (str, str.lower, str.upper, str.capitalize, str.title)
         texts = {case(str(level)) for level in self.levels[column] for case in cases}
-        texts |= {text + " " for text in texts} | set(self.spellings[column])
+        texts = {form.format(x) for x in texts for form in ("{}", "{} ", " {}", " {} ", "{}.")}
+        texts |= set(self.spellings[column])
         numbers = {text: self._cell_encoders[column](text) for text in sorted(texts)}
         return {text: float(number) for text, number in numbers.items() if number != UNSEEN}
 

@@ -1,6 +1,7 @@
 """`merge`: one forest from several."""
 
 from collections.abc import Iterable
+from statistics import fmean
 from typing import Any
 
 from sklearn.base import clone
@@ -41,11 +42,15 @@ def merge(models: Iterable[Any]) -> Any:
             )
     limits.check(sum(len(fitted_of(model).members) for model in models), limits.MEMBERS, "Members")
     members = [member for model in models for member in members_of(fitted_of(model))]
-    if len({model.offset_ for model in models if hasattr(model, "offset_")}) > 1:
+    offsets = [model.offset_ for model in models if hasattr(model, "offset_")]
+    differ = len(set(offsets)) > 1
+    if differ and any(getattr(model, "contamination", "auto") != "auto" for model in models):
         raise ValueError(
             "These isolation forests differ in offset_, which contamination sets for each one's "
             'own trees. Fit them with contamination="auto", and assign offset_ after merging.'
         )
     merged = clone(models[0]).set_params(n_estimators=len(members))
     adopt(merged, gather(fitted_of(models[0]), members))
+    if differ:  # each is an estimate of one threshold
+        merged.offset_ = fmean(offsets, [len(model) for model in models])
     return merged

@@ -7,6 +7,7 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ...data.arrays import Floats
 from ...engine.trees import Trees
@@ -24,6 +25,9 @@ class Calibration(ArrayPart):
     weights: Floats
     floor: Floats  # one number: the least reach of an interval, before it is scaled
     bounds: Floats = field(default_factory=unbounded)  # which no interval passes
+    # Whether a coverage that the rows are too few to vouch for rules nothing out. If not, it gets
+    # the largest score, as it did in the models that formats 1 and 2 hold.
+    strict: NDArray[np.bool_] = field(default_factory=lambda: np.array([False]))
 
     @classmethod
     def of(cls, scores: Floats, weights: Floats | None, floor: float = 0) -> "Calibration":
@@ -31,10 +35,10 @@ class Calibration(ArrayPart):
         weights = np.ones(len(scores)) if weights is None else weights
         rows = np.flatnonzero(~np.isnan(scores) & (weights > 0))
         rows = rows[np.argsort(scores[rows], kind="stable")]
-        return cls(scores[rows], weights[rows], np.array([floor], float))
+        return cls(scores[rows], weights[rows], np.array([floor], float), strict=np.array([True]))
 
     def check(self, trees: Trees) -> None:
-        self.check_forms(scores=("f8", None), floor=("f8", 1), bounds=("f8", 2))
+        self.check_forms(scores=("f8", None), floor=("f8", 1), bounds=("f8", 2), strict=("?", 1))
         check_bounds(self.bounds)
         self.check_forms(weights=("f8", len(self.scores)))
         numbers = np.concatenate([self.scores, self.weights, self.floor])
@@ -53,10 +57,11 @@ class Calibration(ArrayPart):
         reached = np.cumsum(self.weights)
         place = reached.searchsorted(float(coverage) * (n + 1) / n * reached[-1] * (1 - 1e-12))
         if place == n:
+            outcome = "nothing can be ruled out" if self.strict[0] else "it may cover less"
             warnings.warn(
                 f"{n:,} out-of-bag rows can vouch for a coverage of {n / (n + 1):.4g} at most, "
-                f"so at {coverage} no value or class can be ruled out.",
+                f"so at {coverage} {outcome}.",
                 stacklevel=4,
             )
-            return math.inf
+            return math.inf if self.strict[0] else float(self.scores[-1])
         return float(self.scores[place])
