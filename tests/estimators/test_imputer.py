@@ -397,3 +397,34 @@ def test_the_latest_date_can_be_filled_in():
     ends = [(dt.datetime(2020, 1, 1), dt.datetime.max)[side] for side in SIDE]
     fitted = imputer().fit({"side": SIDE, "end": ends})
     assert fitted.transform({"side": 1, "end": None})["end"] == dt.datetime.max
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        ("7", "-12"),
+        ("00501", "10001"),
+        ("1.50", "20.00"),
+        ("1e-20", "3e-20"),
+        (str(2**60 + 1), str(2**60 + 4)),
+        ("2024-01", "2024-03"),
+        ("2024-01-01", "2024-03-09"),
+        ("2024-01-01T08:30", "2024-03-09T00:00"),
+        ("2024-01-01T08:30:00.250Z", "2024-03-09T00:00:00.000Z"),
+        ("2024-01-01 08:30:00+09:00", "2024-03-09 00:00:00+09:00"),
+        ("08:30", "17:05"),
+    ],
+    ids=str,
+)
+def test_text_that_spells_values_is_filled_as_it_is_written(values):
+    truth = {"side": list(map(str, SIDE)), "text": [values[side] for side in SIDE]}
+    X = truth | {"text": np.where(HIDDEN, None, truth["text"]).tolist()}
+    for convert in LIBRARIES.values():
+        filled = imputer().fit_transform(convert(pa.table(X)))
+        expected = convert(pa.table(truth))
+        assert filled.equals(expected) if hasattr(filled, "equals") else filled == expected
+    fitted = pickle.loads(pickle.dumps(imputer().fit(X)))
+    assert fitted.transform({"side": "1", "text": None})["text"] == values[1]
+    array = np.array(list(truth.values())).T
+    filled = imputer().fit_transform(np.where(HIDDEN[:, None] & [False, True], "NA", array))
+    assert filled.dtype.kind == "U" and (filled == array).all()

@@ -59,7 +59,9 @@ class Fillable:
             array = array.astype(_holding(array, fills.values()))
             for j, fill in fills.items():
                 array[fill.rows, j] = as_objects(fill.values)
-            return array
+            is_text = self.source.array.dtype.kind in "UT"
+            is_text = is_text and all(type(fill.values[0]) is str for fill in fills.values())
+            return array.astype(self.source.array.dtype.kind) if fills and is_text else array
         columns = [self._fill(j, fills[j]) if j in fills else self._columns[j] for j in positions]
         labels = [frame.labels[j] for j in positions]
         if is_instance(X, "polars", "DataFrame"):

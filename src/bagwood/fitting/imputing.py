@@ -15,11 +15,13 @@ import numpy as np
 from .. import limits
 from ..checks import require
 from ..data.arrays import Floats
+from ..data.columns import Levels
 from ..data.filling import Fillable
 from ..data.forms import Form
 from ..data.learning import read_again
 from ..data.schema import Schema
 from ..data.weights import as_weights
+from ..data.writing import pick_example
 from ..engine.bags import stream
 from ..engine.trees import Trees
 from ..model.imputation import Cells, Imputation, Predictor, as_finite, identifier_message
@@ -114,15 +116,18 @@ def _read(spec: ImputingSpec, X: Any, sample_weight: Any, seed: int, threads: in
         matrix, weights = matrix[weights > 0], weights[weights > 0]
     gaps = np.isnan(matrix)
     _check(schema, matrix, gaps)
-    forms = tuple(
-        Form.learn(read_again(table.source, schema, j), table.cell(j, row))
-        for j, row in enumerate(examples)
-    )
-    forms = tuple(
-        form if j in schema.levels else form.narrowed(matrix[~gaps[:, j], j])
-        for j, form in enumerate(forms)
-    )
+    forms = tuple(_form(table, schema, j, row, matrix[:, j]) for j, row in enumerate(examples))
     return Table(schema, forms, matrix, gaps, weights, seed, threads)
+
+
+def _form(table: Fillable, schema: Schema, j: int, example: int, numbers: Floats) -> Form:
+    """`example` is a row that has the column."""
+    form = Form.learn(read_again(table.source, schema, j), table.cell(j, example))
+    if j in schema.levels:
+        return form
+    if isinstance(column := table.source.column(j), Levels):
+        form = form._replace(text=pick_example(column.distinct, schema.kinds[j] == "number"))
+    return form.narrowed(numbers[~np.isnan(numbers)])
 
 
 def _check(schema: Schema, matrix: Floats, gaps: Cells) -> None:

@@ -15,7 +15,7 @@ from ..data.columns import Levels, plain
 from ..data.filling import Fill, Fillable
 from ..data.forms import Form
 from ..data.schema import Schema
-from ..data.text import write_like
+from ..data.writing import write_as
 from ..engine.batches import batches
 from ..engine.trees import Trees
 from ..tasks import Classification, Regression, Task
@@ -73,7 +73,8 @@ class Imputation:
         schema, form = self.schema, self.forms[j]
         if j not in schema.levels:
             values = form.of_numbers(numbers, schema.origins.get(j, 0))
-            return write_like(table.source.column(position), values)
+            as_text = form.text and isinstance(table.source.column(position), Levels)
+            return [write_as(form.text, value) for value in values] if as_text else values
         levels = form.of_levels([schema.levels[j][k] for k in numbers.astype(int).tolist()])
         # The schema has a level such as a tuple or a UUID only as text.
         column = table.source.column(position, category=True)
