@@ -4,7 +4,11 @@ import subprocess
 import sys
 
 PROGRAM = """
-import threading, time
+import ctypes, sys, threading, time
+if sys.platform == "linux":  # linger after the kernel's static objects have been destroyed too
+    libc = ctypes.CDLL(None)
+    libc["__cxa_atexit"](libc.usleep, ctypes.c_void_p(300_000), None)
+
 import numpy as np
 import bagwood
 from bagwood.data.columns import factorize

@@ -51,8 +51,9 @@ void run_network(From from, To to) {
 
 // A network also sorts sorted blocks, if each comparison is a merge of two.
 inline constexpr uint32_t kBlock = 8, kMaxNetworkRows = 128;
-inline const auto kBlockNetworks = [] {
-  std::array<std::vector<Comparator>, kMaxNetworkRows / kBlock + 1> networks;
+// It is never freed, since threads may still be growing trees while the process exits.
+inline const auto& kBlockNetworks = []() -> auto& {
+  auto& networks = *new std::array<std::vector<Comparator>, kMaxNetworkRows / kBlock + 1>;
   for (uint32_t n = 2; n < networks.size(); ++n)
     merge_exchange(n, n, [&](uint8_t i, uint8_t j) { networks[n].push_back({i, j}); });
   return networks;
