@@ -14,7 +14,7 @@ from sklearn.linear_model import LinearRegression
 from support import ALL, answers, make
 
 import bagwood as bw
-from bagwood.data.calendar import PARTS, split_date
+from bagwood.data.calendar import PARTS, Calendar, split_date
 from bagwood.data.learning import learn_schema
 from bagwood.estimators.base import fitted_of
 
@@ -62,7 +62,7 @@ def test_the_formula_holds_for_every_day_of_a_cycle_and_more():
 @pytest.mark.parametrize("zone", ZONES)
 def test_parts_follow_the_clock_of_the_zone_in_training(zone):
     frame = pd.DataFrame({"at": (dates := in_zone(zone))})
-    schema, matrix = learn_schema(frame, calendar=True)
+    schema, matrix = learn_schema(frame, expand=[Calendar])
     assert_array_equal(matrix[:, 1:], parts_of(dates))
     elsewhere = frame.assign(at=dates.dt.tz_convert("Asia/Tokyo"))
     text = [{"at": None if x is pd.NaT else x.isoformat()} for x in elsewhere["at"]]
@@ -71,12 +71,12 @@ def test_parts_follow_the_clock_of_the_zone_in_training(zone):
     wraps = [pa.table, lambda x: x.astype(object)] + [pl.from_pandas] * ("+" not in zone)
     for wrap in wraps:  # Polars has no zones of a fixed offset
         # The schemas may differ past 2037, where the zones of pytz end.
-        assert_array_equal(learn_schema(wrap(frame), calendar=True)[0].encode(frame), matrix)
+        assert_array_equal(learn_schema(wrap(frame), expand=[Calendar])[0].encode(frame), matrix)
 
 
 def test_a_model_with_a_zone_refuses_dates_without_one():
     frame = pd.DataFrame({"at": in_zone("America/New_York")})
-    schema = learn_schema(frame, calendar=True)[0]
+    schema = learn_schema(frame, expand=[Calendar])[0]
     for new in ({"at": "2024-03-10"}, frame.assign(at=HOURS)):
         with pytest.raises(ValueError, match="'at' holds dates with no time zone"):
             schema.encode(new)

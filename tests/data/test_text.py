@@ -13,6 +13,7 @@ from numpy.testing import assert_array_equal
 from sklearn.dummy import DummyRegressor
 
 import bagwood as bw
+from bagwood.data.calendar import Calendar
 from bagwood.data.learning import learn_schema
 from bagwood.data.schema import UNSEEN, Schema
 
@@ -54,9 +55,9 @@ DAYS = pd.date_range("2024-04-07", periods=40)
 @pytest.mark.parametrize("case", SPELLED)
 def test_text_gives_the_matrix_of_its_values(case, container):
     text, values = CONTAINERS[container](SPELLED[case][0] * 3), {"x": SPELLED[case][1] * 3}
-    schema, matrix = learn_schema(text, calendar=True)
-    expected_schema, expected = learn_schema(values, calendar=True)
-    assert (schema.kinds, schema.calendars) == (expected_schema.kinds, expected_schema.calendars)
+    schema, matrix = learn_schema(text, expand=[Calendar])
+    expected_schema, expected = learn_schema(values, expand=[Calendar])
+    assert (schema.kinds, schema.expanders) == (expected_schema.kinds, expected_schema.expanders)
     assert_array_equal(matrix, expected)
     assert_array_equal(schema.encode(text), expected)
 

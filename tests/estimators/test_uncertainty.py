@@ -157,6 +157,8 @@ def test_stored_arrays_pass_their_check_and_damaged_ones_fail(fitted):
     for kept in (fitted_of(fitted).parts["quantiles"], fitted_of(fitted).parts["calibration"]):
         kept.check(fitted_of(fitted).trees)
         for name, value in vars(kept).items():
+            if name == "strict":
+                continue
             worse = value + 10**6 if name == "ranks" else -value
             for damaged in (value[:-1], value.astype("f4"), worse):
                 with pytest.raises(ValueError, match="rule"):

@@ -238,7 +238,7 @@ def test_calendar_parts_are_refused_and_leave_the_recursion_right():
     model.date_features = "calendar"
     model.fit(frame, y)
     for read in (shap.TreeExplainer, *PICTURES):
-        with pytest.raises(ValueError, match=r"'day' by calendar parts.*to_frame"):
+        with pytest.raises(ValueError, match=r"'day' by its weekday.*to_frame"):
             read(model)
     with pytest.raises(ValueError, match="'day' by dates"):
         bw.to_sklearn(model)

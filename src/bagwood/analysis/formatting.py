@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from ..data.calendar import write_part
 from ..data.encoders import UNSEEN
 from ..data.schema import Schema
 
@@ -35,8 +34,8 @@ def write_threshold(schema: Schema, feature: int, x: float, digits: int | None) 
     if feature in schema.features.parts or feature in schema.origins:
         return write_value(schema, feature, x)
     if schema.kinds[feature] != "number":
-        is_zoned = any(own.column == feature and own.zoned for own in schema.calendars)
-        return write_value(schema, feature, x) + " UTC" * is_zoned
+        expander = schema.features.expander_of.get(feature)
+        return write_value(schema, feature, x) + (expander.unit if expander else "")
     exact = repr(float(x) + 0.0).removesuffix(".0")
     if digits is None or float(rounded := write_number(x, digits)) == x:
         return exact
@@ -48,7 +47,8 @@ def write_value(schema: Schema, column: int, x: float, digits: int = 6) -> str:
     if math.isnan(x):
         return "missing"
     if column in schema.features.parts:
-        return write_part(schema.features.parts[column][1], x)
+        source, part = schema.features.parts[column]
+        return schema.features.expander_of[source].write(part, x)
     kind = schema.kinds[column]
     if kind == "category":
         return "unseen level" if x == UNSEEN else str(schema.levels[column][int(x)])

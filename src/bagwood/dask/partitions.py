@@ -18,7 +18,6 @@ from scipy import sparse
 
 from .. import limits
 from ..data.arrays import Floats
-from ..data.calendar import unite
 from ..data.columns import Kind, sort_levels
 from ..data.labels import as_codes
 from ..data.learning import declared_categories
@@ -134,7 +133,7 @@ class Survey:
     empty: frozenset[int]  # columns with no value at all, whose kind is still open
     declared: frozenset[int]  # categories that the user asked for
     n_rows: int
-    least: Floats  # by column; it shows the calendar parts that vary only between partitions
+    least: Floats  # by column; it shows the parts that vary only between partitions
 
     def merge(self, other: "Survey") -> "Survey":
         ours, theirs = self.schema, other.schema
@@ -164,14 +163,14 @@ class Survey:
             spellings[j] = tuple(sorted(others))
         limits.check(sum(map(len, levels.values())), limits.LEVELS, "Levels of all categories")
         dtype = np.promote_types(ours.dtype, theirs.dtype).name
-        dates = np.array([self.least, other.least])
-        calendars = unite(ours.calendars, theirs.calendars, ours.label)
-        calendars = tuple(own.covering(dates[:, own.column]) for own in calendars)
+        values = np.array([self.least, other.least])
+        expanders = ours.unite_expanders(theirs.expanders)
+        expanders = tuple(x.covering(values[:, x.column]) for x in expanders)
         origins = theirs.origins | ours.origins
-        schema = Schema(ours.names, tuple(kinds), levels, origins, dtype, calendars, spellings)
+        schema = Schema(ours.names, tuple(kinds), levels, origins, dtype, expanders, spellings)
         task, empty = self.task.merge(other.task), self.empty & other.empty
         n_rows = self.n_rows + other.n_rows
-        return Survey(schema, task, empty, declared, n_rows, np.fmin(*dates))
+        return Survey(schema, task, empty, declared, n_rows, np.fmin(*values))
 
 
 def _unite(levels: tuple[Any, ...], others: tuple[Any, ...]) -> tuple[Any, ...]:

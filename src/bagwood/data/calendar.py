@@ -2,15 +2,19 @@
 
 import datetime as dt
 from bisect import bisect_right
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from math import ceil, floor, nan
 from typing import Any, Self
 
 import numpy as np
 
+from ..checks import integer, require
 from .arrays import Floats
-from .columns import SECOND, Numbers
+from .columns import SECOND, Column, Kind, Numbers
+from .encoders import Encoder, TimeEncoder
+from .expander import Expander
 
 PARTS = ("month", "weekday", "day of month", "day of year", "time of day")
 """Months and days count from 1, weekdays from Monday as 0, and the time is in microseconds."""
@@ -53,30 +57,24 @@ def _divides(divisor: int, number: Any) -> Any:
     return (number + (divisor - 1)) % divisor // (divisor - 1)
 
 
-def write_part(part: str, x: float) -> str:
-    """The first value of a part that is at least x, as a rule shows a threshold."""
-    value = ceil(x)
-    if part == "time of day":
-        return str(dt.timedelta(microseconds=value))
-    return _NAMES.get(part, {}).get(value, str(value))
-
-
 @dataclass(frozen=True)
-class Calendar:
+class Calendar(Expander):
     """The parts that a model takes of one column, on the clock of its time zone in training.
 
     The zone is kept as its offsets from UTC. So predictions need no time zone database, and do
     not change when that is updated.
     """
 
-    column: int
-    parts: tuple[str, ...]  # in the order of PARTS
+    key = "calendars"
+    takes = "date"
+
     offsets: tuple[int, ...] = (0,)  # in microseconds: at first, and after each change
     changes: tuple[int, ...] = ()  # microseconds since 1970 UTC, ascending
     takes_zones: bool | None = None  # whether the dates had one; None for UTC, which suits both
 
     @classmethod
-    def learn(cls, column: int, dates: Numbers, label: str) -> Self:
+    def learn(cls, column: int, dates: Column, label: str) -> Self:
+        assert isinstance(dates, Numbers)
         if dates.mixed and dates.zone is None:
             raise ValueError(
                 f"Column {label} holds dates both with and without a time zone, so their calendar "
@@ -98,23 +96,62 @@ class Calendar:
         return self.zoned or self.takes_zones
 
     def covering(self, dates: Floats) -> Self:
-        """With the parts that vary among these dates too."""
+        """A part is needed if it varies."""
         values = zip(PARTS, self._split(dates[~np.isnan(dates)]), strict=True)
         parts = (part for part, x in values if part in self.parts or (x != x[:1]).any())
         return replace(self, parts=tuple(parts))
 
-    def of_dates(self, dates: Floats) -> list[Floats]:
-        """A column for each of the parts."""
+    def unite(self, other: Self, label: str) -> Self:
+        needs = {self.needs_zone, other.needs_zone} - {None}
+        if (self.offsets, self.changes) != (other.offsets, other.changes) or len(needs) > 1:
+            raise ValueError(f"Column {label} has several time zones. Give it one.")
+        parts = tuple(part for part in PARTS if part in self.parts + other.parts)
+        return replace(self, parts=parts, takes_zones=next(iter(needs), None))
+
+    def encoder(self, label: str) -> Encoder:
+        return TimeEncoder(label, "date", self.needs_zone)
+
+    def encode(self, dates: Floats) -> list[Floats]:
         missing = np.isnan(dates)
         values = dict(zip(PARTS, self._split(np.where(missing, 0, dates)), strict=True))
         return [np.where(missing, np.nan, values[part]) for part in self.parts]
 
-    def of_date(self, date: float) -> list[float]:
+    def encode_one(self, date: float) -> list[float]:
         if date != date:
             return [nan] * len(self.parts)
         moment = floor(date)
         values = split_date(moment + self.offsets[bisect_right(self.changes, moment)])
         return [values[PARTS.index(part)] for part in self.parts]
+
+    def kind_of(self, part: str) -> Kind:
+        return "duration" if part == "time of day" else "number"
+
+    def write(self, part: str, threshold: float) -> str:
+        value = ceil(threshold)
+        if part == "time of day":
+            return str(dt.timedelta(microseconds=value))
+        return _NAMES.get(part, {}).get(value, str(value))
+
+    @property
+    def unit(self) -> str:
+        """The parts are on the local clock, so the date must say that it is not."""
+        return " UTC" if self.zoned else ""
+
+    def pack(self) -> list[Any]:
+        lists = map(list, (self.parts, self.offsets, self.changes))
+        return [self.column, *lists, self.takes_zones]
+
+    @classmethod
+    def unpack(cls, *values: Any) -> Self:
+        column, parts, offsets, changes, *rest = values
+        (takes_zones,) = rest or [None]
+        require(parts == [x for x in PARTS if x in parts], "calendar parts are unknown")
+        offsets = tuple(integer(x, "a time zone's offset", -DAY, DAY) for x in offsets)
+        changes = tuple(integer(x, "a time zone's change", -(2**62), 2**62) for x in changes)
+        ascending = all(a < b for a, b in pairwise(changes))
+        require(ascending and len(offsets) == len(changes) + 1, "a time zone is out of order")
+        require(isinstance(takes_zones, bool | None), "a time zone has the wrong type")
+        return cls(column, tuple(parts), offsets, changes, takes_zones)
 
     def _split(self, dates: Floats) -> tuple[Any, ...]:
         moments = np.floor(dates).astype(np.int64)
@@ -126,21 +163,6 @@ class Calendar:
         *by_day, _ = split_date(np.arange(days.min(), days.max() + 1) * DAY)  # each day once
         places = days - days.min()
         return (*(part.take(places) for part in by_day), moments - days * DAY)
-
-
-def unite(
-    ours: Iterable[Calendar], theirs: Iterable[Calendar], label: Callable[[int], str]
-) -> tuple[Calendar, ...]:
-    """Calendars with all the parts that either of two schemas has."""
-    united = {own.column: own for own in ours}
-    for other in theirs:
-        own = united.setdefault(other.column, other)
-        needs = {own.needs_zone, other.needs_zone} - {None}
-        if (own.offsets, own.changes) != (other.offsets, other.changes) or len(needs) > 1:
-            raise ValueError(f"Column {label(own.column)} has several time zones. Give it one.")
-        parts = tuple(part for part in PARTS if part in own.parts + other.parts)
-        united[own.column] = replace(own, parts=parts, takes_zones=next(iter(needs), None))
-    return tuple(united[column] for column in sorted(united))
 
 
 def _zone_of(dates: Sequence[Any]) -> dt.tzinfo:

@@ -1,6 +1,6 @@
 """The matrix's features, as opposed to the user's columns.
 
-Feature j is column j, and any calendar parts come after the last column. Trees, the kernel and
+Feature j is column j, and the expanders' parts come after the last column. Trees, the kernel and
 `max_features` count features. All that a user reads or passes is by column.
 """
 
@@ -14,21 +14,29 @@ from numpy.typing import NDArray
 
 from .arrays import Indices
 from .calendar import Calendar
+from .expander import Expander
+
+EXPANDERS: tuple[type[Expander], ...] = (Calendar,)
 
 
 @dataclass(frozen=True)
 class Features:
     n_columns: int
-    calendars: tuple[Calendar, ...]
+    expanders: tuple[Expander, ...]
 
     def __len__(self) -> int:
         return self.n_columns + len(self.parts)
 
     @cached_property
     def parts(self) -> dict[int, tuple[int, str]]:
-        """For each feature that is a calendar part, its column and the part's name."""
-        pairs = ((own.column, part) for own in self.calendars for part in own.parts)
+        """For each feature that is a part, its column and the part's name."""
+        pairs = ((x.column, part) for x in self.expanders for part in x.parts)
         return dict(enumerate(pairs, self.n_columns))
+
+    @cached_property
+    def expander_of(self) -> dict[int, Expander]:
+        """By column."""
+        return {expander.column: expander for expander in self.expanders}
 
     @cached_property
     def columns(self) -> Indices:

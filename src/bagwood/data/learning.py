@@ -1,6 +1,6 @@
 """Reading training data: which kind each column is, and what the schema must remember of it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from numbers import Integral
@@ -10,8 +10,8 @@ import numpy as np
 
 from .. import limits
 from .arrays import Matrix, float_type
-from .calendar import Calendar
 from .columns import Column, Kind, Levels, Numbers, sort_levels
+from .expander import Expander
 from .matrix import MatrixBuilder, number_types, sparse_columns
 from .schema import Schema
 from .tables import Source
@@ -22,15 +22,15 @@ def learn_schema(
     X: Any,
     categorical: Any = "from_dtype",
     *,
-    calendar: bool = False,
+    expand: Sequence[type[Expander]] = (),
     monotonic: Any = None,
     parse: bool = True,
 ) -> tuple[Schema, Matrix]:
     """The schema of training data, and that data as a matrix.
 
-    With `calendar`, dates get their parts, except those that `monotonic` constrains: a prediction
-    that follows the weekday cannot keep rising with the date. Without `parse`, text is what
-    other libraries' learners see: levels as they are written, or in an array numbers if it can be.
+    Columns get the parts of the expanders in `expand`, unless `monotonic` constrains them: a
+    prediction that follows the weekday cannot keep rising with the date. Without `parse`, text is
+    what other libraries' learners see: levels as written, or in an array numbers if it can be.
     """
     source = Source(X)
     chosen = _chosen_columns(source, categorical)
@@ -57,16 +57,17 @@ def learn_schema(
     if levels:  # the engine takes no categories in a sparse matrix
         columns, stored = columns | {j: source.column(j) for j in stored}, {}
     ordered = {j: x for j, x in columns.items() if isinstance(x, Numbers)}
-    calendars = tuple(
-        Calendar.learn(j, x, source.label(j))
-        for j, x in ordered.items()
-        if calendar and x.kind == "date" and not _is_constrained(source, j, monotonic)
+    expanders = tuple(
+        kind.learn(j, column, source.label(j))
+        for j, column in columns.items()
+        for kind in expand
+        if column.kind == kind.takes and not _is_constrained(source, j, monotonic)
     )
     dtypes = [*types.values(), *(x.values.dtype for x in ordered.values())]
     dtype = "float64"
     if not stored:
         dtype = np.dtype(float_type(dtypes if source.frame else [source.array.dtype])).name
-    width = source.n_columns + sum(len(own.parts) for own in calendars)
+    width = source.n_columns + sum(len(expander.parts) for expander in expanders)
     matrix = MatrixBuilder(source.n_rows, width, dtype, stored)
     columns |= {j: source.column(j) for j in matrix.copy_numbers(source, places, types)}
     origins = {
@@ -77,7 +78,7 @@ def learn_schema(
     kinds: tuple[Kind, ...] = tuple(
         columns[j].kind if j in columns else "number" for j in everything
     )
-    schema = Schema(source.names, kinds, levels, origins, dtype, calendars, spellings)
+    schema = Schema(source.names, kinds, levels, origins, dtype, expanders, spellings)
     return schema, schema.fill(matrix, columns, columns.__getitem__)
 
 

@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .arrays import Matrix
-from .calendar import Calendar
 from .columns import Column, Kind, Level, sort_levels
 from .encoders import UNSEEN, Encoder, LevelEncoder, NumberEncoder, TimeEncoder
+from .expander import Expander
 from .features import Features
 from .matrix import MatrixBuilder, number_types, sparse_columns
 from .records import Key, as_columns, as_rows, is_records, pick, refuse_absent
@@ -40,12 +40,13 @@ class Schema:
     levels: dict[int, tuple[Level, ...]] = field(default_factory=dict)  # by column, sorted
     origins: dict[int, int] = field(default_factory=dict)  # taken from integers past 2**52
     dtype: str = "float64"  # of the training matrix if dense; an ONNX graph takes this type
-    calendars: tuple[Calendar, ...] = ()  # in the order of their columns
+    expanders: tuple[Expander, ...] = ()  # in the order of their columns
     # For each category whose levels may be spelt in other ways, those ways that training showed.
     spellings: dict[int, tuple[str, ...]] = field(default_factory=dict)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update({"spellings": {}} | state)
+        """Releases 0.1.0 and 0.2.0 pickled a schema with fewer fields, and `calendars`."""
+        vars(self).update({"spellings": {}, "expanders": state.pop("calendars", ())} | state)
 
     def __getstate__(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
@@ -58,7 +59,7 @@ class Schema:
 
     @cached_property
     def features(self) -> Features:
-        return Features(len(self.kinds), self.calendars)
+        return Features(len(self.kinds), self.expanders)
 
     @property
     def n_levels(self) -> NDArray[np.uint32]:
@@ -95,16 +96,24 @@ class Schema:
 
     def select(self, columns: Sequence[int]) -> "Schema":
         """The schema of these columns, which may repeat."""
-        calendars = {own.column: own for own in self.calendars}
+        expanders = self.features.expander_of
         return Schema(
             tuple(self.names[j] for j in columns) if self.names else None,
             tuple(self.kinds[j] for j in columns),
             {k: self.levels[j] for k, j in enumerate(columns) if j in self.levels},
             {k: self.origins[j] for k, j in enumerate(columns) if j in self.origins},
             self.dtype,
-            tuple(replace(calendars[j], column=k) for k, j in enumerate(columns) if j in calendars),
+            tuple(replace(expanders[j], column=k) for k, j in enumerate(columns) if j in expanders),
             {k: self.spellings[j] for k, j in enumerate(columns) if j in self.spellings},
         )
+
+    def unite_expanders(self, others: Iterable[Expander]) -> tuple[Expander, ...]:
+        """Expanders with all the parts that either ours or the others have."""
+        united = dict(self.features.expander_of)
+        for other in others:
+            ours = united.get(other.column, other)
+            united[other.column] = ours.unite(other, self.label(other.column))
+        return tuple(united[column] for column in sorted(united))
 
     def match(self, source: Source, owner: str, *, warn: bool = True) -> Sequence[int]:
         """Where each of the model's columns is in the source."""
@@ -173,13 +182,13 @@ class Schema:
         read: Callable[[int], Column],
         threads: int = 1,
     ) -> Matrix:
-        """Finish a matrix that lacks only these columns and the calendar parts."""
+        """Finish a matrix that lacks only these columns and the expanders' parts."""
 
         def write(j: int) -> None:
             matrix[j] = self._encoders[j].column(read(j))
 
         list(map_on_threads(write, columns, threads))
-        parts = (x for own in self.calendars for x in own.of_dates(matrix[own.column]))
+        parts = (part for x in self.expanders for part in x.encode(matrix[x.column]))
         for k, values in enumerate(parts, len(self.kinds)):
             matrix[k] = values
         return matrix.matrix()
@@ -198,8 +207,8 @@ class Schema:
                     matrix[i] = cells[: len(self.kinds)]
                     continue
             row = list(map(call, self._cell_encoders, cells))
-            for calendar in self.calendars:
-                row += calendar.of_date(row[calendar.column])
+            for expander in self.expanders:
+                row += expander.encode_one(row[expander.column])
             matrix[i] = row
             if unknown != "ignore":
                 for j in self.levels:
@@ -271,15 +280,17 @@ class Schema:
 
     @cached_property
     def _encoders(self) -> list[Encoder]:
-        needs_zone = {own.column: own.needs_zone for own in self.calendars}
-        return [
-            LevelEncoder(self.label(j), self.levels[j], j in self.spellings)
-            if kind == "category"
-            else NumberEncoder(self.label(j), self.origins.get(j, 0))
-            if kind == "number"
-            else TimeEncoder(self.label(j), kind, needs_zone.get(j))
-            for j, kind in enumerate(self.kinds)
-        ]
+        return [self._encoder(j) for j in range(len(self.kinds))]
+
+    def _encoder(self, j: int) -> Encoder:
+        kind, label = self.kinds[j], self.label(j)
+        if expander := self.features.expander_of.get(j):
+            return expander.encoder(label)
+        if kind == "category":
+            return LevelEncoder(label, self.levels[j], j in self.spellings)
+        if kind == "number":
+            return NumberEncoder(label, self.origins.get(j, 0))
+        return TimeEncoder(label, kind, None)
 
     @cached_property
     def _cell_encoders(self) -> list[Callable[[Any], float]]:

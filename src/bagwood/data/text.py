@@ -155,24 +155,6 @@ def _refuse_strays(distinct: Sequence[Any], label: str) -> None:
             )
 
 
-def write_like(column: Column, values: list[Any]) -> list[Any]:
-    """Numbers or dates for a column's gaps, as text if its other values are."""
-    if not isinstance(column, Levels):
-        return values
-    texts = [x.strip() for x in column.distinct if isinstance(x, str) and not is_gap(x)]
-    return [_write(value, texts[0]) for value in values] if texts else values
-
-
-def _write(value: Any, example: str) -> str:
-    if isinstance(value, dt.datetime):
-        if ":" not in example and value.time() == dt.time():
-            return value.date().isoformat()
-        return value.isoformat("T" if "T" in example else " ")
-    if isinstance(value, dt.timedelta):
-        return f"0{value}" if value < dt.timedelta(hours=10) else str(value)
-    return str(int(value) if isinstance(value, bool) else value).removesuffix(".0")
-
-
 def unite_spellings(column: Levels) -> tuple[Levels, tuple[str, ...]]:
     """The column with each level under its commonest spelling, and the other spellings."""
     if not may_have_variants(map(str, column.distinct)):

@@ -17,7 +17,7 @@ from .trees import FLAG_BITS, Trees
 class Axis:
     """The points of one column."""
 
-    features: NDArray[np.uint32]  # the column's own, and its calendar parts
+    features: NDArray[np.uint32]  # the column's own, and its parts
     points: Floats  # (points, features), as in a matrix
     is_category: bool
 

@@ -19,6 +19,7 @@ from sklearn.utils import Tags
 from .. import exports
 from ..checks import State, require
 from ..data.arrays import Floats
+from ..data.calendar import Calendar
 from ..data.tables import count_rows
 from ..engine.threads import count_threads
 from ..engine.trees import Trees
@@ -122,7 +123,7 @@ class Model(BaseEstimator):
             tree.categorical_features,
             self._multiple_outputs,
             self._warns_of_column_y,
-            calendar=getattr(tree, "date_features", "ordered") == "calendar",
+            expand=(Calendar,) if getattr(tree, "date_features", None) == "calendar" else (),
             monotonic=getattr(tree, "monotonic_cst", None),
         )
 

@@ -48,7 +48,7 @@ def _split_columns(fitted: Fitted, table: NodeTable) -> dict[str, NDArray[Any]]:
     parts = np.array([None] * features.n_columns + [x for _, x in features.parts.values()], object)
     # By feature, the column of the table that holds its splits.
     homes = ["integer" if j in schema.origins else kind for j, kind in enumerate(schema.kinds)]
-    homes += ["duration" if x == "time of day" else "number" for _, x in features.parts.values()]
+    homes += [features.expander_of[j].kind_of(part) for j, part in features.parts.values()]
     home = np.where(is_split, np.array(homes)[table.column], "")
     # An infinite threshold parts present values from missing ones, whatever their kind.
     home[is_split & np.isinf(table.threshold) & (home != "category")] = "number"

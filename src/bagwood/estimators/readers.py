@@ -20,8 +20,8 @@ def split_obstacle(fitted: Fitted, features: Iterable[Any]) -> str | None:
     schema = fitted.schema
     for j in map(int, features):
         if j in schema.features.parts:
-            column, _ = schema.features.parts[j]
-            return f"it splits column {schema.label(column)} by calendar parts"
+            column, part = schema.features.parts[j]
+            return f"it splits column {schema.label(column)} by its {part}"
         if what := _SETS_AND_TIMES.get(schema.kinds[j]):
             return f"it splits column {schema.label(j)} by {what}"
         if j in schema.origins:

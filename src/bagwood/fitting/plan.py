@@ -42,7 +42,7 @@ class TreePlan:
         features = self.data.schema.features
         if columns is None or not features.parts:
             return self._grow(self.settings, members, columns, threads, progress)
-        # A date brings its calendar parts, and one call grows members of equally many features.
+        # A column brings its parts, and one call grows members of equally many features.
         grown, done = [], 0
         for width, run in groupby(map(features.of, columns), len):
             own = np.array(list(run))

@@ -12,7 +12,7 @@ from ..tasks import Regression
 from . import container
 from .model_file import write_content
 from .packing import pack_trees, unpack_trees
-from .state import pack_schema, unpack_schema
+from .schema import pack_schema, unpack_schema
 from .tree_codec import expand, shrink
 
 Recode = Callable[[State], State]
@@ -59,7 +59,7 @@ def unpack_imputation(state: State, recode: Recode = dict) -> Imputation:
     for form in forms:
         require(type(form.values) is tuple and type(form.text) is str, "a form is unknown")
         within(np.array(form.values, float), "a column's values", -1e300, 1e300)
-    require(not schema.calendars, "an imputer has no calendar parts")
+    require(not schema.expanders, "an imputer expands no column")
     starts = within(array(own["starts"], "starts", float, count), "starts", -1e300, 1e300)
     for j, levels in schema.levels.items():
         within(starts[j : j + 1], "a column's commonest level", 0, len(levels) - 1)

@@ -1,5 +1,6 @@
 """A fitted model as an ONNX graph: read the columns, sum the trees, and decide."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -23,6 +24,9 @@ if TYPE_CHECKING:
 
 # A tensor of strings has no gaps: onnxruntime makes these of None, NaN, and pandas' NA and NaT.
 _GAPS_AS_TEXT = ("None", "nan", "<NA>", "NaT")
+
+# By an expander's key, what adds its parts to a graph.
+_EXPANSIONS: dict[str, Callable[..., list[str]]] = {"calendars": calendar_parts}
 
 
 def to_onnx(model: Any, *, missing_text: str = "") -> "ModelProto":
@@ -132,8 +136,8 @@ def _read_columns(graph: "Graph", schema: Schema, missing_text: str) -> tuple[st
         parts = [graph.input(x, object if j in text else float, 1) for j, x in enumerate(names)]
         for j in schema.levels:
             parts[j] = _number_levels(graph, parts[j], _numbering(schema, j, missing_text))
-        for calendar in schema.calendars:
-            parts += calendar_parts(graph, parts[calendar.column], calendar)
+        for expander in schema.expanders:
+            parts += _EXPANSIONS[expander.key](graph, parts[expander.column], expander)
     else:
         X = graph.input(graph.fresh("X"), schema.dtype, n_columns)
         parts = [X if schema.dtype == "float64" else graph.cast(X, float)]

@@ -9,7 +9,6 @@ import numpy as np
 
 from .. import limits
 from ..data.arrays import Indices
-from ..data.calendar import unite
 from ..data.columns import sort_levels
 from ..data.schema import UNSEEN, Schema
 from ..engine.recoding import recode_classes, recode_columns
@@ -112,10 +111,10 @@ def _add_levels(schema: Schema, other: Schema, columns: Indices) -> Schema:
         if theirs != levels[j := int(columns[k])]:
             levels[j] = sort_levels([*levels[j], *theirs])
     dtype = np.promote_types(schema.dtype, other.dtype).name
-    moved = (replace(own, column=int(columns[own.column])) for own in other.calendars)
-    calendars = unite(schema.calendars, moved, schema.label)
-    same = (levels, dtype, calendars) == (schema.levels, schema.dtype, schema.calendars)
-    return schema if same else replace(schema, levels=levels, dtype=dtype, calendars=calendars)
+    moved = (replace(x, column=int(columns[x.column])) for x in other.expanders)
+    expanders = schema.unite_expanders(moved)
+    same = (levels, dtype, expanders) == (schema.levels, schema.dtype, schema.expanders)
+    return schema if same else replace(schema, levels=levels, dtype=dtype, expanders=expanders)
 
 
 def _check_new_levels(own: Schema, k: int, schema: Schema, j: int) -> None:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from ..data.arrays import Floats, Indices, Matrix
 from ..data.copies import find_originals
+from ..data.expander import Expander
 from ..data.hashing import hash_items
 from ..data.learning import learn_schema
 from ..data.raw import as_given, raw_schema
@@ -92,7 +93,7 @@ class Training:
             import joblib
 
             columns = np.array([int(joblib.hash(self.X)[:16], 16)], np.uint64)
-        else:  # calendar parts follow from their columns
+        else:  # parts follow from their columns
             columns = digests(self.matrix, threads)[: len(self.schema.kinds) or None]
         weights = self.weights
         uniform = weights is None or (weights == weights[0]).all()
@@ -113,11 +114,11 @@ class Reader:
     categorical: Any = None
     multiple_outputs: bool = True
     warns_of_column_y: bool = True
-    calendar: bool = False  # date_features="calendar"
+    expand: tuple[type[Expander], ...] = ()
     monotonic: Any = None
 
     def learn(self, X: Any) -> tuple[Schema, Matrix]:
-        return learn_schema(X, self.categorical, calendar=self.calendar, monotonic=self.monotonic)
+        return learn_schema(X, self.categorical, expand=self.expand, monotonic=self.monotonic)
 
     def read(self, X: Any, y: Any, sample_weight: Any) -> Training:
         if self.encoded:

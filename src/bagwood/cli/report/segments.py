@@ -8,7 +8,6 @@ import numpy as np
 import polars as pl
 
 from ...data.arrays import Floats, Indices
-from ...data.calendar import write_part
 from ...tables.dataset import Dataset, kind_of
 from ...tables.ranges import write_float
 from ...tables.row_roles import as_floats
@@ -62,7 +61,7 @@ def effects(
     size = data.X.width + len(model.fitted.members)
     X = data.sample(int(np.clip(EFFECT_WORK // size, *EFFECT_ROWS))).X
     schema = model.fitted.schema
-    calendars = {model.columns[own.column]: own.parts for own in schema.calendars}
+    expanders = {model.columns[x.column]: x for x in schema.expanders}
     for name in names:
         column = data.X[name]
         views = {name: segments(column, EFFECT_POINTS)}
@@ -70,10 +69,10 @@ def effects(
             ("weekday", lambda x: x.dt.weekday() - 1),
             ("month", lambda x: x.dt.month()),
         ):
-            if part in calendars.get(name, ()):
+            if name in expanders and part in expanders[name].parts:
                 own = [x for x in segments(of(column), 12) if x.middle is not None]
                 views[f"{part} of {name}"] = [
-                    Segment(write_part(part, float(x.label)), x.rows) for x in own
+                    Segment(expanders[name].write(part, float(x.label)), x.rows) for x in own
                 ]
         for title, found in views.items():
             if len(found) > 1:
