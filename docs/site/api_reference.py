@@ -3,7 +3,6 @@
 import inspect
 import re
 import shutil
-import sys
 from functools import cached_property
 from importlib import import_module
 
@@ -34,7 +33,7 @@ def functions(thing):
 def results(thing):
     """The documented classes that its functions are annotated to return."""
     for function in functions(thing).values():
-        names = vars(sys.modules[function.__module__])
+        names = function.__globals__
         returned = function.__annotations__.get("return")
         for kind in [returned, *map(names.get, re.findall(r"\w+", str(returned)))]:
             if inspect.isclass(kind) and is_ours(kind) and "Attributes\n" in (kind.__doc__ or ""):

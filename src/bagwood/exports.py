@@ -37,10 +37,34 @@ MODULE_OF = ESTIMATORS | {
     "to_onnx": "interop.onnx_export",
     "to_sklearn": "interop.to_sklearn",
 }
+# Not public, but users pickle them. A pickle names each as `bagwood.Name`, so that it can move.
+MODULE_OF |= {
+    "Calendar": "data.calendar",
+    "Comparison": "analysis.compare",
+    "Diversity": "analysis.diversity",
+    "Importance": "analysis.importance",
+    "ModelScores": "analysis.compare",
+    "Neighbors": "analysis.neighbors",
+    "PartialDependence": "analysis.dependence",
+    "Schema": "data.schema",
+    "ShapInteractionValues": "analysis.shap",
+    "ShapValues": "analysis.shap",
+    "StepFunction": "model.step_function",
+    "SurvivalTree": "estimators.survival",
+    "TreeStructure": "estimators.structure",
+}
 
 
 def find(name: str) -> Any:
-    return getattr(import_module(f"bagwood.{MODULE_OF[name]}"), name)
+    found = getattr(import_module(f"bagwood.{MODULE_OF[name]}"), name)
+    claim(found)
+    return found
+
+
+def claim(thing: Any) -> None:
+    """Have pickles name a class or function as `bagwood.Name`, if it is one of the above."""
+    if thing.__module__ == f"bagwood.{MODULE_OF.get(thing.__name__)}":
+        thing.__module__ = "bagwood"
 
 
 def is_estimator(kind: type) -> bool:

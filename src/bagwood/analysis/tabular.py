@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .. import exports
 from ..data.to_frame import to_frame
 from .formatting import one_line
 
@@ -19,6 +20,9 @@ Columns = Sequence[tuple[str, Any]]
 
 class Tabular:
     """A result says what its columns are, in `_columns`."""
+
+    def __init_subclass__(cls) -> None:
+        exports.claim(cls)
 
     def to_frame(self, library: str = "polars") -> Any:
         """Return this result as a data frame.

@@ -35,6 +35,8 @@ _PLAIN_CELLS = _NUMBER_CELLS | {str, type(None)}
 class Schema:
     """The fields are by the user's column. `features` describes the matrix that the trees see."""
 
+    __module__ = "bagwood"  # as pickles name it
+
     names: tuple[str, ...] | None
     kinds: tuple[Kind, ...]
     levels: dict[int, tuple[Level, ...]] = field(default_factory=dict)  # by column, sorted

@@ -48,6 +48,10 @@ class Model(BaseEstimator):
     categorical_features: Any
     _cache: dict[str, Any]  # whatever is made on demand; never saved
 
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        exports.claim(cls)
+
     def __sklearn_is_fitted__(self) -> bool:
         return "_fitted" in vars(self)
 

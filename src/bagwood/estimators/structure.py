@@ -48,6 +48,8 @@ class TreeStructure:
     node_count, capacity, n_leaves, max_depth, n_features, n_outputs, max_n_classes : int
     """
 
+    __module__ = "bagwood"  # as pickles name it
+
     def __init__(self, fitted: Fitted, value_obstacle: str | None = None) -> None:
         self._fitted, self._value_obstacle = fitted, value_obstacle
         tree, schema, task = fitted.trees, fitted.schema, fitted.task

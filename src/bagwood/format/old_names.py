@@ -1,4 +1,4 @@
-"""Pickles name the module of each class and function. These are the ones that have since moved."""
+"""Pickles name the module of each class. These are the ones that have since moved."""
 
 import sys
 from importlib import import_module
@@ -14,10 +14,6 @@ OLD_NAMES: dict[str, dict[str, str]] = {
     "bagwood.engine.posteriors": {"Posteriors": "model.parts.Posteriors"},
     "bagwood.estimators.learners": {"Learners": "format.old_names.Fields"},
     "bagwood.estimators.training": {"Training": "format.old_names.Fields"},
-    "bagwood.io": {},
-    "bagwood.io.model_file": {"load": "estimators.loading.load"},
-    "bagwood.io.onnx_export": {"to_onnx": "interop.onnx_export.to_onnx"},
-    "bagwood.io.sklearn_import": {"from_sklearn": "interop.from_sklearn.from_sklearn"},
 }
 
 

@@ -24,6 +24,8 @@ class StepFunction:
         From 0 to the last time, after which the training data say nothing.
     """
 
+    __module__ = "bagwood"  # as pickles name it
+
     x: Floats
     y: Floats
     start: float
