@@ -20,7 +20,7 @@ from bagwood.analysis.shap import ShapInteractionValues, ShapValues
 from bagwood.estimators.structure import TreeStructure
 
 ROOT = Path(__file__).parents[1]
-PAGES = sorted([*ROOT.glob("README*.md"), *ROOT.glob("docs/*.md")])
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 
 
 def examples(page):

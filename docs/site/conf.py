@@ -17,7 +17,7 @@ project = html_title = "bagwood"
 release = bagwood.__version__
 extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
 root_doc = "README"
-include_patterns = ["README*.md", "docs/*.md", "docs/reference/*.rst"]
+include_patterns = ["README*.md", "CHANGELOG.md", "docs/*.md", "docs/reference/*.rst"]
 exclude_patterns = [".*", "build", "dist"]
 
 myst_enable_extensions = ["dollarmath"]
