@@ -33,6 +33,7 @@ __all__ = [
     "load",
     "merge",
     "partial_dependence",
+    "read_table",
     "shap_interaction_values",
     "shap_values",
     "to_onnx",
@@ -68,6 +69,7 @@ if TYPE_CHECKING:
     from .interop.from_sklearn import from_sklearn
     from .interop.onnx_export import to_onnx
     from .interop.to_sklearn import to_sklearn
+    from .tables.reading import read_table
 else:
 
     def __getattr__(name: str) -> Any:

@@ -32,6 +32,7 @@ MODULE_OF = ESTIMATORS | {
     "load": "estimators.loading",
     "merge": "estimators.merge",
     "partial_dependence": "analysis.dependence",
+    "read_table": "tables.reading",
     "shap_interaction_values": "analysis.shap",
     "shap_values": "analysis.shap",
     "to_onnx": "interop.onnx_export",

@@ -1,12 +1,9 @@
-from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from table_fixtures import read  # noqa: F401
 
 from bagwood.cli import main
-from bagwood.tables.dataset import load_dataset
-from bagwood.tables.options import ReadOptions, Roles
-from bagwood.tables.paths import expand
 
 
 @pytest.fixture
@@ -22,19 +19,3 @@ def command_line(tmp_path, monkeypatch, capsys):
         return SimpleNamespace(out=out, err=err)
 
     return run
-
-
-@pytest.fixture
-def read(tmp_path):
-    """Read text, bytes or a path as `train` does. `read.notes` has what the user was told."""
-
-    def read(content, roles=None, **options):
-        path = content
-        if not isinstance(content, Path):
-            path = tmp_path / "table.csv"
-            path.write_bytes(content.encode() if isinstance(content, str) else content)
-        read.notes = []
-        paths = expand([str(path)])
-        return load_dataset(paths, roles or Roles(), ReadOptions(**options), read.notes.append)
-
-    return read

@@ -46,7 +46,7 @@ def folder(table, tmp_path):
 @pytest.fixture
 def too_large(monkeypatch):
     monkeypatch.setattr("bagwood.cli.cluster.WHOLE_BYTES", 0)
-    monkeypatch.setattr("bagwood.cli.partitions.SAMPLE_CELLS", 600)
+    monkeypatch.setattr("bagwood.dask.files.SAMPLE_CELLS", 600)
     monkeypatch.setattr("bagwood.dask.cluster.Job.room", lambda job: 200_000)
 
 
@@ -87,7 +87,7 @@ def test_one_large_file_is_read_in_parts(run, remote, tmp_path, too_large, monke
     assert (summary["rows"], summary["task"]) == (25_000, "regression")
     assert summary["baseline_answer"] == pytest.approx(rows["y"].mean())
     assert summary["oob_score"] > 0.95
-    monkeypatch.setattr("bagwood.cli.partitions.MAX_FILE_PARTS", 1)
+    monkeypatch.setattr("bagwood.dask.files.MAX_FILE_PARTS", 1)
     assert "Split it into files" in run("train", path, *flags, *remote, status=2).err
 
 
@@ -121,7 +121,8 @@ def test_mistakes_get_one_message(run, remote, folder, tmp_path, too_large):
     shutil.copy(folder / "0.csv", folder / "3.csv")
     with (folder / "3.csv").open("a") as file:
         file.write("lots;1;red;13/01/2024;low\n")
-    assert "3.csv, line 302, column 'a': 'lots'" in error(*remote)
+    said = error(*remote)
+    assert "3.csv, line 302, column 'a': 'lots'" in said and "--missing lots" in said
     (folder / "3.csv").write_text("a;b;label\n1;2;low\n")
     assert "Only one of" in error(*remote)
     assert not (tmp_path / "m.bagwood").exists()

@@ -19,48 +19,25 @@ def main(arguments: Sequence[str] | None = None) -> None:
     arguments : sequence of str, optional
         The words after the program's name. By default, those of this process.
     """
-    from .memory_cap import memory_cap, out_of_memory, run_in_child
-    from .terminal import note
+    from ..tables.messages import option_style
+    from .app import app
+    from .options import as_flag
+    from .terminal import Notes, note
 
-    cap = memory_cap()
-    if cap and arguments is None:
-        sys.exit(run_in_child(sys.argv[1:], cap))
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    said = set()
-
-    def show_warning(message: Warning | str, *_: object, **__: object) -> None:
-        if str(message) not in said:
-            said.add(str(message))
-            note(f"Warning: {message}")
-
+    once = Notes()
     try:
-        with warnings.catch_warnings():
-            from ..tables.messages import option_style
-            from .app import app
-            from .options import as_flag
-
-            warnings.showwarning = show_warning
+        with warnings.catch_warnings(), option_style(as_flag):
+            warnings.showwarning = lambda message, *_, **__: once(f"Warning: {message}")
             # Patterns are for files alone, and not for a column called "price?".
-            with option_style(as_flag):
-                app(args=arguments, prog_name="bagwood", windows_expand_args=False)
-    except MemoryError:
-        note(out_of_memory())
-        sys.exit(NO_MEMORY)
-    except OSError as error:
-        if error.errno == errno.ENOMEM:
-            note(out_of_memory())
+            app(args=arguments, prog_name="bagwood", windows_expand_args=False)
+    except (MemoryError, OSError, ValueError) as error:
+        if isinstance(error, MemoryError) or getattr(error, "errno", None) == errno.ENOMEM:
+            note("Error: there is not enough memory. Try fewer rows, columns or trees.")
             sys.exit(NO_MEMORY)
-        note(f"Error: {error.filename}: {error.strerror}." if error.filename else f"Error: {error}")
+        if isinstance(error, OSError) and error.filename:
+            note(f"Error: {error.filename}: {error.strerror}.")
+        else:
+            note(f"Error: {error}")
         sys.exit(BAD_INPUT)
-    except ValueError as error:
-        note(f"Error: {error}")
-        sys.exit(BAD_INPUT)
-    except (SystemExit, KeyboardInterrupt):
-        raise
-    except BaseException as error:
-        # Under a cap, a lack of memory also shows as a failed import, or as a panic in Polars.
-        if not cap:
-            raise
-        note(out_of_memory(error))
-        sys.exit(NO_MEMORY)

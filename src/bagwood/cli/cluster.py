@@ -20,10 +20,12 @@ from distributed import Client, Future, KilledWorker
 
 from ..dask.blocks import check_fits_in_blocks, fit_blocks, needs_all_rows
 from ..dask.cluster import Job, start_job
+from ..dask.files import check_shared, read_partitions
 from ..dask.fitting import check_spreads
 from ..dask.payload import Payload, VersionMismatch
 from ..dask.predicting import on_one_thread
 from ..estimators.base import annotate
+from ..tables.messages import option_style
 from ..tables.options import ReadOptions, Roles
 from ..tables.paths import STDIN, expand
 from ..tables.writing import check_not_a_table, check_outputs
@@ -31,7 +33,6 @@ from .assessment import Assessment
 from .kinds import KINDS
 from .model_spec import ModelSpec, leaves_rows_out
 from .options import as_flag
-from .partitions import check_shared, read_partitions
 from .predict import Predictions, Request, predict_file
 from .predict import run as run_predict
 from .predictor import Predictor
@@ -94,8 +95,8 @@ def _train_in_blocks(
 ) -> dict[str, Any]:
     note = Notes()
     note("The table is too large to read here, so the workers read it and fit it in blocks.")
-    table = read_partitions(job, paths, roles, options, note)
-    model = spec.build(table.sample.classify)
+    sample, partitions, whole = read_partitions(job, paths, roles, options, note)
+    model = spec.build(sample.classify)
     if not leaves_rows_out(model):
         raise needs_all_rows("Cross-validation, which judges a model with bootstrap=False,")
     if spec.is_forest and not any("uncertainty" in setting for setting in spec.settings):
@@ -103,12 +104,12 @@ def _train_in_blocks(
         note("A model that is fitted in blocks cannot serve predict --interval.")
     check_fits_in_blocks(check_spreads(model.set_params(oob_score=True, verbose=1)))
     start = time.perf_counter()
-    fit_blocks(job, model, table.partitions, None)
+    fit_blocks(job, model, partitions, None)
     seconds = time.perf_counter() - start
 
     assessment = Assessment(True, model.oob_score_, np.empty(0), [])
-    facts = training_facts(table.sample, assessment) | table.facts
-    annotate(model.set_params(verbose=0), training=facts, reading=table.sample.conventions.pack())
+    facts = training_facts(sample, assessment) | whole
+    annotate(model.set_params(verbose=0), training=facts, reading=sample.conventions.pack())
     model.save(output)
     note(f"Saved the model to {output}.")
     return describe(model) | {"seconds": seconds}
@@ -156,4 +157,6 @@ def _predict_file(
     predictor = Predictor.of(model.content)
     features = predictor.reader(options, note)
     answers = predict_file(predictor, features, path, request, note)
-    return Payload(([frame for frame, _ in answers], notes))
+    with option_style(as_flag):
+        frames = [frame for frame, _ in answers]
+    return Payload((frames, notes))

@@ -1,31 +1,23 @@
-"""`bagwood impute`.
+"""`bagwood impute`."""
 
-A gap gets a copy of the cell in its own column whose value is nearest to the prediction. So it has
-the file's spelling, unit and precision, and no observed cell needs to be written another way.
-"""
-
-import shlex
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import polars as pl
 
-from ..data.arrays import Indices
 from ..estimators.imputer import ForestImputer
 from ..tables.dataset import Dataset, load_dataset
-from ..tables.messages import count, listing
+from ..tables.gaps import fill_gaps
+from ..tables.messages import count, listing, option
 from ..tables.options import ReadOptions, Roles
 from ..tables.paths import are_large, expand
-from ..tables.values.missing import unmarked
 from ..tables.writing import check_not_a_table, check_outputs, like_formulas, table_writer
 from .kinds.isolation import IsolationKind
 from .options import reasons_as_flags
 from .terminal import Notes, say, show_json, show_table
 
 _WEAK = 0.95  # of the error of a plain guess
-_NOT_AN_AMOUNT = r"(?i)^\s*(0\d|true|false)"
 
 
 def run(
@@ -52,11 +44,8 @@ def run(
         verbose=are_large(paths) or data.X.height * data.X.width > 10**5,
     )
     predicted = imputer.fit_transform(data.X, **data.fit_arguments(imputer))
-    incomplete = (x.name for x in data.X if x.has_nulls())
-    donors = {x: _donors(data.cell_column(x), data.X[x], predicted[x]) for x in incomplete}
     keeps_types = output.suffix.lower() in (".parquet", ".xlsx")
-    columns = (_typed(data, x) if keeps_types else x for x in map(unmarked, data.cells.frame))
-    filled = pl.DataFrame([x[donors[x.name]] if x.name in donors else x for x in columns])
+    filled = fill_gaps(data, predicted, keeps_types)
     # Beside a decimal comma, a comma between cells would make 1,234 read as thousands.
     separator = ";" if data.conventions.decimal == "," or data.conventions.separator == ";" else ","
     table_writer(output, "imputed", separator)([filled])
@@ -66,7 +55,7 @@ def run(
             f"Some cells of {listing(escaped)} got an apostrophe, or a spreadsheet would run them "
             "as formulas. A .parquet or .xlsx output keeps them as they are."
         )
-    summary, notes = _summary(data, imputer, donors), list(note.said)
+    summary, notes = _summary(data, imputer), list(note.said)
     note(f"Wrote {count(filled.height, 'row')} to {output}.")
     if report is not None:
         from .report.pages import write_imputation_report
@@ -83,43 +72,14 @@ def _check(data: Dataset) -> None:
         if reason == "empty":
             raise ValueError(
                 f"Column {name!r} has no value to impute from. To copy it as it is, give "
-                f"--drop {shlex.quote(name)}."
+                f"{option('drop', name)}."
             )
     if data.X.width == 1:
         hint = " If the file has more, give --separator." * (not data.left_out)
         raise ValueError(f"Column {data.X.columns[0]!r} has no other to be imputed from.{hint}")
 
 
-def _donors(cells: pl.Series, column: pl.Series, predicted: pl.Series) -> Indices:
-    """For each row, the row whose cell it gets: its own, unless that is a gap."""
-    gaps, rows = column.is_null().to_numpy(), np.arange(len(column))
-    uses = cells.rename("x").to_frame().select(pl.len().over("x")).to_numpy()[~gaps, 0]
-    known = rows[~gaps][np.argsort(uses, kind="stable")[::-1]]  # the commonest spellings first
-    values, first = np.unique(column[known].to_physical().to_numpy(), return_index=True)
-    wanted = predicted.to_physical().to_numpy()[gaps]
-    place = np.searchsorted(values[:-1], wanted)
-    if column.dtype != pl.String:
-        below = np.maximum(place - 1, 0)
-        place = np.where(wanted - values[below] < values[place] - wanted, below, place)
-    rows[gaps] = known[first[place]]
-    return rows
-
-
-def _typed(data: Dataset, cells: pl.Series) -> pl.Series:
-    """Text as the numbers or dates that it was read as, unless a unit or a zero would be lost."""
-    name = cells.name
-    if cells.dtype != pl.String or name not in data.X.columns or name in data.conventions.units:
-        return cells
-    values = data.X[name]
-    if values.dtype == pl.Datetime:
-        return values
-    if values.dtype == pl.String or cells.str.contains(_NOT_AN_AMOUNT).any():
-        return cells
-    whole = values.cast(pl.Int64, strict=False)
-    return whole if whole.eq_missing(values).all() else values
-
-
-def _summary(data: Dataset, imputer: ForestImputer, donors: dict[str, Indices]) -> dict[str, Any]:
+def _summary(data: Dataset, imputer: ForestImputer) -> dict[str, Any]:
     errors, kinds = dict(zip(data.X.columns, imputer.oob_error_, strict=True)), data.kinds
     columns: list[dict[str, Any]] = [
         {
@@ -129,7 +89,8 @@ def _summary(data: Dataset, imputer: ForestImputer, donors: dict[str, Indices]) 
             "oob_error": float(errors[name]),
             "baseline_error": _baseline_error(data, data.X[name]),
         }
-        for name in donors
+        for name in data.X.columns
+        if data.X[name].has_nulls()
     ]
     warnings = [
         f"The other columns say little about {x['name']!r}, so the values filled in there are "

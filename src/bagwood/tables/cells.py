@@ -2,10 +2,32 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Literal
 
 import polars as pl
 
-from .messages import listing, name_key, suggest
+from .conventions import Conventions
+from .messages import Note, listing, name_key, suggest
+from .options import ReadOptions
+
+Quoting = Literal["none", "text", "all"]
+"""Which cells of a file have quotes that they do not need."""
+
+
+@dataclass(frozen=True)
+class Source:
+    """A file that is being opened: what is known of it beforehand, and where notes go."""
+
+    name: str
+    options: ReadOptions
+    expected: Conventions
+    note: Note
+    unit: Literal["line", "row"] = "row"
+
+    @property
+    def numbered(self) -> str:
+        """What stands before the number of a line or row, such as "sales.csv, line"."""
+        return f"{self.name}, {self.unit}"
 
 
 @dataclass(frozen=True)
@@ -46,7 +68,7 @@ class Cells:
 
 @dataclass(frozen=True)
 class Declared:
-    """What a file says of its own columns. Flags overrule it."""
+    """What a file says of its own columns. Options overrule it."""
 
     target: str | None = None
     categories: frozenset[str] = frozenset()
@@ -56,20 +78,22 @@ class Declared:
 
 @dataclass(frozen=True)
 class Table:
-    """An open file. `batches` yields its rows in batches, with the share read so far.
-
-    `quoted` says which cells have quotes that they do not need: "none", "text" or "all".
-    """
+    """An open file. `batches` yields its rows in batches, with the share read so far."""
 
     name: str
     columns: Sequence[str]
     batches: Iterator[tuple[Cells, float]]
     header: bool = True
-    format: str = "text"
+    format: Literal["text", "parquet", "spreadsheet"] = "text"
     separator: str | None = None
     encoding: str | None = None
-    quoted: str = "none"
+    quoted: Quoting = "none"
     declared: Declared = field(default_factory=Declared)
+
+    def conventions(self) -> Conventions:
+        """What this file says of the others of its table, before its cells are read."""
+        names = [name for name in self.columns if name not in self.declared.folders]
+        return Conventions(names, names, self.header, self.separator, self.encoding)
 
     def batches_like(self, first: "Table") -> Iterator[tuple[Cells, float]]:
         """The batches, with their columns named and ordered as in the table's first file."""
@@ -78,7 +102,8 @@ class Table:
         odd += sorted(set(self.columns) - set(found.values()))
         # pandas stores an index in some files and not in others.
         optional = {x for t in (first, self) for x in (*t.declared.unused, *t.declared.folders)}
-        if odd := [name for name in odd if name not in optional]:
+        odd = [name for name in odd if name not in optional]
+        if odd:
             raise ValueError(f"Only one of {first.name} and {self.name} has {listing(odd)}.")
         for cells, done in self.batches:
             if self.columns != first.columns:
@@ -105,10 +130,11 @@ def match_names(wanted: Sequence[str], columns: Sequence[str]) -> dict[str, str]
     return found
 
 
-def find_column(name: str, columns: Sequence[str], flag: str) -> str:
-    """The column that a flag names, by its name or else by its position from 1."""
+def find_column(name: str, columns: Sequence[str], given_as: str) -> str:
+    """The column that an option names, by its name or else by its position from 1."""
     if found := match_names([name], columns):
         return found[name]
     if name.isdecimal() and 1 <= int(name) <= len(columns):
         return columns[int(name) - 1]
-    raise ValueError(f"{flag}: there is no column {name!r}. {suggest(name, columns, 'columns')}")
+    hint = suggest(name, columns, "columns")
+    raise ValueError(f"{given_as}: there is no column {name!r}. {hint}")

@@ -1,7 +1,7 @@
 """Turn columns of cells into numbers, dates and categories."""
 
-import shlex
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -9,12 +9,12 @@ import polars as pl
 from ..data.spelling import variant_spellings
 from .cells import Cells, Table
 from .conventions import Conventions
-from .messages import Note, listing
+from .messages import Note, listing, option
 from .options import ReadOptions
-from .values.ambiguity import Convention
+from .values.ambiguity import Ambiguity
 from .values.categories import Levels, case_clashes
 from .values.dates import DATETIME, order_evidence, parse_dates
-from .values.kinds import Kind, guess_kind
+from .values.kinds import Guess, guess_kind
 from .values.missing import QUOTED_NA, MissingValues, null_where, unmarked
 from .values.numbers import decimal_evidence, parse_numbers
 from .values.times import HOURS_MINUTES, TIME_UNITS, parse_times
@@ -26,59 +26,73 @@ _SAMPLE_CELLS = 2000
 class ColumnReader:
     """Reads the columns of one table, keeping to the same conventions from batch to batch.
 
-    It learns `units`, the unit of each column of numbers that has one, and `na_is_code`, the
-    columns in which NA is a category.
+    `units` has the unit of each column of numbers that has one.
     """
 
     def __init__(
         self, table: Table, options: ReadOptions, expected: Conventions, note: Note
     ) -> None:
-        self._table, self._options, self._expected, self._note = table, options, expected, note
-        self._missing = MissingValues(options.missing or (), expected.legacy)
-        self.units, self.na_is_code = dict(expected.units), set(expected.na_is_code)
-        self.decimal = Convention(
+        self.table, self.note = table, note
+        self._options, self._expected = options, expected
+        self._missing = MissingValues(options.missing or (), expected.missing_by_spelling)
+        self.units = dict(expected.units)
+        self._na_is_code = set(expected.na_is_code)
+        self._decimal = Ambiguity(
             decimal_evidence,
             options.decimal,
-            "could have a decimal mark or a thousands mark. Give --decimal ',' or --decimal '.'.",
+            f"could have a decimal or a thousands mark. Give {option('decimal')} as ',' or '.'.",
             not_evidence=r"[\p{L}--[eE]]",  # such as the engine "2.0 TDI"
         )
-        self.day_first = Convention(
+        orders = f"{option('day_first', True)} or {option('day_first', False)}"
+        self._day_first = Ambiguity(
             order_evidence,
             options.day_first,
-            "could have the day or the month first. Give --day-first or --month-first.",
+            f"could have the day or the month first. Give {orders}.",
             not_evidence=r"^\d\d\.\d\d\.00$",  # a time of day
+        )
+
+    def conventions(self) -> Conventions:
+        """What was given, and what has been learnt from the columns read so far."""
+        return replace(
+            self.table.conventions(),
+            decimal=self._decimal.usual,
+            day_first=self._day_first.usual,
+            date_format=self._options.date_format,
+            missing=self._options.missing or [],
+            match_case=self._options.match_case,
+            na_is_code=sorted(self._na_is_code),
+            units=self.units,
         )
 
     def say_conventions(self) -> None:
         """Tell the user of the choices that were made in the columns read so far."""
-        for convention, choice, words in (
-            (self.decimal, ",", "a decimal comma"),
-            (self.day_first, True, "dates with the day first"),
-            (self.day_first, False, "dates with the month first"),
-        ):
-            if names := [name for name, made in convention.chosen.items() if made == choice]:
-                self._note(f"Read {words} in {listing(names)}.")
+        said = {",": "a decimal comma", True: "dates with the day first"}
+        said[False] = "dates with the month first"
+        chosen = [*self._decimal.chosen.items(), *self._day_first.chosen.items()]
+        for choice, words in said.items():
+            if names := [name for name, made in chosen if made == choice]:
+                self.note(f"Read {words} in {listing(names)}.")
         columns: dict[str, list[str]] = {}
         for name, unit in self.units.items():
             if not is_symbol(unit):
                 words = "times, in seconds" if unit in TIME_UNITS else f"numbers, in {unit!r}"
                 columns.setdefault(words, []).append(name)
         for words, names in columns.items():
-            self._note(f"Read {listing(names)} as {words}.")
+            self.note(f"Read {listing(names)} as {words}.")
 
     def text(self, cells: Cells, name: str) -> pl.Series:
         """A column as the text of categories, null where it is missing."""
         written = _as_text(cells.frame[name]).str.strip_chars()
         text = self._missing.in_categories(written).str.normalize("NFC")
-        if not text.has_nulls() or self._expected.legacy or "NA" in self._missing.words:
+        if not text.has_nulls() or "NA" in self._missing.words:
             return text
         # Quotes set the code NA apart from a missing value, unless every cell has them.
-        code = written == ("NA" if self._table.format == "parquet" else QUOTED_NA)
+        code = written == ("NA" if self.table.format == "parquet" else QUOTED_NA)
         if not code.any():
             return text
         among_codes = text.count() and text.str.contains("^[A-Z]{2}$").all()
-        if self._table.quoted != "all" or among_codes or name in self.na_is_code:
-            self.na_is_code.add(name)
+        if self.table.quoted != "all" or among_codes or name in self._na_is_code:
+            self._na_is_code.add(name)
             return text.set(code.fill_null(False), "NA")
         return text
 
@@ -91,49 +105,59 @@ class ColumnReader:
 
     def infer(self, cells: Cells, name: str) -> pl.Series:
         """A column as numbers or dates if that is what it holds, and otherwise as categories."""
-        kind, remedy = self._kind(cells, name), f" or --category {shlex.quote(name)}"
-        if kind.name == "number":
-            return self._amounts(cells, name, kind, remedy)
-        if kind.name == "duration":
-            return cells.frame[name]
-        if kind.name == "date":
-            return self.dates(cells, name, remedy)
-        return self.categories(cells, name)
+        guess = self._guess(cells, name)
+        if guess.kind == "category":
+            return self.categories(cells, name)
+        remedy = f" or {option('category', name)}"
+        self._learn_unit(name, guess, remedy)
+        return self.read_as(guess.kind, cells, name, remedy)
 
     def quantity(self, cells: Cells, name: str) -> pl.Series:
         """A column that must hold numbers, in whichever one unit it has."""
-        return self._amounts(cells, name, self._kind(cells, name), "")
+        self._learn_unit(name, self._guess(cells, name), "")
+        return self.numbers(cells, name)
 
-    def _kind(self, cells: Cells, name: str) -> Kind:
+    def read_as(self, kind: str, cells: Cells, name: str, remedy: str = "") -> pl.Series:
+        """A column whose kind is known. `remedy` ends the advice for a cell of another kind."""
+        if kind == "number":
+            return self.numbers(cells, name, remedy)
+        if kind == "date":
+            return self._dates(cells, name, remedy)
+        if kind == "category":
+            return self.text(cells, name)
+        if cells.frame[name].dtype != pl.Duration:
+            raise ValueError(f"Column {name!r} must hold durations, as only Parquet can.")
+        return cells.frame[name]
+
+    def _guess(self, cells: Cells, name: str) -> Guess:
         column, date_format = cells.frame[name], self._options.date_format
         dtype = column.dtype
         if dtype.is_numeric() or dtype in (pl.Boolean, pl.Time, pl.Null):
-            return Kind("number", (HOURS_MINUTES,) if dtype == pl.Time else ())
+            return Guess("number", (HOURS_MINUTES,) if dtype == pl.Time else ())
         if dtype.is_temporal():
-            return Kind("duration" if dtype == pl.Duration else "date")
-        typed = self._table.format == "parquet" and name not in self._table.declared.folders
+            return Guess("duration" if dtype == pl.Duration else "date")
+        typed = self.table.format == "parquet" and name not in self.table.declared.folders
         # Digits that a typed file stores as text, such as postcodes, are meant as text.
         if dtype != pl.String or (typed and column.str.contains(r"^\d+$").all()):
-            return Kind("category")
+            return Guess("category")
         text = self._values(cells, name)
         numbers = text.cast(pl.Float64, strict=False)
         plain = numbers.null_count() == text.null_count() and np.isfinite(numbers.to_numpy()).any()
         if plain and not date_format:
-            return Kind("number")
+            return Guess("number")
         if len(text) > _SAMPLE_CELLS:
             text = text.drop_nulls().sample(min(text.count(), _SAMPLE_CELLS), seed=0)
         return guess_kind(Counter(filter(None, text.to_list())), date_format)
 
-    def _amounts(self, cells: Cells, name: str, kind: Kind, remedy: str) -> pl.Series:
-        if len(kind.units) > 1:
+    def _learn_unit(self, name: str, guess: Guess, remedy: str) -> None:
+        if len(guess.units) > 1:
             raise ValueError(
-                f"Column {name!r} of {self._table.name} holds numbers in different units "
-                f"({listing([unit or 'no unit' for unit in kind.units])}). Bring them to one unit, "
-                f"or give --drop {shlex.quote(name)}{remedy}."
+                f"Column {name!r} of {self.table.name} holds numbers in different units "
+                f"({listing([unit or 'no unit' for unit in guess.units])}). Bring them to one "
+                f"unit, or give {option('drop', name)}{remedy}."
             )
-        if kind.units:
-            self.units[name] = kind.units[0]
-        return self.numbers(cells, name, remedy)
+        if guess.units:
+            self.units[name] = guess.units[0]
 
     def numbers(self, cells: Cells, name: str, remedy: str = "") -> pl.Series:
         """A column as numbers. A cell that is neither a number nor missing is an error."""
@@ -142,19 +166,19 @@ class ColumnReader:
             if column.dtype == pl.Time:
                 return column.cast(pl.Int64) / 1e9
             text = self._values(cells, name)
-            return self._checked(cells, text, parse_times(text, unit), "a time", remedy)
+            return _checked(cells, text, parse_times(text, unit), "a time", remedy)
         if column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Time, pl.Null):
             floats = column if column.dtype.is_float() else column.cast(pl.Float64)
             numbers = self._missing.in_numbers(floats).cast(pl.Float64)
         else:
             text = self._values(cells, name)
             mark = self._decimal_mark(text, cells)
-            kind = f"a number in {unit!r}" if unit else "a number"
-            numbers = self._checked(cells, text, parse_numbers(text, mark, unit), kind, remedy)
+            what = f"a number in {unit!r}" if unit else "a number"
+            numbers = _checked(cells, text, parse_numbers(text, mark, unit), what, remedy)
             numbers = self._missing.in_numbers(numbers, mark)
         values = numbers.to_numpy()
         if np.isinf(values).any():
-            self._refuse(cells, name, numbers.is_infinite(), "a finite number", "")
+            raise _bad_cell(cells, name, numbers.is_infinite(), "a finite number", "")
         numbers = pl.Series(name, values, nan_to_null=True)
         if (np.abs(values) > 2**53).any():
             # Floats would round whole numbers as large as a timestamp in nanoseconds.
@@ -164,14 +188,14 @@ class ColumnReader:
                 return whole
         return numbers
 
-    def dates(self, cells: Cells, name: str, remedy: str = "") -> pl.Series:
+    def _dates(self, cells: Cells, name: str, remedy: str) -> pl.Series:
         """A column as moments. A cell that is neither a date nor missing is an error."""
         column = cells.frame[name]
         if column.dtype in (pl.Date, pl.Datetime):
             return column.cast(DATETIME)
         text = self._missing.in_text(_as_text(column).str.strip_chars(), among_values=True)
         pattern = self._options.date_format
-        day_first = pattern or self.day_first.choose(text, cells, lambda: self._expected.day_first)
+        day_first = pattern or self._day_first.choose(text, cells, lambda: self._expected.day_first)
         dates = parse_dates(text, bool(day_first), pattern).rename(name)
         if dates.null_count() > text.null_count():
             bad = dates.is_null() & text.is_not_null()
@@ -180,7 +204,7 @@ class ColumnReader:
                     f"{cells.describe(name, bad)} is not a date. If it is a spreadsheet's day "
                     "number, format the column as dates there."
                 )
-        return self._checked(cells, text, dates, "a date", f", --date-format{remedy}")
+        return _checked(cells, text, dates, "a date", f", {option('date_format')}{remedy}")
 
     def categories(self, cells: Cells, name: str) -> pl.Series:
         """A column as categories, each under its commonest spelling."""
@@ -189,16 +213,16 @@ class ColumnReader:
         if variants := variant_spellings(counts, self._options.match_case):
             pairs = ", ".join(f"{a!r} as {b!r}" for a, b in list(variants.items())[:3])
             more = f" and {len(variants) - 3:,} more" if len(variants) > 3 else ""
-            self._note(f"In column {name!r}, read {pairs}{more} (--match-case).")
+            self.note(f"In column {name!r}, read {pairs}{more} ({option('match_case')}).")
             text = text.replace(variants)
         if not self._options.match_case and (clashes := case_clashes(counts.keys() - variants)):
-            self._note(f"In column {name!r}, {listing(clashes)} count as different categories.")
+            self.note(f"In column {name!r}, {listing(clashes)} count as different categories.")
         return text
 
     def known_categories(self, cells: Cells, name: str, levels: Levels) -> pl.Series:
         """A column as categories, spelt as a model knows them."""
         written = _as_text(cells.frame[name])
-        if self._table.quoted == "text" and name in self.na_is_code:
+        if self.table.quoted == "text" and name in self._na_is_code:
             written = null_where(written, written == "NA")  # Only the quoted NA is a code.
         text = self._missing.in_categories(written.str.strip_chars())
         if text.has_nulls() or not text.equals(written):
@@ -208,7 +232,7 @@ class ColumnReader:
         return levels.respell(text)
 
     def _decimal_mark(self, text: pl.Series, cells: Cells) -> str:
-        table, expected = self._table, self._expected
+        table, expected = self.table, self._expected
 
         def has_commas() -> bool:
             return text.str.contains(",", literal=True).any()
@@ -221,25 +245,24 @@ class ColumnReader:
 
         if table.format == "spreadsheet" and not has_commas():
             return "."  # A sheet's true numbers arrive with a point, whatever its text cells use.
-        return self.decimal.choose(text, cells, fallback) or "."
+        return self._decimal.choose(text, cells, fallback) or "."
 
-    def _checked(
-        self, cells: Cells, text: pl.Series, parsed: pl.Series, kind: str, remedy: str
-    ) -> pl.Series:
-        if parsed.null_count() > text.null_count():
-            self._refuse(cells, text.name, parsed.is_null() & text.is_not_null(), kind, remedy)
-        return parsed
 
-    def _refuse(self, cells: Cells, name: str, bad: pl.Series, kind: str, remedy: str) -> None:
-        if bad.any():
-            value = shlex.quote(str(cells.frame[name].filter(bad)[0])[:60])
-            raise ValueError(
-                f"{cells.describe(name, bad)} is not {kind}. Correct it, or use "
-                f"--missing {value}{remedy}."
-            )
+def _checked(cells: Cells, text: pl.Series, parsed: pl.Series, what: str, remedy: str) -> pl.Series:
+    if parsed.null_count() > text.null_count():
+        raise _bad_cell(cells, text.name, parsed.is_null() & text.is_not_null(), what, remedy)
+    return parsed
+
+
+def _bad_cell(cells: Cells, name: str, bad: pl.Series, what: str, remedy: str) -> ValueError:
+    as_missing = option("missing", str(cells.frame[name].filter(bad)[0])[:60])
+    return ValueError(
+        f"{cells.describe(name, bad)} is not {what}. Correct it, or use {as_missing}{remedy}."
+    )
 
 
 def _as_text(column: pl.Series) -> pl.Series:
     if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Object):
-        raise ValueError(f"Column {column.name!r} holds {column.dtype} values. Use --drop on it.")
+        remedy = option("drop", column.name)
+        raise ValueError(f"Column {column.name!r} holds {column.dtype} values. Give {remedy}.")
     return column.dt.to_string("iso") if column.dtype == pl.Duration else column.cast(pl.String)

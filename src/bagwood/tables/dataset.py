@@ -11,28 +11,27 @@ import numpy as np
 import polars as pl
 
 from ..data.arrays import Floats, Indices
-from ..progress import progress_bar
 from .cells import Cells, Table, find_column
 from .columns import ColumnReader
 from .conventions import Conventions
 from .files import read_all
 from .identifiers import are_distinct_codes, has_identifier_name, is_identifier
-from .messages import Note, count
+from .messages import Note, count, option
 from .options import ReadOptions, Roles
 from .paths import are_large
-from .row_roles import read_groups, read_time, read_weights
+from .row_roles import ROLE_READERS
 from .target import choose_target, read_target
 
 _WHY_LEFT_OUT = {
-    "identifier": "looks like an identifier (--use keeps it)",
-    "index": "is the stored index of a data frame (--use keeps it)",
-    "not a feature": "the file marks as no feature (--use keeps it)",
+    "identifier": "looks like an identifier",
+    "index": "is the stored index of a data frame",
+    "not a feature": "the file marks as no feature",
     "empty": "is empty",
 }
 
 
 class OwnLabels(Protocol):
-    """What a `Kind` has in place of the usual target."""
+    """Chooses and reads the truth for a model that has no ordinary target."""
 
     def choose_labels(
         self, table: Table, roles: Roles, dropped: set[str], taken: set[str], note: Note
@@ -45,26 +44,21 @@ class OwnLabels(Protocol):
 
 @dataclass(frozen=True)
 class Dataset:
-    """A table made ready for fitting.
-
-    `cells` are the same rows as they stand in the file. `left_out` gives the reason for each
-    unused column, and `conventions` is how to read other files alike. In a part of the table,
-    `cells` are still those of the whole, and `rows` gives the part's places among them.
-    """
+    """A table made ready for fitting or scoring."""
 
     name: str
     X: pl.DataFrame
     y: pl.Series
     classify: bool
-    cells: Cells
-    left_out: dict[str, str]
-    unlabelled: int
-    conventions: Conventions
+    cells: Cells  # the rows as they stand in the file; in a part, still those of the whole table
+    left_out: dict[str, str]  # the reason for each column that is not used
+    unlabelled: int  # how many rows were left out for having no truth
+    conventions: Conventions = field(default_factory=Conventions)
     time: pl.Series | None = None
     groups: pl.Series | None = None  # numbered from 0
     weights: pl.Series | None = None
-    rows: Indices | None = None
-    labels: dict[str, str] = field(default_factory=dict)  # the columns of y, by their flags' names
+    rows: Indices | None = None  # in a part, its places among the cells
+    labels: dict[str, str] = field(default_factory=dict)  # the columns of y, by role
 
     @property
     def metric(self) -> str:
@@ -129,6 +123,49 @@ def any_of(labels: Mapping[str, str]) -> str:
     return " or ".join(map(repr, labels.values()))
 
 
+class ColumnChoice:
+    """What the user and the file say of each column, and the reading that follows from it."""
+
+    def __init__(self, reader: ColumnReader, roles: Roles) -> None:
+        self._reader, self._table = reader, reader.table
+        self.dropped = self._find(roles.drop, "drop")
+        categories = self._find(roles.category, "category")
+        self.wanted = {*categories, *self._find(roles.use, "use")}
+        self.categories = {*categories, *self._table.declared.categories}
+
+    def _find(self, names: Sequence[str] | None, role: str) -> list[str]:
+        return [find_column(name, self._table.columns, option(role)) for name in names or ()]
+
+    def candidates(self, cells: Cells) -> list[str]:
+        """Not those dropped, nor a folder above the whole table, which new files need not be in."""
+        folders = set(self._table.declared.folders) - self.wanted
+        passed_over = {*self.dropped, *(x for x in folders if cells.frame[x].n_unique() == 1)}
+        return [name for name in self._table.columns if name not in passed_over]
+
+    def is_code(self, cells: Cells, name: str) -> bool:
+        """Whether it is an identifier by name. 536365, C536379 then need not pass for numbers."""
+        is_named = name not in self.wanted and has_identifier_name(name, self._table.columns)
+        return is_named and are_distinct_codes(self._reader.text(cells, name))
+
+    def read(self, cells: Cells, name: str) -> pl.Series:
+        read = self._reader.categories if name in self.categories else self._reader.infer
+        return read(cells, name)
+
+    def feature(self, cells: Cells, name: str) -> pl.Series | str:
+        """A column to learn from, or the reason to leave it out."""
+        table, is_wanted = self._table, name in self.wanted
+        if name in table.declared.unused and not is_wanted:
+            return table.declared.unused[name]
+        if self.is_code(cells, name):
+            return "identifier"
+        column = self.read(cells, name)
+        if not column.count():
+            return "empty"
+        if not is_wanted and is_identifier(column, table.columns, table.header):
+            return "identifier"
+        return column
+
+
 def load_dataset(
     paths: Sequence[Path],
     roles: Roles,
@@ -137,114 +174,78 @@ def load_dataset(
     own: OwnLabels | None = None,
 ) -> Dataset:
     """Read the files of one table, whole."""
-    with progress_bar("Reading", 100 * len(paths), are_large(paths)) as update:
-        table, cells = read_all(paths, options, note, lambda done: update(int(100 * done)))
-    if len(paths) > 1:
-        table = replace(table, name=f"{table.name} and {count(len(paths) - 1, 'other')}")
-    return build_dataset(table, cells, roles, options, note, own)
+    table, cells = read_all(paths, options, note, are_large(paths))
+    return build_dataset(ColumnReader(table, options, Conventions(), note), cells, roles, own)
 
 
 def build_dataset(
-    table: Table,
-    cells: Cells,
-    roles: Roles,
-    options: ReadOptions,
-    note: Note,
-    own: OwnLabels | None = None,
+    reader: ColumnReader, cells: Cells, roles: Roles, own: OwnLabels | None = None
 ) -> Dataset:
     """Choose the target, the task and each column's kind, from rows that have been read."""
-    columns, declared = list(table.columns), table.declared
-    dropped = [find_column(name, columns, "--drop") for name in roles.drop or ()]
-    categories = {find_column(name, columns, "--category") for name in roles.category or ()}
-    wanted = categories | {find_column(name, columns, "--use") for name in roles.use or ()}
-    if len(columns) < 2 and not own:
+    table, note = reader.table, reader.note
+    choice = ColumnChoice(reader, roles)
+    if len(table.columns) < 2 and not own:
         raise ValueError(
-            f"{table.name} has one column, {columns[0][:60]!r}, but a target and a feature are "
-            "needed. If it should have more, give --separator."
+            f"{table.name} has one column, {table.columns[0][:60]!r}, but a target and a feature "
+            f"are needed. If it should have more, give {option('separator')}."
         )
-    of_rows = {f"--{r}": find_column(name, columns, f"--{r}") for r, name in roles.of_rows.items()}
-    choice = table, roles, set(dropped), set(of_rows.values()), note
-    labels = own.choose_labels(*choice) if own else {"target": choose_target(*choice)}
-    _check_roles({f"--{role}": name for role, name in labels.items()} | of_rows, wanted)
-    categories |= declared.categories
-    reader = ColumnReader(table, options, Conventions(), note)
+    of_rows = {
+        role: find_column(x, table.columns, option(role)) for role, x in roles.of_rows.items()
+    }
+    known = table, roles, set(choice.dropped), set(of_rows.values()), note
+    labels = own.choose_labels(*known) if own else {"target": choose_target(*known)}
+    _check_roles(labels | of_rows, choice.wanted)
     target = labels.get("target", "")
     if own:
         y, classify = own.read_labels(reader, cells, labels).rename(target), False
     else:
-        task = roles.task or ("classification" if target in categories else None)
-        y, classify = read_target(reader, cells, target, task, note)
+        task = roles.task or ("classification" if target in choice.categories else None)
+        y, classify = read_target(reader, cells, target, task)
     unlabelled = y.null_count()
     if unlabelled == len(y):
         raise ValueError(f"Every row of {table.name} lacks a value in {any_of(labels)}.")
     if unlabelled:
-        cells, y = cells.filter(y.is_not_null()), y.drop_nulls()
+        cells = cells.filter(y.is_not_null())
         note(f"Left out {count(unlabelled, 'row')} with no value in {any_of(labels)}.")
 
-    features, left_out = {}, dict.fromkeys(dropped, "drop")
-    left_out |= {name: flag[2:] for flag, name in of_rows.items() if flag != "--time"}
-    time = read_time(reader, cells, of_rows["--time"], note) if "--time" in of_rows else None
-    groups = read_groups(reader, cells, of_rows["--group"], note) if "--group" in of_rows else None
-    weights = read_weights(reader, cells, of_rows["--weight"]) if "--weight" in of_rows else None
-    for name in columns:
-        if name in labels.values() or name in left_out:
-            continue
-        if name not in wanted:
-            if name in declared.folders and cells.frame[name].n_unique() == 1:
-                continue  # a folder above the whole table, which new files need not be in
-            if name in declared.unused:
-                left_out[name] = declared.unused[name]
-                continue
-            # An identifier such as 536365, C536379 need not pass for a number to be left out.
-            if has_identifier_name(name, columns) and are_distinct_codes(reader.text(cells, name)):
-                left_out[name] = "identifier"
-                continue
-        column = (reader.categories if name in categories else reader.infer)(cells, name)
-        if column.null_count() == len(column):
-            left_out[name] = "empty"
-        elif name not in wanted and is_identifier(column, columns, table.header):
-            left_out[name] = "identifier"
-        else:
-            features[name] = column
-    reader.units = {
-        x: unit for x, unit in reader.units.items() if left_out.get(x, "weight") == "weight"
-    }
+    by_role = {role: ROLE_READERS[role](reader, cells, name) for role, name in of_rows.items()}
+    left_out = dict.fromkeys(choice.dropped, "drop")
+    left_out |= {name: role for role, name in of_rows.items() if role != "time"}
+    features = []
+    for name in choice.candidates(cells):
+        if name not in labels.values() and name not in left_out:
+            found = choice.feature(cells, name)
+            if isinstance(found, str):
+                left_out[name] = found
+            else:
+                features.append(found)
+    for name in left_out.keys() - {of_rows.get("weight")}:
+        reader.units.pop(name, None)
     reader.say_conventions()
     for name, reason in left_out.items():
         if reason in _WHY_LEFT_OUT:
-            note(f"Left out {name!r}, which {_WHY_LEFT_OUT[reason]}.")
+            remedy = "" if reason == "empty" else f" ({option('use')} keeps it)"
+            note(f"Left out {name!r}, which {_WHY_LEFT_OUT[reason]}{remedy}.")
     if not features:
         purpose = f"predict {target!r}" if labels else "learn"
         raise ValueError(f"No column is left to {purpose} from.")
-
-    reading = {
-        "file_columns": [name for name in columns if name not in declared.folders],
-        "header": table.header,
-        "separator": table.separator,
-        "encoding": table.encoding,
-        "na_is_code": sorted(reader.na_is_code),
-        "units": reader.units,
-        "decimal": reader.decimal.usual,
-        "day_first": reader.day_first.usual,
-        "date_format": options.date_format,
-        "missing": options.missing or [],
-        "match_case": options.match_case,
-    }
     X = pl.DataFrame(features)
-    data = Dataset(
-        table.name, X, y, classify, cells, left_out, unlabelled, Conventions.unpack(reading)
-    )
-    return replace(data, time=time, groups=groups, weights=weights, labels=labels)
+    data = Dataset(table.name, X, y.drop_nulls(), classify, cells, left_out, unlabelled)
+    time, groups, weights = map(by_role.get, ("time", "group", "weight"))
+    data = replace(data, time=time, groups=groups, weights=weights)
+    return replace(data, labels=labels, conventions=reader.conventions())
 
 
-def _check_roles(columns: dict[str, str], features: set[str]) -> None:
+def _check_roles(columns: dict[str, str], wanted: set[str]) -> None:
     taken: dict[str, str] = {}
-    for flag, name in columns.items():
-        if taken.setdefault(name, flag) != flag:
-            raise ValueError(f"{taken[name]} and {flag} name the same column, {name!r}.")
-        # --category makes an ordinary target one of classes, but not a time to an event.
-        is_label = flag in ("--target", "--event") and "--event" in columns
-        if (is_label or flag in ("--group", "--weight")) and name in features:
+    for role, name in columns.items():
+        if taken.setdefault(name, role) != role:
+            both = f"{option(taken[name])} and {option(role)}"
+            raise ValueError(f"{both} name the same column, {name!r}.")
+        # An ordinary target can be taken as categories, but a time to an event cannot.
+        may_be_wanted = role == "time" or (role == "target" and "event" not in columns)
+        if name in wanted and not may_be_wanted:
             raise ValueError(
-                f"The column of {flag}, {name!r}, is no feature for --use or --category."
+                f"The column of {option(role)}, {name!r}, is no feature for {option('use')} or "
+                f"{option('category')}."
             )

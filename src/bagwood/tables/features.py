@@ -11,10 +11,9 @@ from ..data.schema import Schema
 from .cells import Cells, Table, find_column, match_names
 from .columns import ColumnReader
 from .conventions import Conventions
-from .messages import Note, count, listing, suggest
+from .messages import Note, count, listing, option, suggest
 from .options import ReadOptions
-from .ranges import RangeCounter
-from .row_roles import checked_weights
+from .ranges import count_outside, range_notes
 from .values.categories import Levels
 
 
@@ -29,7 +28,7 @@ def saved_labels(notes: Mapping[str, Any]) -> dict[str, str]:
     return trained.get("labels", {"target": trained["target"]} if "target" in trained else {})
 
 
-def saved_identifiers(notes: Mapping[str, Any]) -> list[str]:
+def _saved_identifiers(notes: Mapping[str, Any]) -> list[str]:
     """The columns that told the training rows, or their groups, apart."""
     left_out = notes.get("training", {}).get("left_out", {})
     whys = ("identifier", "group")  # A reason that is an option was saved as the user typed it.
@@ -52,14 +51,15 @@ class FeatureReader:
         classes: Sequence[object] = (),
         unseen_rows: str = "go the way of the majority",
     ) -> None:
-        self._schema, self._note, self._unseen_rows = schema, note, unseen_rows
-        self._names, self.classes = column_names(schema), list(classes)
+        self._note, self._unseen_rows = note, unseen_rows
+        self._names = column_names(schema)
+        self._kinds = dict(zip(self._names, schema.kinds, strict=True))
         self._trained_labels = list(saved_labels(notes).values())
-        self.identifiers = saved_identifiers(notes)
         self._from_python = not notes.get("training")
-        self._ranges = notes.get("ranges", {})
+        self._ranges = {x: ends for x, ends in notes.get("ranges", {}).items() if x in self._kinds}
+        self.classes = list(classes)
+        self.identifiers = _saved_identifiers(notes)
         trained = Conventions.unpack(notes.get("reading", {}))
-        self._file_columns = trained.file_columns or self._names
         self.options = replace(
             options,
             missing=[*trained.missing, *(options.missing or ())],
@@ -67,27 +67,29 @@ class FeatureReader:
             match_case=options.match_case or trained.match_case,
         )
         header = trained.header and schema.names is not None
-        self.expected = replace(trained, names=self._names, header=header)
+        self.expected = replace(trained, needed=self._names, header=header)
         self._levels = {
             self._names[at]: Levels(list(map(str, levels)), self.options.match_case)
-            for at, levels in self._schema.levels.items()
+            for at, levels in schema.levels.items()
             if all(isinstance(level, str) for level in levels)
         }
-        self._unseen: Counter[str] = Counter()
-        self._examples: dict[str, str] = {}
 
-    def start(self, table: Table, labels: Sequence[str] = (), weight: str | None = None) -> None:
-        """Find the model's columns in the next table, and any of the truth and the weights."""
-        self._labels, self._others = labels, [*labels, *filter(None, [weight])]
-        self._sources = self._match(table)
-        read = {x: own for x in (*self._names, *self._others) if (own := self.find(table, x))}
-        units = {read[x]: unit for x, unit in self.expected.units.items() if x in read}
-        codes = [read[x] for x in self.expected.na_is_code if x in read]
-        expected = replace(self.expected, units=units, na_is_code=codes)
+    def start(self, table: Table, labels: Sequence[str] = ()) -> ColumnReader:
+        """Find the model's columns in the next table, which may also have these of the truth."""
+        self._sources = self._match(table, labels)
+        # This table may spell the names in another way than the training file did.
+        units, codes = self.expected.units, self.expected.na_is_code
+        spelt = {name: found for name in (*units, *codes) if (found := self.find(table, name))}
+        expected = replace(
+            self.expected,
+            units={spelt[name]: units[name] for name in units if name in spelt},
+            na_is_code=[spelt[name] for name in codes if name in spelt],
+        )
         self.reader = ColumnReader(table, self.options, expected, self._note)
         self._empty = list(self._names)
-        kinds = dict(zip(self._names, self._schema.kinds, strict=True))
-        self._outside = RangeCounter(self._ranges, kinds)
+        self._outside, self._unseen = Counter[str](), Counter[str]()
+        self._examples: dict[str, str] = {}
+        return self.reader
 
     def find(self, table: Table, name: str) -> str | None:
         """The current table's column for one of the training file's, if it has it."""
@@ -99,31 +101,18 @@ class FeatureReader:
         found = self.find(table, name)
         if found is None and name in self._trained_labels:
             raise ValueError(f"{table.name} lacks {name!r}, the target, to score the model by.")
-        found = found or find_column(name, table.columns, "--target")
+        found = found or find_column(name, table.columns, option("target"))
         if found in (self._sources[x] for x in self._names):
-            raise ValueError(f"--target: the model predicts from {found!r}, so it is no target.")
+            raise ValueError(
+                f"{option('target')}: the model predicts from {found!r}, so it is no target."
+            )
         return found
-
-    def read_target(self, cells: Cells, source: str) -> pl.Series:
-        """Values, or labels as the text of the model's classes. Null where a row has none."""
-        if not self.classes:
-            return self.reader.numbers(cells, source).cast(pl.Float64)
-        labels = pl.Series(self.classes)
-        match_case = self.options.match_case and labels.dtype == pl.String
-        levels = Levels(labels.cast(pl.String).to_list(), match_case)
-        return self.reader.known_categories(cells, source, levels)
-
-    def read_weights(self, cells: Cells, source: str | None) -> pl.Series:
-        if source is None:
-            return pl.ones(len(cells.origin), eager=True)
-        return checked_weights(self.reader.numbers(cells, source), cells)
 
     def read(self, cells: Cells) -> pl.DataFrame:
         """The model's columns, for some rows of the current table."""
-        columns = zip(self._names, self._schema.kinds, strict=True)
-        frame = pl.DataFrame({name: self._column(cells, name, kind) for name, kind in columns})
+        frame = pl.DataFrame({name: self._column(cells, name) for name in self._names})
         self._empty = [name for name in self._empty if not frame[name].count()]
-        self._outside.add(frame)
+        self._outside.update(count_outside(frame, self._ranges))
         return frame
 
     def finish(self) -> None:
@@ -136,21 +125,13 @@ class FeatureReader:
                 f"Column {name!r} has {count(rows, 'row')} with a category that the model has "
                 f"not seen, such as {self._examples[name]!r}. They {self._unseen_rows}."
             )
-        for message in self._outside.notes():
+        for message in range_notes(self._outside, self._ranges, self._kinds):
             self._note(message)
-        self._unseen.clear()
-        self._examples.clear()
 
-    def _column(self, cells: Cells, name: str, kind: str) -> pl.Series:
-        source = self._sources[name]
-        if kind == "date":
-            return self.reader.dates(cells, source)
-        if kind == "duration":
-            if cells.frame[source].dtype != pl.Duration:
-                raise ValueError(f"Column {source!r} must hold durations, as only Parquet can.")
-            return cells.frame[source]
-        if name not in self._levels:
-            return self.reader.numbers(cells, source)
+    def _column(self, cells: Cells, name: str) -> pl.Series:
+        source, kind = self._sources[name], self._kinds[name]
+        if name not in self._levels:  # Categories that a model knows as numbers are read as such.
+            return self.reader.read_as("number" if kind == "category" else kind, cells, source)
         text = self.reader.known_categories(cells, source, self._levels[name])
         if self._levels[name].unknown(text):
             unseen = text.filter(~self._levels[name].known(text))
@@ -158,15 +139,15 @@ class FeatureReader:
             self._examples.setdefault(source, unseen[0][:60])
         return text
 
-    def _match(self, table: Table) -> dict[str, str]:
+    def _match(self, table: Table, labels: Sequence[str]) -> dict[str, str]:
         """The table's column for each of the model's."""
         if table.header:
             found = match_names(self._names, table.columns)
             if len(found) == len(self._names):
                 return found
-            # Version 0.1.0 took a header of mostly blank names for none.
+            # If training had no header, mostly blank names match column_2 and so on only by chance.
             blank = sum(name.startswith("column_") for name in table.columns) / len(table.columns)
-            if self.expected.header or (found and not (self.expected.legacy and 0.5 <= blank < 1)):
+            if self.expected.header or (found and not 0.5 <= blank < 1):
                 absent = [name for name in self._names if name not in found]
                 taken = set(found.values())
                 spare = [name for name in table.columns if name not in taken]
@@ -178,18 +159,19 @@ class FeatureReader:
             raise ValueError(
                 f"{table.name} has no header that names the model's columns, "
                 f"{listing(self._names)}. If its columns are in the order of the training file, "
-                "give --no-header."
+                f"give {option('no_header', True)}."
             )
-        return self._by_position(table)
+        return self._by_position(table, labels)
 
-    def _by_position(self, table: Table) -> dict[str, str]:
-        without_target = [name for name in self._file_columns if name not in self._trained_labels]
+    def _by_position(self, table: Table, labels: Sequence[str]) -> dict[str, str]:
+        in_file = self.expected.file_columns or self._names
+        without_target = [name for name in in_file if name not in self._trained_labels]
         folders = match_names(self._names, table.declared.folders)
         columns = [name for name in table.columns if name not in table.declared.folders]
         if self._from_python:  # which knows no place for the truth
-            truth = [find_column(name, table.columns, "--target") for name in self._labels]
+            truth = [find_column(name, table.columns, option("target")) for name in labels]
             columns = [name for name in columns if name not in truth]
-        orders = (self._file_columns, without_target, [x for x in self._names if x not in folders])
+        orders = (in_file, without_target, [x for x in self._names if x not in folders])
         for order in orders:
             if len(order) == len(columns):
                 found = folders | dict(zip(order, columns, strict=True))

@@ -16,13 +16,14 @@ from typing import Any
 
 import polars as pl
 
-from .cells import Cells, Table, match_names
+from ..progress import progress_bar
+from .cells import Cells, Source, Table, match_names
 from .conventions import Conventions
 from .formats.delimited import open_delimited
 from .formats.encoding import choose_encoding
 from .formats.ml_formats import is_arff, is_libsvm, open_arff, open_libsvm
 from .formats.parquet import open_parquet
-from .messages import Note
+from .messages import Note, count, option
 from .options import ReadOptions
 from .paths import STDIN, partition_values
 
@@ -38,82 +39,80 @@ _UNPACKERS: dict[bytes, Callable[..., Any]] = {
 def open_table(
     path: Path, options: ReadOptions, expected: Conventions, note: Note
 ) -> Iterator[Table]:
-    """Open a file, told by its first bytes and not by its name. `STDIN` is standard input."""
-    name = "standard input" if path == STDIN else str(path)
+    """Open a file by what its first bytes show, and not by its name. `STDIN` is standard input."""
+    source = Source("standard input" if path == STDIN else str(path), options, expected, note)
     folders = {} if path == STDIN else partition_values(path)
     with ExitStack() as stack:
         if path == STDIN or not path.is_file():
             path = _copy_to_file(path, stack)
         try:
-            yield _with_folder_columns(_open(path, name, options, expected, note, stack), folders)
+            yield _with_folder_columns(_open(path, source, stack), folders)
         except (EOFError, zlib.error, gzip.BadGzipFile, lzma.LZMAError) as error:
-            raise ValueError(f"{name} is damaged or cut short: {error}.") from None
+            raise ValueError(f"{source.name} is damaged or cut short: {error}.") from None
 
 
-def _open(
-    path: Path, name: str, options: ReadOptions, expected: Conventions, note: Note, stack: ExitStack
-) -> Table:
+def _open(path: Path, source: Source, stack: ExitStack) -> Table:
     raw = stack.enter_context(path.open("rb"))
-    magic, size = raw.read(8), max(path.stat().st_size, 1)
-    raw.seek(0)
+    magic = raw.peek(8)
     if magic.startswith(b"PAR1\x15"):
         unused = ("separator", "encoding", "header_row", "no_header", "sheet")
-        _refuse_flags(options, unused, f"{name} is a Parquet file")
-        return open_parquet(path, name)
+        _refuse_options(source, "a Parquet file", *unused)
+        return open_parquet(path, source.name)
     if magic.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        _refuse_flags(options, ("separator", "encoding"), f"{name} is a spreadsheet")
+        _refuse_options(source, "a spreadsheet", "separator", "encoding")
         from .formats.workbook import open_workbook  # whose libraries are slow to import
 
-        return open_workbook(path, name, options, expected, note)
+        return open_workbook(path, source)
     if magic.startswith(b"ARROW1\0"):
-        raise ValueError(f"{name} is a Feather file. Save it as Parquet, CSV or xlsx.")
+        raise ValueError(f"{source.name} is a Feather file. Save it as Parquet, CSV or xlsx.")
 
-    _refuse_flags(options, ("sheet",), f"{name} is a text file")
-    unpack = next((f for m, f in _UNPACKERS.items() if magic.startswith(m)), None)
+    _refuse_options(source, "a text file", "sheet")
+    unpack = next((f for start, f in _UNPACKERS.items() if magic.startswith(start)), None)
     stream = stack.enter_context(unpack(raw)) if unpack else raw
     head = stream.read(_HEAD_BYTES)
     stream.seek(0)
-    encoding = choose_encoding(head, name, options.encoding, expected.encoding, note)
-    # These flags, and models that were trained on such a file as plain text, ask for plain text.
-    plain = options.separator or options.header_row or options.no_header
-    if not plain and not (expected.legacy and expected.separator and not expected.header):
+    encoding = choose_encoding(head, source)
+    given = source.options
+    if not (given.separator or given.header_row or given.no_header or source.expected.plain_text):
         if is_arff(head):
-            return open_arff(stream, name, encoding, note)
+            return open_arff(stream.read().decode(encoding), source)
         if is_libsvm(head):
-            return open_libsvm(stream, name, expected, note)
+            return open_libsvm(stream, source)
+    size = max(path.stat().st_size, 1)
     text = io.TextIOWrapper(stream, encoding)
-    return open_delimited(text, name, lambda: raw.tell() / size, options, expected, note)
+    return open_delimited(text, replace(source, unit="line"), lambda: raw.tell() / size)
 
 
 def read_all(
-    paths: Sequence[Path], options: ReadOptions, note: Note, update: Callable[[float], None]
+    paths: Sequence[Path], options: ReadOptions, note: Note, show_progress: bool
 ) -> tuple[Table, Cells]:
-    """The first file's description, and the rows of all. `update` takes the files read so far."""
+    """The description of a table that may be in several files, and all its rows."""
     first: Table | None = None
     batches = []
-    for index, path in enumerate(paths):
-        expected = expected_like(first) if first else Conventions()
-        with open_table(path, options, expected, note) as table:
-            first = first or table
-            for cells, done in table.batches_like(first):
-                batches.append(cells)
-                update(index + done)
+    with progress_bar("Reading", 100 * len(paths), show_progress) as update:
+        for index, path in enumerate(paths):
+            expected = first.conventions() if first else Conventions()
+            with open_table(path, options, expected, note) as table:
+                first = first or table
+                for cells, done in table.batches_like(first):
+                    batches.append(cells)
+                    update(int(100 * (index + done)))
     assert first is not None
     if not any(cells.frame.height for cells in batches):
         raise ValueError(f"{first.name} has column names but no rows.")
-    return first, Cells.join(batches)
+    return replace(first, name=joint_name(paths)), Cells.join(batches)
 
 
-def expected_like(first: Table) -> Conventions:
-    """What the first file of a table says of the others."""
-    names = [name for name in first.columns if name not in first.declared.folders]
-    return Conventions(names, header=first.header, encoding=first.encoding)
+def joint_name(paths: Sequence[Path]) -> str:
+    """Such as "a.csv and 2 others"."""
+    name = "standard input" if paths[0] == STDIN else str(paths[0])
+    return f"{name} and {count(len(paths) - 1, 'other')}" if len(paths) > 1 else name
 
 
-def _refuse_flags(options: ReadOptions, fields: Sequence[str], reason: str) -> None:
-    for field in fields:
-        if getattr(options, field):
-            raise ValueError(f"--{field.replace('_', '-')} does not apply: {reason}.")
+def _refuse_options(source: Source, format: str, *names: str) -> None:
+    for name in names:
+        if getattr(source.options, name):
+            raise ValueError(f"{option(name)} does not apply: {source.name} is {format}.")
 
 
 def _copy_to_file(path: Path, stack: ExitStack) -> Path:
@@ -121,21 +120,22 @@ def _copy_to_file(path: Path, stack: ExitStack) -> Path:
     if path == STDIN and sys.stdin.isatty():
         raise ValueError("'-' stands for standard input, but nothing is piped in.")
     copy = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "input"
-    source = sys.stdin.buffer if path == STDIN else stack.enter_context(path.open("rb"))
+    pipe = sys.stdin.buffer if path == STDIN else stack.enter_context(path.open("rb"))
     with copy.open("wb") as file:
-        shutil.copyfileobj(source, file)
+        shutil.copyfileobj(pipe, file)
     return copy
 
 
 def _with_folder_columns(table: Table, values: dict[str, str]) -> Table:
     """Add the columns that a file's folders give it, unless it has them itself."""
-    own = match_names(list(values), table.columns) if values else {}
-    if not (values := {key: value for key, value in values.items() if key not in own}):
+    in_file = match_names(list(values), table.columns)
+    added = [key for key in values if key not in in_file]
+    if not added:
         return table
-    more = [pl.lit(value).alias(key) for key, value in values.items()]
+    more = [pl.lit(values[key]).alias(key) for key in added]
     return replace(
         table,
-        columns=[*table.columns, *values],
+        columns=[*table.columns, *added],
         batches=((Cells(c.frame.with_columns(more), c.origin), done) for c, done in table.batches),
-        declared=replace(table.declared, folders=list(values)),
+        declared=replace(table.declared, folders=added),
     )

@@ -1,9 +1,8 @@
-"""Files that hold the truth beside a model's columns, for `evaluate` and `train --test`."""
+"""Files that hold the truth beside a model's columns, to score the model by."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import polars as pl
 
@@ -11,13 +10,15 @@ from ..progress import progress_bar
 from .cells import Cells
 from .dataset import Dataset, OwnLabels, any_of
 from .features import FeatureReader
-from .files import open_table
+from .files import joint_name, open_table
 from .messages import Note, count, listing
 from .paths import are_large
+from .row_roles import checked_weights
+from .values.categories import Levels
 
 
 def read_labelled(
-    reader: FeatureReader,
+    features: FeatureReader,
     paths: Sequence[Path],
     labels: Mapping[str, str],
     weight: str | None,
@@ -25,58 +26,69 @@ def read_labelled(
     own: OwnLabels | None = None,
 ) -> Dataset:
     """Files with the model's columns and these labels, whole. The weights need not be there."""
-    identifiers, parts, origins, name = reader.identifiers, [], [], ""
+    frames, truths, weights, origins = [], [], [], []
     with progress_bar("Reading", 100 * len(paths), are_large(paths)) as update:
         for index, path in enumerate(paths):
-            with open_table(path, reader.options, reader.expected, note) as table:
-                reader.start(table, list(labels.values()), weight)
-                name = name or table.name
-                sources = {role: reader.find_target(table, x) for role, x in labels.items()}
-                weighs = reader.find(table, weight) if weight else None
+            with open_table(path, features.options, features.expected, note) as table:
+                reader = features.start(table, list(labels.values()))
+                truth = {role: features.find_target(table, x) for role, x in labels.items()}
+                weighs = features.find(table, weight) if weight else None
                 if weight and not weighs:
                     note(f"{table.name} has no column {weight!r}, so each row has the weight 1.")
-                shown = {x: found for x in identifiers if (found := reader.find(table, x))}
+                # Identifiers are kept to point at rows, unless the files might differ in them.
+                names = features.identifiers if len(paths) == 1 else ()
+                shown = {name: found for name in names if (found := features.find(table, name))}
                 for cells, done in table.batches:
                     if own:
-                        y = own.read_labels(reader.reader, cells, sources)
+                        y = own.read_labels(reader, cells, truth)
                     else:
-                        y = reader.read_target(cells, sources["target"])
+                        y = _read_target(features, cells, truth["target"])
+                    truths.append(y)
                     cells = cells.filter(y.is_not_null())
-                    weights = reader.read_weights(cells, weighs)
-                    parts.append((reader.read(cells), y.drop_nulls(), weights, y.null_count()))
-                    frame = pl.DataFrame(
-                        {k: cells.frame[v].cast(pl.String) for k, v in shown.items()}
-                    )
-                    origins.append(Cells(frame, cells.origin))
+                    if weighs:
+                        weights.append(checked_weights(reader.numbers(cells, weighs), cells))
+                    else:
+                        weights.append(pl.ones(y.count(), eager=True))
+                    frames.append(features.read(cells))
+                    kept = {name: cells.frame[x].cast(pl.String) for name, x in shown.items()}
+                    origins.append(Cells(pl.DataFrame(kept), cells.origin))
                     update(int(100 * (index + done)))
-                reader.finish()
-    if not sum(len(part[1]) for part in parts):
-        raise ValueError(
-            f"{name} has no row" + (f" with a value in {any_of(labels)}." if labels else "s.")
-        )
-    frames, truths, each_weights, unlabelled = zip(*parts, strict=True)
-    X = pl.concat(frames, how="vertical_relaxed")
-    y, weights = pl.concat(truths).rename(labels.get("target", "")), pl.concat(each_weights)
-    if not (weights > 0).any():
+                features.finish()
+
+    name = joint_name(paths)
+    if not any(y.count() for y in truths):
+        lacking = f"row with a value in {any_of(labels)}" if labels else "rows"
+        raise ValueError(f"{name} has no {lacking}.")
+    y = pl.concat(truths).rename(labels.get("target", ""))
+    all_weights = pl.concat(weights).rename(weight or "")
+    if not (all_weights > 0).any():
         raise ValueError(f"The weights of {name}, in {weight!r}, are 0 in every row.")
-    if sum(unlabelled):
-        note(f"Left out {count(sum(unlabelled), 'row')} with no value in {any_of(labels)}.")
-    if reader.classes:
-        _check_classes(y, reader.classes, name, note)
-    if len(paths) > 1:
-        name = f"{name} and {count(len(paths) - 1, 'other')}"
-        origins = [replace(cells, frame=pl.DataFrame()) for cells in origins]
+    unlabelled = y.null_count()
+    if unlabelled:
+        note(f"Left out {count(unlabelled, 'row')} with no value in {any_of(labels)}.")
+    y = y.drop_nulls()
+    if features.classes:
+        _check_classes(y, features.classes, name, note)
+    X = pl.concat(frames, how="vertical_relaxed")
     cells = Cells.join(origins)
     left_out = dict.fromkeys(cells.frame.columns, "identifier")
-    data = Dataset(
-        name, X, y, bool(reader.classes), cells, left_out, sum(unlabelled), reader.expected
-    )
-    data = replace(data, labels=dict(labels))
-    return data if (weights == 1).all() else replace(data, weights=weights.rename(weight or ""))
+    classify = bool(features.classes)
+    data = Dataset(name, X, y, classify, cells, left_out, unlabelled, labels=dict(labels))
+    return data if (all_weights == 1).all() else replace(data, weights=all_weights)
 
 
-def _check_classes(y: pl.Series, classes: list[Any], name: str, note: Note) -> None:
-    new = y.filter(~y.cast(pl.String).is_in(pl.Series(classes).cast(pl.String).implode()))
+def _read_target(features: FeatureReader, cells: Cells, name: str) -> pl.Series:
+    """Values, or labels as the text of the model's classes. Null where a row has none."""
+    if not features.classes:
+        return features.reader.numbers(cells, name).cast(pl.Float64)
+    classes = pl.Series(features.classes)
+    match_case = features.options.match_case and classes.dtype == pl.String
+    levels = Levels(classes.cast(pl.String).to_list(), match_case)
+    return features.reader.known_categories(cells, name, levels)
+
+
+def _check_classes(y: pl.Series, classes: Sequence[object], name: str, note: Note) -> None:
+    new = y.filter(~y.is_in(pl.Series(classes).cast(pl.String).implode()))
     examples = listing(new.unique(maintain_order=True).to_list())
     if len(new) == len(y):
         raise ValueError(

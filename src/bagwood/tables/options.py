@@ -1,4 +1,4 @@
-"""What the user says of a table. `bagwood --help` imports this file, so it needs no Polars."""
+"""What the user says of a table. This file loads no Polars, so the command's help is quick."""
 
 from dataclasses import dataclass
 from enum import StrEnum
@@ -50,6 +50,13 @@ class ReadOptions:
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
             raise ValueError(f"{option('decimal')} takes '.' or ',', not {self.decimal!r}.")
+        if self.header_row is not None and self.header_row < 1:
+            raise ValueError(f"{option('header_row')} counts from 1, not {self.header_row}.")
+        try:
+            "".encode(self.encoding or "utf-8")
+        except LookupError:
+            cause = f"{self.encoding!r} is not a known encoding."
+            raise ValueError(f"{option('encoding')}: {cause}") from None
         if self.no_header and self.header_row is not None:
             raise ValueError(
                 f"{option('header_row')} and {option('no_header')} contradict each other."

@@ -19,7 +19,7 @@ _NOT_DATA = re.compile(
 )
 
 
-def expand(patterns: Sequence[str]) -> list[Path]:
+def expand(patterns: Iterable[str]) -> list[Path]:
     """The files that some paths, folders and glob patterns stand for, in order of name."""
     paths = []
     for pattern in patterns:

@@ -11,6 +11,7 @@ from .messages import count, listing
 from .row_roles import as_floats
 
 _MOST_NAMED = 8
+Ranges = Mapping[str, Sequence[float]]
 
 
 def ranges_of(X: pl.DataFrame) -> dict[str, list[float]]:
@@ -28,28 +29,23 @@ def write_float(x: float, kind: str) -> str:
     return f"{x:.0f}" if 1e6 <= abs(x) < 1e16 else f"{x:.6g}"
 
 
-class RangeCounter:
-    """Counts the rows outside the ranges, batch by batch."""
+def count_outside(X: pl.DataFrame, ranges: Ranges) -> dict[str, int]:
+    """For each column, how many rows are outside its range."""
+    outside = {}
+    for name, (low, high) in ranges.items():
+        values = as_floats(X[name])
+        outside[name] = int(np.count_nonzero((values < low) | (values > high)))
+    return outside
 
-    def __init__(self, ranges: Mapping[str, Sequence[float]], kinds: Mapping[str, str]) -> None:
-        self._ranges = {name: ends for name, ends in ranges.items() if name in kinds}
-        self._kinds, self._outside = kinds, Counter[str]()
 
-    def add(self, X: pl.DataFrame) -> None:
-        for name, (low, high) in self._ranges.items():
-            values = as_floats(X[name])
-            self._outside[name] += int(np.count_nonzero((values < low) | (values > high)))
-
-    def notes(self) -> Iterator[str]:
-        """For the columns with the most such rows first."""
-        found = (+self._outside).most_common()
-        for name, rows in found[:_MOST_NAMED]:
-            low, high = (write_float(x, self._kinds[name]) for x in self._ranges[name])
-            yield (
-                f"Column {name!r} has {count(rows, 'row')} outside the range seen in training, "
-                f"{low} to {high}."
-            )
-        if others := [name for name, _ in found[_MOST_NAMED:]]:
-            yield f"So have {listing(others)}, in up to {count(found[_MOST_NAMED][1], 'row')} each."
-        if found:
-            yield "The model does not extrapolate: no trend goes on beyond the end of a range."
+def range_notes(outside: Counter[str], ranges: Ranges, kinds: Mapping[str, str]) -> Iterator[str]:
+    """A sentence for each column with rows outside, those with the most first."""
+    found = (+outside).most_common()
+    for name, rows in found[:_MOST_NAMED]:
+        low, high = (write_float(x, kinds[name]) for x in ranges[name])
+        beyond = f"outside the range seen in training, {low} to {high}"
+        yield f"Column {name!r} has {count(rows, 'row')} {beyond}."
+    if others := [name for name, _ in found[_MOST_NAMED:]]:
+        yield f"So have {listing(others)}, in up to {count(found[_MOST_NAMED][1], 'row')} each."
+    if found:
+        yield "The model does not extrapolate: no trend goes on beyond the end of a range."

@@ -1,4 +1,4 @@
-"""The columns that --time, --group and --weight name: each says something of a row as a whole."""
+"""The columns of a row's time, group and weight, which say something of the row as a whole."""
 
 import numpy as np
 import polars as pl
@@ -6,31 +6,31 @@ import polars as pl
 from ..data.arrays import Floats
 from .cells import Cells
 from .columns import ColumnReader
-from .messages import Note, count
+from .messages import Note, count, option
 
 
-def read_time(reader: ColumnReader, cells: Cells, name: str, note: Note) -> pl.Series:
+def _read_time(reader: ColumnReader, cells: Cells, name: str) -> pl.Series:
     time = reader.infer(cells, name)
     if time.dtype == pl.String:
         raise ValueError(
-            f"--time: column {name!r} holds text, and not dates or numbers. If they are dates, "
-            "give --date-format."
+            f"{option('time')}: column {name!r} holds text, and not dates or numbers. If they are "
+            f"dates, give {option('date_format')}."
         )
-    if time.drop_nulls().n_unique() < 2:
-        raise ValueError(f"--time: column {name!r} needs at least two different values.")
-    if time.has_nulls():
-        note(f"{count(time.null_count(), 'row')} with no {name!r} count as neither early nor late.")
-    return time
+    return _varying(time, "time", "neither early nor late", reader.note)
 
 
-def read_groups(reader: ColumnReader, cells: Cells, name: str, note: Note) -> pl.Series:
-    """Each row's group, as a number."""
-    text = reader.categories(cells, name)
-    if text.drop_nulls().n_unique() < 2:
-        raise ValueError(f"--group: column {name!r} needs at least two different values.")
-    if text.has_nulls():
-        note(f"{count(text.null_count(), 'row')} with no {name!r} count as a group each.")
+def _read_groups(reader: ColumnReader, cells: Cells, name: str) -> pl.Series:
+    text = _varying(reader.categories(cells, name), "group", "a group each", reader.note)
     return number_groups(text)
+
+
+def _varying(column: pl.Series, role: str, gaps_count_as: str, note: Note) -> pl.Series:
+    name = column.name
+    if column.drop_nulls().n_unique() < 2:
+        raise ValueError(f"{option(role)}: column {name!r} needs at least two different values.")
+    if column.has_nulls():
+        note(f"{count(column.null_count(), 'row')} with no {name!r} count as {gaps_count_as}.")
+    return column
 
 
 def number_groups(column: pl.Series) -> pl.Series:
@@ -40,14 +40,17 @@ def number_groups(column: pl.Series) -> pl.Series:
     return pl.Series(column.name, codes)
 
 
-def read_weights(reader: ColumnReader, cells: Cells, name: str) -> pl.Series:
+def _read_weights(reader: ColumnReader, cells: Cells, name: str) -> pl.Series:
     try:
         weights = checked_weights(reader.quantity(cells, name), cells)
     except ValueError as error:
-        raise ValueError(f"--weight: {error}") from None
+        raise ValueError(f"{option('weight')}: {error}") from None
     if not (weights > 0).any():
-        raise ValueError(f"--weight: column {name!r} is 0 in every row.")
+        raise ValueError(f"{option('weight')}: column {name!r} is 0 in every row.")
     return weights
+
+
+ROLE_READERS = {"time": _read_time, "group": _read_groups, "weight": _read_weights}
 
 
 def checked_weights(numbers: pl.Series, cells: Cells) -> pl.Series:

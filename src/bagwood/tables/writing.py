@@ -1,20 +1,23 @@
 """Write results whole or not at all, and so that text stays text."""
 
 import datetime
-import functools
 import math
 import os
 import re
 import sys
-import tempfile
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import IO, Any
+from tempfile import TemporaryDirectory
+from typing import IO, TYPE_CHECKING
 
 import polars as pl
 
 from ..atomic_write import replacing
-from .paths import TABLE_SUFFIXES
+from .messages import option
+from .paths import STDIN, TABLE_SUFFIXES
+
+if TYPE_CHECKING:
+    from xlsxwriter.workbook import Workbook, Worksheet
 
 SHEET_ROWS, SHEET_COLUMNS, CELL_CHARACTERS = 1_048_576, 16_384, 32_767
 # A spreadsheet runs a cell that starts like this, unless it is a number or a lone sign.
@@ -27,31 +30,31 @@ Frames = Iterable[pl.DataFrame]
 
 
 def check_outputs(inputs: Sequence[Path], outputs: Mapping[str, Path | None]) -> None:
-    """Refuse, before any work is done, a place that cannot or must not be written."""
+    """Refuse, before any work, a place that cannot or must not be written. Keys are options."""
     taken: dict[Path, str] = {}
-    for flag, path in outputs.items():
+    for given_as, path in outputs.items():
         if path is None:
             continue
-        if path.exists() and any(map(functools.partial(_is_same_file, path), inputs)):
-            raise ValueError(f"{flag} {path} would overwrite an input. Choose another name.")
+        if path.exists() and any(_is_same_file(path, source) for source in inputs):
+            raise ValueError(f"{given_as} {path} would overwrite an input. Choose another name.")
         if path.exists() and not path.is_file():
-            raise ValueError(f"{flag} {path} is a folder or a device. Give the name of a file.")
+            raise ValueError(f"{given_as} {path} is a folder or a device. Give the name of a file.")
         if not path.parent.is_dir():
-            raise ValueError(f"{flag} {path}: there is no folder {path.parent}.")
+            raise ValueError(f"{given_as} {path}: there is no folder {path.parent}.")
         if not os.access(path.parent, os.W_OK):
-            raise ValueError(f"{flag} {path}: you may not write in {path.parent}.")
-        if taken.setdefault(path.resolve(), flag) != flag:
-            raise ValueError(f"{taken[path.resolve()]} and {flag} are the same file.")
+            raise ValueError(f"{given_as} {path}: you may not write in {path.parent}.")
+        if taken.setdefault(path.resolve(), given_as) != given_as:
+            raise ValueError(f"{taken[path.resolve()]} and {given_as} are the same file.")
 
 
-def check_not_a_table(flag: str, path: Path | None, suffix: str) -> None:
+def check_not_a_table(given_as: str, path: Path | None, suffix: str) -> None:
     """Keep a slip of the hand from putting a model or a page in the place of someone's data."""
     if path is not None and path.suffix.lower() in TABLE_SUFFIXES:
-        raise ValueError(f"{flag} {path} is not for a table. Try {path.with_suffix(suffix)}.")
+        raise ValueError(f"{given_as} {path} is not for a table. Try {path.with_suffix(suffix)}.")
 
 
 def _is_same_file(path: Path, source: Path) -> bool:
-    if source != Path("-"):
+    if source != STDIN:
         return source.exists() and path.samefile(source)
     try:
         return os.path.samestat(path.stat(), os.fstat(sys.stdin.fileno()))
@@ -70,7 +73,7 @@ def table_writer(
         return lambda frames: _write_delimited(frames, sys.stdout.buffer, ",")
     suffix = path.suffix.lower()
     if suffix not in (".csv", ".tsv", ".parquet", ".xlsx"):
-        raise ValueError(f"--output {path} must end in .csv, .tsv, .parquet or .xlsx.")
+        raise ValueError(f"{option('output')} {path} must end in .csv, .tsv, .parquet or .xlsx.")
 
     def write(frames: Frames) -> None:
         with replacing(path) as draft:
@@ -99,14 +102,10 @@ def _escape_formulas(text: pl.Series) -> pl.Series:
 
 def _plain_types(frame: pl.DataFrame) -> pl.DataFrame:
     """The frame with only the types that a cell can hold."""
-    columns = []
-    for column in frame:
-        if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Duration):
-            raise ValueError(f"Column {column.name!r} can only be kept in a .parquet output.")
-        columns.append(
-            column.cast(pl.String) if column.dtype in (pl.Categorical, pl.Enum) else column
-        )
-    return pl.DataFrame(columns)
+    for name, dtype in frame.schema.items():
+        if dtype.is_nested() or dtype in (pl.Binary, pl.Duration):
+            raise ValueError(f"Column {name!r} can only be kept in a .parquet output.")
+    return pl.DataFrame(x.cast(str) if x.dtype in (pl.Categorical, pl.Enum) else x for x in frame)
 
 
 def _write_delimited(frames: Frames, file: IO[bytes], separator: str) -> None:
@@ -121,14 +120,9 @@ def _write_delimited(frames: Frames, file: IO[bytes], separator: str) -> None:
     file.flush()
 
 
-def _temporary_folder(path: Path) -> "tempfile.TemporaryDirectory[str]":
-    """A folder on the output's own disk."""
-    return tempfile.TemporaryDirectory(prefix=".bagwood-", dir=path.parent)
-
-
 def _write_parquet(frames: Frames, path: Path) -> None:
     # Polars cannot append to a file, but it can stream several into one.
-    with _temporary_folder(path) as folder:
+    with TemporaryDirectory(prefix=".bagwood-", dir=path.parent) as folder:
         parts = []
         for index, frame in enumerate(frames):
             part = Path(folder) / f"{index}.parquet"
@@ -145,7 +139,7 @@ def _write_sheet(frames: Frames, path: Path, name: str) -> None:
         "remove_timezone": True,
         "default_date_format": "yyyy-mm-dd hh:mm:ss",
     }
-    with _temporary_folder(path) as folder:
+    with TemporaryDirectory(prefix=".bagwood-", dir=path.parent) as folder:
         book = xlsxwriter.Workbook(path, settings | {"tmpdir": folder})
         _fill_sheet(book, frames, name)
         try:
@@ -154,7 +148,7 @@ def _write_sheet(frames: Frames, path: Path, name: str) -> None:
             raise error.args[0] from None
 
 
-def _fill_sheet(book: Any, frames: Frames, title: str) -> None:
+def _fill_sheet(book: "Workbook", frames: Frames, title: str) -> None:
     sheet, row = book.add_worksheet(title), 1
     sheet.freeze_panes(1, 0)
     for frame in map(_plain_types, frames):
@@ -174,7 +168,7 @@ def _fill_sheet(book: Any, frames: Frames, title: str) -> None:
             row += 1
 
 
-def _write_cell(sheet: Any, row: int, column: int, value: Any, kept: bool) -> None:
+def _write_cell(sheet: "Worksheet", row: int, column: int, value: object, kept: bool) -> None:
     if value is None or value == "":
         return
     if isinstance(value, bool | datetime.date | datetime.time):
@@ -183,11 +177,10 @@ def _write_cell(sheet: Any, row: int, column: int, value: Any, kept: bool) -> No
     text = str(value)
     # Kept cells arrive as text. Numbers among them become numbers again, unless that would
     # lose a leading zero or digits past the fifteen that a sheet stores.
-    fits = (
-        (kept or not isinstance(value, str)) and len(text) <= 15 and _PLAIN_NUMBER.fullmatch(text)
-    )
-    if fits or (isinstance(value, float) and math.isfinite(value)):
-        sheet.write_number(row, column, float(value))
+    fits = len(text) <= 15 and _PLAIN_NUMBER.fullmatch(text)
+    may_be_number = kept or not isinstance(value, str)
+    if (fits and may_be_number) or (isinstance(value, float) and math.isfinite(value)):
+        sheet.write_number(row, column, float(text))
     elif len(text) > CELL_CHARACTERS:
         raise ValueError(f"Row {row} has more text than a sheet's cell holds. Write a .csv file.")
     else:

@@ -5,19 +5,21 @@ import io
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from itertools import chain, islice
-from typing import Any
+from typing import TYPE_CHECKING
 
 import polars as pl
 
-from ..cells import Table
-from ..conventions import Conventions
-from ..layout.body import data_rows
+from ..cells import Quoting, Source, Table
+from ..layout.body import table_of
 from ..layout.header import SAMPLE_ROWS, find_layout
-from ..layout.rows import PADDING, VALUE, is_amount
-from ..messages import Note, name_key
-from ..options import ReadOptions
+from ..layout.rows import PADDING, is_value
+from ..messages import name_key, option
 from ..values.missing import QUOTED_NA
+
+if TYPE_CHECKING:
+    from _csv import Reader
 
 BLOCK = 1 << 22
 LONGEST_LINE = 1 << 26
@@ -27,49 +29,34 @@ _UNIT_SEPARATOR = "\x1f"  # ASCII's unit separator, between cells whose quotes h
 
 
 def open_delimited(
-    text: io.TextIOWrapper,
-    name: str,
-    share_read: Callable[[], float],
-    options: ReadOptions,
-    expected: Conventions,
-    note: Note,
+    text: io.TextIOWrapper, source: Source, share_read: Callable[[], float]
 ) -> Table:
     """Open a stream of text. `share_read()` says how far reading has come."""
+    name, options = source.name, source.options
     blocks = _blocks(text, name)
     head = next(blocks, "").removeprefix("\ufeff")
-    source = f"{name}, line"
     lines = head.split("\n", SAMPLE_ROWS + (options.header_row or 0))[:-1]
-    separator = _named_separator(options.separator) or _detect_separator(lines, expected.names)
+    separator = _given_separator(options.separator) or _detect(lines, source.expected.needed)
     sample = _sample(lines, separator)
     if not sample:
         raise ValueError(f"{name} is empty.")
     if head.lstrip().startswith(('{"', '[{"', "{\n", "[\n", "<?xml", "<!DOCTYPE", "<html")):
         raise ValueError(f"{name} looks like JSON, XML or HTML. Save it as CSV, Parquet or xlsx.")
-    kind = SEPARATORS.get(separator, repr(separator))
-    note(f"Reading {name} as {kind}-separated {text.encoding}.")
-    layout = find_layout(sample, source, options, expected, note)
+    called = SEPARATORS.get(separator, repr(separator))
+    source.note(f"Reading {name} as {called}-separated {text.encoding}.")
+    layout = find_layout(sample, source)
     # A title may hold a quote that never closes, so the lines above the data are not parsed.
-    head = "".join(head.split("\n", layout.start - 1)[layout.start - 1 :])
+    above = layout.start - 1
+    head = "".join(head.split("\n", above)[above:])
     # Each batch has a cost for each column, so a wide table gets larger batches.
-    blocks = _joined(chain([head] if head else [], blocks), min(len(layout.names) // 250 + 1, 32))
-    grids = (
-        (numbers, cells, share_read())
-        for numbers, cells in _split(blocks, separator, layout.start, source)
-    )
-    return Table(
-        name,
-        layout.names,
-        data_rows(grids, layout, source, expected.legacy, note),
-        header=bool(layout.header),
-        separator=separator,
-        encoding=text.encoding,
-        quoted=_quoting(lines[layout.start - 1 :][:50], separator),
-        declared=layout.declared,
-    )
+    blocks = _joined(filter(None, chain([head], blocks)), min(len(layout.names) // 250 + 1, 32))
+    grids = ((*grid, share_read()) for grid in _split(blocks, separator, layout.start, source))
+    table = table_of(grids, layout, source)
+    quoted = _quoting(lines[above : above + 50], separator)
+    return replace(table, separator=separator, encoding=text.encoding, quoted=quoted)
 
 
-def _quoting(lines: list[str], separator: str) -> str:
-    """Which cells of these lines have quotes that they do not need. See `Table`."""
+def _quoting(lines: list[str], separator: str) -> Quoting:
     text, between = "\n".join(lines), re.escape(separator)
     if not re.search(rf'(?m)(^|{between}) ?"[^"\n{between}]+"({between}|$)', text):
         return "none"
@@ -93,21 +80,23 @@ def _blocks(text: io.TextIOWrapper, name: str) -> Iterator[str]:
         text.detach()  # Or it would close the file, which is not its own.
     except UnicodeError:
         raise ValueError(
-            f"{name} is not {text.encoding} text throughout. If it is a table, name its "
-            "encoding, such as --encoding windows-1252 or --encoding gbk."
+            f"{name} is not {text.encoding} text throughout. If it is a table, name its encoding, "
+            f"such as {option('encoding', 'windows-1252')} or {option('encoding', 'gbk')}."
         ) from None
 
 
-def _named_separator(given: str | None) -> str | None:
+def _given_separator(given: str | None) -> str | None:
     names = {name: separator for separator, name in SEPARATORS.items()} | {r"\t": "\t"}
     if given in names:
         return names[given]
     if given is not None and (len(given) != 1 or given in '"\r\n'):
-        raise ValueError(f"--separator takes one character, 'tab' or 'space', not {given!r}.")
+        raise ValueError(
+            f"{option('separator')} takes one character, 'tab' or 'space', not {given!r}."
+        )
     return given
 
 
-def _detect_separator(lines: list[str], names: Sequence[str]) -> str:
+def _detect(lines: list[str], names: Sequence[str]) -> str:
     """The separator that gives rows of one length, whose cells need no further splitting.
 
     The sniffers of Python and DuckDB weigh only the first, and so split "3;0,66" at the comma.
@@ -122,7 +111,7 @@ def _detect_separator(lines: list[str], names: Sequence[str]) -> str:
         width = Counter(map(len, rows[len(rows) // 2 :])).most_common(1)[0][0]
         others = re.compile(f"[{''.join(set(SEPARATORS) - {separator, ' '})}]|  ")
         cells = list(islice(chain.from_iterable(reversed(rows)), 5000))
-        whole = sum(not others.search(cell) or _is_value(cell) for cell in cells) / len(cells)
+        whole = sum(not others.search(cell) or _is_one_value(cell) for cell in cells) / len(cells)
         agree = sum(len(row) == width for row in rows)
         if width == 1:
             return named, 0.3 * whole * agree / len(rows) + (len(keys) == named == 1)
@@ -132,14 +121,13 @@ def _detect_separator(lines: list[str], names: Sequence[str]) -> str:
     return max(SEPARATORS, key=score)
 
 
-def _is_value(cell: str) -> bool:
+def _is_one_value(cell: str) -> bool:
     if len(cell) > 100:  # a whole row, split by the wrong separator
         return False
-    is_value = VALUE.fullmatch(cell) or is_amount(cell)
-    return bool(is_value) and not re.search(r"\t|  |, |,.*,\d{0,2}$|\..*,.*\.", cell)
+    return is_value(cell) and not re.search(r"\t|  |, |,.*,\d{0,2}$|\..*,.*\.", cell)
 
 
-def _reader(lines: Iterator[str], separator: str, strict: bool = False) -> Any:
+def _reader(lines: Iterator[str], separator: str, strict: bool = False) -> "Reader":
     if separator == " ":
         lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
     return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
@@ -161,10 +149,10 @@ def _sample(lines: list[str], separator: str) -> list[tuple[int, list[str]]]:
 
 
 def _split(
-    blocks: Iterator[str], separator: str, number: int, source: str
+    blocks: Iterator[str], separator: str, number: int, source: Source
 ) -> Iterator[tuple[pl.Series, pl.Series]]:
     """For each block, the number of each row's first line, and its cells as a list."""
-    for block in filter(None, blocks):
+    for block in blocks:
         if '"' in block or separator == " ":
             numbers, rows, n_lines = _unquote(block, blocks, separator, number, source)
             yield pl.Series(numbers, dtype=pl.Int64), pl.Series(rows).str.split(_UNIT_SEPARATOR)
@@ -176,9 +164,13 @@ def _split(
 
 
 def _unquote(
-    block: str, more: Iterator[str], separator: str, number: int, source: str
+    block: str, more: Iterator[str], separator: str, number: int, source: Source
 ) -> tuple[list[int], list[str], int]:
-    """Parse a block, and the next ones for as long as a quoted cell runs over the end."""
+    """Parse a block, and the next ones for as long as a quoted cell runs over the end.
+
+    Polars' parser refuses a stray quote, as in 5" pipe, and cannot tell a short row from gaps. Rows
+    are joined for Polars to split, since it is five times slower to build from lists of cells.
+    """
     between = " \t" if separator == " " else re.escape(separator)
     quoted_na = re.compile(rf'(?m)((?:^|[{between}]) *)"NA"(?= *(?:[{between}]|$))')
 
@@ -190,10 +182,8 @@ def _unquote(
     lines = lines_of(block)
 
     def feed() -> Iterator[str]:
-        at = 0
-        while at < len(lines):
-            yield lines[at] + "\n"
-            at += 1
+        for at, line in enumerate(lines, 1):
+            yield line + "\n"
             if at == len(lines):
                 lines.extend(lines_of(next(more, "")))
 
@@ -211,7 +201,7 @@ def _unquote(
             done = reader.line_num
     except csv.Error:
         raise ValueError(
-            f"{source} {number + done} has a quote that is never closed, or a cell of over "
-            f"{csv.field_size_limit():,} characters."
+            f"{source.numbered} {number + done} has a quote that is never closed, or a cell of "
+            f"over {csv.field_size_limit():,} characters."
         ) from None
     return numbers, rows, done

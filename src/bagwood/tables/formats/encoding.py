@@ -4,43 +4,43 @@ import codecs
 import re
 from contextlib import suppress
 
-from ..messages import Note
-
-# Among all the hundred that it knows, the detector picks a rare one for a mostly ASCII table.
-_CANDIDATES = [
-    *("utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"),
-    *("cp1252", "cp1251", "gb18030", "big5", "cp932", "cp949"),
-]
+from ..cells import Source
+from ..messages import option
 
 
-def choose_encoding(
-    head: bytes, name: str, given: str | None, usual: str | None, note: Note
-) -> str:
-    """That of --encoding; or UTF-8 or the training file's, if it fits; or else a guess."""
-    if given:
-        try:
-            "".encode(given)
-        except LookupError:
-            raise ValueError(f"--encoding: {given!r} is not a known encoding.") from None
-        return given
-    if b"\0" not in head[:100]:  # as there is in UTF-16, which would pass for either
-        for encoding in filter(None, ("utf-8", usual)):
-            with suppress(UnicodeError):
-                codecs.getincrementaldecoder(encoding)().decode(head)
-                return encoding if encoding == "utf-8" else _guessed(head, name, encoding, note)
-        head = head[: head.rfind(b"\n") + 1] or head  # so as not to end inside a character
-
-    from charset_normalizer import from_bytes
-
-    found = from_bytes(head, cp_isolation=_CANDIDATES, threshold=1).best()
-    if found is None:
-        return "utf-8"  # Reading then fails, with a message that names the flag.
-    encoding = codecs.lookup(found.encoding).name
-    return encoding if found.bom else _guessed(head, name, encoding, note)
-
-
-def _guessed(head: bytes, name: str, encoding: str, note: Note) -> str:
+def choose_encoding(head: bytes, source: Source) -> str:
+    """The one that the user gave; or UTF-8 or the training file's, if it fits; or else a guess."""
+    if source.options.encoding:
+        return source.options.encoding
+    # UTF-16 is full of zeros, and would pass for UTF-8.
+    if b"\0" in head[:100] and (unicode := _detect(head)).startswith("utf"):
+        return unicode
+    if _decodes(head, "utf-8"):
+        return "utf-8"
+    encoding = source.expected.encoding
+    if not encoding or not _decodes(head, encoding):
+        # Digits, separators and repeats drown the few words that show a table's language.
+        words = dict.fromkeys(re.split(rb"[,;\t\r\n\d.]+", head))
+        encoding = _detect(b" ".join(word for word in words if not word.isascii()))
     word = re.search(r"\w{0,15}[^\x00-\x7f]\w{0,15}", head.decode(encoding, "ignore"))
     example = f", which gives text such as {word[0]!r}" if word else ""
-    note(f"Guessed that {name} is in {encoding}{example}. If that is wrong, give --encoding.")
+    source.note(
+        f"Guessed that {source.name} is in {encoding}{example}. If that is wrong, give "
+        f"{option('encoding')}."
+    )
     return encoding
+
+
+def _decodes(head: bytes, encoding: str) -> bool:
+    with suppress(UnicodeError):
+        codecs.getincrementaldecoder(encoding)().decode(head)  # It may end inside a character.
+        return True
+    return False
+
+
+def _detect(sample: bytes) -> str:
+    """UTF-8 for what is not text, so that reading fails with a message that names the option."""
+    from chardet import EncodingEra, detect
+
+    found = detect(sample, encoding_era=EncodingEra.MODERN_WEB, prefer_superset=True)
+    return codecs.lookup(found["encoding"] or "utf-8").name

@@ -7,10 +7,8 @@ from typing import IO
 import numpy as np
 import polars as pl
 
-from ..cells import Cells, Declared, Table
-from ..conventions import Conventions
+from ..cells import Cells, Declared, Source, Table
 from ..layout.header import unique_names
-from ..messages import Note
 
 MAX_LIBSVM_CELLS = 200_000_000
 _ARFF = re.compile(rb"(?i)(\xef\xbb\xbf)?\s*(%[^\n]*\n\s*)*@relation\s")
@@ -39,10 +37,10 @@ def is_libsvm(head: bytes) -> bool:
     return any(indices) and all(row == sorted(set(row)) for row in indices) and not is_clock
 
 
-def open_arff(stream: IO[bytes], name: str, encoding: str, note: Note) -> Table:
+def open_arff(text: str, source: Source) -> Table:
     from scipy.io import arff
 
-    lines = [line.strip() for line in stream.read().decode(encoding).lstrip("\ufeff").splitlines()]
+    lines = [line.strip() for line in text.lstrip("\ufeff").splitlines()]
     try:
         if any(line.startswith("{") for line in lines):
             raise ValueError("its rows are sparse")
@@ -51,18 +49,17 @@ def open_arff(stream: IO[bytes], name: str, encoding: str, note: Note) -> Table:
     except (OSError, ValueError, NotImplementedError, IndexError, StopIteration) as error:
         cause = "it has values that are not ASCII" if isinstance(error, UnicodeError) else error
         raise ValueError(
-            f"{name} is an ARFF file that SciPy cannot read ({cause}). Save it as CSV."
+            f"{source.name} is an ARFF file that SciPy cannot read ({cause}). Save it as CSV."
         ) from None
-    note(f"Reading {name} as ARFF.")
-    names, columns = unique_names(about.names(), note), []
-    for own, kind in zip(about.names(), about.types(), strict=True):
-        if kind == "relational":
-            raise ValueError(f"{name} is an ARFF file with nested tables. Save it as CSV.")
-        values = records[own].astype({"nominal": str, "date": "M8[us]"}.get(kind, float))
-        columns.append(pl.Series(values, nan_to_null=True))
-    nominal = frozenset(n for n, c in zip(names, columns, strict=True) if c.dtype == pl.String)
-    frame = pl.DataFrame(dict(zip(names, columns, strict=True)))
-    return _whole(frame, name, "arff", Declared(categories=nominal))
+    source.note(f"Reading {source.name} as ARFF.")
+    if "relational" in about.types():
+        raise ValueError(f"{source.name} is an ARFF file with nested tables. Save it as CSV.")
+    dtypes = {"nominal": str, "date": "M8[us]"}
+    columns = {x: records[x].astype(dtypes.get(about[x][0], float)) for x in about.names()}
+    frame = pl.DataFrame(columns, nan_to_null=True)
+    frame.columns = unique_names(frame.columns, source.note)
+    nominal = frozenset(column.name for column in frame if column.dtype == pl.String)
+    return _whole(frame, source, Declared(categories=nominal))
 
 
 def _tidy(row: str) -> str:
@@ -74,7 +71,7 @@ def _tidy(row: str) -> str:
     )
 
 
-def open_libsvm(stream: IO[bytes], name: str, expected: Conventions, note: Note) -> Table:
+def open_libsvm(stream: IO[bytes], source: Source) -> Table:
     """Columns are named by their index, as feature_3, and the last is `label`."""
     from sklearn.datasets import load_svmlight_file
 
@@ -82,25 +79,25 @@ def open_libsvm(stream: IO[bytes], name: str, expected: Conventions, note: Note)
         X, y = load_svmlight_file(stream, zero_based=True)
     except (ValueError, OverflowError) as error:
         raise ValueError(
-            f"{name} is a LIBSVM file that scikit-learn cannot read ({error}). Each row needs one "
-            "label, and then pairs of index:value."
+            f"{source.name} is a LIBSVM file that scikit-learn cannot read ({error}). Each row "
+            "needs one label, and then pairs of index:value."
         ) from None
     # An index that a file never names is a column of zeros, if an earlier file had it.
-    known = [int(x[8:]) for x in expected.names if re.fullmatch(r"feature_\d+", x)]
+    known = [int(x[8:]) for x in source.expected.needed if re.fullmatch(r"feature_\d+", x)]
     used = np.union1d(X.indices, np.array(known, dtype=int))
     if len(y) * len(used) > MAX_LIBSVM_CELLS:
         raise ValueError(
-            f"{name} is a LIBSVM file of over {MAX_LIBSVM_CELLS:,} cells, zeros included. Fit it "
-            "in Python, as the sparse matrix that scikit-learn's load_svmlight_file gives."
+            f"{source.name} is a LIBSVM file of over {MAX_LIBSVM_CELLS:,} cells, zeros included. "
+            "Fit it in Python, as the sparse matrix that scikit-learn's load_svmlight_file gives."
         )
-    note(f"Reading {name} as LIBSVM.")
+    source.note(f"Reading {source.name} as LIBSVM.")
     dense = np.zeros((len(y), len(used)), order="F")
     dense[X.tocoo().row, np.searchsorted(used, X.indices)] = X.data
     columns = {f"feature_{index}": dense[:, at] for at, index in enumerate(used)}
-    return _whole(pl.DataFrame(columns | {"label": y}), name, "libsvm", Declared(target="label"))
+    return _whole(pl.DataFrame(columns | {"label": y}), source, Declared(target="label"))
 
 
-def _whole(frame: pl.DataFrame, name: str, format: str, declared: Declared) -> Table:
-    cells = Cells.of(frame, f"{name}, row", pl.int_range(1, frame.height + 1, eager=True))
+def _whole(frame: pl.DataFrame, source: Source, declared: Declared) -> Table:
+    cells = Cells.of(frame, source.numbered, pl.int_range(1, frame.height + 1, eager=True))
     batches = iter([(cells, 1.0)] if frame.height else [])
-    return Table(name, frame.columns, batches, format=format, declared=declared)
+    return Table(source.name, frame.columns, batches, declared=declared)

@@ -1,14 +1,18 @@
-"""What an xlsx file says of its cells that fastexcel does not pass on."""
+"""What an xlsx file says of its cells that fastexcel does not pass on.
+
+openpyxl could tell the same, but it takes five times as long as all the rest of reading.
+"""
 
 import io
 import re
-import zipfile
 from collections.abc import Iterator
-from dataclasses import dataclass
 from xml.etree import ElementTree
+from zipfile import ZipFile
+
+from xlsxwriter.utility import xl_cell_to_rowcol, xl_rowcol_to_cell
 
 LARGEST_UNPACKED, MAX_CELLS = 4 << 30, 200_000_000
-_REFERENCE = rb"([A-Z]{1,3})(\d{1,9})"
+_REFERENCE = rb"([A-Z]{1,3}\d{1,9})"
 _CORNER = re.compile(rb'dimension ref="\w+:%s"' % _REFERENCE)
 _MERGED = re.compile(rb'mergeCell ref="%s:%s"' % (_REFERENCE, _REFERENCE))
 _CELL = rb'c r="%s"([^>]*)(?<!/)>\s*' % _REFERENCE
@@ -21,55 +25,52 @@ Place = tuple[int, int]
 """A row and a column, each from 0."""
 
 
-@dataclass(frozen=True)
-class SheetFacts:
-    merged: list[tuple[Place, Place]]  # the first and last cell of each range
-    uncalculated: list[Place]  # formulas with no saved value
-
-
-def check_size(archive: zipfile.ZipFile, name: str) -> None:
+def check_size(archive: ZipFile, name: str) -> None:
     """A sheet is loaded as a full grid, so one stray value far away could take all memory."""
     if sum(part.file_size for part in archive.infolist()) > LARGEST_UNPACKED:
         raise ValueError(f"{name} unpacks to over 4 GB. Save it as CSV or Parquet.")
     for part in filter(_is_sheet, archive.namelist()):
         with archive.open(part) as sheet:
             corner = _CORNER.search(sheet.read(4096))
-        if corner is None or _n_cells(*corner.groups()) <= MAX_CELLS:
+        if corner is None or _fits(*_place(corner[1])):
             continue
         # The stated corner counts cells that have only a format. Those are not loaded.
-        letters, row = b"A", 1
+        far = (0, 0)
         for block in _blocks(archive, part):
-            for cell in _FILLED.finditer(block):
-                letters = max(letters, cell[1], key=lambda x: (len(x), x))
-                row = max(row, int(cell[2]))
-        if _n_cells(letters, b"%d" % row) > MAX_CELLS:
+            for row, column in (_place(cell[1]) for cell in _FILLED.finditer(block)):
+                far = max(far[0], row), max(far[1], column)
+        if not _fits(*far):
             raise ValueError(
-                f"A sheet of {name} reaches to cell {letters.decode()}{row}, which makes over "
+                f"A sheet of {name} reaches to cell {xl_rowcol_to_cell(*far)}, which makes over "
                 f"{MAX_CELLS:,} cells. Delete unused rows and columns, or save as CSV."
             )
 
 
-def sheet_facts(archive: zipfile.ZipFile, sheet: str) -> SheetFacts:
-    merged, unsaved, zeros, has_results = [], [], [], False
-    if part := _find_part(archive, sheet):
-        for block in _blocks(archive, part):
-            merged += [(_place(*x[:2]), _place(*x[2:])) for x in _MERGED.findall(block)]
-            for cell in _CALCULATED.finditer(block) if re.search(rb"[<:]f[ >]", block) else ():
-                if not cell[4] and b't="str"' not in cell[3]:  # A formula can give empty text.
-                    unsaved.append(_place(cell[1], cell[2]))
-                elif cell[4] == b"0" and not has_results:
-                    zeros.append(_place(cell[1], cell[2]))
-                else:
-                    has_results = True
+def scan_sheet(archive: ZipFile, sheet: str) -> tuple[list[tuple[Place, Place]], list[Place]]:
+    """The first and last cell of each merged range, and the formulas with no saved value."""
+    merged, unsaved, zeros = [], [], []
+    has_results = False
+    part = _find_part(archive, sheet)
+    for block in _blocks(archive, part) if part else ():
+        merged += [(_place(first), _place(last)) for first, last in _MERGED.findall(block)]
+        formulas = _CALCULATED.findall(block) if re.search(rb"[<:]f[ >]", block) else ()
+        for reference, attributes, value in formulas:
+            if not value and b't="str"' not in attributes:  # A formula can give empty text.
+                unsaved.append(_place(reference))
+            elif value == b"0" and not has_results:
+                zeros.append(_place(reference))
+            else:
+                has_results = True
     # XlsxWriter saves 0 for every formula, and asks the spreadsheet to calculate on opening.
     if zeros and not has_results and b'fullCalcOnLoad="1"' in archive.read("xl/workbook.xml"):
         unsaved += zeros
-    return SheetFacts(merged, unsaved)
+    return merged, unsaved
 
 
-def with_plain_errors(archive: zipfile.ZipFile) -> bytes:
+def with_plain_errors(archive: ZipFile) -> bytes:
     """The file with #N/A for each error value, since fastexcel refuses those that are new."""
-    with zipfile.ZipFile(copy := io.BytesIO(), "w") as changed:
+    copy = io.BytesIO()
+    with ZipFile(copy, "w") as changed:
         for part in archive.namelist():
             content = archive.read(part)
             changed.writestr(part, _ERROR.sub(rb"\1#N/A", content) if _is_sheet(part) else content)
@@ -80,7 +81,7 @@ def _is_sheet(part: str) -> bool:
     return part.startswith("xl/worksheets/") and part.endswith(".xml")
 
 
-def _find_part(archive: zipfile.ZipFile, sheet: str) -> str | None:
+def _find_part(archive: ZipFile, sheet: str) -> str | None:
     """Where a sheet is in the archive. None in other kinds of spreadsheet."""
     try:
         book = ElementTree.fromstring(archive.read("xl/workbook.xml"))
@@ -94,7 +95,7 @@ def _find_part(archive: zipfile.ZipFile, sheet: str) -> str | None:
     return next((part for part in parts if part in archive.namelist()), None)
 
 
-def _blocks(archive: zipfile.ZipFile, part: str) -> Iterator[bytes]:
+def _blocks(archive: ZipFile, part: str) -> Iterator[bytes]:
     """A sheet's XML, cut between rows."""
     rest = b""
     with archive.open(part) as sheet:
@@ -104,11 +105,9 @@ def _blocks(archive: zipfile.ZipFile, part: str) -> Iterator[bytes]:
     yield rest
 
 
-def _place(letters: bytes, number: bytes) -> Place:
-    column = sum((letter - 64) * 26**at for at, letter in enumerate(letters[::-1]))
-    return int(number) - 1, column - 1
+def _place(reference: bytes) -> Place:
+    return xl_cell_to_rowcol(reference.decode())
 
 
-def _n_cells(letters: bytes, number: bytes) -> int:
-    row, column = _place(letters, number)
-    return (row + 1) * (column + 1)
+def _fits(row: int, column: int) -> bool:
+    return (row + 1) * (column + 1) <= MAX_CELLS

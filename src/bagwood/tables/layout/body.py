@@ -7,29 +7,29 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from ..cells import Cells
-from ..messages import Note, count
+from ..cells import Cells, Source, Table
+from ..messages import Note, count, option
 from ..values.missing import QUOTED_NA, is_blank
 from .header import Layout
-from .rows import PADDING, VALUE, is_amount
+from .rows import PADDING, is_value
 
 _TOTAL = r"(?i)^((grand |sub)?totals?|sum|summe|gesamt|average|mean|合计|总计|合計|總計):?$"
 
 Mask = NDArray[np.bool_]
+Grid = tuple[pl.Series, pl.Series, float]
+"""A batch of rows: their numbers, their cells as lists, and the share of the file read so far."""
 
 
-def data_rows(
-    grids: Iterable[tuple[pl.Series, pl.Series, float]],
-    layout: Layout,
-    source: str,
-    legacy: bool,
-    note: Note,
+def table_of(grids: Iterable[Grid], layout: Layout, source: Source) -> Table:
+    batches = _data_rows(grids, layout, source)
+    return Table(source.name, layout.names, batches, bool(layout.header), declared=layout.declared)
+
+
+def _data_rows(
+    grids: Iterable[Grid], layout: Layout, source: Source
 ) -> Iterator[tuple[Cells, float]]:
-    """Turn batches of (row numbers, lists of cells, share read) into the table's rows.
-
-    Empty rows, repeats of the header, section titles, and a footer of totals or remarks are
-    left out.
-    """
+    """Leave out empty rows, repeats of the header, titles, and a footer of totals or remarks."""
+    note = source.note
     held: tuple[Cells, pl.Series, float] | None = None
     n_empty = n_repeats = n_titles = 0
     first_title = ""
@@ -38,7 +38,7 @@ def data_rows(
         cells, sizes = _to_columns(numbers.filter(wanted), lists.filter(wanted), layout, source)
         filled = cells.frame.select(pl.sum_horizontal(pl.all() != "")).to_series().to_numpy()
         repeats = _header_repeats(cells.frame, layout)
-        titles = _section_titles(cells.frame, filled, repeats, legacy)
+        titles = _section_titles(cells.frame, filled, repeats, source.expected.keep_titles)
         if titles and not first_title:
             first_title = f"{cells.place(min(titles))} ({titles[min(titles)][:40]!r})"
         n_empty += int(((filled == 0) & (sizes.to_numpy() >= min(cells.frame.width, 2))).sum())
@@ -74,7 +74,7 @@ def _header_repeats(frame: pl.DataFrame, layout: Layout) -> Mask:
 
 
 def _section_titles(
-    frame: pl.DataFrame, filled: NDArray[np.integer], repeats: Mask, legacy: bool
+    frame: pl.DataFrame, filled: NDArray[np.integer], repeats: Mask, keep_titles: bool
 ) -> dict[int, str]:
     """The rows of one cell that are titles, with their text. Others are data with gaps."""
     lone = np.flatnonzero((filled == 1) & ~repeats)
@@ -84,7 +84,7 @@ def _section_titles(
     # A title stands in the first column that is used, and is no value of that column.
     column = next((column for column in data if (column != "").any()), data.to_series())
     known, top = set(column.to_list()), column.head(50)
-    of_values = 2 * sum(bool(VALUE.fullmatch(x) or is_amount(x)) for x in top) > len(top)
+    of_values = 2 * sum(map(is_value, top)) > len(top)
     of_levels = 2 * len(known) <= len(column)
     # Nothing is set apart by an empty row in a file that has one after every row.
     spaced = 2 * (filled == 0).sum() > len(column)
@@ -98,26 +98,23 @@ def _section_titles(
         if is_blank(text) or text == QUOTED_NA or text in known:
             continue
         set_apart = at > 0 and filled[at - 1] == 0 and not spaced
-        is_words = not (VALUE.fullmatch(text) or is_amount(text)) and not re.search(
-            r"[;|\t]|\d[, ].*\d[, ]", text
-        )
+        is_words = not is_value(text) and not re.search(r"[;|\t]|\d[, ].*\d[, ]", text)
         if above_header[at]:
             is_title = is_words or set_apart
             above_header[at - 1] |= at > 0 and is_title and filled[at - 1] == 1
-        elif legacy or frame.width < 3 or not is_words:
+        elif keep_titles or frame.width < 3 or not is_words:
             is_title = False
         else:
             is_phrase = " " in text or text.endswith(":")
-            is_title = (
-                set_apart or (of_values and not text[0].isdigit()) or (of_levels and is_phrase)
-            )
+            stands_out = (of_values and not text[0].isdigit()) or (of_levels and is_phrase)
+            is_title = set_apart or stands_out
         if is_title:
             titles[at] = text
     return titles
 
 
 def _to_columns(
-    numbers: pl.Series, lists: pl.Series, layout: Layout, source: str
+    numbers: pl.Series, lists: pl.Series, layout: Layout, source: Source
 ) -> tuple[Cells, pl.Series]:
     """One column for each name, and how many cells each row had."""
     width, sizes = len(layout.names), lists.list.len()
@@ -126,16 +123,12 @@ def _to_columns(
         beyond = lists.filter(long).list.slice(width).list.join("").str.strip_chars(PADDING) != ""
         if beyond.any():
             at = long.arg_true().filter(beyond)[0]
-            raise ValueError(_wrong_width(f"{source} {numbers[at]}", sizes[at], width))
-    frame = pl.DataFrame({"cells": lists}).select(
-        pl.col("cells")
-        .list.get(at, null_on_oob=True)
-        .str.strip_chars(PADDING)
-        .fill_null("")
-        .alias(name)
+            raise ValueError(_wrong_width(f"{source.numbered} {numbers[at]}", sizes[at], width))
+    frame = lists.to_frame().select(
+        pl.first().list.get(at, null_on_oob=True).str.strip_chars(PADDING).fill_null("").alias(name)
         for at, name in enumerate(layout.names)
     )
-    return Cells.of(frame, source, numbers), sizes
+    return Cells.of(frame, source.numbered, numbers), sizes
 
 
 def _without_footer(cells: Cells, sizes: pl.Series, note: Note) -> tuple[Cells, pl.Series]:
@@ -162,5 +155,5 @@ def _wrong_width(place: str, size: int, width: int) -> str:
     return (
         f"{place} has {count(size, 'cell')}, but the table has {count(width, 'column')}. Mend "
         "that row (text that holds the separator needs quotes; a title can be deleted), or give "
-        "--separator or --header-row."
+        f"{option('separator')} or {option('header_row')}."
     )

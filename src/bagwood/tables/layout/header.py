@@ -4,10 +4,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from ..cells import Declared
-from ..conventions import Conventions
-from ..messages import Note, name_key
-from ..options import ReadOptions
+from ..cells import Declared, Source
+from ..messages import Note, name_key, option
 from .orange import declared_by_names, declared_by_rows
 from .rows import VALUE, Body, extent, fill, is_prose
 
@@ -33,63 +31,56 @@ class Layout:
     declared: Declared = field(default_factory=Declared)
 
 
-def find_layout(
-    sample: Sequence[Row], source: str, options: ReadOptions, expected: Conventions, note: Note
-) -> Layout:
+def find_layout(sample: Sequence[Row], source: Source) -> Layout:
     """The layout of a file, from its first rows that are not empty."""
+    options, note = source.options, source.note
+    remedy = option("header_row")
     if options.header_row is not None:
         sample = [row for row in sample if row[0] >= options.header_row]
         if not sample or sample[0][0] != options.header_row:
-            raise ValueError(f"--header-row: {source} {options.header_row} is empty or absent.")
+            raise ValueError(
+                f"{remedy}: {source.numbered} {options.header_row} is empty or absent."
+            )
     sample = sample[: max(60, _SAMPLE_CELLS // len(sample[-1][1]))]
     rows = [cells for _, cells in sample]
     body = Body(rows)
-    if options.header_row is not None:
-        top: int | None = 0
-    elif options.no_header:
-        top = None
-    else:
-        top = _named_header(rows, expected.names)
-        if top is None:
-            top = _survey_header(rows)
-        if top is None:
-            top = _likely_header(rows, body, expected.header)
-
-    first = top
+    top = first = None if options.no_header else _find_header(rows, body, source)
     if first is None:
         first = next((i for i, row in enumerate(rows) if not body.is_title(row)), 0)
     if first:
         title = " ".join(filter(None, rows[0]))[:40]
-        note(f"Skipped what stands above {source} {sample[first][0]} ({title!r}; --header-row).")
+        note(
+            f"Skipped what stands above {source.numbered} {sample[first][0]} ({title!r}; {remedy})."
+        )
     if top is not None:
-        return _below_header(sample[top:], body, source, expected, note)
+        return _below_header(sample[top:], body, source)
     width = max(extent(row) for row in rows[first:] if len(row) <= body.width)
     if not options.no_header:
         note(
-            f"{source} {sample[first][0]} looks like data, not a header, so the columns are "
-            "called column_1, column_2 and so on (--header-row)."
+            f"{source.numbered} {sample[first][0]} looks like data, not a header, so the columns "
+            f"are called column_1, column_2 and so on ({remedy})."
         )
     return Layout(unique_names([""] * width, note), [], sample[first][0])
 
 
-def _named_header(rows: list[list[str]], names: Sequence[str]) -> int | None:
-    """The first row that holds most of the names that a model knows."""
+def _find_header(rows: list[list[str]], body: Body, source: Source) -> int | None:
+    """The first row of the header, if there is one."""
+    if source.options.header_row is not None:
+        return 0
+    # The first row that holds most of the names that a model needs.
+    names = source.expected.needed
     keys = {name_key(name) for name in names if not re.fullmatch(r"column_\d+", name)}
     keys = keys or set(map(name_key, names))
     for at, row in enumerate(rows[:50] if keys else ()):
         if 2 * len(keys.intersection(map(name_key, row))) > len(keys):
             return at
-    return None
-
-
-def _survey_header(rows: list[list[str]]) -> int | None:
-    """The first of the header rows that Qualtrics or SurveyMonkey writes."""
+    # Qualtrics writes two rows above its codes, and SurveyMonkey one above its types.
     for at, row in enumerate(rows[1:5], 1):
         if _is_import_codes(row):
             return max(at - 2, 0)
         if _is_answer_types(row, rows[at + 1 :]):
             return at - 1
-    return None
+    return _likely_header(rows, body, source.expected.header)
 
 
 def _is_import_codes(row: list[str]) -> bool:
@@ -103,14 +94,14 @@ def _is_answer_types(row: list[str], below: list[list[str]]) -> bool:
     return bool(marks) and not again and (not row[0] or "Open-Ended Response" in row)
 
 
-def _likely_header(rows: list[list[str]], body: Body, otherwise: bool) -> int | None:
+def _likely_header(rows: list[list[str]], body: Body, expects_header: bool) -> int | None:
     """Of the rows of names above the first full row of data, the best."""
     scores: dict[int, tuple[bool, bool, int]] = {}
     sparse = None
     for at, row in enumerate(rows):
         if body.is_remark(row):
             continue
-        if body.is_header(row, otherwise):
+        if body.is_header(row, expects_header):
             fits, prose = extent(row) <= body.width, is_prose(row)
             if 2 * fill(row) > body.used and len(row) >= body.used - 1:
                 scores[at] = fits, not prose and fill(row) >= body.used, len(set(row) - {""})
@@ -126,11 +117,11 @@ def _likely_header(rows: list[list[str]], body: Body, otherwise: bool) -> int | 
     return max(scores, key=lambda at: scores[at][::2], default=sparse)
 
 
-def _below_header(
-    sample: Sequence[Row], body: Body, source: str, expected: Conventions, note: Note
-) -> Layout:
+def _below_header(sample: Sequence[Row], body: Body, source: Source) -> Layout:
     """The layout of a file whose column names are in the first row of `sample`."""
-    (number, written), below = sample[0], [cells for _, cells in sample[1:]]
+    note = source.note
+    number, written = sample[0]
+    below = [cells for _, cells in sample[1:]]
     names = written
     if below and _has_row_names(names, below):
         note("The header is one name short, so the first column is taken for row names, as in R.")
@@ -141,15 +132,18 @@ def _below_header(
     lines = dict(sample[:3])
     orange = declared_by_rows(lines.get(number + 1, []), lines.get(number + 2, []), width)
     if orange:
-        note(f"Read {source}s {number + 1} and {number + 2} as Orange's types and roles.")
+        note(f"Read {source.numbered}s {number + 1} and {number + 2} as Orange's types and roles.")
         names = unique_names(names, note)
         return Layout(names, [written], number + 3, orange(names))
 
     header = [written, *below[: _count_subheaders(names, below, body)]]
     for at, row in sample[1 : len(header)]:
         text = ", ".join(filter(None, row))[:40]
-        note(f"Skipped {source} {at}, which looks like more of the header ({text!r}).")
-    if len(header) > 1 and not expected.legacy and _names_the_blanks(names, header[1]):
+        note(f"Skipped {source.numbered} {at}, which looks like more of the header ({text!r}).")
+    # A model that knows a blank name as column_3 goes on finding it under that name.
+    blanks = {f"column_{at}" for at, name in enumerate(names, 1) if not name and at > 1}
+    is_new = not source.expected.header or blanks.isdisjoint(source.expected.file_columns)
+    if len(header) > 1 and is_new and _names_the_blanks(names, header[1]):
         names = [name or header[1][at] for at, name in enumerate(names)]
     names = unique_names(names, note)
     return Layout(names, header, sample[len(header) - 1][0] + 1, declared_by_names(names))
@@ -194,7 +188,8 @@ def unique_names(header: list[str], note: Note) -> list[str]:
         if name in names:
             while name in names or name in written:
                 name += f"_{position}"
-            if (renamed := renamed + 1) <= 10:
+            renamed += 1
+            if renamed <= 10:
                 note(f"Two columns are called {cell!r}. Column {position} becomes {name!r}.")
         names[name] = None
     return list(names)

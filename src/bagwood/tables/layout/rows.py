@@ -34,6 +34,10 @@ def is_amount(cell: str) -> bool:
     return number is not None and is_common(number[1])
 
 
+def is_value(cell: str) -> bool:
+    return bool(VALUE.fullmatch(cell)) or is_amount(cell)
+
+
 def is_comment(row: list[str]) -> bool:
     return bool(_COMMENT.match(row[0])) and not is_missing(row[0])
 
@@ -104,7 +108,8 @@ class Body:
         words = [(at, row[at]) for at in self.valued if at < len(row) and not is_blank(row[at])]
         return any(other[at : at + 1] == [word] for at, word in words for other in below)
 
-    def is_header(self, row: list[str], otherwise: bool) -> bool:
+    def is_header(self, row: list[str], expects_header: bool) -> bool:
+        """Whether a row holds names. `expects_header` decides where the cells do not."""
         cells = [cell for cell in self._under_values(row) if not is_blank(cell)]
         words = sum(not VALUE.fullmatch(cell) for cell in cells)
         if words:
@@ -112,7 +117,7 @@ class Body:
             return 2 * words >= len(cells) or not self._known_levels(row)
         if 2 * self._known_levels(row) >= max(len(self.levels), 1):
             return False
-        if not otherwise or all(map(is_blank, row)):
+        if not expects_header or all(map(is_blank, row)):
             return False
         if not cells or _count_up(cells):
             return True

@@ -2,6 +2,8 @@
 
 import polars as pl
 
+from ..messages import option
+
 DATETIME = pl.Datetime("us")
 _ISO_DAY = r"^[0-9]{4}-[0-9]{2}-[0-9]{2}$"
 _TIME = (
@@ -42,7 +44,9 @@ def parse_dates(text: pl.Series, day_first: bool, pattern: str | None = None) ->
     try:
         moments = parts.select(moment).to_series()
     except pl.exceptions.PolarsError as error:
-        raise ValueError(f"--date-format {pattern!r}: {str(error).splitlines()[0]}") from None
+        raise ValueError(
+            f"{option('date_format', pattern)}: {str(error).splitlines()[0]}"
+        ) from None
     return text.replace_strict(distinct, moments, default=None, return_dtype=DATETIME)
 
 

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import polars as pl
 
@@ -17,37 +17,36 @@ _MAY_BE_DATE = re.compile(r"(?i)\d{4}|\d\D+\d+\D+\d|\d\D*[a-z]{3}\D*\d")
 _FEW_AMOUNTS = 20
 
 
-@dataclass(frozen=True)
-class Kind:
-    """`name` is "number", "date" or "category". Numbers have one unit, none, or an unusable mix."""
+class Guess(NamedTuple):
+    """What a column holds. Numbers have one unit, none, or a mix that cannot be used."""
 
-    name: str
+    kind: str  # "number", "date", "duration" or "category", as in a model's schema
     units: tuple[str, ...] = ()
 
 
-def guess_kind(cells: Counter[str], date_format: str | None) -> Kind:
+def guess_kind(cells: Counter[str], date_format: str | None) -> Guess:
     """The kind of a column, from a count of cells that are not missing."""
     if not any(re.search(r"(?i)\d|^(true|false)$", cell) for cell in cells):
-        return Kind("category")
-    # Numbers such as 20240131 may be the dates that --date-format describes.
+        return Guess("category")
+    # Numbers such as 20240131 may be the dates that the format describes.
     if date_format and len(_dates(cells, True, date_format)) == len(cells):
-        return Kind("date")
+        return Guess("date")
     if numbers := _number_kind(cells):
         return numbers
     times = set(filter(is_time, cells))
     # 10.05.24 is a date if it can be one.
     dotted = [cell for cell in times if re.fullmatch(r"\d\d\.\d\d\.\d\d", cell)]
     if dotted and _mostly(cells, _dates(cells, True)):
-        return Kind("date")
+        return Guess("date")
     if _mostly(cells, times) and (not dotted or len(_dates(cells, False)) < len(cells)):
-        return Kind("number", (time_unit(times),))
+        return Guess("number", (time_unit(times),))
     dates = _dates(cells, True, date_format)
     if _mostly(cells, dates) or _mostly(cells, dates | _dates(cells, False)):
-        return Kind("date")
-    return Kind("category")
+        return Guess("date")
+    return Guess("category")
 
 
-def _number_kind(cells: Counter[str]) -> Kind | None:
+def _number_kind(cells: Counter[str]) -> Guess | None:
     by_unit: dict[str, set[str]] = {}
     amounts = set()  # the units of values other than zero, which needs none
     for cell in cells:
@@ -62,12 +61,12 @@ def _number_kind(cells: Counter[str]) -> Kind | None:
         # "3 or more" is a category, and 500 beside 2 kg need not be in kilograms.
         has_many = len(by_unit[unit]) > 2 and not any(re.match(r"0\d", c) for c in by_unit[unit])
         if is_symbol(unit) or (has_many and (is_currency(unit) or "" not in amounts)):
-            return Kind("number", (unit,))
+            return Guess("number", (unit,))
     symbols = [unit for unit in units if is_symbol(unit)]
     if _mostly(cells, bare.union(*(by_unit[unit] for unit in symbols))):
-        return Kind("number", tuple(symbols))
+        return Guess("number", tuple(symbols))
     if len(numbers) > _FEW_AMOUNTS and all(map(is_common, units)) and _mostly(cells, numbers):
-        return Kind("number", (*units, *amounts & {""}))
+        return Guess("number", (*units, *amounts & {""}))
     return None
 
 

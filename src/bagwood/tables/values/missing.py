@@ -46,23 +46,23 @@ def unmarked(column: pl.Series) -> pl.Series:
 
 
 class MissingValues:
-    """Turns missing cells into nulls. `words` are the user's own; see `Conventions.legacy`."""
+    """Turns missing cells into nulls. `words` are the user's own."""
 
-    def __init__(self, words: Sequence[str], legacy: bool) -> None:
-        self.words, self._legacy = words, legacy
+    def __init__(self, words: Sequence[str], by_spelling: bool) -> None:
+        self.words, self._by_spelling = words, by_spelling
         self._text = pl.Series([*MISSING, QUOTED_NA, *words]).implode()
         self._values = pl.Series([*MISSING, QUOTED_NA, *words, *_NO_VALUE]).implode()
 
     def in_text(self, text: pl.Series, among_values: bool = False) -> pl.Series:
         """Match by spelling. `among_values` says that the column holds numbers or dates."""
         missing = text.is_in(self._values if among_values else self._text)
-        if among_values or not self._legacy:
+        if among_values or not self._by_spelling:
             missing |= text.str.contains(_ERROR.pattern)
         return null_where(text, missing)
 
     def in_numbers(self, numbers: pl.Series, decimal: str | None = None) -> pl.Series:
         """Match by value, so that -200 stands for -200.0. `decimal` is None in a typed file."""
-        if not self.words or (self._legacy and decimal):
+        if not self.words or (self._by_spelling and decimal):
             return numbers
         found = (
             read_number(word, decimal or ".") or read_number(word, "," if decimal != "," else ".")
@@ -70,7 +70,7 @@ class MissingValues:
         )
         # The column's own precision, since -999.9 is another number in 32 bits.
         marks = pl.Series([number[0] for number in found if number], dtype=pl.Float64)
-        marks = marks.cast(pl.Float64 if self._legacy else numbers.dtype)
+        marks = marks.cast(pl.Float64 if self._by_spelling else numbers.dtype)
         return null_where(numbers, numbers.cast(marks.dtype).is_in(marks.implode()))
 
     def in_categories(self, text: pl.Series) -> pl.Series:

@@ -152,3 +152,20 @@ def test_what_the_libraries_cannot_read_is_refused_by_name(read, content, messag
 def test_orange(read, head):
     text = head + "".join(f"{y},{a},{b},{a}\n" for a, b, y in ROWS)
     assert rows(read(text.replace(",", "\t"))) == ROWS
+
+
+def test_units_above_amounts_are_not_data(read):
+    assert (
+        len(read("a,b,y\n(km),(USD),\n" + "".join(f"{a} km,US${b},{y}\n" for a, b, y in ROWS)).y)
+        == 30
+    )
+
+
+def test_a_word_that_recurs_among_numbers_is_no_unit(read):
+    text = "a,b,y\nyears,h,\nlost,lost,odd\n" + BODY + "lost,1,p\n"
+    assert len(read(text, missing=["lost"]).y) == 32
+
+
+def test_a_comma_in_a_number_is_no_separator(read):
+    rows = [f"{a} {a * 30.5:,.2f} {y}\n" for a, _, y in ROWS]
+    assert read("a b y\n" + "".join(rows)).X["b"].to_list() == [a * 30.5 for a, _, _ in ROWS]

@@ -1,8 +1,8 @@
 """`predict` reads a new file by what the model remembers of its training file."""
 
-import subprocess
-import sys
+import errno
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 
@@ -58,31 +58,42 @@ def test_a_libsvm_file_may_lack_an_index(run):
     assert run("predict", "0 1:5\n0 1:4 9:1.5\n") == ["0", "0"]
 
 
+def as_saved_by_the_first_release():
+    model = bagwood.load("m.bagwood")
+    reading = fitted_of(model).notes["reading"]
+    keys = "file_columns header separator decimal day_first date_format missing match_case"
+    annotate(model, reading={key: reading[key] for key in keys.split()})
+    model.save("m.bagwood")
+
+
 def test_a_model_of_the_first_release_matches_missing_values_by_spelling(run):
     run("train", table([1, 2], [9, -200]), "--missing", "-200")
     assert run("predict", "x\n-200\n-200.0\n") == ["high", "high"]
-    model = bagwood.load("m.bagwood")
-    reading = fitted_of(model).notes["reading"]
-    added = ("units", "encoding", "na_is_code")
-    annotate(model, reading={key: reading[key] for key in reading if key not in added})
-    model.save("m.bagwood")
+    as_saved_by_the_first_release()
     assert run("predict", "x\n-200\n-200.0\n") == ["high", "low"]
 
 
-@pytest.mark.capped
-@pytest.mark.skipif(sys.platform != "linux", reason="Other systems do not enforce the cap.")
-@pytest.mark.parametrize(("megabytes", "status"), [(200, 1), (600, 1), (64_000, 0)])
-def test_a_memory_cap_gives_a_message_and_no_abort(tmp_path, megabytes, status):
-    import resource
+def test_a_model_of_the_first_release_takes_a_title_for_a_row(run):
+    run("train", "k,x,y\n" + "a,1,low\nb,9,high\n" * 9)
+    text = "k,x,y\n" + "a,1,\nb,9,\n" * 3 + "South site,,\na,1,\n"
+    assert len(run("predict", text)) == 7
+    as_saved_by_the_first_release()
+    assert len(run("predict", text)) == 8
 
-    (tmp_path / "t.csv").write_text(table([1, 2], [8, 9]) + "3,low\n" * 3_000_000 * status)
-    done = subprocess.run(
-        [sys.executable, "-m", "bagwood", "train", tmp_path / "t.csv", "-o", tmp_path / "m"],
-        capture_output=True,
-        text=True,
-        timeout=60,
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (megabytes << 20,) * 2),
-    )
-    assert done.returncode == status
-    assert ("not enough memory under the limit" in done.stderr) == bool(status)
-    assert (tmp_path / "m").exists() != bool(status)
+
+def test_a_blank_name_stays_as_the_model_knows_it(run):
+    rows = "1,Tea,,low\n2,,Milk,high\n" * 9
+    run("train", "x,drink,,y\n" + rows)
+    assert run("predict", "x,drink,,y\n,Tea,Milk,\n" + rows)[:2] == ["low", "high"]
+
+
+def test_messages_name_flags_and_leave_the_users_text_alone(run):
+    said = run("train", "header_row --x,y\n01/02/2024,p\n03/04/2024,q\n", status=2)
+    assert "column 'header_row --x'" in said
+    assert "Give --day-first or --month-first." in said
+
+
+@pytest.mark.parametrize("error", [MemoryError(), OSError(errno.ENOMEM, "Cannot allocate memory")])
+def test_too_little_memory_gives_one_message(run, monkeypatch, error):
+    monkeypatch.setattr("bagwood.tables.dataset.read_all", Mock(side_effect=error))
+    assert run("train", table([1], [9]), status=1).startswith("Error: there is not enough memory")

@@ -40,7 +40,7 @@ def test_plurals_and_zero_are_of_the_same_unit(read):
 )
 def test_unlike_units_are_refused(read, styles):
     text = column([styles[n % 2].format(amount) for n, amount in enumerate(AMOUNTS * 2)])
-    with pytest.raises(ValueError, match=r"'x' of .* in different units.*--category x"):
+    with pytest.raises(ValueError, match=r"'x' of .* in different units.*category='x'"):
         read(text)
     assert read(text, Roles(category=["x"])).kinds == {"x": "category"}
 
@@ -69,7 +69,7 @@ def test_targets_with_a_unit(read):
     assert read(stars, Roles(target="x")).y[1] == "2 stars"
     assert read(stars, Roles(target="x", task="regression")).y[1] == 2
     read(column([f"about {n}" for n in AMOUNTS * 3]), Roles(target="x"))
-    assert "--task regression" in read.notes[-1]
+    assert "task='regression'" in read.notes[-1]
 
 
 @pytest.mark.parametrize(
@@ -150,16 +150,19 @@ def test_an_index_that_repeats_is_left_out(read, name):
         ("cp1252", ["12 €", "free"]),
         ("cp1252", ["Zürich", "São Paulo"]),
         ("cp1252", ["männlich", "Straße"]),
+        ("cp1252", ["Málaga", "Logroño"]),
+        ("cp1250", ["Łódź", "Gdańsk"]),
+        ("cp1253", ["Αθήνα", "Πάτρα"]),
+        ("cp1254", ["İstanbul", "Eskişehir"]),
+        ("gbk", ["男", "女"]),
         ("cp1251", ["женский", "мужской"]),
         ("gbk", ["北京市", "上海市"]),
         ("cp932", ["女性です", "男性"]),
     ],
 )
 def test_a_guessed_encoding_is_announced(read, encoding, words):
-    if encoding == "cp932":  # older versions take so few words for Korean
-        pytest.importorskip("charset_normalizer", minversion="3.5")
     text = column(words * 40)
     assert read(text.encode(encoding)).X["x"].to_list()[:2] == words
-    assert "--encoding" in read.notes[0]
+    assert "give encoding" in read.notes[0]
     read(text)
-    assert "--encoding" not in " ".join(read.notes)
+    assert "give encoding" not in " ".join(read.notes)

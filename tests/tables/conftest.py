@@ -1,0 +1,1 @@
+from table_fixtures import read  # noqa: F401
