@@ -155,6 +155,11 @@ def test_max_samples_still_counts_rows():
     assert [len(bag) for bag in model.fit(X[rows], y[rows]).estimators_samples_] == [600, 600]
 
 
+def test_a_balanced_score_is_refused_for_a_class_of_one_row():
+    with pytest.raises(ValueError, match="class of one row"):
+        bw.RandomForestClassifier(sampling="balanced", oob_score=True).fit(noisy(N)[0], ROWS == 0)
+
+
 @pytest.mark.parametrize(
     "settings",
     [

@@ -319,3 +319,22 @@ def test_bad_input_is_named():
     for method in (model.score_samples, IsolationForest().fit):
         with pytest.raises(ValueError, match="Column 1 of X contains infinity"):
             method(X)
+
+
+def test_a_row_beyond_an_even_spread_is_odd():
+    answers = np.random.default_rng(0).integers(1, 6, (1000, 5))
+    model = IsolationForest(random_state=0).fit(answers)
+    assert model.predict([[99] * 5, [-99] * 5]).tolist() == [-1, -1]
+    assert np.mean(model.predict(answers) == -1) < 0.1
+
+
+@pytest.mark.parametrize("levels", [("a", "b"), ("abc", "cde")])
+def test_merged_forests_do_not_find_each_others_levels_odd(levels):
+    random = np.random.default_rng(0)
+    tables = [
+        pd.DataFrame({"shop": random.choice(list(x), 500), "z": random.normal(size=500)})
+        for x in levels
+    ]
+    merged = bagwood.merge([IsolationForest(random_state=k).fit(x) for k, x in enumerate(tables)])
+    assert np.mean(merged.predict(pd.concat(tables)) == -1) < 0.3
+    assert merged.predict({"shop": "new", "z": 0.0}) == -1

@@ -211,9 +211,10 @@ class IsolationForest(OutlierMixin, RandomTrees):
 
 def _fence(scores: Floats) -> float:
     """The paper's -0.5 suits a table with a dense centre. Where rows are spread evenly, most score
-    below it, so an outlier must also be past Tukey's fence, or be far from the median."""
-    lower, median, upper = np.sort(scores)[len(scores) * np.arange(1, 4) // 4]
-    apart = max(lower - 1.5 * (upper - lower), median - _FAR)
+    below it, so an outlier must also be past Tukey's fence, far from the median, or among the
+    oddest twentieth. A row beyond all the others scores as a corner does, and so stays odd."""
+    oddest, lower, median, upper = np.sort(scores)[len(scores) * np.array([1, 5, 10, 15]) // 20]
+    apart = max(lower - 1.5 * (upper - lower), median - _FAR, oddest)
     return float(min(-0.5, lower, apart))
 
 

@@ -1,6 +1,7 @@
 """`merge`: one forest from several."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from statistics import fmean
 from typing import Any
 
@@ -8,6 +9,8 @@ from sklearn.base import clone
 
 from .. import limits
 from ..model.merging import gather, members_of
+from ..model.rarity import measure_merged_rarity
+from ..tasks import Isolation
 from .bagged import Bagged
 from .base import adopt, fitted_of
 from .random_trees import RandomTrees
@@ -50,7 +53,11 @@ def merge(models: Iterable[Any]) -> Any:
             'own trees. Fit them with contamination="auto", and assign offset_ after merging.'
         )
     merged = clone(models[0]).set_params(n_estimators=len(members))
-    adopt(merged, gather(fitted_of(models[0]), members))
+    fitted = gather(fitted_of(models[0]), members)
+    new_levels = any(fitted_of(model).schema.levels != fitted.schema.levels for model in models)
+    if new_levels and isinstance(fitted.task, Isolation):
+        fitted = replace(fitted, task=measure_merged_rarity(fitted.trees, fitted.task))
+    adopt(merged, fitted)
     if differ:  # each is an estimate of one threshold
         merged.offset_ = fmean(offsets, [len(model) for model in models])
     return merged

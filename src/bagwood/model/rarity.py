@@ -4,6 +4,8 @@ A tree cannot cut off a level that its bag lacked, though such a row is unlike a
 that tree's path is shortened by the surprise of meeting such a level, in bits, since a cut is one.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from ..data.arrays import Floats, Indices, Matrix
@@ -32,6 +34,15 @@ def measure_rarity(trees: Trees, counts: dict[int, Indices]) -> tuple[tuple[floa
         # By Good and Turing, new levels are as common as the rows that are alone in theirs.
         chances.append((float((own * lacking).sum() / total), float((own == 1).sum() / total)))
     return tuple(chances)
+
+
+def measure_merged_rarity(trees: Trees, task: Isolation) -> Isolation:
+    """For forests of different levels. A level that is usual in one of them is not rare, though
+    the others' bags lack it. The rows are gone, so a level weighs as the bags that hold it."""
+    chances = []
+    for lacking, (_, new) in zip(_lacking(trees), task.rarity, strict=False):
+        chances.append((float(np.average(lacking, weights=1 - lacking + 1e-9)), new))
+    return replace(task, rarity=tuple(chances))
 
 
 def as_new_rows(data: Training, rows: Indices, counts: dict[int, Indices]) -> Matrix:
