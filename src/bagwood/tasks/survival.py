@@ -28,6 +28,9 @@ _NO_EVENT = re.compile(
     r"\b(is|was|has|right|still)?(cens|cens[ou]r\w*|cnsr|alive|living|lived|surviv(ed|es|or|ing))"
     r"(flag|ind)?\b|^surv(ival|ive)?$|\b(event|disease|progression|relapse) ?free$"
     r"|\b(no|not|non) ?(event|dead|death|died|failed|observed)\b"
+    r"|(?<!\bnot )(?<!\bnon )(?<!\blonger )\b(is|still)?(active|retained|renewed|subscribed|ongoing"
+    r"|continuing|running|working|operational|stay(s|ed)|remain(s|ed)|in ?service|at ?risk)\b"
+    r"|\bstill\b|\blost ?(to ?)?(follow ?up|fu)\b|\bltfu?\b"
 )
 _NEGATION = re.compile(r"\b(not|non|un) (cens|alive|living|surviv)\w*")
 _MOST_CODES = 9
