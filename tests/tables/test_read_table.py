@@ -15,6 +15,7 @@ from support import run_python
 
 import bagwood
 from bagwood import read_table
+from bagwood.estimators.base import fitted_of
 
 TEXT = (
     "Sales, by day\n\nday;price;size;shop\n"
@@ -27,7 +28,7 @@ TABLE = pl.DataFrame(
         "day": DAYS,
         "price": [1234.5, None, 7.25, 8],
         "size": [3.0, 4, 5, 6],
-        "shop": ["North", "North", "North", "South"],
+        "shop": pl.Series(["North", "North", "North", "South"], dtype=pl.Categorical),
     }
 )
 
@@ -46,7 +47,15 @@ def write(text, name="t.csv"):
 def test_columns_are_typed_as_train_types_them(read):
     assert_frame_equal(read_table(write(TEXT)), TABLE)
     data = read(TEXT)
-    assert_frame_equal(data.X.with_columns(data.y), TABLE)
+    assert_frame_equal(data.to_fit.with_columns(data.y.cast(pl.Categorical)), TABLE)
+
+
+def test_fit_takes_the_columns_as_train_does():
+    text = "zip,size,y\n" + "".join(f"{n % 3}{n % 2},{n % 7} kg,{'pq'[n % 2]}\n" for n in range(30))
+    table = read_table(write(text), category="zip")
+    model = bagwood.RandomForestClassifier(5).fit(table.drop("y"), table["y"])
+    assert fitted_of(model).schema.kinds == ("category", "number")
+    assert model.classes_.tolist() == ["p", "q"]
 
 
 def test_every_form_of_source():

@@ -13,7 +13,7 @@ import polars as pl
 from ..checks import is_whole
 from .columns import ColumnReader
 from .conventions import Conventions
-from .dataset import ColumnChoice
+from .dataset import ColumnChoice, declare_categories
 from .files import read_all
 from .messages import suggest
 from .options import ReadOptions, Roles
@@ -37,12 +37,12 @@ def read_table(source: FilePath | Iterable[FilePath], **options: Any) -> pl.Data
     **options
         `separator`, `decimal`, `encoding`, `header_row` (from 1), `no_header`, `sheet`, `missing`,
         `day_first`, `date_format` and `match_case` overrule what is detected. `drop` names columns
-        to leave out, and `category` those to read as text.
+        to leave out, and `category` those to take as categories.
 
     Returns
     -------
     polars.DataFrame
-        Numbers, dates, and categories as strings, with nulls where values are missing.
+        Numbers, dates and `Categorical` columns, with nulls where values are missing.
 
     Raises
     ------
@@ -67,7 +67,7 @@ def read_table(source: FilePath | Iterable[FilePath], **options: Any) -> pl.Data
         is_code = choice.is_code(cells, name)
         columns.append(_codes(reader.text(cells, name)) if is_code else choice.read(cells, name))
     reader.say_conventions()
-    return pl.DataFrame(columns)
+    return declare_categories(pl.DataFrame(columns))
 
 
 def _codes(text: pl.Series) -> pl.Series:
