@@ -30,7 +30,7 @@ def _data_rows(
 ) -> Iterator[tuple[Cells, float]]:
     """Leave out empty rows, repeats of the header, titles, and a footer of totals or remarks."""
     note = source.note
-    held: tuple[Cells, pl.Series, float] | None = None
+    held: tuple[Cells, pl.Series, float] | None = None  # rows, their lengths, and the share read
     n_empty = n_repeats = n_titles = 0
     first_title = ""
     for numbers, lists, done in grids:
@@ -41,10 +41,11 @@ def _data_rows(
         titles = _section_titles(cells.frame, filled, repeats, source.expected.keep_titles)
         if titles and not first_title:
             first_title = f"{cells.place(min(titles))} ({titles[min(titles)][:40]!r})"
+        # A blank line is passed over in silence, but a row of empty cells is counted.
         n_empty += int(((filled == 0) & (sizes.to_numpy() >= min(cells.frame.width, 2))).sum())
         n_repeats += int(repeats.sum())
         n_titles += len(titles)
-        keep = pl.Series((filled > 0) & ~repeats & ~np.isin(np.arange(len(sizes)), list(titles)))
+        keep = pl.Series((filled > 0) & ~repeats).scatter(list(titles), False)
         if keep.any():
             # The footer can only be told in the last batch, so each waits for the next.
             if held:
@@ -83,21 +84,23 @@ def _section_titles(
     data = frame.filter(pl.Series((filled > 1) & ~repeats))
     # A title stands in the first column that is used, and is no value of that column.
     column = next((column for column in data if (column != "").any()), data.to_series())
-    known, top = set(column.to_list()), column.head(50)
-    of_values = 2 * sum(map(is_value, top)) > len(top)
-    of_levels = 2 * len(known) <= len(column)
+    known = set(column.to_list())
+    top = column.head(50)
+    among_values = 2 * sum(map(is_value, top)) > len(top)
+    among_levels = 2 * len(known) <= len(column)
     # Nothing is set apart by an empty row in a file that has one after every row.
-    spaced = 2 * (filled == 0).sum() > len(column)
+    double_spaced = 2 * (filled == 0).sum() > len(column)
     texts = frame[column.name].gather(lone).to_list()
 
     titles: dict[int, str] = {}
+    # Whether the next row that is not empty repeats the header. It spreads up a run of titles.
     above_header = np.append(repeats[1:], False)
     rows = np.flatnonzero(filled > 0)
     above_header[rows[:-1]] = repeats[rows[1:]]
     for at, text in zip(lone.tolist()[::-1], texts[::-1], strict=True):
         if is_blank(text) or text == QUOTED_NA or text in known:
             continue
-        set_apart = at > 0 and filled[at - 1] == 0 and not spaced
+        set_apart = at > 0 and filled[at - 1] == 0 and not double_spaced
         is_words = not is_value(text) and not re.search(r"[;|\t]|\d[, ].*\d[, ]", text)
         if above_header[at]:
             is_title = is_words or set_apart
@@ -106,7 +109,7 @@ def _section_titles(
             is_title = False
         else:
             is_phrase = " " in text or text.endswith(":")
-            stands_out = (of_values and not text[0].isdigit()) or (of_levels and is_phrase)
+            stands_out = (among_values and not text[0].isdigit()) or (among_levels and is_phrase)
             is_title = set_apart or stands_out
         if is_title:
             titles[at] = text

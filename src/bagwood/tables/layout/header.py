@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from ..cells import Declared, Source
 from ..messages import Note, name_key, option
 from .orange import declared_by_names, declared_by_rows
-from .rows import VALUE, Body, extent, fill, is_prose
+from .rows import VALUE, TypicalRow, extent, is_prose, n_filled
 
 SAMPLE_ROWS = 300
 _SAMPLE_CELLS = 60_000
@@ -43,18 +43,18 @@ def find_layout(sample: Sequence[Row], source: Source) -> Layout:
             )
     sample = sample[: max(60, _SAMPLE_CELLS // len(sample[-1][1]))]
     rows = [cells for _, cells in sample]
-    body = Body(rows)
-    top = first = None if options.no_header else _find_header(rows, body, source)
+    typical = TypicalRow(rows)
+    top = first = None if options.no_header else _find_header(rows, typical, source)
     if first is None:
-        first = next((i for i, row in enumerate(rows) if not body.is_title(row)), 0)
+        first = next((i for i, row in enumerate(rows) if not typical.is_title(row)), 0)
     if first:
         title = " ".join(filter(None, rows[0]))[:40]
         note(
             f"Skipped what stands above {source.numbered} {sample[first][0]} ({title!r}; {remedy})."
         )
     if top is not None:
-        return _below_header(sample[top:], body, source)
-    width = max(extent(row) for row in rows[first:] if len(row) <= body.width)
+        return _below_header(sample[top:], typical, source)
+    width = max(extent(row) for row in rows[first:] if len(row) <= typical.width)
     if not options.no_header:
         note(
             f"{source.numbered} {sample[first][0]} looks like data, not a header, so the columns "
@@ -63,7 +63,7 @@ def find_layout(sample: Sequence[Row], source: Source) -> Layout:
     return Layout(unique_names([""] * width, note), [], sample[first][0])
 
 
-def _find_header(rows: list[list[str]], body: Body, source: Source) -> int | None:
+def _find_header(rows: list[list[str]], typical: TypicalRow, source: Source) -> int | None:
     """The first row of the header, if there is one."""
     if source.options.header_row is not None:
         return 0
@@ -80,11 +80,11 @@ def _find_header(rows: list[list[str]], body: Body, source: Source) -> int | Non
             return max(at - 2, 0)
         if _is_answer_types(row, rows[at + 1 :]):
             return at - 1
-    return _likely_header(rows, body, source.expected.header)
+    return _likely_header(rows, typical, source.expected.header)
 
 
 def _is_import_codes(row: list[str]) -> bool:
-    return 2 * sum(bool(_QUALTRICS.match(cell)) for cell in row) > fill(row)
+    return 2 * sum(bool(_QUALTRICS.match(cell)) for cell in row) > n_filled(row)
 
 
 def _is_answer_types(row: list[str], below: list[list[str]]) -> bool:
@@ -94,30 +94,32 @@ def _is_answer_types(row: list[str], below: list[list[str]]) -> bool:
     return bool(marks) and not again and (not row[0] or "Open-Ended Response" in row)
 
 
-def _likely_header(rows: list[list[str]], body: Body, expects_header: bool) -> int | None:
+def _likely_header(rows: list[list[str]], typical: TypicalRow, expects_header: bool) -> int | None:
     """Of the rows of names above the first full row of data, the best."""
+    # For each candidate: whether it fits the table, whether it is full, and its distinct names.
     scores: dict[int, tuple[bool, bool, int]] = {}
     sparse = None
     for at, row in enumerate(rows):
-        if body.is_remark(row):
+        if typical.is_remark(row):
             continue
-        if body.is_header(row, expects_header):
-            fits, prose = extent(row) <= body.width, is_prose(row)
-            if 2 * fill(row) > body.used and len(row) >= body.used - 1:
-                scores[at] = fits, not prose and fill(row) >= body.used, len(set(row) - {""})
-            sparse = at if body.is_sparse_header(row) else None
+        if typical.is_header(row, expects_header):
+            fits = extent(row) <= typical.width
+            is_full = n_filled(row) >= typical.most_filled
+            if 2 * n_filled(row) > typical.most_filled and len(row) >= typical.most_filled - 1:
+                scores[at] = fits, is_full and not is_prose(row), len(set(row) - {""})
+            sparse = at if typical.is_sparse_header(row) else None
             # Where all is text, the rows below look like names too.
-            above_names = prose and body.is_new(rows[min(at + 1, len(rows) - 1)])
-            if not body.valued and fill(row) >= body.used and fits and not above_names:
+            above_names = is_prose(row) and typical.has_no_levels(rows[min(at + 1, len(rows) - 1)])
+            if not typical.numeric and is_full and fits and not above_names:
                 break
-        elif fill(row) >= body.fill:
+        elif n_filled(row) >= typical.usual_filled:
             break
     if any(is_prose(rows[at]) for at in scores):
         return max(scores, key=scores.__getitem__)
     return max(scores, key=lambda at: scores[at][::2], default=sparse)
 
 
-def _below_header(sample: Sequence[Row], body: Body, source: Source) -> Layout:
+def _below_header(sample: Sequence[Row], typical: TypicalRow, source: Source) -> Layout:
     """The layout of a file whose column names are in the first row of `sample`."""
     note = source.note
     number, written = sample[0]
@@ -136,20 +138,20 @@ def _below_header(sample: Sequence[Row], body: Body, source: Source) -> Layout:
         names = unique_names(names, note)
         return Layout(names, [written], number + 3, orange(names))
 
-    header = [written, *below[: _count_subheaders(names, below, body)]]
+    header = [written, *below[: _count_subheaders(names, below, typical)]]
     for at, row in sample[1 : len(header)]:
         text = ", ".join(filter(None, row))[:40]
         note(f"Skipped {source.numbered} {at}, which looks like more of the header ({text!r}).")
     # A model that knows a blank name as column_3 goes on finding it under that name.
     blanks = {f"column_{at}" for at, name in enumerate(names, 1) if not name and at > 1}
-    is_new = not source.expected.header or blanks.isdisjoint(source.expected.file_columns)
-    if len(header) > 1 and is_new and _names_the_blanks(names, header[1]):
+    may_rename = not source.expected.header or blanks.isdisjoint(source.expected.file_columns)
+    if len(header) > 1 and may_rename and _names_the_blanks(names, header[1]):
         names = [name or header[1][at] for at, name in enumerate(names)]
     names = unique_names(names, note)
     return Layout(names, header, sample[len(header) - 1][0] + 1, declared_by_names(names))
 
 
-def _count_subheaders(names: list[str], below: list[list[str]], body: Body) -> int:
+def _count_subheaders(names: list[str], below: list[list[str]], typical: TypicalRow) -> int:
     """How many rows under the names hold units, questions or choices, and not data."""
     for at, row in enumerate(below[:2]):
         if _is_import_codes(row):
@@ -158,9 +160,9 @@ def _count_subheaders(names: list[str], below: list[list[str]], body: Body) -> i
         return 1
     for at, row in enumerate(below[:_MAX_SUBHEADERS]):
         rest = below[at + 1 :]
-        is_choices = at == 0 and _names_the_blanks(names, row) and body.has_no_values(row)
-        is_units = body.is_units(row) and (at == 0 or not body.recurs(row, rest))
-        if len(rest) < 2 or not (is_choices or is_units or body.is_questions(row, rest)):
+        is_choices = at == 0 and _names_the_blanks(names, row) and typical.has_no_values(row)
+        is_units = typical.is_units(row) and (at == 0 or not typical.recurs(row, rest))
+        if len(rest) < 2 or not (is_choices or is_units or typical.is_questions(row, rest)):
             return at
     return _MAX_SUBHEADERS
 

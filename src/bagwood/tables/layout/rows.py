@@ -18,7 +18,7 @@ VALUE = re.compile(
 _COMMENT = re.compile(r"[#%;!*]+|//|/\*")
 
 
-def fill(row: list[str]) -> int:
+def n_filled(row: list[str]) -> int:
     """The number of cells that are not empty."""
     return len(row) - row.count("")
 
@@ -59,10 +59,10 @@ def _in_sentence_case(cells: list[str]) -> bool:
     return len(cells) > 1 and cells[0][:1].isupper() and not any(c[:1].isupper() for c in cells[1:])
 
 
-class Body:
+class TypicalRow:
     """The typical row of data, taken from the lower half of a file's first rows.
 
-    `valued` lists the columns of numbers or dates, and `levels` the categories that recur.
+    `numeric` lists the columns of numbers or dates, and `levels` the categories that recur.
     """
 
     def __init__(self, rows: list[list[str]]) -> None:
@@ -70,25 +70,25 @@ class Body:
         lower = rows[len(rows) // 2 :]
         self.width = Counter(map(len, lower)).most_common(1)[0][0]
         lower = [row for row in lower if len(row) == self.width]
-        self.fill = median_low(map(fill, lower))
-        self.used = max(map(fill, lower))
-        self.valued = [at for at in range(self.width) if _holds_values(row[at] for row in lower)]
-        others = set(range(self.width)).difference(self.valued)
+        self.usual_filled = median_low(map(n_filled, lower))
+        self.most_filled = max(map(n_filled, lower))
+        self.numeric = [at for at in range(self.width) if _holds_values(row[at] for row in lower)]
+        others = set(range(self.width)).difference(self.numeric)
         self._amounts = {at for at in others if _holds_amounts([row[at] for row in lower[:20]])}
-        self.valued = sorted([*self.valued, *self._amounts])
+        self.numeric = sorted([*self.numeric, *self._amounts])
         self._starts_like_comments = any(map(is_comment, lower))  # as with colours such as #fff
         # Rows count once each, so that a repeated header does not pass for data.
         distinct = {tuple(row) for row in rows if len(row) == self.width}
-        self.many = len(distinct) > 20
+        self._has_many_rows = len(distinct) > 20
         self.levels: dict[int, set[str]] = {}
-        for at in set(range(self.width)).difference(self.valued):
+        for at in set(range(self.width)).difference(self.numeric):
             counts = Counter(row[at] for row in distinct)
             counts = Counter({cell: n for cell, n in counts.items() if not is_blank(cell)})
             if 0 < 2 * len(counts) <= counts.total() + 1:
                 self.levels[at] = {cell for cell, times in counts.items() if times > 1}
 
     def _under_values(self, row: list[str]) -> list[str]:
-        cells = ((at, row[at]) for at in self.valued if at < len(row) and not is_missing(row[at]))
+        cells = ((at, row[at]) for at in self.numeric if at < len(row) and not is_missing(row[at]))
         # "3m" is a value above other amounts, but a name above bare numbers.
         return ["0" if at in self._amounts and is_amount(cell) else cell for at, cell in cells]
 
@@ -97,15 +97,15 @@ class Body:
 
     def has_no_values(self, row: list[str]) -> bool:
         """Whether the table has columns of numbers or dates, and this row has none there."""
-        return bool(self.valued) and not any(map(VALUE.fullmatch, self._under_values(row)))
+        return bool(self.numeric) and not any(map(VALUE.fullmatch, self._under_values(row)))
 
-    def is_new(self, row: list[str]) -> bool:
+    def has_no_levels(self, row: list[str]) -> bool:
         """Whether the table has categories, and this row has none of them."""
         return bool(self.levels) and not self._known_levels(row)
 
     def recurs(self, row: list[str], below: list[list[str]]) -> bool:
         """Whether a word of this row stands among the numbers again, as one for "missing" does."""
-        words = [(at, row[at]) for at in self.valued if at < len(row) and not is_blank(row[at])]
+        words = [(at, row[at]) for at in self.numeric if at < len(row) and not is_blank(row[at])]
         return any(other[at : at + 1] == [word] for at, word in words for other in below)
 
     def is_header(self, row: list[str], expects_header: bool) -> bool:
@@ -123,7 +123,7 @@ class Body:
             return True
         # Numbers can be names too, as in "400, 402, class", if the words are found nowhere else.
         named = [at for at in self.levels if at < len(row) and not is_blank(row[at])]
-        return self.many and bool(named) and not self._known_levels(row)
+        return self._has_many_rows and bool(named) and not self._known_levels(row)
 
     def is_sparse_header(self, row: list[str]) -> bool:
         """Whether a few words, in a row as wide as the table, are names and not a title."""
@@ -144,8 +144,8 @@ class Body:
         if self.is_remark(row) and (is_comment(row) or not values):
             return True
         if len(row) != self.width:
-            return fill(row) < self.fill
-        return fill(row) == 1 < self.fill and not values and not self._known_levels(row)
+            return n_filled(row) < self.usual_filled
+        return n_filled(row) == 1 < self.usual_filled and not values and not self._known_levels(row)
 
     def is_units(self, row: list[str]) -> bool:
         cells = self._under_values(row)
@@ -158,7 +158,7 @@ class Body:
         if self._known_levels(row) or any(map(VALUE.fullmatch, self._under_values(row))):
             return False
         closed = [
-            at for at in (*self.valued, *self.levels) if at < len(row) and not is_blank(row[at])
+            at for at in (*self.numeric, *self.levels) if at < len(row) and not is_blank(row[at])
         ]
         asked = 0
         for at in closed:
