@@ -66,7 +66,7 @@ def real_tables() -> Iterator[tuple[str, Any, Any]]:
 
 def concordance(y: Any, risks: Any) -> float:
     task, targets = Survival.learn(Survival.as_table(y, len(y)))
-    return task.metric(risks[:, None], targets, None)
+    return task.metric.value(risks[:, None], targets, None)
 
 
 def in_python(kind: Any, X: Any, y: Any, new: Any, trees: int, threads: int) -> tuple[float, Any]:

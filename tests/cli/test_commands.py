@@ -355,3 +355,14 @@ def test_parquet_columns_that_have_no_plain_text_are_named(run):
 def test_swapped_arguments_are_put_in_order(run):
     run(TRAIN)
     assert "predict m.bagwood fruit.csv" in run("predict fruit.csv m.bagwood", status=2).err
+
+
+def test_inspect_describes_an_imputer(command_line):
+    table = pl.DataFrame({"size": [1.0, None, 3, 4] * 10, "town": ["a", "b", None, "b"] * 10})
+    imputer = bagwood.ForestImputer(7, random_state=0).fit(table)
+    imputer.save("m.bagwood")
+    facts = json.loads(command_line("inspect m.bagwood --json").out)
+    assert facts["columns"] == {"size": "number", "town": "category"}
+    assert list(facts["oob_error"].values()) == imputer.oob_error_.tolist()
+    assert facts["parameters"] == {"n_estimators": 7, "random_state": 0}
+    assert f"{imputer.oob_error_[0]:.3f}  size" in command_line("inspect m.bagwood").out

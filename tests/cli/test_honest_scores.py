@@ -10,7 +10,7 @@ from report_page import Page
 from sklearn.metrics import r2_score, roc_auc_score
 
 import bagwood
-from bagwood.cli.folds import forward_folds, latest_fifth, ordering_date, shuffled_folds
+from bagwood.assess.folds import forward_folds, latest_fifth, ordering_date, shuffled_folds
 from bagwood.tables.options import Roles
 
 _random = np.random.default_rng(1)
@@ -66,8 +66,8 @@ def test_the_future_score_is_that_of_a_model_of_the_earlier_rows(train, flags):
 
 
 def test_a_large_table_is_judged_by_fewer_trees_and_saved_with_all(train, monkeypatch):
-    for module in ("assessment", "future"):
-        monkeypatch.setattr(f"bagwood.cli.{module}.LARGE_ROWS", 100)
+    for module in ("validation", "future"):
+        monkeypatch.setattr(f"bagwood.assess.{module}.LARGE_ROWS", 100)
     facts, X, y = train(STEADY, "--report r.html"), STEADY[FEATURES], STEADY["y"]
     assert facts["n_estimators"] == len(bagwood.load("m.bagwood")) == 30
     whole = bagwood.OutOfBag(bagwood.load("m.bagwood"), X, y).diversity().ensemble_error
@@ -180,6 +180,23 @@ def test_compare_by_time_scores_forward_folds(command_line):
     assert json.loads(said.out)["results"][0]["scores"] == pytest.approx(expected)
 
 
+def test_compare_gives_the_groups_to_autoforest(command_line, read):
+    PEOPLE[:200].write_csv("t.csv")
+    said = command_line("compare t.csv --group patient --model auto --folds 2 --repeats 1 --json")
+    data, expected = read(Path("t.csv"), Roles(group="patient")), []
+    for fitting, tested in shuffled_folds(data, 2, 1, 10):
+        model = bagwood.AutoForestRegressor(random_state=0)
+        model.fit(data.X[fitting], data.y[fitting], groups=data.groups[fitting])
+        expected.append(model.score(data.X[tested], data.y[tested]))
+    assert json.loads(said.out)["results"][1]["scores"] == pytest.approx(expected)
+
+
+def test_a_test_file_that_scores_far_lower_gets_a_warning(train):
+    STEADY.with_columns(-pl.col("y")).write_csv("test.csv")
+    (warning,) = train(STEADY, "--test test.csv")["warnings"]
+    assert warning.startswith("--test: R² here is -") and "far below" in warning
+
+
 def test_a_column_that_gives_the_target_away_is_named(train):
     refund = pl.when(pl.col("y") == "yes").then(pl.col("x1").abs())
     (warning,) = train(CLASSES.with_columns(refund=refund), "--target y")["warnings"]
@@ -239,7 +256,7 @@ def test_the_reports_answer_in_order(train, command_line):
     truth = table["y"][400:].to_numpy() == "yes"
     assert f"{roc_auc_score(truth, shares):.3f}AUC" in text
     chosen = shares >= 0.3
-    assert f"0.3{chosen.mean():.1%}{chosen[truth].mean():.1%} {truth[chosen].mean():.1%}" in text
+    assert f"0.3{chosen.mean():.1%}{chosen[truth].mean():.1%}{truth[chosen].mean():.1%}" in text
 
 
 def test_a_worst_row_is_explained_by_the_trees_that_left_it_out(train):

@@ -114,7 +114,7 @@ def test_bad_input_changes_no_file(impute, content, words, message):
     assert (Path("t.csv").read_text(), Path("out.csv").read_text()) == (content, "old")
 
 
-@pytest.mark.parametrize("words", ["inspect m", "predict m in.csv", "evaluate m in.csv"])
+@pytest.mark.parametrize("words", ["predict m in.csv", "evaluate m in.csv"])
 def test_other_commands_say_that_a_saved_imputer_is_one(impute, command_line, words):
     bw.ForestImputer(1).fit([[1, 2], [3, 4]]).save("m")
     assert "ForestImputer" in command_line(words, status=2).err

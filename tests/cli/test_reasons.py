@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 import bagwood
-from bagwood.cli import reasons
+from bagwood.assess import reasons
 
 _random = np.random.default_rng(2)
 X = pl.DataFrame(

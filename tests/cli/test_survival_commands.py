@@ -132,11 +132,38 @@ def test_censored_rows_that_are_left_blank_are_not_dropped(command_line, custome
         assert "no censored row" in command_line(command, status=2).err
 
 
-def test_a_reversed_event_and_a_leak_get_warnings(command_line, customers):
-    frame = customers.rename(columns={"left": "censored"}).assign(billed=customers.days * 2)
-    frame.to_csv("data.csv", index=False)
-    said = command_line(f"{TRAIN.replace('left', 'censored')} -t days --set max_features=3").err
-    assert "reverse the column" in said and "If 'billed' is not known" in said
+def test_a_leak_gets_a_warning(command_line, customers):
+    customers.assign(billed=customers.days * 2).to_csv("data.csv", index=False)
+    assert "If 'billed' is not known" in command_line(f"{TRAIN} -t days --set max_features=3").err
+
+
+@pytest.mark.parametrize("name", ["censored", "IsAlive", "no_event"])
+@pytest.mark.parametrize("words", [(0, 1), ("no", "yes"), (False, True)])
+def test_an_event_that_is_named_for_its_absence_is_refused(command_line, customers, name, words):
+    command_line(TRAIN)
+    other = customers.drop(columns="left").assign(**{name: np.where(customers.left, *words)})
+    other.to_csv("data.csv", index=False)
+    for command in (TRAIN.replace("left", name), f"evaluate m.bagwood data.csv --event {name}"):
+        error = command_line(command, status=2).err
+        assert repr(name) in error and "Reverse the column" in error
+
+
+def test_words_such_as_dead_are_read_under_any_name(command_line, customers):
+    expected = json.loads(command_line(f"{TRAIN} --json").out)["oob_score"]
+    customers["alive"] = np.where(customers.pop("left"), "dead", "alive")
+    customers.to_csv("data.csv", index=False)
+    found = command_line(f"{TRAIN.replace('left', 'alive')} --json")
+    assert json.loads(found.out)["oob_score"] == expected
+
+
+@pytest.mark.parametrize(
+    ("codes", "advice"),
+    [([0, 1, 2], "Competing risks"), (["alive", "dead", "relapse"], "an event of any kind")],
+)
+def test_a_competing_event_is_not_to_be_censored(command_line, customers, codes, advice):
+    customers.assign(left=codes * 100).to_csv("data.csv", index=False)
+    error = command_line(TRAIN, status=2).err
+    assert advice in error and "line 4" in error
 
 
 def test_flags_of_other_models_are_refused(command_line, customers):

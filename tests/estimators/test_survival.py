@@ -294,7 +294,7 @@ def test_what_cannot_take_it_says_so():
         "no impurity": lambda: model.feature_importances_,
         "diversity needs": lambda: OutOfBag(model, X, y).diversity(),
         "cannot score a survival": lambda: OutOfBag(model, X, y).importance("r2"),
-        "survival forest": lambda: bagwood.compare(X, y, [model]),
+        "Use cross_val_score": lambda: bagwood.compare(X, y, [model]),
         "one criterion": lambda: bagwood.merge(
             [model, bagwood.RandomForestRegressor(2).fit(X, y["time"])]
         ),

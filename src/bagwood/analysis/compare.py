@@ -10,24 +10,27 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import is_classifier
+from sklearn.base import is_classifier, is_regressor
 from sklearn.model_selection import (
     RepeatedKFold,
     RepeatedStratifiedKFold,
     check_cv,
     cross_val_score,
 )
+from sklearn.utils.validation import has_fit_parameter
 
 from .. import exports
+from ..data.arrays import Indices
 from ..data.frames import collect
 from ..data.labels import MOST_CLASS_CODES, as_table
 from ..data.tables import count_rows
 from ..estimators.auto import AutoForest
-from ..estimators.random_trees import RandomTrees
-from ..estimators.survival import SurvivalModel
+from ..estimators.base import Model
 from ..progress import progress_bar
 from ..tasks import Classification, Regression
 from .tabular import Columns, Tabular
+
+Fold = tuple[Indices, Indices]  # the rows to fit on, and those to score
 
 FAMILIES = {
     "tree": "DecisionTree",
@@ -161,11 +164,11 @@ def compare(
     """
     named = [] if models is None else _with_names(models)
     for _, model in named:
-        if isinstance(model, SurvivalModel):
-            raise ValueError("compare takes no survival forest. Use cross_val_score.")
-        if isinstance(model, RandomTrees):
+        if isinstance(model, Model) and not (is_classifier(model) or is_regressor(model)):
+            hint = " Use cross_val_score." if hasattr(model, "score") else ""
             raise ValueError(
-                f"compare scores predictions of y, and {type(model).__name__} has none."
+                f"compare scores predicted classes or values, and {type(model).__name__} has "
+                f"none.{hint}"
             )
     X = collect(X)
     y = as_table(y, count_rows(X), multiple=False, warn=False)[:, 0]
@@ -174,22 +177,33 @@ def compare(
     if len({is_classifier(model) for _, model in named}) != 1:
         raise ValueError("models must hold one or more classifiers, or regressors, but not both.")
     classify = is_classifier(named[0][1])
-    task = Classification if classify else Regression
-    task.learn(y[:, None])  # refuses a bad target before the splitter trips on it
-    metric = task.default_metric
+    # This refuses a bad target before the splitter trips on it.
+    task, _ = (Classification if classify else Regression).learn(y[:, None])
     if cv is None:
         cv = repeated_folds(y, classify)
     elif isinstance(cv, Integral):
         cv = repeated_folds(y, classify, n_folds=int(cv), n_repeats=1)
     folds = list(check_cv(cv, y, classifier=classify).split(X, y))
+    return compare_on_folds(named, X, y, folds, task.metric.name, verbose=verbose)
 
+
+def compare_on_folds(
+    named: Sequence[tuple[str, Any]],
+    X: Any,
+    y: NDArray[Any],
+    folds: Sequence[Fold],
+    metric: str,
+    groups: Indices | None = None,
+    verbose: int = 0,
+) -> Comparison:
+    """A model that takes `groups` gets them, to keep each whole in its own bags or folds."""
     results: list[ModelScores] = []
     with progress_bar("Cross-validating", len(named) * len(folds), bool(verbose)) as update:
         for name, model in named:
             start = time.perf_counter()
             scores: list[float] = []
             for fold in folds:
-                scores.append(_score(name, model, X, y, fold, metric))
+                scores.append(_score(name, model, X, y, fold, metric, groups))
                 update(len(results) * len(folds) + len(scores))
             own = "auto" if isinstance(model, AutoForest) else 1
             size = getattr(model, "n_estimators", None) or own
@@ -229,9 +243,15 @@ def repeated_folds(
     return splitter(n_splits=n_folds, n_repeats=n_repeats, random_state=seed)
 
 
-def _score(name: str, model: Any, X: Any, y: Any, fold: Any, metric: str) -> float:
+def _score(
+    name: str, model: Any, X: Any, y: Any, fold: Fold, metric: str, groups: Indices | None
+) -> float:
+    takes_groups = groups is not None and has_fit_parameter(model, "groups")
+    params = {"groups": groups} if takes_groups else None
     try:
-        return cross_val_score(model, X, y, cv=[fold], scoring=metric, error_score="raise")[0]
+        return cross_val_score(
+            model, X, y, cv=[fold], scoring=metric, params=params, error_score="raise"
+        )[0]
     except ValueError as error:
         raise ValueError(f"Model {name!r} failed: {error}") from error
 

@@ -9,12 +9,13 @@ from ..data.arrays import Floats
 from ..engine.oob import OobPass, oob_pass
 from ..engine.trees import Trees
 from ..model.oob import OobSums
+from ..tasks import MeanLoss
 from .oob_data import OobData, scoring_few_rows
 
 
 def run_pass(oob: OobData) -> OobPass:
     members, task, targets, weights = oob.members, oob.task, oob.targets, oob.weights
-    simple = task.count == 1 and task.default_metric in CURVES and not oob.has_oob_leaves
+    simple = task.count == 1 and isinstance(task.metric, MeanLoss) and not oob.has_oob_leaves
     if simple and isinstance(members, Trees):  # the kernel does the same as the loop below
         return oob_pass(members, oob.data.X, oob.masks, targets, weights, oob.threads)
     sums, first = OobSums.of([], oob.n_rows, task.width), np.full(oob.n_rows, len(oob), np.int64)

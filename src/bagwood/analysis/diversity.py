@@ -7,7 +7,7 @@ import numpy as np
 
 from .. import theory
 from ..data.arrays import Floats
-from ..tasks import Classification, Survival
+from ..tasks import Classification, MeanLoss
 from .oob_data import OobData
 from .tabular import Columns, Tabular
 
@@ -61,9 +61,9 @@ class Diversity(Tabular):
 
 def measure_diversity(oob: OobData, error_curve: Floats) -> Diversity:
     n_members, ensemble_error = len(oob), float(error_curve[-1])
-    if isinstance(oob.task, Survival):
+    if not isinstance(oob.task.metric, MeanLoss):
         raise ValueError(
-            "diversity needs each row to have an error, and a survival forest's have none."
+            f"diversity needs each row to have an error, and a {oob.task.name} forest's have none."
         )
     if isinstance(oob.task, Classification) and oob.task.count > 1:
         raise ValueError(

@@ -14,10 +14,8 @@ from ..data.features import Features
 from ..data.raw import take_rows
 from ..engine.bags import stream
 from ..engine.oob import find_permuted_leaves
-from ..engine.survival import Pairs
 from ..engine.trees import Trees
-from ..tasks import Regression, Survival
-from ..tasks.survival import time_keys
+from ..tasks import MeanLoss
 from .formatting import column_names
 from .oob_data import Form, OobData, read_leaves, scoring_few_rows, unchanged
 from .tabular import Columns, Tabular
@@ -108,7 +106,7 @@ def permutation_importance(oob: OobData, scoring: Any) -> Importance:
         variance = np.where(
             from_members[1] > 0, from_members[0] * inflation, from_members[0] if n > 1 else np.nan
         )
-    metric = getattr(scoring, "__name__", str(scoring or oob.task.default_metric))
+    metric = getattr(scoring, "__name__", str(scoring or oob.task.metric.name))
     return Importance(column_names(schema), means[0], np.sqrt(variance), metric)
 
 
@@ -129,11 +127,10 @@ class Shuffler:
         groups = oob.bags.unit_of_row
         units = np.arange(oob.n_rows) if groups is None else groups
         self.folds = stream(oob.bags.seed ^ FOLDING, 0).permutation(units.max() + 1)[units] % FOLDS
-        self.loss_scale = np.ones(1)  # what each of a row's losses takes from the default score
-        if isinstance(oob.task, Regression):
-            mean = np.average(oob.targets, axis=0, weights=oob.weights)
-            variance = np.average(oob.task.loss(mean, oob.targets), axis=0, weights=oob.weights)
-            self.loss_scale = 1 / np.where(variance > 0, variance, np.inf) / oob.task.count
+        self.cost = self._cost_by_influence
+        if isinstance(metric := oob.task.metric, MeanLoss):  # then only moved rows need a look
+            self.cost = self._cost_in_losses
+            self.loss_scale = metric.loss_scale(oob.targets, oob.weights)
 
     def __iter__(self) -> Iterator[Falls]:
         with self.oob.threaded_map() as in_order:
@@ -155,14 +152,11 @@ class Shuffler:
         if by_scorer and np.isnan(unshuffled := oob.score_if_defined(scoring, predictions, rows)):
             return None
 
-        targets, weights, folds = (
-            oob.targets.take(rows, 0),
-            oob.member_weights[rows],
-            self.folds[rows],
-        )
+        folds = self.folds[rows]
+        weights = oob.member_weights[rows]
         weights /= weights.sum()
-        measure = _cost_in_pairs if isinstance(oob.task, Survival) else self._cost_in_losses
-        if (cost_of := measure(decide(predictions), targets, weights)) is None:
+        cost_of = self.cost(decide(predictions), oob.targets.take(rows, 0), weights)
+        if cost_of is None:
             return None
         columns, scores, by_fold = [], [], []
         for column, moved, new in changes:
@@ -190,6 +184,21 @@ class Shuffler:
 
         return cost
 
+    def _cost_by_influence(
+        self, decisions: Floats, targets: Floats, weights: Floats
+    ) -> Cost | None:
+        """Where rows have no losses, each is charged by its influence on the metric."""
+        measure = self.oob.task.metric.measure(targets, weights)
+        value, influences = measure(decisions)
+
+        def cost(moved: Indices, new: Floats) -> tuple[slice, Floats]:
+            shuffled = decisions.copy()
+            shuffled[moved] = new
+            new_value, new_influences = measure(shuffled)
+            return slice(None), (value - new_value) * weights + influences - new_influences
+
+        return None if np.isnan(value) else cost
+
     def _shuffle(self, t: int, rows: Indices, form: Form) -> tuple[Floats, Changes]:
         """Member t's scores, and their changes when each row takes a value from the next one."""
         members = self.oob.members
@@ -210,20 +219,6 @@ class Shuffler:
             (int(j), places, form(members.predict(t, _permuted(X, int(j), np.roll(places, -1)))))
             for j in seen
         )
-
-
-def _cost_in_pairs(risks: Floats, targets: Floats, weights: Floats) -> Cost | None:
-    """Harrell's C is no mean of losses, so each row is charged by its influence on it."""
-    pairs = Pairs(time_keys(targets)[1], weights)
-    c, influence = pairs.concordance(risks[:, 0])
-
-    def cost(moved: Indices, new: Floats) -> tuple[slice, Floats]:
-        shuffled = risks[:, 0].copy()
-        shuffled[moved] = new[:, 0]
-        new_c, new_influence = pairs.concordance(shuffled)
-        return slice(None), (c - new_c) * weights + influence - new_influence
-
-    return None if np.isnan(c) else cost
 
 
 def _with_parts_together(

@@ -101,7 +101,7 @@ class OobData:
             yield (rows, scores) if kept.all() else (rows[kept], scores[kept])
 
     def is_default(self, scoring: Any) -> bool:
-        return scoring is None or scoring == self.task.default_metric
+        return scoring is None or scoring == self.task.metric.name
 
     def score(self, scoring: Any, scores: Floats, rows: Any = slice(None)) -> float:
         """Of all rows, or of one member's."""

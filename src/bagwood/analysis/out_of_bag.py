@@ -47,7 +47,7 @@ class OutOfBag(Tabular):
 
     def __init__(self, model: Any, X: Any, y: Any, sample_weight: Any = None) -> None:
         self._oob = OobData(model, read_training(model, X, y, sample_weight))
-        self.metric = self._oob.task.default_metric
+        self.metric = self._oob.task.metric.name
 
     def __getstate__(self) -> State:
         data = self._oob.data

@@ -30,7 +30,7 @@ class Ensemble(StrEnum):
     AUTO = "auto"
 
 
-Model = StrEnum("Model", {name: name for name in (*map(str, Ensemble), *KINDS)})  # type: ignore[misc]
+ModelName = StrEnum("ModelName", {name: name for name in (*map(str, Ensemble), *KINDS)})  # type: ignore[misc]
 
 _FILES = "A CSV, TSV, Parquet or xlsx file; several, or a folder of them; or - for standard input."
 Files = Annotated[list[str], Argument(metavar="FILE", help=_FILES)]
@@ -106,7 +106,9 @@ def train(
     output: Annotated[
         Path, Option("--output", "-o", metavar="MODEL.bagwood", help="Where to save the model.")
     ],
-    model: Annotated[Model, Option(help="The kind of model.")] = Model[Ensemble.RANDOM_FOREST],
+    model: Annotated[ModelName, Option(help="The kind of model.")] = ModelName[
+        Ensemble.RANDOM_FOREST
+    ],
     trees: Annotated[
         str | None,
         Option(metavar="N|auto", help="100 by default; 'auto' grows until more no longer pay."),
@@ -138,16 +140,16 @@ def train(
     With --model isolation there is no target, and the model finds odd rows.
     """
     from .model_spec import ModelSpec
-    from .train import Training, run
+    from .train import TrainFlags, run
 
     spec = ModelSpec(model.value, trees, tune, settings or [], seed)
-    asked = Training(files, test or [], roles, options, spec, output, report, as_json)
+    flags = TrainFlags(files, test or [], roles, options, spec, output, report, as_json)
     if scheduler is None:
-        run(asked)
+        run(flags)
     else:
         from .cluster import train_on_cluster
 
-        train_on_cluster(scheduler, asked)
+        train_on_cluster(scheduler, flags)
 
 
 @app.command()
@@ -177,7 +179,9 @@ def evaluate(
     """
     from .evaluate import run
 
-    run(model, files, {"target": target, "event": event}, options, report, as_json)
+    given = {"target": target, "event": event}
+    labels = {role: name for role, name in given.items() if name}
+    run(model, files, labels, options, report, as_json)
 
 
 @app.command()
@@ -233,15 +237,16 @@ def predict(
 
     Columns are matched by name. The way that the file is written is detected unless flags give it.
     """
-    from .predict import Request, run
+    from .kinds.kind import PredictFlags
+    from .predict import run
 
-    request = Request(probabilities, interval, keep or [], explain, threshold, positive, at or [])
+    flags = PredictFlags(keep or [], explain or 0, probabilities, interval, threshold, positive, at)
     if scheduler is None:
-        run(model, files, options, request, output)
+        run(model, files, options, flags, output)
     else:
         from .cluster import predict_on_cluster
 
-        predict_on_cluster(scheduler, model, files, options, request, output)
+        predict_on_cluster(scheduler, model, files, options, flags, output)
 
 
 @app.command()
@@ -284,6 +289,6 @@ def impute(
 @app.command("inspect")
 def inspect_model(model: ModelFile, as_json: Json = False) -> None:
     """Show what a saved model needs and how good it is."""
-    from .summary import run
+    from .inspect import run
 
     run(model, as_json)

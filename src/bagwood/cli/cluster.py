@@ -8,7 +8,6 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 try:
@@ -18,27 +17,31 @@ except ModuleNotFoundError as error:
 
 from distributed import Client, Future, KilledWorker
 
+from ..assess.held_out import best_guess
+from ..assess.plain import PlainAssessment
+from ..assess.predictor import Predictor
+from ..assess.validation import RecordedValidation, leaves_rows_out
 from ..dask.blocks import check_fits_in_blocks, fit_blocks, needs_all_rows
 from ..dask.cluster import Job, start_job
 from ..dask.files import check_shared, read_partitions
 from ..dask.fitting import check_spreads
 from ..dask.payload import Payload, VersionMismatch
 from ..dask.predicting import on_one_thread
-from ..estimators.base import annotate
-from ..tables.messages import option_style
+from ..estimators.base import Model, annotate
+from ..tables.dataset import Dataset
+from ..tables.messages import Note, option_style
 from ..tables.options import ReadOptions, Roles
 from ..tables.paths import STDIN, expand
 from ..tables.writing import check_not_a_table, check_outputs
-from .assessment import Assessment
+from .inspect import describe, show_model
 from .kinds import KINDS
-from .model_spec import ModelSpec, leaves_rows_out
-from .options import as_flag
-from .predict import Predictions, Request, predict_file
+from .kinds.kind import PredictFlags
+from .model_spec import ModelSpec
+from .options import as_flag, reasons_as_flags
+from .predict import Predictions, predict_files
 from .predict import run as run_predict
-from .predictor import Predictor
-from .summary import describe, show
 from .terminal import Notes, show_json
-from .train import Training, training_facts
+from .train import TrainFlags
 from .train import run as run_train
 
 # Up to this size on disk, and this share of one task's memory, files are read as with no cluster.
@@ -65,7 +68,7 @@ def connect(scheduler: str) -> Iterator[Job]:
         raise OSError(f"{error} The usual cause is too little memory for each thread.") from None
 
 
-def train_on_cluster(scheduler: str, asked: Training) -> None:
+def train_on_cluster(scheduler: str, asked: TrainFlags) -> None:
     paths, spec, output = expand(asked.files), asked.spec, asked.output
     if spec.model == "auto":
         raise ValueError("--model auto is fitted on one machine. Leave out --scheduler.")
@@ -74,8 +77,7 @@ def train_on_cluster(scheduler: str, asked: Training) -> None:
     with connect(scheduler) as job:
         size = sum(path.stat().st_size for path in paths if path.is_file())
         if STDIN in paths or size <= min(WHOLE_BYTES, WHOLE_SHARE * job.room()):
-            fit = partial(bagwood.dask.fit, client=job.client)
-            run_train(asked, fit)
+            run_train(asked, partial(_fit, job))
             return
         flags = {"--tune": spec.tune, "--report": asked.report, "--test": asked.test}
         flags[f"--model {spec.model}"] = spec.model in KINDS
@@ -86,17 +88,26 @@ def train_on_cluster(scheduler: str, asked: Training) -> None:
             raise needs_all_rows(flag)
         check_outputs(paths, {"--output": output})
         check_not_a_table("--output", output, ".bagwood")
-        summary = _train_in_blocks(job, paths, asked.roles, asked.options, spec, output)
-    (show_json if asked.as_json else show)(summary)
+        model, facts = _train_in_blocks(job, paths, asked.roles, asked.options, spec, output)
+    if asked.as_json:
+        show_json(facts)
+    else:
+        show_model(model, facts)
+
+
+def _fit(job: Job, model: Model, data: Dataset) -> Any:
+    return bagwood.dask.fit(
+        model, data.to_fit, data.y, client=job.client, **data.fit_arguments(model)
+    )
 
 
 def _train_in_blocks(
     job: Job, paths: list[Path], roles: Roles, options: ReadOptions, spec: ModelSpec, output: Path
-) -> dict[str, Any]:
+) -> tuple[Model, dict[str, Any]]:
     note = Notes()
     note("The table is too large to read here, so the workers read it and fit it in blocks.")
     sample, partitions, whole = read_partitions(job, paths, roles, options, note)
-    model = spec.build(sample.classify)
+    model = spec.build(sample)
     if not leaves_rows_out(model):
         raise needs_all_rows("Cross-validation, which judges a model with bootstrap=False,")
     if spec.is_forest and not any("uncertainty" in setting for setting in spec.settings):
@@ -107,12 +118,14 @@ def _train_in_blocks(
     fit_blocks(job, model, partitions, None)
     seconds = time.perf_counter() - start
 
-    assessment = Assessment(True, model.oob_score_, np.empty(0), [])
-    facts = training_facts(sample, assessment) | whole
+    fitted = Predictor.of(model)
+    validation = RecordedValidation(fitted, sample, best_guess(fitted, sample))
+    facts = PlainAssessment(fitted, sample, True, validation).facts() | whole
+    facts["left_out"] = reasons_as_flags(sample.left_out)
     annotate(model.set_params(verbose=0), training=facts, reading=sample.conventions.pack())
     model.save(output)
     note(f"Saved the model to {output}.")
-    return describe(model) | {"seconds": seconds}
+    return model, describe(model) | {"seconds": seconds}
 
 
 def predict_on_cluster(
@@ -120,7 +133,7 @@ def predict_on_cluster(
     model_path: Path,
     files: Sequence[str],
     options: ReadOptions,
-    request: Request,
+    request: PredictFlags,
     output: Path | None,
 ) -> None:
     with connect(scheduler) as job:
@@ -132,8 +145,8 @@ def _predict_files(
     model: Predictor,
     paths: Sequence[Path],
     options: ReadOptions,
-    request: Request,
-    note: Notes,
+    request: PredictFlags,
+    note: Note,
 ) -> Predictions:
     """Each task predicts one file. Few are queued at a time, so that results do not pile up."""
     paths, payload = check_shared(job, paths), job.send(on_one_thread(model.estimator))
@@ -150,13 +163,10 @@ def _predict_files(
 
 
 def _predict_file(
-    model: Payload[Any], path: Path, options: ReadOptions, request: Request
+    model: Payload[Any], path: Path, options: ReadOptions, request: PredictFlags
 ) -> Payload[tuple[list[pl.DataFrame], list[str]]]:
     notes: list[str] = []
-    note: Any = notes.append
-    predictor = Predictor.of(model.content)
-    features = predictor.reader(options, note)
-    answers = predict_file(predictor, features, path, request, note)
+    answers = predict_files(Predictor.of(model.content), [path], options, request, notes.append)
     with option_style(as_flag):
         frames = [frame for frame, _ in answers]
     return Payload((frames, notes))

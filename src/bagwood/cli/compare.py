@@ -7,19 +7,21 @@ import numpy as np
 import polars as pl
 from sklearn.datasets import make_classification
 
-from ..analysis.compare import LINE_UP, compare, line_up
+from ..analysis.compare import LINE_UP, Comparison, Fold, compare_on_folds, line_up
+from ..assess.folds import forward_folds, shuffled_folds
+from ..assess.predictor import Facts
+from ..assess.validation import SLOW_FROM_ROWS
+from ..data.arrays import Floats
 from ..tables.cells import Cells
-from ..tables.conventions import Conventions
 from ..tables.dataset import Dataset, load_dataset
 from ..tables.messages import count
 from ..tables.options import ReadOptions, Roles
 from ..tables.paths import expand
 from ..tables.writing import check_not_a_table, check_outputs
-from .assessment import SLOW_FROM_ROWS
-from .folds import Fold, forward_folds, shuffled_folds
-from .held_out import HeldOut, baseline
+from ..tasks import TASKS, Metric
+from .model_spec import wants_calendar
 from .options import reasons_as_flags
-from .terminal import METRIC_NAMES, Notes, say, show_json, show_table
+from .terminal import Notes, say, show_json, show_table
 
 
 def run(
@@ -33,7 +35,8 @@ def run(
     report: Path | None,
     as_json: bool,
 ) -> None:
-    paths, note = expand(files), Notes()
+    paths = expand(files)
+    note = Notes()
     check_outputs(paths, {"--report": report})
     check_not_a_table("--report", report, ".html")
     if roles.time is not None and n_repeats not in (None, 1):
@@ -48,6 +51,7 @@ def run(
         note("No file was given, so this is the built-in example. Try: bagwood compare data.csv")
 
     y = data.y.to_numpy()
+    task, targets = TASKS[data.task].learn(y[:, None])
     timed = data.time is not None
     folds = forward_folds(data, n_folds) if timed else shuffled_folds(data, n_folds, n_repeats, 10)
     everyone: list[tuple[str, int | str]] = [*LINE_UP, ("auto", "auto")]
@@ -56,23 +60,16 @@ def run(
         fits = len(entries) * len(folds)
         note(f"This takes {fits} fits. For a quicker look, use --folds 3 --repeats 1.")
     named = line_up(entries, data.classify, seed)
-    if timed and "date" in data.kinds.values():
+    if wants_calendar(data):
         named = [(name, model.set_params(date_features="calendar")) for name, model in named]
-    comparison = compare(data.to_fit, y, named, folds, verbose=1)
+    groups = None if data.groups is None else data.groups.to_numpy()
+    comparison = compare_on_folds(named, data.to_fit, y, folds, task.metric.name, groups, verbose=1)
 
-    summary = {
+    keys = ("n_estimators", "mean", "std", "seconds", "scores")
+    all_rows = np.arange(len(y))
+    facts = {
         "metric": comparison.metric,
-        "results": [
-            {
-                "model": result.name,
-                "n_estimators": result.n_estimators,
-                "mean": result.mean,
-                "std": result.std,
-                "seconds": result.seconds,
-                "scores": result.scores.tolist(),
-            }
-            for result in comparison
-        ],
+        "results": [{"model": x.name} | {key: getattr(x, key) for key in keys} for x in comparison],
         "task": data.task,
         "target": data.y.name,
         "rows": len(y),
@@ -80,48 +77,47 @@ def run(
         "left_out": reasons_as_flags(data.left_out),
         "folds": len(folds) // n_repeats,
         "repeats": n_repeats,
-        "baseline_score": _baseline_ahead(data, folds) if timed else baseline(data)[0],
+        "baseline_score": _baseline(
+            task.metric, targets, folds if timed else [(all_rows, all_rows)]
+        ),
         "time": None if data.time is None else data.time.name,
         "group": None if data.groups is None else data.groups.name,
     }
     if report is not None:
-        from .report.pages import write_comparison_report
+        from ..report.pages import write_page
 
-        write_comparison_report(report, summary, data, note.said)
+        shown = {"facts": facts, "comparison": comparison, "metric": task.metric}
+        write_page(report, "compare", data, note.said, **shown)
         note(f"Wrote the report to {report}.")
     if as_json:
-        show_json(summary)
-        return
+        show_json(facts)
+    else:
+        _show(facts, data, comparison, task.metric)
 
-    size = f"{count(len(y), 'row')}, {count(data.X.width, 'feature')}"
+
+def _show(facts: Facts, data: Dataset, comparison: Comparison, metric: Metric) -> None:
+    size = f"{count(facts['rows'], 'row')}, {count(data.X.width, 'feature')}"
     say(f"{data.task.capitalize()} of {data.y.name!r} in {data.name}: {size}", "bold")
-    how = f"{summary['folds']}-fold cross-validation, {count(n_repeats, 'round')}"
-    if timed:
-        how = f"{summary['folds']} forward folds by {summary['time']!r}"
-    say(how + (f", with each {summary['group']!r} kept whole" if summary["group"] else "") + "\n")
-    rows = [
-        (
-            result.name,
-            result.n_estimators,
-            f"{result.mean:.3f} ± {result.std:.3f}",
-            f"{result.seconds:.2f}",
-            "best" if result is comparison.best else "",
-        )
-        for result in comparison
-    ]
-    metric = METRIC_NAMES[comparison.metric]
-    show_table(("Model", "Trees", f"{metric} ± SD", "Seconds", ""), rows, "lrrrl")
+    how = f"{facts['folds']}-fold cross-validation, {count(facts['repeats'], 'round')}"
+    if facts["time"]:
+        how = f"{facts['folds']} forward folds by {facts['time']!r}"
+    say(how + (f", with each {facts['group']!r} kept whole" if facts["group"] else "") + "\n")
+    rows = []
+    for result in comparison:
+        score = f"{result.mean:.3f} ± {result.std:.3f}"
+        mark = "best" if result is comparison.best else ""
+        rows.append((result.name, result.n_estimators, score, f"{result.seconds:.2f}", mark))
+    show_table(("Model", "Trees", f"{metric.heading} ± SD", "Seconds", ""), rows, "lrrrl")
     always = "the commonest class" if data.classify else "the mean"
-    say(f"\nBaseline: always answering {always} scores {summary['baseline_score']:.3f}.")
+    say(f"\nBaseline: always answering {always} scores {facts['baseline_score']:.3f}.")
 
 
-def _baseline_ahead(data: Dataset, folds: Sequence[Fold]) -> float:
-    """The mean score of the answer that each fold's earlier rows suggest."""
+def _baseline(metric: Metric, targets: Floats, folds: Sequence[Fold]) -> float:
+    """The mean score of the answer that each fold's fitting rows suggest."""
     scores = []
-    for early, late in folds:
-        guess, later = baseline(data.take(early))[1], data.take(late)
-        guessed = HeldOut(later, np.empty(0), [guess] * data.classify, guess)
-        scores.append(guessed.baseline_score)
+    for fitting, tested in folds:
+        guess = metric.guess(targets[fitting], None)
+        scores.append(metric.baseline(guess, targets[tested], None))
     return float(np.mean(scores))
 
 
@@ -133,4 +129,4 @@ def _example() -> Dataset:
     frame = pl.DataFrame(X, schema=[f"x{n}" for n in range(1, 21)], orient="row")
     name = "the built-in example"
     cells = Cells.of(frame, "row", pl.int_range(1, len(y) + 1, eager=True))
-    return Dataset(name, frame, pl.Series("class", y), True, cells, {}, 0, Conventions())
+    return Dataset(name, frame, pl.Series("class", y), True, cells, {}, 0)

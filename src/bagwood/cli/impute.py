@@ -13,7 +13,7 @@ from ..tables.messages import count, listing, option
 from ..tables.options import ReadOptions, Roles
 from ..tables.paths import are_large, expand
 from ..tables.writing import check_not_a_table, check_outputs, like_formulas, table_writer
-from .kinds.isolation import IsolationKind
+from .kinds.isolation import NoTarget
 from .options import reasons_as_flags
 from .terminal import Notes, say, show_json, show_table
 
@@ -34,7 +34,7 @@ def run(
     check_outputs(paths, {"--output": output, "--report": report})
     check_not_a_table("--report", report, ".html")
     table_writer(output)  # which refuses an unknown suffix before the work is done
-    data = load_dataset(paths, roles, options, note, IsolationKind())  # it too reads no target
+    data = load_dataset(paths, roles, options, note, NoTarget())
     _check(data)
     imputer = ForestImputer(
         trees,
@@ -58,9 +58,9 @@ def run(
     summary, notes = _summary(data, imputer), list(note.said)
     note(f"Wrote {count(filled.height, 'row')} to {output}.")
     if report is not None:
-        from .report.pages import write_imputation_report
+        from ..report.pages import write_page
 
-        write_imputation_report(report, summary, data, notes)
+        write_page(report, "impute", data, notes, summary=summary)
         note(f"Wrote the report to {report}.")
     (show_json if as_json else _show)(summary)
     for warning in summary["warnings"]:

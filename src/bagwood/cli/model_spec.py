@@ -3,13 +3,12 @@
 import ast
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
-from sklearn.base import clone
-
-import bagwood
-
+from .. import exports
 from ..analysis.compare import make_model
+from ..assess.validation import leaves_rows_out
+from ..estimators.base import Model
+from ..tables.dataset import Dataset
 from ..tables.messages import suggest
 from .kinds import find_kind
 
@@ -48,23 +47,25 @@ class ModelSpec:
     def wraps_tree(self) -> bool:
         return self.model in ("bagging", "adaboost")
 
-    def build(self, classify: bool, calendar: bool = False) -> Any:
+    def build(self, data: Dataset) -> Model:
         """An estimator that leaves rows out of bag if it can, so that it has an OOB score."""
+        classify = data.classify
         given = dict(map(_parse_setting, self.settings))
-        values: dict[str, Any] = {"random_state": self.seed}
+        values: dict[str, object] = {"random_state": self.seed}
         if self.model != "auto":
             values["n_estimators"] = _parse_value(self.trees or "100")
         if self.is_forest or self.model == "bagging":
             values["bootstrap"] = True
-        if calendar and "estimator__date_features" not in given:
+        if wants_calendar(data) and "estimator__date_features" not in given:
             values["date_features"] = "calendar"
         if self.tune:
             values |= {"max_features": "oob", "min_samples_leaf": "oob"}
         if self.wraps_tree and any(name.startswith("estimator__") for name in given):
             depth = (1 if classify else 3) if self.model == "adaboost" else None
             values["estimator"] = make_model("tree", classify, max_depth=depth)
-        if kind := find_kind(self.model):
-            estimator = getattr(bagwood, kind.estimator)(**values, **kind.defaults)
+        estimator: Model
+        if name := find_kind(self.model).estimator:
+            estimator = exports.find(name)(**values)
         else:
             estimator = make_model(self.model, classify, **values)
 
@@ -87,29 +88,17 @@ class ModelSpec:
         return estimator
 
 
-def trial_copy(estimator: Any) -> Any:
-    """An unfitted copy for a part of the rows, to which the other rows may bring new levels."""
-    names = [name for name in estimator.get_params() if name.endswith("handle_unknown")]
-    return clone(estimator).set_params(verbose=0, **dict.fromkeys(names, "ignore"))
+def wants_calendar(data: Dataset) -> bool:
+    """With --time, dates get their calendar parts, which come again in later rows."""
+    return data.time is not None and "date" in data.kinds.values()
 
 
-def leaves_rows_out(estimator: Any) -> bool:
-    """Whether each member is fitted without some of the rows."""
-    values = estimator.get_params()
-    if "bootstrap" not in values:
-        return False
-    size = values["max_samples"]
-    return bool(values["bootstrap"]) or not (
-        size is None or (isinstance(size, float) and size == 1)
-    )
-
-
-def _parse_setting(setting: str) -> tuple[str, Any]:
+def _parse_setting(setting: str) -> tuple[str, object]:
     name, _, value = setting.partition("=")
     return name.strip().replace("-", "_"), _parse_value(value.strip())
 
 
-def _parse_value(text: str) -> Any:
+def _parse_value(text: str) -> object:
     """A Python literal, or else the text itself."""
     if text.lower() in _WORDS:
         return _WORDS[text.lower()]

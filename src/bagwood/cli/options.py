@@ -84,12 +84,6 @@ def as_flag(name: str, value: str | bool | None = None) -> str:
     return f"{flag} {shlex.quote(value)}" if isinstance(value, str) else flag
 
 
-def particular_flags(roles: Roles) -> list[str]:
-    """The flags that were given, of those that not every kind of model takes."""
-    given = [name for name, value in vars(roles).items() if value is not None]
-    return [as_flag(name) for name in given if name not in ("drop", "use", "category")]
-
-
 def reasons_as_flags(left_out: Mapping[str, str]) -> dict[str, str]:
     """Why columns were left out, as it is printed and saved: "drop" becomes "--drop"."""
     return {name: as_flag(why) if why in FLAGS else why for name, why in left_out.items()}

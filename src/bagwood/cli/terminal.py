@@ -6,18 +6,12 @@ import sys
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-METRIC_NAMES = {"accuracy": "Accuracy", "r2": "R²"}
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 def _plain(text: object) -> str:
     """Text whose control characters are shown, and not obeyed by the terminal."""
     return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], str(text))
-
-
-def always(answer: Any, classify: bool) -> str:
-    """Names the baseline, in a table of scores."""
-    return f"baseline: always {repr(answer) if classify else f'the mean, {answer:.6g}'}"
 
 
 def note(message: str) -> None:
@@ -48,6 +42,12 @@ def show_table(headings: Sequence[str], rows: Iterable[Sequence[object]], align:
     with console.capture() as drawn:
         console.print(Padding(table, (0, 0, 0, 2), expand=False))
     print(*map(str.rstrip, drawn.get().splitlines()), sep="\n")
+
+
+def show_figures(title: str, figures: Iterable[tuple[float, str]], form: str = ".3f") -> None:
+    """Print a heading, and under it some figures, each with what it means."""
+    say(title, "bold")
+    show_table(("", ""), [(format(figure, form), meaning) for figure, meaning in figures], "rl")
 
 
 def show_json(result: dict[str, Any]) -> None:

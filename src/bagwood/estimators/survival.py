@@ -91,7 +91,7 @@ class SurvivalModel(Model):
         """
         fitted, scores = self._scores(X)
         task, n_rows = fitted.task, len(scores)
-        c = task.metric(
+        c = task.metric.value(
             scores, task.encode(task.as_table(y, n_rows)), as_weights(sample_weight, n_rows)
         )
         if np.isnan(c):

@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.metrics import get_scorer, get_scorer_names
 
 from ..data.arrays import Floats
-from ..tasks import Classification, Survival, Task
+from ..tasks import Classification, MeanLoss, Task
 
 _Scorer: Any = type(get_scorer("r2"))  # what `make_scorer` returns
 _NEED_EVERY_CLASS = ("neg_log_loss", "neg_brier_score", "d2_log_loss_score", "d2_brier_score")
@@ -19,7 +19,8 @@ def score(
 ) -> float:
     """Score the rows that have a prediction and a weight; NaN if there are none.
 
-    `scoring` is None or True for accuracy or R², a scorer or its name, or a metric(y_true, y_pred).
+    `scoring` is None or True for the task's own metric, a scorer or its name, or a function
+    metric(y_true, y_pred).
     """
     scored = ~np.isnan(scores[:, 0])
     if weights is not None:
@@ -29,22 +30,32 @@ def score(
         weights = None if weights is None else weights[scored]
     if len(targets) == 0:
         return np.nan
-    if isinstance(scoring, str) and scoring in _NEED_EVERY_CLASS and task.count == 1:
+    metric = task.metric
+    if scoring in (None, True, metric.name):
+        return (
+            metric.value(scores, targets, weights) if len(targets) >= metric.least_rows else np.nan
+        )
+    if isinstance(scoring, str | _Scorer):
+        return _by_scorer(scoring, task, targets, scores, weights)
+    takes_weights = weights is not None and "sample_weight" in inspect.signature(scoring).parameters
+    extra = {"sample_weight": weights} if takes_weights else {}
+    return float(scoring(task.decode(targets), task.decide(scores), **extra))
+
+
+def _by_scorer(
+    scoring: Any, task: Task, targets: Floats, scores: Floats, weights: Floats | None
+) -> float:
+    if not isinstance(task.metric, MeanLoss):  # which is all that scikit-learn's scorers know
+        raise ValueError(
+            f"{scoring!r} cannot score a {task.name} forest. Pass a metric(y_true, y_pred)."
+        )
+    if scoring in _NEED_EVERY_CLASS and task.count == 1:
         targets, scores, weights = _with_every_class(task, targets, scores, weights)
+    if scoring == "neg_brier_score" and task.class_counts:  # it refuses text labels
+        task = Classification.of(tuple(map(np.arange, task.class_counts)))
+    answers = _Votes(task) if task.class_counts else _Values(task)
     extra = {} if weights is None else {"sample_weight": weights}
-    if isinstance(task, Survival) and isinstance(scoring, str):
-        if scoring != task.default_metric:
-            raise ValueError(f"{scoring!r} cannot score a survival forest. Pass a metric(y, risk).")
-    elif isinstance(scoring, str | _Scorer):
-        if scoring == "neg_brier_score" and isinstance(task, Classification):
-            task = task.of(tuple(map(np.arange, task.class_counts)))  # it refuses text labels
-        answers = (_Votes if isinstance(task, Classification) else _Values)(task)
-        return float(get_scorer(scoring)(answers, scores, task.decode(targets), **extra))
-    if callable(scoring):
-        if extra and "sample_weight" not in inspect.signature(scoring).parameters:
-            extra = {}
-        return float(scoring(task.decode(targets), task.decide(scores), **extra))
-    return task.metric(scores, targets, weights)
+    return float(get_scorer(scoring)(answers, scores, task.decode(targets), **extra))
 
 
 def check_oob_score(scoring: Any) -> None:

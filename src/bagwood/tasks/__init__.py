@@ -1,6 +1,7 @@
 """What a model predicts. Each kind of target is one `Task`, in a file of its own."""
 
 from .classification import Classification
+from .metric import MeanLoss, Metric
 from .regression import Regression
 from .survival import Survival
 from .task import Task
@@ -15,6 +16,8 @@ __all__ = [
     "Classification",
     "Embedding",
     "Isolation",
+    "MeanLoss",
+    "Metric",
     "Regression",
     "Survival",
     "Task",

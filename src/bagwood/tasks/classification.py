@@ -14,6 +14,7 @@ from ..checks import State, integer, require
 from ..data.arrays import Floats
 from ..data.labels import as_codes
 from ..data.weights import check_weights
+from .metric import MeanLoss, Measure, mean_and_influences
 from .task import Task
 
 
@@ -21,7 +22,6 @@ from .task import Task
 class Classification(Task):
     name = "classification"
     criteria = ("gini", "entropy")
-    default_metric = "accuracy"
     oob_attribute = "oob_decision_function_"
     score_range = (-1e-9, 1 + 1e-9)
 
@@ -125,8 +125,9 @@ class Classification(Task):
     def as_oob(self, scores: Floats) -> Floats:
         return scores if self.count == 1 else self.by_output(scores).swapaxes(1, 2)
 
-    def metric(self, scores: Floats, targets: Floats, weights: Floats | None) -> float:
-        return float(np.average((self.choose(scores) == targets).all(axis=1), weights=weights))
+    @property
+    def metric(self) -> "Accuracy":
+        return Accuracy(self)
 
     def loss(self, decisions: Floats, targets: Floats) -> Floats:
         """One column, which is 1 where any output's class is wrong."""
@@ -167,3 +168,25 @@ class Classification(Task):
             distinct = labels.ndim == 1 and 0 < len(labels) == len(set(labels.tolist()))
             require(distinct, "a label repeats")
         return task
+
+
+@dataclass(frozen=True)
+class Accuracy(MeanLoss):
+    """The share of rows in which every output's class is right."""
+
+    name = title = "accuracy"
+
+    task: Classification
+
+    def measure(self, targets: Floats, weights: Floats | None) -> Measure:
+        def of(scores: Floats) -> tuple[float, Floats]:
+            right = (self.task.choose(scores) == targets).all(axis=1)
+            return mean_and_influences(right, weights)
+
+        return of
+
+    def guess(self, targets: Floats, weights: Floats | None) -> Floats:
+        """The share of each class. A target of -1 is a class that the task does not know."""
+        codes = targets.astype(np.intp).T + 1
+        totals = sum(np.bincount(column, weights, self.task.width + 1) for column in codes)
+        return np.atleast_2d(totals)[:, 1:] * self.task.count / np.sum(totals)

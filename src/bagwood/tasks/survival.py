@@ -20,6 +20,7 @@ from ..data.labels import as_numbers, as_table
 from ..data.tables import as_values
 from ..engine.survival import Keys, Pairs
 from ..engine.trees import Trees
+from .metric import Measure, Metric
 from .task import Task
 
 _FORM = "a structured array, or a table of two columns, that holds (event, time) for each row"
@@ -36,11 +37,26 @@ _NEGATION = re.compile(r"\b(not|non|un) (cens|alive|living|surviv)\w*")
 _MOST_CODES = 9
 
 
+class Concordance(Metric):
+    """The share of comparable pairs that are in order. A risk is right or wrong only beside
+    another, so a row has no loss of its own."""
+
+    name = "concordance"
+    title = "Harrell's C"
+
+    def measure(self, targets: Floats, weights: Floats | None) -> Measure:
+        pairs = Pairs(time_keys(targets)[1], weights)
+        return lambda risks: pairs.concordance(risks[:, 0])
+
+    def guess(self, targets: Floats, weights: Floats | None) -> Floats:
+        return np.zeros((1, 1))
+
+
 @dataclass(frozen=True, eq=False)
 class Survival(Task):
     name = "survival"
     criteria = ("logrank",)
-    default_metric = "concordance"
+    metric = Concordance()
     score_range = (0, sys.float_info.max)
 
     times: Floats  # distinct and ascending
@@ -135,13 +151,6 @@ class Survival(Task):
 
     def decide(self, scores: Floats) -> NDArray[Any]:
         return scores[:, 0]
-
-    def metric(self, scores: Floats, targets: Floats, weights: Floats | None) -> float:
-        return Pairs(time_keys(targets)[1], weights).concordance(scores[:, 0])[0]
-
-    def loss(self, decisions: Floats, targets: Floats) -> Floats:
-        """A risk is right or wrong only beside another, so a row has no error of its own."""
-        return np.full_like(targets, np.nan)
 
     def pack(self) -> State:
         is_event = np.isin(self.times, self.event_times)

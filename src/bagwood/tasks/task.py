@@ -4,12 +4,14 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
+import numpy as np
 from numpy.typing import NDArray
 
 from .. import limits
 from ..checks import State, integer
 from ..data.arrays import Floats
 from ..data.labels import as_table
+from .metric import Metric
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +25,6 @@ class Task(ABC):
 
     name: ClassVar[str]
     criteria: ClassVar[tuple[str, ...]]
-    default_metric: ClassVar[str]
     oob_attribute: ClassVar[str] = "oob_prediction_"
     score_range: ClassVar[tuple[float, float]]
 
@@ -100,13 +101,16 @@ class Task(ABC):
 
     # How good scores are
 
-    @abstractmethod
-    def metric(self, scores: Floats, targets: Floats, weights: Floats | None) -> float:
-        """The `default_metric`. Higher is better."""
+    @property
+    def metric(self) -> Metric:
+        raise ValueError("A model with no target has no score.")
 
-    @abstractmethod
     def loss(self, decisions: Floats, targets: Floats) -> Floats:
-        """(rows, any): each row's errors, for decisions from `choose`."""
+        """(rows, any): each row's errors, for decisions from `choose`.
+
+        They are NaN unless the metric is a `MeanLoss`.
+        """
+        return np.full_like(targets, np.nan)
 
     # In a file
 

@@ -38,12 +38,6 @@ class Unsupervised(Task):
     def of_member(self) -> Task:
         return Regression(1)
 
-    def metric(self, scores: Floats, targets: Floats, weights: Floats | None) -> float:
-        raise ValueError("A model with no target has no score.")
-
-    def loss(self, decisions: Floats, targets: Floats) -> Floats:
-        raise ValueError("A model with no target has no loss.")
-
     def pack(self) -> State:
         return super().pack() | {"task": self.name}
 

@@ -1,39 +1,22 @@
-"""`--model isolation`: odd rows, in a table with no target.
-
-The commands speak of the paper's anomaly score, which is higher for odder rows.
-"""
+"""`--model isolation`: odd rows, in a table with no target."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, cast
+from typing import cast
 
-import numpy as np
 import polars as pl
 
-from ...data.arrays import Floats
+from ...assess.predictor import Facts, Predictor
+from ...data.arrays import Matrix
 from ...tables.cells import Cells, Table
 from ...tables.columns import ColumnReader
-from ...tables.messages import Note, count, listing
+from ...tables.messages import Note, count
 from ...tables.options import Roles
 from ...tasks import Isolation
-from ..predictor import Predictor
-from ..reasons import effects_of, strongest
-from ..terminal import say, show_table
-from .kind import Asked, Facts, Kind
-
-if TYPE_CHECKING:
-    from ...tables.dataset import Dataset
-
-MOST_ROWS, MOST_EXPLAINED, MOST_COLUMNS, REASONS = 10, 300, 10, 3
-SHARES = (0.001, 0.01, 0.05, 0.1)  # for which the report gives the threshold
+from ..terminal import say, show_figures, show_table
+from .kind import ModelKind, PredictFlags
 
 
-class IsolationKind(Kind):
-    name = "isolation"
-    estimator = "IsolationForest"
-    flags = ("--weight", "--test", "--threshold")
-    unsaved = ("oddest",)
-    effect, effect_sign = "makes the row odder", -1
-
+class NoTarget:
     def choose_labels(
         self, table: Table, roles: Roles, dropped: set[str], taken: set[str], note: Note
     ) -> dict[str, str]:
@@ -47,151 +30,70 @@ class IsolationKind(Kind):
             return reader.categories(cells, labels["target"])
         return pl.zeros(len(cells.origin), pl.Int8, eager=True)
 
-    def y_of(self, data: "Dataset") -> None:
-        return None
 
-    def judge(self, model: Predictor, data: "Dataset") -> Facts:
-        return {"metric": "outlier_share"} | _findings(model, data, _scores(model, data))
+class IsolationKind(ModelKind):
+    title = "--model isolation"
+    estimator = "IsolationForest"
+    roles = ()
+    flags = ("threshold",)
+    unseen_levels = "count as rare"
+    effect_sign = -1  # since a shorter path is odder
 
-    def score(self, model: Predictor, data: "Dataset", note: Note) -> Facts:
-        scores = _scores(model, data)
-        facts = _findings(model, data, scores)
-        share, usual = facts["outlier_share"], model.training.get("outlier_share")
-        if usual is not None and share > 2 * usual + 3 * np.sqrt(max(usual, 0.01) / len(scores)):
-            facts["warnings"] = [
-                f"{share:.1%} of these rows are outliers, against {usual:.1%} in training, so they "
-                "differ as a whole from those that were learnt from."
-            ]
-        if not data.labels:
-            return facts | {"metric": "outlier_share", "score": share, "baseline_score": usual}
-        return facts | _against_truth(data, scores, facts["threshold"], note)
+    def label_reader(self, trained: Mapping[str, str]) -> NoTarget:
+        return NoTarget()
 
-    def show(self, summary: Facts) -> None:
-        say("\nOutliers", "bold")
-        rows = [_share_in(summary, "the training rows")]
-        if summary["test_score"] is not None:
-            where = f"of the {count(summary['test_rows'], 'row')} of the test file"
-            rows.append((f"{summary['test_score']:.1%}", where))
-        show_table(("", ""), rows, "rl")
-        if "contamination" not in summary["parameters"]:
+    def show_training(self, model: Predictor, facts: Facts) -> None:
+        shares = [_share_in(facts, "the training rows")]
+        if facts["test_score"] is not None:
+            where = f"of the {count(facts['test_rows'], 'row')} of the test file"
+            shares.append((facts["test_score"], where))
+        show_figures("\nOutliers", shares, ".1%")
+        if "contamination" not in facts["parameters"]:
             say("  To choose the share yourself, train with --set contamination=0.01, say.")
-        _show_reasons(summary)
+        _show_reasons(facts)
 
-    def show_score(self, summary: Facts, data: "Dataset") -> None:
-        say(f"Outliers among {count(summary['rows'], 'row')} of {data.name}", "bold")
-        rows = [_share_in(summary, "these rows")]
-        if summary["metric"] == "outlier_share" and summary["baseline_score"] is not None:
-            rows.append((f"{summary['baseline_score']:.1%}", "of the training rows"))
-        show_table(("", ""), rows, "rl")
-        if summary["metric"] == "roc_auc":
-            say(f"\nFinding the rows where {summary['target']!r} is {summary['odd']!r}", "bold")
-            rows = [
-                (f"{summary['score']:.3f}", "AUC, where a blind guess has 0.5"),
-                (f"{summary['recall']:.1%}", "of them are outliers"),
-            ]
-            if summary["precision"] is not None:
-                rows.append((f"{summary['precision']:.1%}", "of the outliers are such rows"))
+    def show_evaluation(self, model: Predictor, facts: Facts, where: str) -> None:
+        shares = [_share_in(facts, "these rows")]
+        if facts["metric"] == "outlier_share" and facts["baseline_score"] is not None:
+            shares.append((facts["baseline_score"], "of the training rows"))
+        show_figures(f"Outliers among {where}", shares, ".1%")
+        if facts["metric"] == "roc_auc":
+            say(f"\nFinding the rows where {facts['target']!r} is {facts['odd']!r}", "bold")
+            rows = [(f"{facts['score']:.3f}", "AUC, where a blind guess has 0.5")]
+            rows.append((f"{facts['recall']:.1%}", "of them are outliers"))
+            if facts["precision"] is not None:
+                rows.append((f"{facts['precision']:.1%}", "of the outliers are such rows"))
             show_table(("", ""), rows, "rl")
-        _show_reasons(summary)
+        _show_reasons(facts)
 
-    def page(self, model: Predictor, data: "Dataset", summary: Facts, trained: bool) -> Facts:
-        from ..report.charts import histogram
+    def check_predict_flags(self, model: Predictor, flags: PredictFlags, note: Note) -> None:
+        if flags.explain:
+            note("An effect above 0 makes the row odder.")
 
-        scores = _scores(model, data)
-        cuts = [round(np.quantile(scores, 1 - x), 4) for x in SHARES if x * len(scores) >= 1]
-        return {
-            "chart": histogram(scores, "Anomaly score", summary["threshold"]),
-            "thresholds": {cut: int(np.count_nonzero(scores > cut)) for cut in cuts},
-        }
-
-    def answer(self, model: Predictor, rows: Any, asked: Asked) -> dict[str, pl.Series]:
-        scores, threshold = _anomaly_scores(model, rows), asked.threshold
-        is_odd = scores > (-_task(model).offset if threshold is None else threshold)
+    def predict(self, model: Predictor, rows: Matrix, flags: PredictFlags) -> dict[str, pl.Series]:
+        task = cast(Isolation, model.task)
+        scores = -task.normality(model.scores(rows))
+        is_odd = scores > (-task.offset if flags.threshold is None else flags.threshold)
         return {"prediction": pl.Series(1 - 2 * is_odd), "anomaly_score": pl.Series(scores)}
 
 
 KIND = IsolationKind()
 
 
-def _task(model: Predictor) -> Isolation:
-    return cast(Isolation, model.fitted.task)
+def _share_in(facts: Facts, where: str) -> tuple[float, str]:
+    rule = f"{facts['outliers']:,} with an anomaly score above {facts['threshold']:.3f}"
+    return facts["outlier_share"], f"of {where}: {rule}"
 
 
-def _anomaly_scores(model: Predictor, rows: Any) -> Floats:
-    return -_task(model).normality(model.scores(rows))
-
-
-def _scores(model: Predictor, data: "Dataset") -> Floats:
-    return _anomaly_scores(model, model.read(data.X))
-
-
-def _findings(model: Predictor, data: "Dataset", scores: Floats) -> Facts:
-    """How many rows are outliers, and what makes the oddest so."""
-    threshold = -_task(model).offset
-    n_odd = int(np.count_nonzero(scores > threshold))
-    rows = np.argsort(-scores, kind="stable")[: np.clip(n_odd, MOST_ROWS, MOST_EXPLAINED)]
-    odd = data.take(rows)
-    effects = np.maximum(-effects_of(model.estimator, model.table(odd.X), None), 0)
-    shares = effects.sum(axis=0) / (effects.sum() or 1)
-    names = [name for name, why in data.left_out.items() if why == "identifier"]
-    return {
-        "threshold": threshold,
-        "outliers": n_odd,
-        "outlier_share": n_odd / len(scores),
-        "explained_rows": len(rows),
-        "odd_columns": [
-            {"name": odd.X.columns[j], "share": float(shares[j])}
-            for j in np.argsort(-shares, kind="stable")[:MOST_COLUMNS].tolist()
-            if shares[j]
-        ],
-        "oddest": [
-            {
-                "place": odd.place(at),
-                "identifier": {name: odd.cell_column(name)[at] for name in names[:1]},
-                "anomaly_score": float(scores[rows[at]]),
-                "reasons": [x for x, effect in zip(own[::2], own[1::2], strict=True) if effect],
-            }
-            for at, own in enumerate(strongest(odd.X, effects, REASONS).rows()[:MOST_ROWS])
-        ],
-    }
-
-
-def _against_truth(data: "Dataset", scores: Floats, threshold: float, note: Note) -> Facts:
-    from sklearn.metrics import roc_auc_score
-
-    values = data.y.unique().sort().to_list()
-    if len(values) != 2:
-        raise ValueError(
-            f"--target: column {data.y.name!r} must hold two values, one for the odd rows and one "
-            f"for the rest, but it holds {listing(values)}."
-        )
-    odd = min(reversed(values), key=lambda value: (data.y == value).sum())
-    note(f"The rows where {data.y.name!r} is {odd!r}, the rarer value, are taken as the odd ones.")
-    truth, flagged = (data.y == odd).to_numpy(), scores > threshold
-    return {
-        "metric": "roc_auc",
-        "score": float(roc_auc_score(truth, scores)),
-        "baseline_score": 0.5,
-        "odd": odd,
-        "recall": float(flagged[truth].mean()),
-        "precision": float(truth[flagged].mean()) if flagged.any() else None,
-    }
-
-
-def _share_in(summary: Facts, where: str) -> tuple[str, str]:
-    rule = f"{summary['outliers']:,} with an anomaly score above {summary['threshold']:.3f}"
-    return f"{summary['outlier_share']:.1%}", f"of {where}: {rule}"
-
-
-def _show_reasons(summary: Facts) -> None:
-    if columns := summary["odd_columns"]:
-        say(f"\nWhat makes the {count(summary['explained_rows'], 'oddest row')} odd", "bold")
+def _show_reasons(facts: Facts) -> None:
+    if columns := facts["odd_columns"]:
+        say(f"\nWhat makes the {count(facts['explained_rows'], 'oddest row')} odd", "bold")
         show_table(("", ""), [(x["name"], f"{x['share']:.0%}") for x in columns], "lr")
-    if oddest := summary.get("oddest"):
+    if oddest := facts.get("oddest"):
         say("\nThe oddest rows", "bold")
         rows = []
         for row in oddest:
-            score, reasons = f"{row['anomaly_score']:.3f}", ", ".join(row["reasons"])
-            rows.append((row["place"], *row["identifier"].values(), score, reasons))
+            where = (row["place"], *row["identifier"].values())
+            rows.append((*where, f"{row['anomaly_score']:.3f}", ", ".join(row["reasons"])))
         headings = ("Where", *oddest[0]["identifier"], "Score", "Why")
         show_table(headings, rows, "l" * len(headings))

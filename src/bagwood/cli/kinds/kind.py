@@ -1,94 +1,79 @@
-"""What the commands ask of a kind of model. They do the reading, fitting, saving and writing.
-
-`predict` starts without scikit-learn, so a kind imports that only in the methods that need it.
-"""
+"""What the commands ask of a kind of model. `predict` uses it, so it imports no scikit-learn."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, Protocol
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import ClassVar
 
 import polars as pl
 
-from ...tables.cells import Cells, Table
-from ...tables.columns import ColumnReader
+from ...assess.predictor import Facts, Predictor
+from ...data.arrays import Indices, Matrix
+from ...tables.dataset import Dataset, OwnLabels
+from ...tables.features import FeatureReader
 from ...tables.messages import Note
-from ...tables.options import Roles
-from ..predictor import Predictor
-
-if TYPE_CHECKING:
-    from ...tables.dataset import Dataset
-
-Facts = dict[str, Any]
-"""Plain values, for --json and the model file."""
+from ...tables.options import ReadOptions
 
 
-class Asked(Protocol):
-    """The flags of `predict` that a kind may read."""
+@dataclass(frozen=True)
+class PredictFlags:
+    """What to write beside the prediction."""
 
-    @property
-    def threshold(self) -> float | None: ...
-    @property
-    def at(self) -> Sequence[float]: ...
+    keep: Sequence[str]
+    explain: int  # how many reasons
+    probabilities: bool
+    interval: float | None
+    threshold: float | None
+    positive: str | None
+    at: Sequence[float] | None
 
 
-class Kind(ABC):
-    """Its *labels* are the columns that hold the truth, by their flag: {"target": "days"}."""
+class ModelKind(ABC):
+    """Its *labels* are the columns that hold the truth, by their role: {"target": "days"}."""
 
-    name: ClassVar[str]
-    estimator: ClassVar[str]  # the public name of its class
-    defaults: ClassVar[Mapping[str, Any]] = {}  # where they differ from the library's
-    flags: ClassVar[tuple[str, ...]]  # those that it takes, of the ones that not every model does
-    unsaved: ClassVar[tuple[str, ...]] = ()  # facts that quote rows, and stay out of the model file
-    effect: ClassVar[str]  # ends "An effect above 0 …"
-    effect_sign: ClassVar[int] = 1  # from SHAP values to such effects
+    title: ClassVar[str]  # ends "--at does not go with …"
+    estimator: ClassVar[str | None] = None  # the name of its class, if it has only one
+    roles: ClassVar[tuple[str, ...]]  # of the labels that it cannot be scored without
+    flags: ClassVar[tuple[str, ...]]  # those that it takes, of the ones that not every kind does
+    hints: ClassVar[Mapping[str, str]] = {}  # what to do in place of a flag that it does not take
+    unseen_levels: ClassVar[str] = "go the way of the majority"  # ends "The rows with new levels …"
+    effect_sign: ClassVar[int] = 1  # from SHAP values to the effects that `predict` writes
 
-    def check_flags(self, given: Iterable[str]) -> None:
-        for flag in given:
-            if flag not in self.flags:
-                raise ValueError(f"{flag} does not go with --model {self.name}.")
+    # Reading
 
-    # From files to y
+    def label_reader(self, trained: Mapping[str, str]) -> OwnLabels | None:
+        """None reads an ordinary target. `trained` are a saved model's labels."""
+        return None
 
-    @abstractmethod
-    def choose_labels(
-        self, table: Table, roles: Roles, dropped: set[str], taken: set[str], note: Note
-    ) -> dict[str, str]:
-        """For `train`. The columns that are `taken` have other roles."""
+    def feature_reader(self, model: Predictor, options: ReadOptions, note: Note) -> FeatureReader:
+        schema, notes = model.fitted.schema, model.fitted.notes
+        return FeatureReader(schema, notes, options, note, model.classes, self.unseen_levels)
 
-    @abstractmethod
-    def read_labels(
-        self, reader: ColumnReader, cells: Cells, labels: Mapping[str, str]
-    ) -> pl.Series:
-        """`Dataset.y`, as a struct if there are several labels. Null for a row to leave out."""
+    def check_labels(self, data: Dataset) -> None:  # noqa: B027
+        """Refuse what only the whole table shows to be wrong."""
+
+    # Printing
 
     @abstractmethod
-    def y_of(self, data: "Dataset") -> Any:
-        """What `fit` takes."""
-
-    # What is said of a model
+    def show_training(self, model: Predictor, facts: Facts) -> None:
+        """For `train` and `inspect`."""
 
     @abstractmethod
-    def judge(self, model: Predictor, data: "Dataset") -> Facts:
-        """On its training rows: at least `metric`. It may give `importance` and `warnings`."""
+    def show_evaluation(self, model: Predictor, facts: Facts, where: str) -> None:
+        """`where` is such as "80 rows of new.csv"."""
+
+    # Predicting
 
     @abstractmethod
-    def score(self, model: Predictor, data: "Dataset", note: Note) -> Facts:
-        """On other rows: at least `metric`, `score` and `baseline_score`. It may give `warnings`.
-        A model that was fitted in Python has only the labels that flags name."""
+    def check_predict_flags(self, model: Predictor, flags: PredictFlags, note: Note) -> None:
+        """Refuse what this model cannot give, and say what the rest will mean."""
 
     @abstractmethod
-    def show(self, summary: Facts) -> None:
-        """Print what `judge` found, and any `test_score`, for `train` and `inspect`."""
+    def predict(self, model: Predictor, rows: Matrix, flags: PredictFlags) -> dict[str, pl.Series]:
+        """The output's columns, of which the first is "prediction"."""
 
-    @abstractmethod
-    def show_score(self, summary: Facts, data: "Dataset") -> None:
-        """Print what `score` found."""
-
-    @abstractmethod
-    def page(self, model: Predictor, data: "Dataset", summary: Facts, trained: bool) -> Facts:
-        """What the template needs beside `summary`, `data` and `trained`, which says whether these
-        are the training rows."""
-
-    @abstractmethod
-    def answer(self, model: Predictor, rows: Any, asked: Asked) -> dict[str, pl.Series]:
-        """The columns that `predict` writes, for rows from `model.read`."""
+    def explained_classes(
+        self, model: Predictor, prediction: pl.Series, flags: PredictFlags
+    ) -> Indices | None:
+        """The class that each row's effects are for, if there are classes."""
+        return None

@@ -1,56 +1,44 @@
 """`--model survival`: the target is a time, and `--event` says whether an event was seen then."""
 
-import re
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict
-from typing import TYPE_CHECKING, Any, cast
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 import polars as pl
 
-from ...data.arrays import Floats
+from ...assess.predictor import Facts, Predictor
+from ...assess.survival_curves import curve_times, median_times, predict_curves
+from ...data.arrays import Matrix
 from ...engine.batches import batches
-from ...engine.survival import Pairs
 from ...tables.cells import Cells, Table, find_column
 from ...tables.columns import ColumnReader
+from ...tables.dataset import Dataset
 from ...tables.messages import Note, count
 from ...tables.options import Roles
-from ...tasks.survival import Survival, kaplan_meier, time_keys
-from ..predictor import Predictor
-from ..terminal import say, show_table
-from .kind import Asked, Facts, Kind
+from ...tables.target import choose_target
+from ...tasks.survival import Survival, check_event
+from ..terminal import say, show_figures, show_table
+from .kind import ModelKind, PredictFlags
 
-if TYPE_CHECKING:
-    from ...tables.dataset import Dataset
-
-SEEN = ("1", "true", "t", "yes", "y", "event", "dead", "died", "deceased")
-CENSORED = ("0", "false", "f", "no", "n", "censored", "alive", "living")
-GROUPS = ("Lowest", "Low", "High", "Highest")
-MOST_TIMES = 1000  # at which a curve is read, for a median or a chart
-MOST_CURVES = 2000  # that are averaged for a chart
+# These words mean the same under any column's name.
+OUTCOMES = {"event": 1, "dead": 1, "died": 1, "deceased": 1, "censored": 0, "alive": 0, "living": 0}
+YES_NO = {"true": 1, "t": 1, "yes": 1, "y": 1, "false": 0, "f": 0, "no": 0, "n": 0}
 
 
-class SurvivalKind(Kind):
-    name = "survival"
-    estimator = "RandomSurvivalForest"
-    flags = ("--target", "--event", "--group", "--weight", "--test")
-    effect = "raises the risk, so that the event is expected sooner"
-
-    def check_flags(self, given: Iterable[str]) -> None:
-        if "--time" in (given := list(given)):
-            raise ValueError("With --model survival, give the time as --target, and not --time.")
-        super().check_flags(given)
+@dataclass(frozen=True)
+class TimeAndEvent:
+    learnt_event: str | None  # a saved model's column, which is read as it was in training
 
     def choose_labels(
         self, table: Table, roles: Roles, dropped: set[str], taken: set[str], note: Note
     ) -> dict[str, str]:
-        from ...tables.target import choose_target
-
-        if (name := roles.event) is None:
+        if roles.event is None:
             raise ValueError(
                 "--model survival needs --event, the column that says whether the event was seen."
             )
-        if (event := find_column(name, table.columns, "--event")) in dropped:
+        event = find_column(roles.event, table.columns, "--event")
+        if event in dropped:
             raise ValueError(f"--drop names the column of --event, {event!r}.")
         target = choose_target(table, roles, dropped, taken | {event}, note)
         return {"target": target, "event": event}
@@ -58,240 +46,110 @@ class SurvivalKind(Kind):
     def read_labels(
         self, reader: ColumnReader, cells: Cells, labels: Mapping[str, str]
     ) -> pl.Series:
-        if labels.keys() != {"target", "event"}:
-            raise ValueError("This model was fitted in Python, so name both --target and --event.")
         if labels["target"] == labels["event"]:
             raise ValueError(f"--target and --event name the same column, {labels['event']!r}.")
-        both = pl.DataFrame(
-            {
-                "event": _read_events(reader, cells, labels["event"]),
-                "time": _read_times(reader, cells, labels["target"]),
-            }
-        )
-        known = pl.all_horizontal(pl.all().is_not_null())
-        return both.select(pl.when(known).then(pl.struct(pl.all()))).to_series()
+        events = self._read_events(reader, cells, labels["event"])
+        times = self._read_times(reader, cells, labels["target"])
+        known = events.is_not_null() & times.is_not_null()
+        return pl.select(pl.when(known).then(pl.struct(event=events, time=times))).to_series()
 
-    def y_of(self, data: "Dataset") -> pl.Series:
-        if not _events(data):
+    def _read_events(self, reader: ColumnReader, cells: Cells, name: str) -> pl.Series:
+        words = reader.text(cells, name).str.to_lowercase()
+        numbers = words.str.replace(r"[.,]0+$", "").cast(pl.Int64, strict=False)
+        codes = words.replace_strict(OUTCOMES | YES_NO, default=numbers)
+        if (bad := words.is_not_null() & codes.is_null()).any():
             raise ValueError(
-                f"--event: column {data.labels['event']!r} marks no event, so there is nothing to "
-                "learn."
+                f"--event: {cells.describe(name, bad)} does not say whether an event was seen. "
+                "Write 1, true or yes for an event of any kind, and 0, false or no where the time "
+                "is censored."
             )
-        _check_censoring(data)
-        return data.y
+        is_plain = name == self.learnt_event or words.is_in(list(OUTCOMES)).all()
+        try:
+            check_event("" if is_plain else name, codes.drop_nulls().to_numpy())
+        except ValueError as error:
+            other = ~codes.is_in([0, 1]).fill_null(True)
+            where = f"{cells.describe(name, other)}. " if other.any() else ""
+            raise ValueError(f"--event: {where}{error}") from None
+        return codes == 1
 
-    def judge(self, model: Predictor, data: "Dataset") -> Facts:
-        from ..assessment import assess
-        from ..model_spec import leaves_rows_out
+    def _read_times(self, reader: ColumnReader, cells: Cells, name: str) -> pl.Series:
+        if cells.frame[name].dtype == pl.Duration:
+            times = cells.frame[name].dt.total_microseconds() / 86_400e6  # in days
+        else:  # a unit that is known already is the training file's
+            times = (reader.numbers if name in reader.units else reader.quantity)(cells, name)
+        if (bad := (times < 0).fill_null(False)).any():
+            raise ValueError(f"{cells.describe(name, bad)} is not a time of 0 or more.")
+        return times.cast(pl.Float64)
 
-        if not leaves_rows_out(model.estimator):
-            raise ValueError("--model survival is scored out of bag, so it needs bootstrap=true.")
-        found = assess(model.estimator, data, False, None)
-        facts = _findings(data, found.prediction)
-        facts["oob_score"] = facts.pop("score")
-        facts["warnings"], event = [], data.labels["event"]
-        if re.search("(?i)cens|alive|living|surviv", event):
-            facts["warnings"].append(
-                f"A 1, true or yes in {event!r} was taken to mean that the event was seen. If it "
-                "means censored, reverse the column: the model has learnt the wrong thing."
+
+class SurvivalKind(ModelKind):
+    title = "--model survival"
+    estimator = "RandomSurvivalForest"
+    roles = ("target", "event")
+    flags = ("target", "event", "group", "at")
+    hints = {"time": "Give the time as --target."}  # noqa: RUF012
+
+    def label_reader(self, trained: Mapping[str, str]) -> TimeAndEvent:
+        return TimeAndEvent(trained.get("event"))
+
+    def check_labels(self, data: Dataset) -> None:
+        events = data.y.struct["event"]
+        if not events.any():
+            raise ValueError(f"--event: column {data.labels['event']!r} marks no event.")
+        # People often leave the event or the time blank where nothing has happened yet.
+        if data.unlabelled and events.all():
+            raise ValueError(
+                f"{data.name} has no censored row, but {count(data.unlabelled, 'row')} with no "
+                f"value in {data.labels['event']!r} or {data.labels['target']!r}. If those are "
+                "censored, give each a 0 and the time when it was last seen. If not, delete them."
             )
-        if facts["oob_score"] > 0.9:
-            facts["warnings"].append(
-                f"A C of {facts['oob_score']:.3f} is rare. If {found.importance[0].name!r} is not "
-                "known at the start, when the model is to predict, leave it out with --drop."
-            )
-        return facts | {"importance": [asdict(column) for column in found.importance]}
 
-    def score(self, model: Predictor, data: "Dataset", note: Note) -> Facts:
-        _check_censoring(data)
-        facts, usual = _findings(data, _risks(model, data)), model.training.get("oob_score")
-        if usual is not None and facts["score"] < usual - max(3 * facts["std_error"], 0.05):
-            facts["warnings"] = [
-                f"Harrell's C here is {facts['score']:.3f}, far below the {usual:.3f} in training, "
-                "so these rows differ from those that were learnt from."
-            ]
-        return facts
+    def show_training(self, model: Predictor, facts: Facts) -> None:
+        unseen = f"values of {facts['group']!r}" if facts["group"] else "rows"
+        where = f"{unseen} that the trees had not seen"
+        self.show_evaluation(model, facts | {"score": facts["oob_score"]}, where)
+        if facts["test_score"] is not None:
+            title = f"\nHarrell's C on the {count(facts['test_rows'], 'row')} of the test file"
+            show_figures(title, [(facts["test_score"], "this model")])
 
-    def show(self, summary: Facts) -> None:
-        unseen = f"values of {summary['group']!r}" if summary["group"] else "rows"
-        _show(summary, summary["oob_score"], f"{unseen} that the trees had not seen")
-        if summary["test_score"] is not None:
-            say(
-                f"\nHarrell's C on the {count(summary['test_rows'], 'row')} of the test file",
-                "bold",
-            )
-            show_table(("", ""), [(f"{summary['test_score']:.3f}", "this model")], "rl")
+    def show_evaluation(self, model: Predictor, facts: Facts, where: str) -> None:
+        meaning = f"± {facts['std_error']:.3f}: the share of pairs that this model puts in order"
+        scores = [(facts["score"], meaning), (0.5, "baseline: the same risk for every row")]
+        show_figures(f"\nHarrell's C on {where}", scores)
+        say(
+            f"\nWhat happened, by predicted risk ({count(facts['events'], 'event')} in all)", "bold"
+        )
+        rows = []
+        for group in facts["risk_groups"]:
+            median = "not reached" if group["median_time"] is None else f"{group['median_time']:g}"
+            rows.append((group["name"], f"{group['rows']:,}", f"{group['events']:,}", median))
+        show_table(("Risk", "Rows", "Events", "Median time"), rows, "lrrr")
 
-    def show_score(self, summary: Facts, data: "Dataset") -> None:
-        _show(summary, summary["score"], f"{count(summary['rows'], 'row')} of {data.name}")
+    def check_predict_flags(self, model: Predictor, flags: PredictFlags, note: Note) -> None:
+        if flags.at and model.fitted.trees.curves is None:
+            raise ValueError("--at needs curves, and this model has low_memory=True.")
+        last = cast(Survival, model.task).times[-1]
+        for time in flags.at or ():
+            if not 0 <= time <= last:
+                raise ValueError(
+                    f"--at lies from 0 to {last:g}, the last time in training, not {time:g}."
+                )
+        if flags.explain:
+            note("An effect above 0 raises the risk, so that the event is expected sooner.")
 
-    def page(self, model: Predictor, data: "Dataset", summary: Facts, trained: bool) -> Facts:
-        from ...analysis.out_of_bag import OutOfBag
-        from ..assessment import Importance
-        from ..report.charts import survival_curves
-        from ..report.findings import importance_bars
-
-        if trained:
-            weights = data.fit_arguments(model.estimator).get("sample_weight")
-            risks = OutOfBag(model.estimator, data.X, data.y, weights).prediction
-        else:
-            risks = _risks(model, data)
-        groups, predicted = _groups(data, risks), []
-        if not trained and model.fitted.trees.curves:  # its own rows' curves would flatter
-            times = _grid(model)
-            for group in (part.sample(MOST_CURVES) for part in groups.values()):
-                curves = model.survival(model.read(group.X), times)
-                predicted.append((times, np.average(curves, 0, group.row_weights)))
-        observed = {name: _observed(group) for name, group in groups.items()}
-        return {
-            "chart": survival_curves(observed, predicted),
-            "has_predicted": bool(predicted),
-            "importance": importance_bars([Importance(**x) for x in summary.get("importance", ())]),
-            "importance_means": "the fall in a tree’s C when that column is shuffled",
-            "effects": [],
-        }
-
-    def answer(self, model: Predictor, rows: Any, asked: Asked) -> dict[str, pl.Series]:
-        columns = {"prediction": pl.Series(model.predict(rows))}
+    def predict(self, model: Predictor, rows: Matrix, flags: PredictFlags) -> dict[str, pl.Series]:
+        columns = {"prediction": pl.Series(model.scores(rows)[:, 0])}
         if model.fitted.trees.curves is None:
-            if asked.at:
-                raise ValueError("--at needs curves, and this model has low_memory=True.")
             return columns
-        grid, medians = _grid(model), np.empty(len(rows))
-        for some in batches(len(rows), len(grid)):
-            medians[some] = _medians(grid, model.survival(rows[some], grid))
+        times = curve_times(model)
+        medians = np.empty(rows.shape[0])
+        for batch in batches(len(medians), len(times)):
+            medians[batch] = median_times(times, predict_curves(model, rows[batch], times))
         columns["median_time"] = pl.Series(medians, nan_to_null=True)
-        times = _wanted(asked.at, _task(model).times[-1])
-        for time, chances in zip(times, model.survival(rows, times).T, strict=True):
+        asked = np.unique(np.array(flags.at or [], float))
+        for time, chances in zip(asked, predict_curves(model, rows, asked).T, strict=True):
             columns[f"survival_{time:.15g}"] = pl.Series(chances)
         return columns
 
 
 KIND = SurvivalKind()
-
-
-def _read_events(reader: ColumnReader, cells: Cells, name: str) -> pl.Series:
-    words = reader.text(cells, name).str.to_lowercase().str.replace(r"^([01])[.,]0+$", "$1")
-    if (bad := words.is_not_null() & ~words.is_in([*SEEN, *CENSORED])).any():
-        raise ValueError(
-            f"--event: {cells.describe(name, bad)} does not say whether the event was seen. Write "
-            "1, true or yes where it was, and 0, false or no where the time is censored."
-        )
-    return words.is_in(SEEN)
-
-
-def _read_times(reader: ColumnReader, cells: Cells, name: str) -> pl.Series:
-    if cells.frame[name].dtype == pl.Duration:
-        times = cells.frame[name].dt.total_microseconds() / 86_400e6  # in days
-    else:  # a unit that is known already is the training file's
-        times = (reader.numbers if name in reader.units else reader.quantity)(cells, name)
-    if (bad := (times < 0).fill_null(False)).any():
-        raise ValueError(f"{cells.describe(name, bad)} is not a time of 0 or more.")
-    return times.cast(pl.Float64)
-
-
-def _check_censoring(data: "Dataset") -> None:
-    """People often leave the event or the time blank where nothing has happened yet."""
-    if data.unlabelled and _events(data) == len(data.y):
-        raise ValueError(
-            f"{data.name} has no censored row, but {count(data.unlabelled, 'row')} with no value "
-            f"in {data.labels['event']!r} or {data.labels['target']!r}. If those are censored, "
-            "give each a 0 and the time when it was last seen. If not, delete them."
-        )
-
-
-def _task(model: Predictor) -> Survival:
-    return cast(Survival, model.fitted.task)
-
-
-def _targets(data: "Dataset") -> Floats:
-    return Survival.encode(data.y.to_numpy())
-
-
-def _events(data: "Dataset") -> int:
-    return int(data.y.struct["event"].sum())
-
-
-def _risks(model: Predictor, data: "Dataset") -> Floats:
-    return model.predict(model.read(data.X))
-
-
-def _grid(model: Predictor) -> Floats:
-    times = _task(model).event_times
-    return times[np.unique(np.linspace(0, len(times) - 1, MOST_TIMES).round().astype(int))]
-
-
-def _wanted(at: Sequence[float], last: float) -> Floats:
-    for time in at:
-        if not 0 <= time <= last:
-            raise ValueError(
-                f"--at lies from 0 to {last:g}, the last time in training, not {time:g}."
-            )
-    return np.unique(np.array(at, float))
-
-
-def _medians(times: Floats, curves: Floats) -> Floats:
-    """When each curve first falls to a half, or NaN."""
-    return np.append(times, np.nan)[(curves > 0.5 + 1e-12).sum(axis=-1)]
-
-
-def _observed(data: "Dataset") -> tuple[Floats, Floats]:
-    return kaplan_meier(_targets(data), data.row_weights)
-
-
-def _groups(data: "Dataset", risks: Floats) -> dict[str, "Dataset"]:
-    """Quarters of the rows that count, by their risks. Equal risks stay together."""
-    rows = np.flatnonzero(~np.isnan(risks) & (data.row_weights > 0))
-    quarters = np.quantile(risks[rows], [0.25, 0.5, 0.75]).searchsorted(risks[rows])
-    return {GROUPS[k]: data.take(rows[quarters == k]) for k in np.unique(quarters)}
-
-
-def _findings(data: "Dataset", risks: Floats) -> Facts:
-    known = ~np.isnan(risks)
-    pairs = Pairs(time_keys(_targets(data)[known])[1], data.row_weights[known])
-    c, influence = pairs.concordance(risks[known])
-    if np.isnan(c):
-        raise ValueError(
-            f"No row of {data.name} is known to outlive another's event, so there is no score."
-        )
-    if data.groups is not None:  # it is the groups that are independent
-        influence = np.bincount(data.groups.to_numpy()[known], influence).astype(float)
-    return {
-        "metric": "concordance",
-        "score": c,
-        "std_error": float(np.sqrt((influence**2).sum())),
-        "baseline_score": 0.5,
-        "events": _events(data),
-        "risk_groups": [
-            {
-                "name": name,
-                "rows": len(group.y),
-                "events": _events(group),
-                "median_time": None if np.isnan(x := _medians(*_observed(group))) else float(x),
-            }
-            for name, group in _groups(data, risks).items()
-        ],
-    }
-
-
-def _show(summary: Facts, score: float, where: str) -> None:
-    say(f"\nHarrell's C on {where}", "bold")
-    rows = [
-        (
-            f"{score:.3f}",
-            f"± {summary['std_error']:.3f}: the share of pairs that this model puts in order",
-        ),
-        ("0.500", "baseline: the same risk for every row"),
-    ]
-    show_table(("", ""), rows, "rl")
-    say(f"\nWhat happened, by predicted risk ({count(summary['events'], 'event')} in all)", "bold")
-    groups = [
-        (
-            x["name"],
-            f"{x['rows']:,}",
-            f"{x['events']:,}",
-            "not reached" if (m := x["median_time"]) is None else f"{m:.6g}",
-        )
-        for x in summary["risk_groups"]
-    ]
-    show_table(("Risk", "Rows", "Events", "Median time"), groups, "lrrr")

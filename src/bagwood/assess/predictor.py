@@ -1,0 +1,101 @@
+"""A model applied to Polars frames. It needs no scikit-learn, which is slow to import."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from ..data.arrays import Floats, Matrix
+from ..engine.threads import count_threads
+from ..model import uncertainty
+from ..model.fitted import Fitted
+from ..model.parts import Blend, Calibration, Quantiles
+from ..tables.features import column_names
+from ..tasks import Classification, Task
+
+if TYPE_CHECKING:
+    from ..estimators.base import Model
+
+Facts = dict[str, Any]
+"""Plain values, for JSON and the model file."""
+
+Label = str | int | float | bool
+
+# Up to this many rows times trees, counting the cores takes longer than one thread does.
+_SMALL_JOB = 500_000
+
+
+@dataclass(frozen=True)
+class Predictor:
+    name: str
+    fitted: Fitted
+    n_jobs: int | None
+    _estimator: "Model | None" = None
+
+    @classmethod
+    def of(cls, estimator: "Model") -> Self:
+        from ..estimators.base import fitted_of
+
+        n_jobs = getattr(estimator, "n_jobs", None)
+        return cls(type(estimator).__name__, fitted_of(estimator), n_jobs, estimator)
+
+    @property
+    def estimator(self) -> "Model":
+        assert self._estimator is not None, "this model was opened only to predict"
+        return self._estimator
+
+    @property
+    def task(self) -> Task:
+        return self.fitted.task
+
+    @property
+    def columns(self) -> list[str]:
+        return column_names(self.fitted.schema)
+
+    @property
+    def classes(self) -> list[Label]:
+        """Empty unless it is a classifier."""
+        return self.task.classes[0].tolist() if isinstance(self.task, Classification) else []
+
+    @property
+    def is_calibrated(self) -> bool:
+        shaped = self.classes or self.fitted.find(Quantiles) or self.fitted.find(Blend)
+        return bool(self.fitted.find(Calibration) and shaped)
+
+    @property
+    def training(self) -> Facts:
+        """What `bagwood train` recorded. Nothing, for a model that was fitted in Python."""
+        return dict(self.fitted.notes.get("training", {}))
+
+    def encode(self, y: pl.Series) -> Floats:
+        """The task's targets. A class that the model does not know is -1."""
+        if not self.classes:
+            return self.task.encode(self.task.as_table(y.to_numpy(), len(y)))
+        names = pl.Series(self.classes).cast(pl.String)
+        codes = y.cast(pl.String).replace_strict(names, range(len(names)), default=-1)
+        return codes.cast(pl.Float64).to_numpy()[:, None]
+
+    def table(self, X: pl.DataFrame) -> pl.DataFrame | Floats:
+        """The model's columns as its estimator takes them."""
+        return X if self.fitted.schema.names is not None else X.to_numpy()
+
+    def read(self, X: pl.DataFrame) -> Matrix:
+        """Rows in the form that the methods below take."""
+        return self.fitted.read(self.table(X), self.name, n_jobs=self.threads(len(X)))
+
+    def scores(self, rows: Matrix) -> Floats:
+        """(rows, width): each row's value, or its probability of each class."""
+        scores = self.fitted.scores(rows, self.threads(rows.shape[0]))
+        return self.fitted.combine.link(scores) if self.classes else scores
+
+    def intervals(self, rows: Matrix, coverage: float) -> Floats:
+        threads = self.threads(rows.shape[0])
+        return uncertainty.predict_interval(self.fitted, rows, coverage, threads)
+
+    def sets(self, rows: Matrix, coverage: float) -> NDArray[np.bool_]:
+        return uncertainty.predict_set(self.fitted, rows, coverage, self.threads(rows.shape[0]))
+
+    def threads(self, n_rows: int) -> int:
+        return 1 if n_rows * len(self.fitted.members) <= _SMALL_JOB else count_threads(self.n_jobs)

@@ -1,0 +1,140 @@
+"""Classifiers and regressors."""
+
+import numpy as np
+import polars as pl
+
+from ...assess.predictor import Facts, Predictor
+from ...data.arrays import Indices, Matrix
+from ...tables.messages import Note, count
+from ...tables.values.categories import Levels
+from ..terminal import say, show_figures
+from .kind import ModelKind, PredictFlags
+
+HOW = {
+    "future_score": "on the latest rows",
+    "oob_score": "out of bag",
+    "cv_score": "cross-validated",
+}
+
+
+class PlainKind(ModelKind):
+    title = "a classifier or a regressor"
+    roles = ("target",)
+    flags = (
+        *("target", "task", "time", "group", "trees auto"),
+        *("probabilities", "interval", "threshold", "positive"),
+    )
+
+    def show_training(self, model: Predictor, facts: Facts) -> None:
+        metric = model.task.metric.heading
+        key = "oob_score" if facts["cv_score"] is None else "cv_score"
+        unseen = f"values of {facts['group']!r}" if facts.get("group") else "rows"
+        own = [(facts[key], f"this model, {HOW[key]}"), _baseline(model, facts)]
+        tables = [(f"{unseen} that the trees had not seen", own)]
+        if facts.get("future_score") is not None:
+            where = f"the latest {count(facts['future_rows'], 'row')} by {facts['future_column']!r}"
+            second = (facts["future_score"], "such a model, fitted on the earlier rows")
+            table = (where, [second, (facts["future_baseline_score"], "baseline")])
+            tables.insert(0 if facts["time"] else 1, table)  # the score to go by comes first
+        if facts.get("test_score") is not None:
+            tested = [
+                (facts["test_score"], "this model"),
+                (facts["test_baseline_score"], "baseline"),
+            ]
+            tables.append((f"the {count(facts['test_rows'], 'row')} of the test file", tested))
+        for where, scores in tables:
+            show_figures(f"\n{metric} on {where}", scores)
+
+    def show_evaluation(self, model: Predictor, facts: Facts, where: str) -> None:
+        scores = [(facts["score"], "this model"), _baseline(model, facts)]
+        for key, how in HOW.items():
+            if (score := model.training.get(key)) is not None:
+                scores.append((score, f"in training, {how}"))
+        show_figures(f"{model.task.metric.heading} on {where}", scores)
+        lines = []
+        if (error := facts["mean_absolute_error"]) is not None:
+            lines.append(f"The predictions are off by {error:.4g} on average.")
+        if (coverage := facts["interval_coverage"]) is not None:
+            what = "sets of classes" if model.classes else "intervals"
+            lines.append(f"The 90% {what} hold the truth in {coverage:.0%} of rows.")
+        if lines:
+            say("\n" + "\n".join(lines))
+
+    def check_predict_flags(self, model: Predictor, flags: PredictFlags, note: Note) -> None:
+        if flags.probabilities and not model.classes:
+            raise ValueError("--probabilities needs a classifier. For a range, use --interval 0.9.")
+        if flags.interval is not None and not model.is_calibrated:
+            raise ValueError(
+                "--interval needs a random forest or extra trees with uncertainty=True, as "
+                "bagwood train makes them by default, or --model auto."
+            )
+        for flag, value in (("--threshold", flags.threshold), ("--positive", flags.positive)):
+            if value is not None and len(model.classes) != 2:
+                has = f"has {len(model.classes)}" if model.classes else "predicts a quantity"
+                raise ValueError(f"{flag} needs a model of two classes, and this one {has}.")
+        label = "the predicted class"
+        if len(model.classes) == 2:
+            label = repr(model.classes[_positive(model, flags)])
+        if flags.threshold is not None and flags.positive is None:
+            note(f"--threshold is for the probability of {label} (--positive picks the other).")
+        if flags.explain:
+            meaning = f"speaks for {label}" if model.classes else "raises the prediction"
+            note(f"An effect above 0 {meaning}.")
+
+    def predict(self, model: Predictor, rows: Matrix, flags: PredictFlags) -> dict[str, pl.Series]:
+        if model.classes:
+            return _predict_classes(model, rows, flags)
+        columns = {"prediction": pl.Series(model.scores(rows)[:, 0])}
+        if flags.interval is not None:
+            lower, upper = model.intervals(rows, flags.interval).T
+            columns |= {"lower": pl.Series(lower), "upper": pl.Series(upper)}
+        return columns
+
+    def explained_classes(
+        self, model: Predictor, prediction: pl.Series, flags: PredictFlags
+    ) -> Indices | None:
+        if len(model.classes) == 2:
+            return np.full(len(prediction), _positive(model, flags))
+        return model.encode(prediction)[:, 0].astype(np.intp) if model.classes else None
+
+
+KIND = PlainKind()
+
+
+def _baseline(model: Predictor, facts: Facts) -> tuple[float, str]:
+    answer = facts["baseline_answer"]
+    words = repr(answer) if model.classes else f"the mean, {answer:.6g}"
+    return facts["baseline_score"], f"baseline: always {words}"
+
+
+def _positive(model: Predictor, flags: PredictFlags) -> int:
+    """Which of two classes the threshold and the effects are for."""
+    if flags.positive is None:
+        return 1
+    names = pl.Series(model.classes).cast(pl.String).to_list()
+    label = Levels(names, match_case=False).respell(pl.Series([flags.positive]))[0]
+    if label not in names:
+        raise ValueError(f"--positive takes {names[0]!r} or {names[1]!r}, not {label!r}.")
+    return names.index(label)
+
+
+def _predict_classes(model: Predictor, rows: Matrix, flags: PredictFlags) -> dict[str, pl.Series]:
+    labels = pl.Series(model.classes)
+    names = labels.cast(pl.String)
+    shares = model.scores(rows)
+    chosen = shares.argmax(axis=1)
+    if flags.threshold is not None or flags.positive is not None:
+        positive = _positive(model, flags)
+        reached = shares[:, positive] >= (0.5 if flags.threshold is None else flags.threshold)
+        chosen = np.where(reached, positive, 1 - positive)
+    columns = {"prediction": labels.gather(chosen)}
+    if flags.probabilities:
+        for name, share in zip(names, shares.T, strict=True):
+            columns[f"probability_{name}"] = pl.Series(share)
+    if flags.interval is not None:
+        sets = model.sets(rows, flags.interval)
+        sets[np.arange(len(chosen)), chosen] = True
+        distinct, which = np.unique(sets, axis=0, return_inverse=True)
+        words = [" | ".join(names.filter(members)) for members in distinct]
+        columns["prediction_set"] = pl.Series(words).gather(which.ravel())
+    return columns

@@ -1,1 +1,0 @@
-"""The HTML reports: `charts` draws, `pages` writes, and the other modules find what they say."""

@@ -1,0 +1,1 @@
+"""An assessment as one HTML page. Start at `pages.py`."""

@@ -1,0 +1,137 @@
+"""Charts as SVG data URLs, small enough to be read on a phone."""
+
+import base64
+import io
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import matplotlib
+import numpy as np
+import polars as pl
+from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, NullLocator, PercentFormatter
+
+from ..data.arrays import Floats, Indices
+
+GREEN = "#1f6f54"
+GUIDE: dict[str, Any] = {"color": "#8a938f", "linestyle": "dashed", "linewidth": 1}
+RISKS = {"Lowest": GREEN, "Low": "#6fae96", "High": "#e0a060", "Highest": "#b3471d"}
+MAX_POINTS = 1500
+
+Steps = tuple[Floats, Floats]  # times, and the value from each on
+
+
+def curve_chart(scores: Floats, metric: str, as_percent: bool) -> str:
+    axes = _axes("Trees", metric)
+    axes.plot(np.arange(1, len(scores) + 1), scores, color=GREEN)
+    axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
+    return _data_url(axes, as_percent)
+
+
+def line_chart(
+    x: pl.Series, curves: Sequence[Floats], y_label: str, as_percent: bool, from_zero: bool = False
+) -> str:
+    """The model's curve over a column's values, and perhaps a baseline's."""
+    axes = _axes("Days" if x.dtype == pl.Duration else "", y_label, height=2.5)
+    places = x.to_numpy() / np.timedelta64(1, "D") if x.dtype == pl.Duration else x.to_numpy()
+    axes.plot(places, curves[0], "o-", color=GREEN, ms=3.5)
+    for curve in curves[1:]:
+        axes.plot(places, curve, **GUIDE)
+    if x.dtype == pl.Datetime:
+        axes.xaxis.set_major_locator(locator := AutoDateLocator(minticks=3, maxticks=7))
+        axes.xaxis.set_major_formatter(ConciseDateFormatter(locator))
+    if from_zero:
+        axes.set_ylim(bottom=0)
+    return _data_url(axes, as_percent)
+
+
+def rate_curve(x: Floats, y: Floats, guess: list[float], x_label: str, y_label: str) -> str:
+    """One share against another. `guess` has the two ends of a blind guess's line."""
+    axes = _axes(x_label, y_label)
+    some = _thinned(len(x))
+    axes.plot([0, 1], guess, **GUIDE)
+    axes.plot(x[some], y[some], color=GREEN)
+    axes.set_ylim(-0.03, 1.03)
+    axes.xaxis.set_major_formatter(PercentFormatter(1))
+    return _data_url(axes, as_percent=True)
+
+
+def calibration(confidence: Floats, right: Floats) -> str:
+    axes = _axes("How sure the model was", "How often it was right")
+    # Rows of equal confidence stay together, or the order of the file would shape the line.
+    edges = np.unique(np.quantile(confidence, np.linspace(0, 1, min(len(right) // 30, 8) + 2)))
+    bins = np.digitize(confidence, edges[1:-1])
+    points = np.array([(confidence[bins == b].mean(), right[bins == b].mean()) for b in set(bins)])
+    points = points[points[:, 0].argsort()]
+    axes.plot([points.min(), 1], [points.min(), 1], **GUIDE)
+    axes.plot(*points.T, "o-", color=GREEN)
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+        axis.set_major_formatter(PercentFormatter(1))
+    return _data_url(axes)
+
+
+def predicted_against_actual(prediction: Floats, truth: Floats) -> str:
+    axes = _axes("Predicted", "Actual")
+    some = np.random.default_rng(0).permutation(len(truth))[:MAX_POINTS]
+    axes.plot(prediction[some], truth[some], "o", color=GREEN, alpha=0.35, ms=3.5, mew=0)
+    ends = [prediction[some].min(), prediction[some].max()]
+    axes.plot(ends, ends, **GUIDE)
+    return _data_url(axes)
+
+
+def residuals(errors: Floats) -> str:
+    axes = _axes("Predicted minus actual", "Rows")
+    reach = np.quantile(np.abs(errors), 0.99) or 1.0
+    axes.hist(np.clip(errors, -reach, reach), bins=31, range=(-reach, reach), color=GREEN)
+    return _data_url(axes)
+
+
+def histogram(values: Floats, label: str, mark: float) -> str:
+    """On a logarithmic scale, on which single rows show."""
+    axes = _axes(label, "Rows")
+    axes.hist(values, bins=40, color=GREEN, log=True)
+    axes.axvline(mark, linestyle="dashed", color="black", linewidth=1)
+    axes.yaxis.set(major_formatter="{x:,.0f}", minor_locator=NullLocator())
+    return _data_url(axes)
+
+
+def step_curves(observed: Mapping[str, Steps], predicted: Mapping[str, Steps]) -> str:
+    """Shares that fall over time, by group of `RISKS`."""
+    axes = _axes("Time", "Share with no event yet")
+    for curves, line, width in ((observed, "solid", 1.5), (predicted, "dashed", 1)):
+        for name, (times, shares) in curves.items():
+            some = _thinned(len(times))
+            label = f"{name} risk" if curves is observed else None
+            x, y = [0, *times[some]], [1, *shares[some]]
+            axes.step(x, y, where="post", color=RISKS[name], ls=line, lw=width, label=label)
+    axes.set(xlim=(0, None), ylim=(-0.03, 1.03))
+    axes.legend(fontsize="small")
+    return _data_url(axes, as_percent=True)
+
+
+def _thinned(n_points: int) -> Indices:
+    return np.unique(np.linspace(0, n_points - 1, MAX_POINTS).round().astype(np.intp))
+
+
+def _axes(x_label: str, y_label: str, height: float = 3.1) -> Axes:
+    axes = Figure(figsize=(4.4, height), layout="constrained").subplots()
+    axes.set(xlabel=x_label, ylabel=y_label, axisbelow=True)
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.locator_params(nbins=5)
+    axes.grid(color="#e6eae8")
+    return axes
+
+
+def _data_url(axes: Axes, as_percent: bool = False) -> str:
+    if as_percent:
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
+    picture = io.BytesIO()
+    # A fixed salt and no date, so that one model always gives one page.
+    with matplotlib.rc_context({"svg.hashsalt": "bagwood"}):
+        figure = axes.figure
+        assert isinstance(figure, Figure)
+        figure.savefig(picture, format="svg", metadata={"Date": None})
+    return "data:image/svg+xml;base64," + base64.b64encode(picture.getvalue()).decode()

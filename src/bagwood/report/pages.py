@@ -1,0 +1,62 @@
+"""Self-contained HTML pages. A template asks the modules of this package for what it shows.
+
+Whatever shows a user's text is HTML, which Jinja escapes and the browser can wrap and set in
+any script. Only charts of bare numbers are drawn by matplotlib.
+"""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import jinja2
+
+import bagwood
+
+from ..assess.assessment import Assessment
+from ..atomic_write import replacing
+from ..tables.dataset import Dataset
+from ..tables.messages import option
+from . import charts, findings, segments
+from .decisions import Decisions
+from .worst_rows import worst_rows
+
+
+def write_report(path: Path, assessment: Assessment, notes: Sequence[str] = ()) -> None:
+    """`notes` say how the rows were read."""
+    facts = assessment.facts()
+    write_page(path, assessment.template, assessment.data, notes, found=assessment, facts=facts)
+
+
+def write_page(
+    path: Path, template: str, data: Dataset, notes: Sequence[str], **values: object
+) -> None:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {
+        "percent": _percent,
+        "score": _percent if data.classify else "{:z.3f}".format,
+        "count": "{:,}".format,
+        "figure": _figure,
+        "amount": _percent if data.classify else _figure,
+    }
+    environment.globals |= {"charts": charts, "findings": findings, "segments": segments}
+    environment.globals |= {"Decisions": Decisions, "worst_rows": worst_rows, "option": option}
+    environment.globals["show"] = environment.get_template("macros.html").module
+    page = environment.get_template(f"{template}.html").render(
+        data=data, notes=notes, version=bagwood.__version__, **values
+    )
+    with replacing(path) as draft:
+        draft.write_text(page, encoding="utf-8", errors="replace")
+
+
+def _percent(share: float, decimals: int = 1) -> str:
+    return f"{share:z.{decimals}%}"
+
+
+def _figure(value: float) -> str:
+    """Four significant digits, with no exponent at everyday sizes."""
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"

@@ -1,0 +1,65 @@
+"""The rows that a model got most wrong, each with the reasons for its answer."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from ..analysis.compare import make_model
+from ..assess.predictor import Label, Predictor
+from ..assess.reasons import MOST_QUOTED, QuotedRow, effects_of, obstacle, quote_rows
+from ..assess.validation import FIRST_TREES, LARGE_ROWS, OutOfBagValidation, Validation
+from ..data.arrays import Floats, Indices
+from ..engine.bags import unpack
+from ..estimators.base import adopt
+from ..model.fitted import Fitted
+from ..model.parts import Draws
+from ..tables.dataset import Dataset
+
+
+class Mistake(NamedTuple):
+    row: QuotedRow
+    recorded: Label
+    answer: Label
+    confidence: float
+
+
+def worst_rows(validation: Validation) -> Iterator[Mistake]:
+    model, held_out = validation.model, validation.held_out
+    confidence = held_out.scores.max(axis=1)
+    wrongness = held_out.errors
+    if model.classes:
+        wrongness = (confidence - held_out.chance_of_truth) * (confidence > 0.5)
+    rows = np.argsort(-wrongness, kind="stable")[:MOST_QUOTED]
+    rows = rows[wrongness[rows] > 0]
+    if len(rows) == 0:
+        return iter(())
+    worst = held_out.data.take(rows)
+    toward = held_out.scores[rows].argmax(axis=1) if model.classes else None
+    if obstacle(model):
+        effects = np.zeros(worst.X.shape)
+    elif isinstance(validation, OutOfBagValidation):
+        effects = _out_of_bag_effects(model, worst, toward)
+    else:
+        effects = effects_of(model, worst.X, toward)
+    answers = model.task.decide(held_out.scores[rows]).tolist()
+    return map(Mistake, quote_rows(worst, effects), worst.y, answers, confidence[rows])
+
+
+def _out_of_bag_effects(model: Predictor, part: Dataset, toward: Indices | None) -> Floats:
+    """By the trees that left each row out. The others have learnt its answer by heart."""
+    fitted = model.fitted
+    bags = fitted[Draws].bags
+    assert bags is not None
+    sums = np.zeros(part.X.shape)
+    counts = np.zeros((len(sums), 1))
+    tree = make_model("tree", bool(model.classes))
+    for t in range(len(fitted.trees))[: 2 * FIRST_TREES if bags.n_rows > LARGE_ROWS else None]:
+        left_out = unpack(bags.masks(range(t, t + 1), 1)[0], bags.n_rows)
+        if len(rows := np.flatnonzero(left_out[part.rows])):
+            one = Fitted(fitted.schema, fitted.task, fitted.trees[t : t + 1], hard=fitted.hard)
+            adopt(tree, one)
+            classes = None if toward is None else toward[rows]
+            sums[rows] += effects_of(Predictor.of(tree), part.X[rows], classes)
+            counts[rows] += 1
+    return sums / np.maximum(counts, 1)
