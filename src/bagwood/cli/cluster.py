@@ -30,13 +30,12 @@ from ..dask.predicting import on_one_thread
 from ..estimators.base import Model, annotate
 from ..tables.dataset import Dataset
 from ..tables.messages import Note, option_style
-from ..tables.options import ReadOptions, Roles
+from ..tables.options import ReadOptions
 from ..tables.paths import STDIN, expand
 from ..tables.writing import check_not_a_table, check_outputs
 from .inspect import describe, show_model
 from .kinds import KINDS
 from .kinds.kind import PredictFlags
-from .model_spec import ModelSpec
 from .options import as_flag, reasons_as_flags
 from .predict import Predictions, predict_files
 from .predict import run as run_predict
@@ -80,15 +79,15 @@ def train_on_cluster(scheduler: str, asked: TrainFlags) -> None:
             run_train(asked, partial(_fit, job))
             return
         flags = {"--tune": spec.tune, "--report": asked.report, "--test": asked.test}
-        flags[f"--model {spec.model}"] = spec.model in KINDS
-        for flag in [
-            *(flag for flag, given in flags.items() if given),
-            *map(as_flag, asked.roles.of_rows),
-        ]:
-            raise needs_all_rows(flag)
+        given = [flag for flag, value in flags.items() if value]
+        if spec.model in KINDS:
+            given.append(f"--model {spec.model}")
+        given += map(as_flag, asked.roles.of_rows)
+        if given:
+            raise needs_all_rows(given[0])
         check_outputs(paths, {"--output": output})
         check_not_a_table("--output", output, ".bagwood")
-        model, facts = _train_in_blocks(job, paths, asked.roles, asked.options, spec, output)
+        model, facts = _train_in_blocks(job, paths, asked)
     if asked.as_json:
         show_json(facts)
     else:
@@ -96,17 +95,17 @@ def train_on_cluster(scheduler: str, asked: TrainFlags) -> None:
 
 
 def _fit(job: Job, model: Model, data: Dataset) -> Any:
-    return bagwood.dask.fit(
-        model, data.to_fit, data.y, client=job.client, **data.fit_arguments(model)
-    )
+    arguments = data.fit_arguments(model)
+    return bagwood.dask.fit(model, data.to_fit, data.y, client=job.client, **arguments)
 
 
 def _train_in_blocks(
-    job: Job, paths: list[Path], roles: Roles, options: ReadOptions, spec: ModelSpec, output: Path
+    job: Job, paths: list[Path], asked: TrainFlags
 ) -> tuple[Model, dict[str, Any]]:
+    spec, output = asked.spec, asked.output
     note = Notes()
     note("The table is too large to read here, so the workers read it and fit it in blocks.")
-    sample, partitions, whole = read_partitions(job, paths, roles, options, note)
+    sample, partitions, whole = read_partitions(job, paths, asked.roles, asked.options, note)
     model = spec.build(sample)
     if not leaves_rows_out(model):
         raise needs_all_rows("Cross-validation, which judges a model with bootstrap=False,")

@@ -61,10 +61,6 @@ class Dataset:
     labels: dict[str, str] = field(default_factory=dict)  # the columns of y, by role
 
     @property
-    def metric(self) -> str:
-        return "accuracy" if self.classify else "r2"
-
-    @property
     def task(self) -> str:
         return "classification" if self.classify else "regression"
 
