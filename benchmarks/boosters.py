@@ -15,8 +15,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
+from bagwood.engine.booster import Booster, Sampler
 from bagwood.engine.folds import Folds
 from bagwood.engine.growing import Grower
+from bagwood.engine.losses import LogLoss, SquaredError
 from bagwood.fitting.auto.recipe import BEST_BOOSTER
 from bagwood.tasks import Regression
 from benchmarks.data import Data
@@ -35,16 +37,14 @@ def ours(train: Data) -> Scores:
     n, columns = train.X.shape
     y = train.y.astype(float)
     start = 0 if train.n_classes else y.mean()
-    trees, _ = Folds(y, np.ones(n), np.ones(n, np.uint8), 1, 1, bool(train.n_classes)).boost(
+    booster = Booster(
         Grower(train.X, np.zeros(columns, np.uint32), Regression(1), y[:, None]),
         BEST_BOOSTER.settings(columns),
-        np.full((1, n, 1), start, float),
-        range(ROUNDS),
-        rate=RATE,
-        row_share=ALL_ROWS,
-        seed=0,
-        threads=1,
+        LogLoss(2) if train.n_classes else SquaredError(),
+        Sampler(Folds(y, np.ones(n), np.ones(n, np.uint8), 1), ALL_ROWS, seed=0),
+        RATE,
     )
+    trees, _ = booster.grow(np.full((1, n, 1), start, float), range(ROUNDS), threads=1)
     return lambda X: start + RATE * trees.sums(X, 1)[:, 0]
 
 

@@ -9,8 +9,10 @@ from scipy.special import expit, log_softmax
 from sklearn.linear_model import LogisticRegression, Ridge
 
 from bagwood.engine.bags import Bags
+from bagwood.engine.booster import Booster, Sampler
 from bagwood.engine.folds import Folds
 from bagwood.engine.growing import Grower, Settings
+from bagwood.engine.losses import LogLoss, SquaredError
 from bagwood.tasks import Regression
 
 
@@ -19,9 +21,9 @@ def grower(X, n_levels=None):
     return Grower(X, n_levels, Regression(1), np.zeros((X.shape[0], 1)))
 
 
-def step(X, settings, descents, curvatures, weights):
+def step(X, settings, residuals, hessians, weights):
     everyone = Bags(0, len(X), False, (len(X),), (len(X),))
-    return grower(X).grow_steps(settings, 1, 1, descents, curvatures, weights, everyone)
+    return grower(X).grow_steps(settings, 1, 1, -residuals, hessians, weights, everyone)
 
 
 @pytest.mark.parametrize("seed", range(24))
@@ -64,15 +66,19 @@ def test_leaves_of_several_scores_hold_a_step_for_each_and_all_methods_agree(ran
 def folds_of(X, n_classes, rng):
     y = np.nan_to_num(X[:, 0]) + rng.normal(size=len(X))
     y = y.argsort().argsort() * n_classes // len(y) if n_classes else y
-    fold, width = (np.arange(len(y)) % 4).astype(np.uint8), n_classes if n_classes > 2 else 1
-    return Folds(y.astype(float), rng.uniform(0.5, 2, len(y)), fold, 3, width, bool(n_classes))
+    fold = (np.arange(len(y)) % 4).astype(np.uint8)
+    return Folds(y.astype(float), rng.uniform(0.5, 2, len(y)), fold, 3)
 
 
-def oob_loss(folds, scores):
+def loss_of(n_classes):
+    return LogLoss(n_classes) if n_classes else SquaredError()
+
+
+def oob_loss(folds, n_classes, scores):
     scores, oob = folds.out_of_bag(scores), folds[folds.oob_rows]
-    if not folds.classifies:
+    if not n_classes:
         return oob.weights @ (oob.y - scores[:, 0]) ** 2 / 2
-    logits = np.pad(scores, [(0, 0), (int(folds.width == 1), 0)])
+    logits = np.pad(scores, [(0, 0), (int(n_classes == 2), 0)])
     return -oob.weights @ log_softmax(logits, 1)[np.arange(len(logits)), oob.y.astype(int)]
 
 
@@ -88,16 +94,16 @@ def test_a_boosters_scores_are_those_of_its_trees_and_owe_nothing_to_its_fold(n_
     settings = Settings("newton", 2, max_leaves=8, random_cuts=form == "random", parameters=(1,))
 
     def run(folds):
-        scores, options = np.zeros((3, 400, folds.width)), {"seed": 0, "threads": 2}
-        own = grower(X, n_levels)
-        found = folds.boost(own, settings, scores, range(6), rate=0.2, row_share=0.5, **options)
-        return *found, scores
+        scores = np.zeros((3, 400, loss_of(n_classes).width))
+        sampler = Sampler(folds, row_share=0.5, seed=0)
+        booster = Booster(grower(X, n_levels), settings, loss_of(n_classes), sampler, rate=0.2)
+        return *booster.grow(scores, range(6), threads=2), scores
 
     trees, loss, scores = run(folds)
     for bag in range(3):
         assert scores[bag] == pytest.approx(0.2 * trees[6 * bag : 6 * bag + 6].sums(X, 1))
-    assert loss == pytest.approx(oob_loss(folds, scores))
-    assert loss < oob_loss(folds, 0 * scores)
+    assert loss == pytest.approx(oob_loss(folds, n_classes, scores))
+    assert loss < oob_loss(folds, n_classes, 0 * scores)
     others = run(replace(folds, y=np.where(folds.fold == 1, 0, folds.y)))[2]
     assert (others[1] == scores[1]).all() and (others[0] != scores[0]).any()
 
@@ -109,11 +115,11 @@ def test_linear_fits_are_scikit_learns(n_classes):
     folds, design = folds_of(X, n_classes, rng), np.column_stack([X, np.eye(3)[level]])
     values, coefficients = (
         np.pad(X, [(0, 0), (1, 1)], constant_values=1),
-        np.zeros((3, folds.width, 9)),
+        np.zeros((3, loss_of(n_classes).width, 9)),
     )
-    loss = folds.fit_linear(values, 6 + level[:, None], 4.0, coefficients, 2)
+    loss = folds.fit_linear(loss_of(n_classes), values, 6 + level[:, None], 4.0, coefficients, 2)
     scores = design @ coefficients[:, :, 1:].swapaxes(1, 2) + coefficients[:, None, :, 0]
-    assert loss == pytest.approx(oob_loss(folds, scores))
+    assert loss == pytest.approx(oob_loss(folds, n_classes, scores))
     bag = folds.fold != 1
     peer = LogisticRegression(C=1 / 4, tol=1e-8) if n_classes else Ridge(4)
     peer.fit(design[bag], folds.y[bag], folds.weights[bag])
@@ -121,5 +127,5 @@ def test_linear_fits_are_scikit_learns(n_classes):
         ours, theirs = scores[1, :, 0], peer.predict(design)
     else:
         ours = expit(scores[1]) if n_classes == 2 else np.exp(log_softmax(scores[1], 1))
-        theirs = peer.predict_proba(design)[:, -folds.width :]
+        theirs = peer.predict_proba(design)[:, -loss_of(n_classes).width :]
     assert ours == pytest.approx(theirs, abs=0.03)

@@ -1,7 +1,6 @@
 """Out-of-bag node estimates, against their definition written out slowly."""
 
 import pickle
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -12,6 +11,7 @@ from support import oob_chances
 
 import bagwood
 from bagwood import BaggingRegressor, RandomForestClassifier, RandomForestRegressor
+from bagwood.engine.oob_leaves import OobLeaves
 from bagwood.estimators.base import fitted_of
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*in every bag")
@@ -136,14 +136,15 @@ def test_out_of_bag_predictions_leave_out_the_rows_own_group(case):
 
 
 def test_stored_arrays_pass_their_check_and_damaged_ones_fail(case):
-    posteriors, trees = fitted_of(case.model).parts["posteriors"], fitted_of(case.model).trees
-    posteriors.check(trees)
-    for name, value in vars(posteriors).items():
+    trees = fitted_of(case.model).trees
+    state = trees.get(OobLeaves).pack()
+    OobLeaves.unpack(state, trees)
+    for name, value in state.items():
         for damaged in (value[:-1], value.astype("f4")):
-            with pytest.raises(ValueError, match="rule"):
-                replace(posteriors, **{name: damaged}).check(trees)
-    with pytest.raises(ValueError, match="lie in their leaves"):
-        replace(posteriors, cells=posteriors.cells + 10**6).check(trees)
+            with pytest.raises(ValueError, match="wrong type or shape"):
+                OobLeaves.unpack(state | {name: damaged}, trees)
+    with pytest.raises(ValueError, match="outside its leaf"):
+        OobLeaves.unpack(state | {"cells": state["cells"] + 10**6}, trees)
 
 
 @pytest.fixture

@@ -200,7 +200,10 @@ def test_levels_are_ordered_by_their_hazards():
     rng = np.random.default_rng(0)
     level = rng.integers(12, size=1200)
     event, end = rng.exponential(np.where(level % 2, 1, 10)), rng.exponential(1 + level // 4 * 3)
-    X, y = pd.DataFrame({"ward": level.astype(str)}), outcome(event < end, np.minimum(event, end))
+    X, y = (
+        pd.DataFrame({"ward": pd.Categorical(level.astype(str))}),
+        outcome(event < end, np.minimum(event, end)),
+    )
     tree = RandomSurvivalForest(1, bootstrap=False, max_depth=1).fit(X, y)[0].tree_
     assert sorted(map(int, tree.left_levels(0))) == [0, 2, 4, 6, 8, 10]
 

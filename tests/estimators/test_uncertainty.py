@@ -1,7 +1,6 @@
 """Quantiles against their definition and a peer; intervals and sets against new rows."""
 
 import pickle
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -154,15 +153,16 @@ def test_too_few_rows_for_the_coverage_warn():
 
 
 def test_stored_arrays_pass_their_check_and_damaged_ones_fail(fitted):
-    for kept in (fitted_of(fitted).parts["quantiles"], fitted_of(fitted).parts["calibration"]):
-        kept.check(fitted_of(fitted).trees)
-        for name, value in vars(kept).items():
-            if name == "strict":
-                continue
+    pickled = fitted.__getstate__()
+    for arrays in (pickled["state"]["trees"]["quantiles"], pickled["state"]["calibration"]):
+        for name in arrays.keys() - {"strict"}:
+            value = arrays[name]
             worse = value + 10**6 if name == "ranks" else -value
             for damaged in (value[:-1], value.astype("f4"), worse):
-                with pytest.raises(ValueError, match="rule"):
-                    replace(kept, **{name: damaged}).check(fitted_of(fitted).trees)
+                arrays[name] = damaged
+                with pytest.raises(ValueError, match="is damaged"):
+                    type(fitted)().__setstate__(pickled)
+            arrays[name] = value
 
 
 @pytest.mark.parametrize("bad", [90, -0.1, np.nan, "median", None, [], [[0.5]], True])

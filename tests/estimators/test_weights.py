@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import sklearn.ensemble
 import sklearn.tree
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 from scipy import sparse
 from sklearn.datasets import make_classification
 from sklearn.dummy import DummyRegressor
@@ -89,12 +89,13 @@ def test_the_chances_of_being_left_out_are_what_many_bags_show(params, groups, h
         assert seen[expected == chance].mean() == pytest.approx(chance, abs=0.015)
 
 
-def test_a_warm_start_keeps_uniform_bags_uniform():
+def test_a_warm_start_under_other_class_weights_has_no_out_of_bag_score():
     X, y = sample("Classifier")
     model = make("RandomForestClassifier", n_estimators=30, warm_start=True, oob_score=True)
-    model.fit(X, y).set_params(n_estimators=40, class_weight={0: 5}).fit(X, y)
-    plain = make("RandomForestClassifier", n_estimators=40).fit(X, y)
-    assert_array_equal(model.estimators_samples_, plain.estimators_samples_)
+    model.fit(X, y).set_params(n_estimators=40, class_weight={0: 5})
+    with pytest.raises(ValueError, match="same data and sampling"):
+        model.fit(X, y)
+    assert len(model.set_params(oob_score=False).fit(X, y)) == 40
 
 
 @pytest.mark.parametrize("limit", [{"min_samples_leaf": 12}, {"min_samples_split": 25}])

@@ -35,8 +35,8 @@ from model_zoo import fitted
         ("grouped", "bagging.bags.unit_of_row.0", 120, "unit_of_row is out of range"),
         ("bagging", "bagging.column_draw.size", 7, "draw of columns"),
         ("adaboost", "boosting.weights", np.ones(7), "number of weights"),
-        ("intervals", "quantiles.ranks.0", 120, "targets ascend"),
-        ("intervals", "posteriors.cells.0", -1, "lie in their leaves"),
+        ("intervals", "trees.quantiles.ranks.0", 120, "targets are out of order"),
+        ("intervals", "trees.oob_leaves.cells.0", -1, "outside its leaf"),
     ],
 )
 def test_a_broken_promise_is_named(name, where, value, fault):

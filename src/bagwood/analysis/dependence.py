@@ -9,26 +9,29 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
 from .. import limits
 from ..data.arrays import Floats, Matrix
 from ..data.learning import learn_schema
 from ..data.raw import take_columns
+from ..data.schema import Schema
 from ..engine.batches import batches
 from ..engine.dependence import Axis, sum_over_grid
 from ..engine.kernel import naming_infinity
+from ..engine.links import IDENTITY
 from ..engine.trees import Trees
 from ..estimators.base import read_rows, threads_of
-from ..model.combine import Blended
 from ..model.fitted import Fitted
-from ..model.parts import Linear
-from ..tasks import Classification, Isolation, Regression
+from ..model.parts import Additive, Linear
+from ..tasks import Classification, Isolation
 from .constant_columns import with_values
+from .explainable import check_ours
 from .formatting import column_names
 from .grids import DEFAULT_POINTS, MOST_POINTS, Points, find_columns, make_points, split_grid
 from .tabular import Columns, Tabular, along
-from .terms import Terms, check_ours, terms_of
+
+Response = Callable[[Floats], Floats]
+"""From scores to (rows, outputs)."""
 
 _METHODS = {Classification.name: "predict_proba", Isolation.name: "score_samples"}
 
@@ -106,44 +109,52 @@ def partial_dependence(
     schema, task, threads = fitted.schema, fitted.task, threads_of(model)
     columns = find_columns(schema, features)
     grids = split_grid(schema, columns, grid)
-    points = [_points(fitted, rows, j, own) for j, own in zip(columns, grids, strict=True)]
-    size = math.prod(len(own.values) for own in points) * task.width
+    has_trees = isinstance(fitted.members, Trees)
+    find_points = _points_of_matrix if has_trees else _points_as_given
+    points = [find_points(schema, rows, j, x) for j, x in zip(columns, grids, strict=True)]
+    size = math.prod(len(axis.values) for axis in points) * task.width
     limits.check(size, MOST_POINTS, "Points of a grid, times the classes or outputs")
 
-    if isinstance(fitted.members, Trees):
+    if has_trees:
         axes = [
-            Axis(schema.features.of([j]), _as_stored(own.encoded, rows), own.is_category)
-            for j, own in zip(columns, points, strict=True)
+            Axis(schema.features.of([j]), _as_stored(axis.encoded, rows), axis.is_category)
+            for j, axis in zip(columns, points, strict=True)
         ]
         with naming_infinity(schema, rows):
             average = _of_trees(fitted, rows, axes, threads)
     else:
-        values = [own.values for own in points]
+        values = [axis.values for axis in points]
         average = _by_brute_force(fitted, threads, values, partial(with_values, rows, columns))
 
     average = np.moveaxis(average, -1, 0)
-    outputs = task.score_names if len(average) > 1 or isinstance(task, Classification) else None
+    outputs = task.score_names if len(average) > 1 or task.class_counts else None
     if outputs and task.count == 1 and len(outputs) == 2:
         average, outputs = average[1:], outputs[1:]
     return PartialDependence(
-        [own.values for own in points],
+        [axis.values for axis in points],
         np.ascontiguousarray(average),
         [column_names(schema)[j] for j in columns],
         outputs,
-        [own.is_category for own in points],
+        [axis.is_category for axis in points],
         _METHODS.get(task.name, "predict"),
     )
 
 
-def _points(fitted: Fitted, rows: Any, column: int, grid: Any) -> Points:
-    if isinstance(fitted.members, Trees):
-        schema, cells = fitted.schema.select([column]), rows[:, fitted.schema.features.of([column])]
-    else:  # the model has left it to its learners to find what the column holds
-        schema, cells = learn_schema(take_columns(rows, [column]), parse=False)
-    cells = np.asarray(cells.toarray() if sparse.issparse(cells) else cells, float)
-    if np.isinf(cells).any() and isinstance(fitted.members, Trees):
-        raise fitted.schema.infinity_error(rows)
-    return make_points(schema, cells, grid, fitted.schema.label(column))
+def _points_of_matrix(schema: Schema, matrix: Matrix, column: int, grid: Any) -> Points:
+    cells = _dense(matrix[:, schema.features.of([column])])
+    if np.isinf(cells).any():
+        raise schema.infinity_error(matrix)
+    return make_points(schema.select([column]), cells, grid, schema.label(column))
+
+
+def _points_as_given(schema: Schema, X: Any, column: int, grid: Any) -> Points:
+    """The model has left it to its learners to find what the column holds."""
+    learnt, cells = learn_schema(take_columns(X, [column]), parse=False)
+    return make_points(learnt, _dense(cells), grid, schema.label(column))
+
+
+def _dense(cells: Matrix) -> Floats:
+    return np.asarray(cells if isinstance(cells, np.ndarray) else cells.toarray(), float)
 
 
 def _as_stored(points: Floats, matrix: Matrix) -> Floats:
@@ -154,15 +165,17 @@ def _as_stored(points: Floats, matrix: Matrix) -> Floats:
 
 def _of_trees(fitted: Fitted, matrix: Matrix, axes: list[Axis], threads: int) -> Floats:
     """(points[, points], outputs)."""
-    terms = terms_of(fitted)
-    if terms and terms.linear:
-        return _row_by_row(fitted, terms, matrix, axes, threads)
-    if terms and not terms.has_link and isinstance(fitted.task, Classification | Regression):
-        return sum_over_grid(terms.trees, terms.weights, matrix, axes, threads) / matrix.shape[0]
+    additive = fitted.combine if isinstance(fitted.combine, Additive) else None
+    respond = _response(fitted)
+    if additive and additive.linear:
+        return _row_by_row(additive, respond, matrix, axes, threads)
+    if additive and respond is IDENTITY:
+        sums = sum_over_grid(additive.trees, additive.tree_weights, matrix, axes, threads)
+        return sums / matrix.shape[0]
     # Here each row and point costs time, so points that must have one answer are taken once.
     distinct, places = zip(*(axis.distinct(fitted.trees) for axis in axes), strict=True)
-    if terms:
-        return _row_by_row(fitted, terms, matrix, distinct, threads)[np.ix_(*places)]
+    if additive:
+        return _row_by_row(additive, respond, matrix, distinct, threads)[np.ix_(*places)]
     features = np.concatenate([axis.features for axis in axes]).tolist()
     return _by_brute_force(
         fitted,
@@ -173,29 +186,29 @@ def _of_trees(fitted: Fitted, matrix: Matrix, axes: list[Axis], threads: int) ->
 
 
 def _row_by_row(
-    fitted: Fitted, terms: Terms, matrix: Matrix, axes: Sequence[Axis], threads: int
+    additive: Additive, respond: Response, matrix: Matrix, axes: Sequence[Axis], threads: int
 ) -> Floats:
     """For a prediction that is a function of the sum of the trees."""
-    total: Any = 0
-    slots = 8 * math.prod(len(axis) + 1 for axis in axes) * terms.trees.width  # with their copies
+    trees, weights = additive.trees, additive.tree_weights
+    total: Floats | float = 0
+    slots = 8 * math.prod(len(axis) + 1 for axis in axes) * trees.width  # with their copies
     for span in batches(matrix.shape[0], slots):
-        scores = sum_over_grid(terms.trees, terms.weights, matrix[span], axes, threads, by_row=True)
-        if terms.linear:
-            scores = scores + _linear_on_grid(terms.linear, matrix[span], axes) + terms.intercept
-        sums, combine = scores.reshape(-1, terms.trees.width), fitted.combine
-        answers = _answers(fitted, combine.finish(sums) if isinstance(combine, Blended) else sums)
-        total += answers.reshape(*scores.shape[:-1], -1).sum(axis=0)
+        sums = sum_over_grid(trees, weights, matrix[span], axes, threads, by_row=True)
+        if additive.linear:
+            sums = sums + _linear_on_grid(additive.linear, matrix[span], axes)
+        answers = respond(additive.finish(sums.reshape(-1, trees.width)))
+        total += answers.reshape(*sums.shape[:-1], -1).sum(axis=0)
     return np.asarray(total / matrix.shape[0])
 
 
 def _linear_on_grid(linear: Linear, matrix: Matrix, axes: Sequence[Axis]) -> Floats:
-    """(rows, points[, points], width): each row's other effects, and each point's own."""
+    """(rows, points[, points], width): each row's other effects, and each point's axis."""
     chosen = [np.isin(linear.features, axis.features) for axis in axes]
     total = linear.scores(matrix, ~np.any(chosen, axis=0))
-    for axis, own in zip(axes, chosen, strict=True):
+    for axis, effects in zip(axes, chosen, strict=True):
         points = np.zeros((len(axis), matrix.shape[1]))
         points[:, axis.features] = axis.points
-        total = total[..., None, :] + linear.scores(points, own)
+        total = total[..., None, :] + linear.scores(points, effects)
     return total
 
 
@@ -203,14 +216,12 @@ def _by_brute_force(
     fitted: Fitted, threads: int, points: Sequence[Any], rows_at: Callable[[Any], Any]
 ) -> Floats:
     scores = (fitted.scores(rows_at(at), threads) for at in product(*points))
-    means = [_answers(fitted, each).mean(axis=0) for each in scores]
+    means = [_response(fitted)(each).mean(axis=0) for each in scores]
     return np.reshape(means, (*map(len, points), -1))
 
 
-def _answers(fitted: Fitted, scores: Floats) -> Floats:
-    """(rows, outputs): what the `response_method` makes of the scores."""
-    if isinstance(fitted.task, Classification):
-        return fitted.combine.link(scores)
-    if isinstance(fitted.task, Isolation):
-        return fitted.task.normality(scores)[:, None]
-    return fitted.task.decide(scores).reshape(len(scores), -1)
+def _response(fitted: Fitted) -> Response:
+    """What the `response_method` makes of the scores."""
+    if isinstance(task := fitted.task, Isolation):
+        return lambda scores: task.normality(scores)[:, None]
+    return fitted.combine.link

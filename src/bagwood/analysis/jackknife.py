@@ -14,7 +14,7 @@ from ..checks import require
 from ..data.arrays import Floats
 from ..engine.bags import Bags
 from ..engine.batches import batches
-from ..model.combine import softmax
+from ..engine.links import softmax
 
 GRID = 512  # possible errors
 

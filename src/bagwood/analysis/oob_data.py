@@ -15,13 +15,14 @@ from ..data.raw import take_rows
 from ..engine.bags import Bags, unpack
 from ..engine.batches import batches
 from ..engine.node_estimates import MemberPrediction
+from ..engine.oob_leaves import OobLeaves
 from ..engine.trees import Trees
 from ..estimators.bagged import Bagged, spec_of
 from ..estimators.base import fitted_of, read_rows, threads_of
 from ..fitting.bagging import node_estimator
 from ..fitting.scoring import score
 from ..model.learners import map_with_config
-from ..model.parts import Draws, Posteriors
+from ..model.parts import Draws
 from ..model.training import Training
 
 Form = Callable[[Floats], Floats]
@@ -75,7 +76,7 @@ class OobData:
         # For the rows of one member, among which heavy ones are rare if bags were drawn by weight.
         self.member_weights = cast(Floats, bags.oob_weights(self.weights))
         self.masks = bags.masks(range(len(self)), self.threads)
-        self.has_oob_leaves = fitted.find(Posteriors) is not None
+        self.has_oob_leaves = fitted.members.find(OobLeaves) is not None
 
     def __len__(self) -> int:
         return len(self.members)

@@ -10,12 +10,13 @@ from .. import limits
 from ..data.arrays import Floats, Matrix
 from ..data.schema import Schema
 from ..engine.kernel import naming_infinity
+from ..engine.links import VOTE
 from ..engine.shap import Explainer
 from ..estimators.base import read_rows, threads_of
 from ..model.parts import Linear
+from .explainable import check_ours, sum_of_trees
 from .formatting import column_names, write_value
 from .tabular import Columns, Tabular, along
-from .terms import check_ours, required_terms
 
 MOST_VALUES = 2**32  # 32 GiB
 
@@ -153,31 +154,35 @@ def _explain(
 ) -> tuple[tuple[Floats, Floats, list[str], list[str] | None], Matrix, Schema]:
     """The fields of a result, and the rows that it explains."""
     fitted = check_ours(model, function)
-    terms, schema = required_terms(model, fitted, function), fitted.schema
+    additive = sum_of_trees(model, fitted, function)
+    schema, width = fitted.schema, additive.trees.width
     rows = read_rows(model, X)[1]
-    count = rows.shape[0] * len(schema.kinds) ** (1 + pairs) * terms.trees.width
+    count = rows.shape[0] * len(schema.kinds) ** (1 + pairs) * width
     factors = "rows × columns" + " × columns" * pairs + " × classes"
     limits.check(count, MOST_VALUES, f"SHAP values in one call ({factors})")
     threads = threads_of(model)
-    explainer = Explainer(terms.trees, terms.weights, schema.features.columns, threads)
+    explainer = Explainer(additive.trees, additive.tree_weights, schema.features.columns, threads)
     others = None if background is None else _read_background(model, background)
     with naming_infinity(schema, rows):
         if others is None:
             values, base = explainer.values(rows, pairs=pairs)
         else:
             values, base = explainer.values_against(rows, others)
-    if terms.linear:
-        base += _add_effects(values, terms.linear, schema, rows, others)
-    values *= terms.scale
-    base = (base + terms.intercept) * terms.scale - terms.shift
-    if terms.one_number:
+    if additive.linear:
+        base += _add_effects(values, additive.linear, schema, rows, others)
+    scale, shift = additive.link.decision_line(width)
+    values *= scale
+    base = (base + additive.intercept) * scale - shift
+    # A vote between two classes has one decision function, which is that of the second.
+    one_number = additive.trees.scalar or (additive.link is VOTE and width == 2)
+    if one_number:
         values, base = np.ascontiguousarray(values[..., -1]), base[-1]
-    if terms.bounds is not None:
+    if additive.bounds is not None:
         sums = base + values.reshape(len(values), -1).sum(axis=1)
         clipped_base = base if others is None else fitted.scores(others, threads).mean()
-        _share_out(values, (sums.clip(*terms.bounds) - sums) - (clipped_base - base))
+        _share_out(values, (sums.clip(*additive.bounds) - sums) - (clipped_base - base))
         base = clipped_base
-    outputs = None if terms.one_number else fitted.task.score_names
+    outputs = None if one_number else fitted.task.score_names
     bases = np.repeat([base], len(values), axis=0)
     return (values, bases, column_names(schema), outputs), rows, schema
 

@@ -11,7 +11,7 @@ from ..data.arrays import Floats, Matrix
 from ..engine.threads import count_threads
 from ..model import uncertainty
 from ..model.fitted import Fitted
-from ..model.parts import Blend, Calibration, Quantiles
+from ..model.parts import Calibration
 from ..tables.features import column_names
 from ..tasks import Classification, Task
 
@@ -61,8 +61,7 @@ class Predictor:
 
     @property
     def is_calibrated(self) -> bool:
-        shaped = self.classes or self.fitted.find(Quantiles) or self.fitted.find(Blend)
-        return bool(self.fitted.find(Calibration) and shaped)
+        return self.fitted.find(Calibration) is not None
 
     @property
     def training(self) -> Facts:

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from ..data.arrays import Floats
+from ..engine.curves import Curves
 from ..tables.dataset import Dataset
 from ..tables.messages import Note, option
 from ..tasks.survival import kaplan_meier
@@ -82,7 +83,7 @@ class SurvivalAssessment(SupervisedAssessment):
     @cached_property
     def predicted(self) -> dict[str, Steps]:
         """Each group's mean curve. There are none for training rows, whose curves would flatter."""
-        if self.trained or self.model.fitted.trees.curves is None:
+        if self.trained or not self.model.fitted.trees.find(Curves):
             return {}
         times, means = curve_times(self.model), {}
         for name, group in self.groups.items():

@@ -5,7 +5,7 @@ from typing import cast
 import numpy as np
 
 from ..data.arrays import Floats, Matrix
-from ..engine.survival import mean_curves
+from ..engine.curves import mean_curves
 from ..tasks import Survival
 from .predictor import Predictor
 

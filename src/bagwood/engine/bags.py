@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 
 from ..data.arrays import Floats
 from .kernel import core
-from .trees import Masks
 
 Counts = NDArray[np.uint32]
+Masks = NDArray[np.uint8]
+"""(members, bytes): one bit for each row, lowest first, set where a member predicts the row."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -8,9 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..data.arrays import Floats, Indices
-from .growing import Grower, Settings, as_trees
 from .kernel import core
-from .trees import Trees
+from .losses import Loss
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -21,8 +20,6 @@ class Folds:
     weights: Floats  # positive
     fold: NDArray[np.uint8]
     n_bags: int
-    width: int  # of a row's scores: 1 for a number or for two classes' log-odds
-    classifies: bool
 
     def __getitem__(self, rows: Indices) -> Self:
         return replace(self, y=self.y[rows], weights=self.weights[rows], fold=self.fold[rows])
@@ -31,43 +28,27 @@ class Folds:
     def oob_rows(self) -> Indices:
         return np.flatnonzero(self.fold < self.n_bags)
 
-    @cached_property
-    def view(self) -> "core.FoldedRows":
-        return core.FoldedRows(self.y, self.weights, self.fold, self.width, self.classifies)
+    def view(self, loss: Loss) -> "core.FoldedRows":
+        return core.FoldedRows(self.y, self.weights, self.fold, loss.width, loss.classifies)
 
     def out_of_bag(self, scores: Floats) -> Floats:
         """From (bags, rows, width), the scores of `oob_rows` in the bags that left them out."""
         return scores[self.fold[self.oob_rows], self.oob_rows]
 
-    def boost(
-        self,
-        grower: Grower,
-        settings: Settings,
-        scores: Floats,
-        rounds: range,
-        *,
-        rate: float,
-        row_share: float,
-        seed: int,
-        threads: int,
-    ) -> tuple[Trees, float]:
-        """Grow a tree for each bag and round, and add `rate` times its values to the bag's scores.
-        Returns the trees, and the weighted sum of the out-of-bag rows' losses."""
-        losses = np.empty(self.n_bags)
-        arrays = core.boost(
-            grower.rank(settings, threads), self.view, settings.view(), rate, row_share, seed,
-            rounds.start, len(rounds), scores, losses, threads,
-        )  # fmt: skip
-        return as_trees(arrays, "squared_error", self.width, (), grower.n_levels), losses.sum()
-
     def fit_linear(
-        self, values: Floats, terms: Indices, l2: float, coefficients: Floats, threads: int
+        self,
+        loss: Loss,
+        values: Floats,
+        terms: Indices,
+        l2: float,
+        coefficients: Floats,
+        threads: int,
     ) -> float:
-        """Improve each bag's coefficients, (bags, width, terms), and return the loss as `boost`
-        does. A row's first values belong to terms 0, 1, 2 and so on, and its last to its `terms`.
-        Term 0 is the intercept."""
+        """Improve each bag's coefficients, (bags, width, terms), and return the weighted sum of
+        the out-of-bag rows' losses. A row's first values belong to terms 0, 1, 2 and so on, and its
+        last to its `terms`. Term 0 is the intercept."""
         losses = np.empty(self.n_bags)
         core.fit_linear(
-            values, terms.astype(np.uint32), self.view, l2, coefficients, losses, threads
+            values, terms.astype(np.uint32), self.view(loss), l2, coefficients, losses, threads
         )
         return float(losses.sum())

@@ -13,7 +13,7 @@ from ..data.arrays import Floats, Matrix
 from .bags import Bags
 from .kernel import core, view_of
 from .pruning import prune
-from .trees import NODE, Trees
+from .trees import NODE, STEPS, Trees
 
 NO_LIMIT = 2**31 - 1
 _ROUTED_DEPTH = 8  # a deeper tree tests so many cells that a walk is the quicker
@@ -161,20 +161,21 @@ class Grower:
         settings: Settings,
         count: int,
         threads: int,
-        descents: Floats,
-        curvatures: Floats,
+        gradients: Floats,
+        hessians: Floats,
         weights: Floats,
         bags: Bags,
     ) -> Trees:
         """Trees of Newton steps, in place of the targets: see src/core/objective/newton.hpp."""
-        n_rows, width = descents.shape
+        n_rows, width = gradients.shape
         targets = np.zeros((n_rows, 2, 1 if width == 1 else -(-width // 4) * 4))
-        targets[:, 0, :width], targets[:, 1, :width] = descents, curvatures
+        np.negative(gradients, out=targets[:, 0, :width])
+        targets[:, 1, :width] = hessians
         arrays = core.grow(
             self.rank(settings, threads), targets.reshape(n_rows, -1), width, weights,
             settings.view(), bags.seed, 0, count, bags.view, None, threads, None,
         )  # fmt: skip
-        return as_trees(arrays, "squared_error", width, (), self.n_levels)
+        return as_trees(arrays, STEPS, width, (), self.n_levels)
 
     def rank(self, settings: Settings, threads: int) -> "core.Table":
         """The ranked table, made by the first caller. All must agree on `random_cuts`."""

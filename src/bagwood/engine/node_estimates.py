@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..data.arrays import Floats, Indices, Matrix
 from .bags import Bags
-from .batches import batches
 from .kernel import core
+from .leaf_rows import LeafRows
 from .nodes import parents, sum_subtrees
 from .trees import Trees
 
@@ -33,19 +33,15 @@ class OobNodeEstimator:
     bags: Bags
     threads: int
 
-    def by_leaf(self, trees: Trees) -> list[NDArray[Any]]:
-        """Each leaf's count and weight of rows, and the places and values of nonzero means."""
-        parts = []
-        for t, (tree, rows, leaves) in enumerate(self._oob_leaves(trees, 0)):
-            is_leaf = tree.nodes["left"] == 0
-            leaves, n_leaves = (np.cumsum(is_leaf) - 1)[leaves], int(is_leaf.sum())
-            weights = np.ones(len(rows)) if self.weights is None else self.weights[rows]
-            counts = np.bincount(leaves[weights > 0], minlength=n_leaves).astype(np.uint32)
-            weight = np.bincount(leaves, weights, n_leaves).astype(float)
-            cells, sums = self._sum_targets(tree, rows, leaves, weights)
-            means = sums / weight[cells // trees.width]
-            parts.append((counts, weight, cells + trees.leaf_start[t] * trees.width, means))
-        return [np.concatenate(arrays) for arrays in zip(*parts, strict=True)]
+    def rows(self, trees: Trees, first: int) -> LeafRows:
+        """Those that each of these trees left out, from member `first`."""
+        members = range(first, first + len(trees))
+
+        def find_leaves(batch: slice) -> NDArray[np.int32]:
+            masks = self.bags.masks(members[batch], self.threads)
+            return trees[batch].leaves(self.X, self.threads, masks)
+
+        return LeafRows(members, find_leaves, self.targets, self.weights, self.bags, self.threads)
 
     def predictions(self, trees: Trees, first: int, *, hard: bool) -> Iterator[MemberPrediction]:
         """For each tree in turn, from member `first`. A row's estimate leaves out its own target,
@@ -68,27 +64,10 @@ class OobNodeEstimator:
         self, trees: Trees, first: int
     ) -> Iterator[tuple[Trees, Indices, NDArray[np.int32]]]:
         """Each tree, its out-of-bag rows, and their leaves."""
-        for batch in batches(len(trees), len(self.targets)):
-            masks = self.bags.masks(range(first + batch.start, first + batch.stop), self.threads)
-            for t, leaves in enumerate(
-                trees[batch].leaves(self.X, self.threads, masks), batch.start
-            ):
+        for batch, found in self.rows(trees, first).batches():
+            for t, leaves in enumerate(found, batch.start):
                 rows = np.flatnonzero(leaves >= 0)
                 yield trees[t : t + 1], rows, leaves[rows]
-
-    def _sum_targets(
-        self, tree: Trees, rows: Indices, leaves: Indices, weights: Floats
-    ) -> tuple[NDArray[np.int64], Floats]:
-        """The places and values of the weighted sums that are not 0, in a (leaves, width) table."""
-        targets = self.targets[rows]
-        if tree.class_counts:
-            columns, targets = targets.astype(np.int64), np.ones(targets.shape)
-        else:
-            columns = np.arange(tree.width, dtype=np.int64)
-        places = (leaves[:, None] * tree.width + columns).ravel()
-        cells, place = np.unique(places, return_inverse=True)
-        sums = np.bincount(place, (targets * weights[:, None]).ravel(), len(cells))
-        return cells[sums != 0], sums[sums != 0]
 
     def _row_sums(self, tree: Trees, rows: Indices) -> Floats:
         """(rows, width + 1): each row's weighted target, one-hot for classes, and its weight."""

@@ -50,7 +50,7 @@ class NodeTable:
             sums = sum_leaves(tree, (leaf_values - origin) * tree.leaf_weight[:, None])
             value = origin + sums / weight[:, None]
             value[leaf] = leaf_values
-            impurity = _IMPURITIES[tree.criterion](tree, weight, value)
+            impurity = _IMPURITIES.get(tree.criterion, _no_impurity)(tree, weight, value)
         return cls(
             left,
             np.where(leaf, -1, left + 1),
@@ -128,8 +128,8 @@ def class_shares(
     steps = tree.nodes["left"]
     left = np.where(steps == 0, -1, np.arange(len(steps)) + steps)
     places = np.flatnonzero(steps == 0)[leaves], classes
-    own = scipy.sparse.csr_array((shares, places), (len(steps), tree.width))
-    return ClassShares(left, _generations(left, left + 1), weight, own)
+    by_leaf = scipy.sparse.csr_array((shares, places), (len(steps), tree.width))
+    return ClassShares(left, _generations(left, left + 1), weight, by_leaf)
 
 
 def rows_of(value: Floats | ClassShares, nodes: Indices) -> "Floats | scipy.sparse.csr_array":
@@ -185,14 +185,14 @@ def importances(trees: Trees, weights: Floats | None = None) -> Floats:
     """Mean decrease in impurity. Each tree's shares sum to its weight, and the result to 1."""
     total = np.zeros(len(trees.n_levels))
     for t in range(len(trees)):
-        own = NodeTable.of(trees[t : t + 1]).importances(len(total))
-        total += shares(own) * (1 if weights is None else weights[t])
+        removed = NodeTable.of(trees[t : t + 1]).importances(len(total))
+        total += shares(removed) * (1 if weights is None else weights[t])
     return shares(total)
 
 
 def float32_below(thresholds: Floats) -> NDArray[np.float32]:
     """The greatest float32 below each: for a float32 x, `x <= this` is `x < threshold`."""
-    with np.errstate(over="ignore"):
+    with np.errstate(over="ignore", under="ignore"):
         near = thresholds.astype(np.float32)
         return np.where(
             (near < thresholds) | np.isinf(thresholds), near, np.nextafter(near, -np.inf)
@@ -247,11 +247,14 @@ def _deviance(distance: Any, tree: Trees, weight: Floats, value: Floats) -> Floa
     return sum_subtrees(tree, cost) / weight
 
 
-# The criteria whose impurity follows from the leaves. Trees of any other keep `node_impurity`.
+def _no_impurity(tree: Trees, weight: Floats, value: Floats) -> Floats:
+    return np.full(len(weight), np.nan)
+
+
+# The criteria whose impurity follows from the leaves. Others keep `node_impurity`, or have none.
 _IMPURITIES: dict[str, Callable[[Trees, Floats, Floats], Floats]] = {
     "gini": _gini,
     "entropy": _entropy,
-    "squared_error": partial(_deviance, lambda own, parents: (own - parents) ** 2),
+    "squared_error": partial(_deviance, lambda child, parent: (child - parent) ** 2),
     "poisson": partial(_deviance, lambda a, b: scipy.special.rel_entr(a, b)),
-    "logrank": lambda tree, weight, value: np.full(len(weight), np.nan),  # a test has none
 }

@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..data.arrays import Floats, Matrix
+from .bags import Masks
 from .kernel import core, view_of
-from .trees import Masks, Trees
+from .trees import Trees
 
 
 class OobPass(NamedTuple):

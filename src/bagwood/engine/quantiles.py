@@ -1,95 +1,102 @@
 """Quantile regression forests (Meinshausen, 2006): each leaf keeps the targets of its bag."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ..checks import State, array, require
 from ..data.arrays import Floats, Matrix
-from .bags import Bags
-from .batches import BATCH, batches
+from .bags import Masks
+from .batches import BATCH
 from .kernel import core
-from .trees import Masks, Trees
+from .leaf_rows import LeafRows
+from .trees import LeafData, Trees, unite_values
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class LeafTargets:
+class LeafTargets(LeafData):
     """`ranks` and `shares` run leaf by leaf, with an entry for each of the trees' `leaf_rows`."""
+
+    key = "quantiles"
+    portable = False  # the values are those of all training rows, and serve only their forest
 
     values: Floats  # the distinct targets, ascending
     ranks: NDArray[np.uint32]  # places among the values, ascending within a leaf
     shares: Floats  # the share of the leaf's weight up to and including the entry
 
     @classmethod
-    def collect(
-        cls,
-        trees: Trees,
-        in_bag_leaves: Callable[[Trees, range], NDArray[np.int32]],
-        y: Floats,
-        weights: Floats | None,
-        bags: Bags,
-        threads: int,
-    ) -> Self:
-        rows = np.arange(len(y)) if weights is None else np.flatnonzero(weights)
-        values = np.unique(y[rows])
-        order = rows[np.argsort(y[rows], kind="stable")].astype(np.uint32)
+    def fill(cls, trees: Trees, rows: LeafRows) -> Self:
+        y = rows.targets[:, 0]
+        present = np.arange(len(y)) if rows.weights is None else np.flatnonzero(rows.weights)
+        values = np.unique(y[present])
+        order = present[np.argsort(y[present], kind="stable")].astype(np.uint32)
         rank_of_row = values.searchsorted(y).astype(np.uint32)
-        first = _node_first(trees)
-        ranks, shares = np.zeros(first[-1], np.uint32), np.zeros(first[-1])
-        for batch in batches(len(trees), len(y)):
+        first = _first_entries(trees)
+        ranks = np.zeros(first[-1], np.uint32)
+        shares = np.zeros(first[-1])
+        for batch, leaves in rows.batches():
             core.sort_targets_by_leaf(
-                in_bag_leaves(trees[batch], range(batch.start, batch.stop)),
-                trees.node_start[batch.start : batch.stop + 1],
-                first,
-                bags.view,
-                batch.start,
-                order,
-                rank_of_row,
-                weights,
-                ranks,
-                shares,
-                threads,
-            )
+                leaves, trees.node_start[batch.start : batch.stop + 1], first, rows.bags.view,
+                rows.members[batch.start], order, rank_of_row, rows.weights, ranks, shares,
+                rows.threads,
+            )  # fmt: skip
+        return cls(values, ranks, shares)
+
+    def slice(self, trees: Trees, first: int, end: int) -> Self:
+        entries = slice(trees.row_start[first], trees.row_start[end])
+        return type(self)(self.values, self.ranks[entries], self.shares[entries])
+
+    @classmethod
+    def join(cls, parts: Sequence[Self], width: int) -> Self:
+        values, ranks = unite_values([x.values for x in parts], [x.ranks for x in parts])
+        return cls(values, ranks, np.concatenate([x.shares for x in parts]))
+
+    @classmethod
+    def unpack(cls, state: State, trees: Trees) -> Self:
+        require(trees.scalar, "quantiles need one output")
+        last = np.cumsum(trees.leaf_rows, dtype=np.int64) - 1
+        values = array(state["values"], "values", float, None)
+        ranks = array(state["ranks"], "ranks", np.uint32, last[-1] + 1)
+        shares = array(state["shares"], "shares", float, len(ranks))
+        require(np.isfinite(values).all() and (values[1:] > values[:-1]).all(), "targets repeat")
+        ascends = (ranks[1:] >= ranks[:-1]) & (shares[1:] >= shares[:-1])
+        ascends[last[:-1]] = True
+        require(ascends.all() and (ranks < len(values)).all(), "a leaf's targets are out of order")
+        require((shares >= 0).all() and (shares[last] == 1).all(), "a leaf's shares miss 1")
         return cls(values, ranks, shares)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class QuantileForest:
-    trees: Trees
-    targets: LeafTargets
+    """Trees that have `LeafTargets`, ready to predict."""
 
-    @cached_property
-    def _first(self) -> NDArray[np.int64]:
-        return _node_first(self.trees)
+    def __init__(self, trees: Trees) -> None:
+        self._trees = trees
+        self._first = _first_entries(trees)
 
     def quantiles(
-        self, X: Matrix, levels: NDArray[Any], threads: int, masks: Masks | None = None
+        self, X: Matrix, levels: Floats, threads: int, masks: Masks | None = None
     ) -> Floats:
         """(rows, levels); NaN for a row that every mask hides."""
-        trees, targets, order = self.trees, self.targets, np.argsort(levels)
+        trees = self._trees
+        targets = trees.get(LeafTargets)
+        order = np.argsort(levels)
         found = np.full((X.shape[0], len(levels)), -1, np.int64)
         step = max(BATCH // len(trees) // 8, 1) * 8
         for start in range(0, len(found), step):
             end = start + step
             bits = None if masks is None else np.ascontiguousarray(masks[:, start // 8 : end // 8])
             core.find_quantiles(
-                trees.leaves(X[start:end], threads, bits),
-                trees.node_start,
-                self._first,
-                targets.ranks,
-                targets.shares,
-                levels[order],
-                found[start:end],
-                threads,
-            )
+                trees.leaves(X[start:end], threads, bits), trees.node_start, self._first,
+                targets.ranks, targets.shares, levels[order], found[start:end], threads,
+            )  # fmt: skip
         found = found[:, np.argsort(order)]
         return np.where(found < 0, np.nan, targets.values[found])
 
 
-def _node_first(trees: Trees) -> NDArray[np.int64]:
+def _first_entries(trees: Trees) -> NDArray[np.int64]:
     """Where each node's entries begin, and the end. A split has none."""
     first = np.zeros(len(trees.nodes) + 1, np.int64)
     first[1:][np.flatnonzero(trees.nodes["left"] == 0)] = trees.leaf_rows

@@ -19,8 +19,8 @@ def recode_columns(
     order = np.full((len(trees), int(n_levels.sum())), -1, np.int32)
     start = np.cumsum(n_levels, dtype=np.intp) - n_levels
     for j, places in levels.items():
-        own = slice(*trees.level_start[j : j + 2])
-        order[:, start[columns[j]] + places] = trees.level_order[:, own]
+        old = slice(*trees.level_start[j : j + 2])
+        order[:, start[columns[j]] + places] = trees.level_order[:, old]
     return replace(trees, nodes=nodes, n_levels=n_levels, level_order=order)
 
 
@@ -35,5 +35,11 @@ def recode_classes(trees: Trees, places: Indices, class_counts: tuple[int, ...])
     nodes = trees.nodes.copy()
     pure = (nodes["left"] == 0) & (nodes["threshold"] >= 0)
     nodes["threshold"][pure] = places[nodes["threshold"][pure].astype(np.intp)]
-    values, inner = widened(trees.values), widened(trees.node_value)
-    return replace(trees, class_counts=class_counts, nodes=nodes, values=values, node_value=inner)
+    return replace(
+        trees,
+        class_counts=class_counts,
+        nodes=nodes,
+        values=widened(trees.values),
+        node_value=widened(trees.node_value),
+        leaf_data=tuple(x.recode_classes(places, sum(class_counts)) for x in trees.leaf_data),
+    )

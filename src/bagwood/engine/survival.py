@@ -1,4 +1,4 @@
-"""The kernel's loops for survival forests: the curves of leaves and of rows, and Harrell's C.
+"""The order of survival times, and Harrell's C.
 
 A row's *key* is twice the rank of its time, plus 1 if it is censored, since it then outlives the
 events at that time.
@@ -7,47 +7,16 @@ events at that time.
 import numpy as np
 from numpy.typing import NDArray
 
-from ..data.arrays import Floats, Matrix
-from .bags import Bags
-from .batches import batches
-from .curves import Curves
+from ..data.arrays import Floats
 from .kernel import core
-from .trees import Trees
 
 Keys = NDArray[np.uint32]
 
 
-def leaf_curves(
-    trees: Trees,
-    leaves: NDArray[np.int32],
-    bags: Bags,
-    first_member: int,
-    times: Floats,
-    keys: Keys,
-    weights: Floats | None,
-    threads: int,
-) -> Curves:
-    """From the `leaves`, by tree and row, that the rows of these members' bags were grown into."""
-    latest_first = np.argsort(~keys, kind="stable").astype(np.uint32)
-    counts = np.zeros(len(trees.nodes), np.uint32)
-    steps = core.find_steps(
-        leaves, trees.node_start, bags.view, first_member, latest_first, keys, weights, counts,
-        threads,
-    )  # fmt: skip
-    return Curves(times, counts, *steps)
-
-
-def mean_curves(trees: Trees, X: Matrix, times: Floats, threads: int, *, survival: bool) -> Floats:
-    """(rows, ascending times): the mean of the leaves' survival, or else cumulative hazard."""
-    curves, means = trees.curves, np.empty((X.shape[0], len(times)))
-    assert curves is not None
-    places = times.searchsorted(curves.times).astype(np.uint32)
-    for rows in batches(len(means), len(trees)):
-        core.mean_curves(
-            trees.leaves(X[rows], threads), trees.node_start, curves.step_start, curves.time_of,
-            curves.hazards, places, survival, means[rows], threads,
-        )  # fmt: skip
-    return means
+def time_keys(targets: Floats) -> tuple[Floats, Keys]:
+    """The distinct times, and each row's key. A censored time has a minus sign in `targets`."""
+    times, ranks = np.unique(np.abs(targets[:, 0]), return_inverse=True)
+    return times, (2 * ranks + np.signbit(targets[:, 0])).astype(np.uint32)
 
 
 class Pairs:

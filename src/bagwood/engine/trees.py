@@ -1,17 +1,20 @@
 """A fitted ensemble as a few flat arrays. Slicing, joining and saving are array operations."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from itertools import accumulate, pairwise
-from typing import Any
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..data.arrays import Floats, Matrix
-from .curves import Curves
+from ..checks import State
+from ..data.arrays import Floats, Indices, Matrix
+from .bags import Masks
 from .kernel import core, view_of
+from .leaf_rows import LeafRows
 
 NODE = np.dtype([("threshold", "f8"), ("left", "u4"), ("test", "u4")])
 """In a split, `x < threshold` goes to the node `left` places ahead, and the rest to the next one;
@@ -21,8 +24,8 @@ of a one-output regression, or a pure leaf's class, or -1 - (its row among the t
 SPLIT, MISSING_RIGHT, UNSEEN_RIGHT, FLAG_BITS = 1, 2, 4, 3
 _FLAGS = (1 << FLAG_BITS) - 1
 
-Masks = NDArray[np.uint8]
-"""(members, bytes): one bit for each row, lowest first, set where a member predicts the row."""
+STEPS = "steps"
+"""The criterion of trees whose leaves hold plain numbers to be added up, whatever the task is."""
 
 # The arrays that run along the trees, and the offsets that say where each tree's part begins.
 _STARTS = {
@@ -35,6 +38,43 @@ _STARTS = {
     "node_impurity": "node_start",
 }
 _BY_TREE = ("node_count", "value_count", "depth", "level_order")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class LeafData(ABC):
+    """What leaves hold beside their values. It follows its trees when they are sliced or joined."""
+
+    key: ClassVar[str]  # in the model file
+    # The setting that makes predictions depend on it, so that all members must have it, or none.
+    setting: ClassVar[str | None] = None
+    portable: ClassVar[bool] = True  # whether it stays with a tree that is taken from its forest
+
+    @classmethod
+    @abstractmethod
+    def fill(cls, trees: "Trees", rows: LeafRows) -> Self: ...
+
+    @abstractmethod
+    def slice(self, trees: "Trees", first: int, end: int) -> Self:
+        """The part that belongs to `trees[first:end]`."""
+
+    @classmethod
+    @abstractmethod
+    def join(cls, parts: Sequence[Self], width: int) -> Self: ...
+
+    def recode_classes(self, places: Indices, width: int) -> Self:
+        """For trees of `width` classes, among which the present ones have these places."""
+        return self
+
+    def pack(self) -> State:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    @classmethod
+    @abstractmethod
+    def unpack(cls, state: State, trees: "Trees") -> Self:
+        """Raises ValueError unless the state is sound, since the kernel trusts every index."""
+
+
+L = TypeVar("L", bound=LeafData)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -61,7 +101,7 @@ class Trees:
     # Empty, except for medians and under monotonic constraints, where they cannot be derived.
     node_value: Floats
     node_impurity: Floats
-    curves: Curves | None = None  # of survival trees
+    leaf_data: tuple[LeafData, ...] = ()  # at most one of each kind
 
     def __len__(self) -> int:
         return len(self.node_count)
@@ -73,20 +113,44 @@ class Trees:
         for name, starts in _STARTS.items():
             start = getattr(self, starts)
             parts[name] = getattr(self, name)[start[first] : start[end]]
-        curves = self.curves and self.curves.of_nodes(self.node_start[first], self.node_start[end])
-        return replace(self, curves=curves, **parts)
+        leaf_data = tuple(data.slice(self, first, end) for data in self.leaf_data)
+        return replace(self, leaf_data=leaf_data, **parts)
 
     def __getstate__(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
     @staticmethod
     def join(parts: Sequence["Trees"]) -> "Trees":
+        """A kind of leaf data is kept only if every part has it."""
         if len(parts) == 1:
             return parts[0]
         names = (*_BY_TREE, *_STARTS)
-        joined = {name: np.concatenate([getattr(part, name) for part in parts]) for name in names}
-        curves = Curves.join([part.curves for part in parts])
-        return replace(parts[0], curves=curves, **joined)  # type: ignore[arg-type]
+        joined: State = {name: np.concatenate([getattr(x, name) for x in parts]) for name in names}
+        leaf_data = []
+        for first in parts[0].leaf_data:
+            found = [data for part in parts if (data := part.find(type(first)))]
+            if len(found) == len(parts):
+                leaf_data.append(first.join(found, parts[0].width))
+        return replace(parts[0], leaf_data=tuple(leaf_data), **joined)
+
+    def find(self, kind: type[L]) -> L | None:
+        return next((data for data in self.leaf_data if isinstance(data, kind)), None)
+
+    def get(self, kind: type[L]) -> L:
+        """Leaf data that these trees are known to have."""
+        if (data := self.find(kind)) is None:
+            raise KeyError(kind.key)
+        return data
+
+    def filled(self, kind: type[LeafData], rows: LeafRows) -> "Trees":
+        return replace(self, leaf_data=(*self.leaf_data, kind.fill(self, rows)))
+
+    def without(self, *kinds: type[LeafData]) -> "Trees":
+        return replace(self, leaf_data=tuple(x for x in self.leaf_data if type(x) not in kinds))
+
+    def detached(self) -> "Trees":
+        """As they are outside their forest."""
+        return replace(self, leaf_data=tuple(x for x in self.leaf_data if x.portable))
 
     @property
     def width(self) -> int:
@@ -108,6 +172,11 @@ class Trees:
     @cached_property
     def leaf_start(self) -> NDArray[np.int64]:
         return _starts(self.node_count // 2 + 1)
+
+    @cached_property
+    def row_start(self) -> NDArray[np.int64]:
+        """Where each tree's training rows begin, if those of all leaves are listed in turn."""
+        return _starts(self.leaf_rows)[self.leaf_start]
 
     @cached_property
     def level_start(self) -> NDArray[np.int64]:
@@ -214,6 +283,18 @@ class Trees:
         levels = [k for j in columns[self.n_levels[columns] > 0] for k in range(*start[j : j + 2])]
         order = np.ascontiguousarray(self.level_order[:, levels])
         return replace(self, nodes=nodes, n_levels=self.n_levels[columns], level_order=order)
+
+
+def unite_values(
+    values: Sequence[Floats], places: Sequence[NDArray[np.uint32]]
+) -> tuple[Floats, NDArray[np.uint32]]:
+    """From each part's ascending values and its places among them, those of all parts together."""
+    distinct = {id(x): x for x in values}  # slices of the same trees share theirs
+    if len(distinct) == 1:
+        return values[0], np.concatenate(places)
+    united = np.unique(np.concatenate(list(distinct.values())))
+    moves = {key: united.searchsorted(x).astype(np.uint32) for key, x in distinct.items()}
+    return united, np.concatenate([moves[id(x)][at] for x, at in zip(values, places, strict=True)])
 
 
 def _starts(counts: NDArray[np.uint32]) -> NDArray[np.int64]:

@@ -1,4 +1,4 @@
-"""AdaBoost. `fitting/boosting.py` has the rounds, and `model/combine.py` the votes."""
+"""AdaBoost. `fitting/adaboost.py` has the rounds, and `engine/links.py` the votes."""
 
 from collections.abc import Iterator
 from typing import Any, Self
@@ -10,9 +10,10 @@ from sklearn.metrics import accuracy_score, r2_score
 from ..checks import State
 from ..data.arrays import Floats
 from ..engine.kernel import naming_infinity
+from ..engine.links import VOTE
 from ..engine.nodes import importances, shares
 from ..engine.trees import Trees
-from ..fitting.boosting import R2, Samme, boost
+from ..fitting.adaboost import R2, Samme, boost
 from ..model.fitted import Fitted
 from ..model.parts import Boosting
 from ..model.training import Training
@@ -107,12 +108,12 @@ class AdaBoost(WrapsLearner):
     def _rule(self, data: Training) -> Samme | R2:
         raise NotImplementedError
 
-    def _stages(self, X: Any) -> Iterator[tuple[Any, Floats]]:
+    def _stages(self, X: Any) -> Iterator[tuple[Fitted, Floats]]:
         """`_scores` after each member."""
         fitted, rows = read_rows(self, X)
-        combine: Any = fitted.combine
         with naming_infinity(fitted.schema, rows):
-            yield from ((fitted, scores) for scores in combine.stages(rows, threads_of(self)))
+            for scores in fitted.combine.stages(rows, threads_of(self)):
+                yield fitted, scores
 
     def _attributes(self, fitted: Fitted) -> State:
         return super()._attributes(fitted) | {
@@ -168,8 +169,7 @@ class AdaBoostClassifier(Classifier, AdaBoost):
             A member gives 1 to its class and -1 / (n_classes - 1) to the others; this is the
             weighted mean. For two classes, the second's minus the first's.
         """
-        fitted, scores = self._scores(X)
-        return fitted.combine.decision(scores)
+        return VOTE.decision(self._scores(X)[1])
 
     def predict_proba(self, X: Any) -> Floats:
         """Predict each class's probability: a softmax of the decision function.
@@ -195,7 +195,7 @@ class AdaBoostClassifier(Classifier, AdaBoost):
         ------
         ndarray of shape (n_rows, n_classes), or (n_rows,) for two classes
         """
-        yield from (fitted.combine.decision(scores) for fitted, scores in self._stages(X))
+        yield from (VOTE.decision(scores) for _, scores in self._stages(X))
 
     def staged_predict_proba(self, X: Any) -> Iterator[Floats]:
         """Yield `predict_proba` of X after 1, 2, ... members.
@@ -208,7 +208,7 @@ class AdaBoostClassifier(Classifier, AdaBoost):
         ------
         ndarray of shape (n_rows, n_classes)
         """
-        yield from (fitted.combine.link(scores) for fitted, scores in self._stages(X))
+        yield from (VOTE(scores) for _, scores in self._stages(X))
 
     def _rule(self, data: Training) -> Samme:
         return Samme(data, self.learning_rate)

@@ -1,16 +1,17 @@
 """AutoForest: the most accurate model, with nothing to tune. `fitting/auto` has the method."""
 
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..checks import require
 from ..data.arrays import Floats
+from ..fitting.auto.problem import loss_for
 from ..fitting.auto.recipe import fit_auto
 from ..model import uncertainty
 from ..model.fitted import Fitted
-from ..model.parts import Blend, Calibration, Linear
+from ..model.parts import Additive, Blend, Calibration, ErrorSizes, Part
 from .base import Classifier, Model, Regressor, adopt, fitted_of, read_rows, threads_of
 from .docstrings import documented
 from .parameters import check_parameters, draw_seed
@@ -33,7 +34,7 @@ class AutoForest(Model):
     # Routed groups are for the splitter, as in scikit-learn, unless set_fit_request asks for them.
     __metadata_request__fit = {"groups": False}  # noqa: RUF012
 
-    _parts = (Blend, Linear, Calibration)
+    _parts: ClassVar[tuple[type[Part], ...]] = (Additive, Blend, Calibration)
     _multiple_outputs = False
 
     random_state: Any
@@ -87,8 +88,9 @@ class AutoForest(Model):
 
     def _check_loaded(self, fitted: Fitted) -> None:
         super()._check_loaded(fitted)
-        has_spread = len(fitted[Blend].tree_weights) < len(fitted.members)
-        require(has_spread == isinstance(self, Regressor), "the trees and their weights differ")
+        loss = loss_for(fitted.task)
+        require(fitted[Additive].link is loss.link, "the link does not suit the outputs")
+        require(fitted.trees.width == loss.width, "the trees do not suit the outputs")
 
 
 @documented(_ATTRIBUTES)
@@ -143,6 +145,8 @@ class AutoForestRegressor(Regressor, AutoForest):
     Each component predicts its own out-of-bag rows, and those predictions decide the weights. The
     result is one additive model, which `shap_values` explains exactly.
     """
+
+    _parts = (*AutoForest._parts, ErrorSizes)
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> Floats:
         """Predict an interval that holds each row's target with a given probability.

@@ -2,18 +2,18 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, ClassVar, Self, cast
+from typing import Any, Self, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..checks import State
-from ..fitting.bagging import Make, draws_uniformly, fit_bagging
+from ..fitting.bagging import Make, fit_bagging
 from ..fitting.plan import plan_fit
 from ..fitting.scoring import check_oob_score
 from ..fitting.spec import BaggingSpec
 from ..model.fitted import Fitted
-from ..model.parts import Draws, Part, Posteriors
+from ..model.parts import Draws
 from .base import adopt, fitted_of, read_rows, threads_of
 from .docstrings import extended
 from .ensemble import Ensemble
@@ -44,7 +44,6 @@ class Bagged(Ensemble):
     __metadata_request__fit = {"groups": False}  # noqa: RUF012
 
     _parts = (Draws,)
-    _optional_parts: ClassVar[tuple[type[Part], ...]] = (Posteriors,)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Grow each tree on its own bag.
@@ -126,7 +125,5 @@ def fit_bagged(
     else:
         data = spec.reader.read(X, y, sample_weight)
     seed = kept[Draws].seed if kept else draw_seed(model.random_state)
-    plan = plan_fit(
-        spec, data, groups, fit_params, seed, not (kept and draws_uniformly(kept, data))
-    )
+    plan = plan_fit(spec, data, groups, fit_params, seed)
     adopt(model, *fit_bagging(spec, plan, kept, threads_of(model), bool(model.verbose), make))

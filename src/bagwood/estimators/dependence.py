@@ -7,7 +7,7 @@ import numpy as np
 from ..data.arrays import Floats
 from ..data.tables import Source
 from ..engine.recursion import weighted_walk
-from ..model.combine import Additive
+from ..model.parts import Additive
 from .base import Model, fitted_of
 from .readers import rows_for_dependence, split_obstacle
 from .sklearn_layout import brute_dependence

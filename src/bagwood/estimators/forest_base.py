@@ -9,12 +9,12 @@ from scipy import sparse
 
 from ..checks import require
 from ..data.arrays import Floats
+from ..engine.quantiles import LeafTargets
 from ..engine.trees import Trees
-from ..fitting.spec import BaggingSpec, Extra
-from ..fitting.uncertainty import INTERVALS, SETS
+from ..fitting.spec import BaggingSpec
 from ..model import uncertainty
 from ..model.fitted import Fitted
-from ..model.parts import Calibration, Posteriors, Quantiles, Tuning
+from ..model.parts import Calibration, Tuning
 from ..model.parts.tuning import TUNABLE
 from .bagged import Bagged
 from .base import Classifier, Regressor, fitted_of, read_rows, threads_of
@@ -94,12 +94,7 @@ class Forest(Bagged):
         return tree
 
     def _spec(self) -> BaggingSpec:
-        return replace(
-            super()._spec(), draws_by_class=True, tuned=self._to_tune(), extras=self._extras()
-        )
-
-    def _extras(self) -> tuple[Extra, ...]:
-        return ()
+        return replace(super()._spec(), draws_by_class=True, tuned=self._to_tune())
 
     def _to_tune(self) -> tuple[str, ...]:
         return tuple(name for name in TUNABLE if getattr(self, name) == "oob")
@@ -124,7 +119,7 @@ class Forest(Bagged):
 
 class ForestClassifier(Classifier, Forest):
     _tree = DecisionTreeClassifier
-    _optional_parts = (Posteriors, Tuning, Calibration)
+    _optional_parts = (Tuning, Calibration)
     _rules = (
         CLASSIFIER_RULES
         | _RULES
@@ -151,13 +146,13 @@ class ForestClassifier(Classifier, Forest):
         fitted, rows = self._calibrated_rows("predict_set", X)
         return uncertainty.predict_set(fitted, rows, coverage, threads_of(self))
 
-    def _extras(self) -> tuple[Extra, ...]:
-        return (SETS,) if self.uncertainty else ()
+    def _spec(self) -> BaggingSpec:
+        return replace(super()._spec(), uncertainty="sets" if self.uncertainty else None)
 
 
 class ForestRegressor(Regressor, Forest):
     _tree = DecisionTreeRegressor
-    _optional_parts = (Posteriors, Tuning, Calibration, Quantiles)
+    _optional_parts = (Tuning, Calibration)
     _rules = REGRESSOR_RULES | _RULES
 
     def predict_quantiles(self, X: Any, quantiles: Any) -> Floats:
@@ -199,10 +194,10 @@ class ForestRegressor(Regressor, Forest):
         fitted, rows = self._calibrated_rows("predict_interval", X)
         return uncertainty.predict_interval(fitted, rows, coverage, threads_of(self))
 
-    def _extras(self) -> tuple[Extra, ...]:
-        return (INTERVALS,) if self.uncertainty else ()
+    def _spec(self) -> BaggingSpec:
+        return replace(super()._spec(), uncertainty="intervals" if self.uncertainty else None)
 
     def _check_loaded(self, fitted: Fitted) -> None:
         super()._check_loaded(fitted)
-        both = bool(fitted.find(Calibration)) == bool(fitted.find(Quantiles))
+        both = bool(fitted.find(Calibration)) == bool(fitted.trees.find(LeafTargets))
         require(both, "intervals lack a part")

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from ..data.arrays import Floats
 from ..data.columns import Level
 from ..engine.nodes import NodeTable, node_depths
+from ..engine.oob_leaves import OobLeaves
 from ..model.fitted import Fitted
-from ..model.parts import Posteriors
 from ..tasks import Classification
 
 
@@ -28,8 +28,8 @@ def node_columns(fitted: Fitted, table: NodeTable) -> dict[str, NDArray[Any]]:
         "impurity": table.impurity,
         **dict(zip(_value_names(fitted), table.value[:].T, strict=True)),
     }
-    if posteriors := fitted.find(Posteriors):
-        columns["oob_count"] = posteriors.counts(fitted.trees)
+    if oob := fitted.trees.find(OobLeaves):
+        columns["oob_count"] = oob.counts(fitted.trees)
     return columns
 
 

@@ -12,11 +12,11 @@ from ..data.arrays import Floats
 from ..data.columns import Level
 from ..data.to_frame import to_frame
 from ..engine.nodes import NodeTable, node_depths, parents, shares
+from ..engine.oob_leaves import OobLeaves
 from ..engine.trees import Trees
+from ..format.migrations import tree_of_first_release
 from ..format.pickles import from_pickle, to_pickle
 from ..model.fitted import Fitted
-from ..model.parts import Posteriors
-from ..tasks import Classification, Regression
 from .node_frame import left_levels, node_columns
 from .readers import refusal, split_obstacle
 from .sklearn_layout import UNDEFINED, Tree
@@ -85,15 +85,10 @@ class TreeStructure:
         return object.__new__, (type(self),), to_pickle(attributes, self._fitted)
 
     def __setstate__(self, pickled: State) -> None:
-        attributes: State = {}
         if "format" in pickled:
             attributes, fitted = from_pickle(pickled, "The pickle of this tree_")
-        else:  # version 0.1 pickled the attributes
-            count, classes = pickled["_outputs"].count, pickled["_outputs"].classes
-            task = Classification(count, classes) if classes else Regression(count)
-            fitted = Fitted(pickled["_schema"], task, pickled["_tree"])
-            fitted = fitted.with_parts(*filter(None, [pickled["_posteriors"]]))
-        assert fitted is not None
+        else:
+            attributes, fitted = {}, tree_of_first_release(pickled)
         TreeStructure.__init__(self, fitted, attributes.get("value_obstacle"))
 
     @cached_property
@@ -116,21 +111,21 @@ class TreeStructure:
     @cached_property
     def oob_count(self) -> NDArray[np.intp]:
         """How many of the tree's out-of-bag rows reach each node."""
-        return read_only(self._posteriors().counts(self._tree))
+        return read_only(self._oob_leaves().counts(self._tree))
 
     @cached_property
     def oob_value(self) -> Floats:
         """Like `value`, from those rows; NaN where there are none."""
-        estimates = self._posteriors().estimates(self._tree)[:]
+        estimates = self._oob_leaves().estimates(self._tree)[:]
         estimates[self.oob_count == 0] = np.nan
         return read_only(self._by_output(estimates))
 
-    def _posteriors(self) -> Posteriors:
-        if (posteriors := self._fitted.find(Posteriors)) is None:
+    def _oob_leaves(self) -> OobLeaves:
+        if (oob := self._tree.find(OobLeaves)) is None:
             raise AttributeError(
                 'oob_count and oob_value need an ensemble fitted with leaf_estimate="oob".'
             )
-        return posteriors
+        return oob
 
     def _by_output(self, values: Floats) -> Floats:
         return values[:, None] if self.n_outputs == 1 else self._task.by_output(values)

@@ -1,7 +1,6 @@
 """Random survival forests (Ishwaran et al., 2008), with scikit-survival's parameters."""
 
 from dataclasses import replace
-from functools import partial
 from typing import Any, NoReturn
 
 import numpy as np
@@ -12,10 +11,9 @@ from .. import limits
 from ..checks import State
 from ..data.arrays import Floats
 from ..data.weights import as_weights
+from ..engine.curves import Curves, mean_curves
 from ..engine.kernel import naming_infinity
-from ..engine.survival import mean_curves
 from ..fitting.spec import BaggingSpec
-from ..fitting.survival import fill_leaves
 from ..model.step_function import StepFunction
 from ..tasks import Survival
 from .base import Model, read_rows, threads_of
@@ -103,7 +101,7 @@ class SurvivalModel(Model):
     def _curves(self, X: Any, return_array: bool, times: Any, *, survival: bool) -> NDArray[Any]:
         fitted: Any
         fitted, rows = read_rows(self, X)
-        if fitted.trees.curves is None:
+        if not fitted.trees.find(Curves):
             raise ValueError("Curves need every tree to have been fitted with low_memory=False.")
         wanted = fitted.task.times if times is None else _as_times(times)
         what = "Rows times the times of their curves (pass fewer rows, or times=)"
@@ -162,7 +160,6 @@ class SurvivalTree(SurvivalModel, DecisionTree):
 
 class SurvivalForest(SurvivalModel, Forest):
     _tree = SurvivalTree
-    _optional_parts = ()
 
     low_memory: bool
 
@@ -205,7 +202,7 @@ class SurvivalForest(SurvivalModel, Forest):
         return super().predict(X)
 
     def _spec(self) -> BaggingSpec:
-        return replace(super()._spec(), finish=partial(fill_leaves, keep=not self.low_memory))
+        return replace(super()._spec(), low_memory=bool(self.low_memory))
 
 
 _documented = documented(

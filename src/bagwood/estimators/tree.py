@@ -18,7 +18,6 @@ from ..engine.trees import Trees
 from ..fitting.settings import count_features
 from ..fitting.tree import fit_tree
 from ..model.fitted import Fitted
-from ..model.parts import Posteriors
 from .base import Classifier, Model, Regressor, adopt, fitted_of, read_rows, threads_of
 from .dependence import Recursion
 from .docstrings import documented
@@ -38,7 +37,6 @@ _ATTRIBUTES = """
 class DecisionTree(Model):
     __metadata_request__fit = __metadata_request__predict = {"check_input": UNUSED}  # noqa: RUF012
 
-    _optional_parts = (Posteriors,)
     _warns_of_column_y = False
     _value_obstacle: str | None = None  # an ensemble sets it in its members: see `readers.py`
 

@@ -2,7 +2,8 @@
 
 import warnings
 from collections.abc import Callable
-from functools import cache, partial
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,18 +11,21 @@ import numpy as np
 from ..data.arrays import Floats
 from ..engine.bags import Bags
 from ..engine.node_estimates import OobNodeEstimator
+from ..engine.oob_leaves import OobLeaves
+from ..engine.quantiles import LeafTargets
 from ..engine.trees import Trees
 from ..model.fitted import Fitted
-from ..model.learners import Members, join
+from ..model.learners import Members, join, trees_of
 from ..model.oob import OobSums
-from ..model.parts import Draws, Posteriors, Tuning
+from ..model.parts import Draws, Tuning
 from ..model.training import Training
 from ..progress import Progress, progress_bar
 from .plan import FitPlan, TreePlan
 from .scoring import score
 from .settings import weigh_classes
-from .spec import BaggingSpec, Grown
+from .spec import BaggingSpec
 from .tuning import grow_enough, tune, with_settings
+from .uncertainty import calibrate_intervals, calibrate_sets
 
 Make = Callable[[FitPlan, range, Progress], Members]
 """A plan's `make`, run somewhere else."""
@@ -55,7 +59,8 @@ def fit_bagging(
         plan = with_settings(plan, {name: tuning.chosen[name] for name in spec.tuned})
         tunings.append(tuning)
 
-    members = [kept.members] if kept else []
+    # This fit's settings decide whether the kept trees are filled with these again.
+    members = [kept.members.without(OobLeaves, LeafTargets)] if kept else []
     if isinstance(spec.n_estimators, str):
         members += grow_enough(plan, grow, predict_oob, *members)
     elif numbers := numbers_wanted(spec.n_estimators, sum(map(len, members))):
@@ -66,14 +71,17 @@ def fit_bagging(
         draws = Draws.gather([*origins, *map(draws.origin, added)])
     fitted = fitted.with_parts(draws, *tunings)
 
-    oob_scores = cache(lambda: predict_oob(fitted.members, 0).mean())
     if spec.oob_leaves:
-        fitted = fitted.with_parts(_posteriors(spec, data, plan.bags, threads, fitted.trees))
-    for extra in spec.extras:
+        fitted = replace(fitted, members=_with_oob_leaves(spec, plan, fitted.trees, threads))
+    if not (spec.oob_score or spec.uncertainty):
+        return fitted, {}
+    scores = predict_oob(fitted.members, 0).mean()
+    if spec.uncertainty == "sets":
+        fitted = calibrate_sets(fitted, data, scores)
+    if spec.uncertainty == "intervals":
         assert isinstance(plan, TreePlan)
-        leaves = partial(plan.in_bag_leaves, threads=threads)
-        fitted = extra.learn(fitted, Grown(data, plan.bags, threads, oob_scores, leaves))
-    return fitted, _oob_results(spec, data, oob_scores()) if spec.oob_score else {}
+        fitted = calibrate_intervals(fitted, plan, scores, threads)
+    return fitted, _oob_results(spec, data, scores) if spec.oob_score else {}
 
 
 def node_estimator(spec: BaggingSpec, data: Training, bags: Bags, threads: int) -> OobNodeEstimator:
@@ -85,19 +93,12 @@ def oob_sums(
     spec: BaggingSpec, data: Training, bags: Bags, threads: int, members: Members, first: int
 ) -> OobSums:
     """Of consecutive members, from number `first`."""
-    if spec.oob_leaves and isinstance(members, Trees):
-        each = node_estimator(spec, data, bags, threads).predictions(members, first, hard=spec.hard)
-        return OobSums.of(each, bags.n_rows, members.width)
+    if spec.oob_leaves:
+        estimator = node_estimator(spec, data, bags, threads)
+        predictions = estimator.predictions(trees_of(members), first, hard=spec.hard)
+        return OobSums.of(predictions, bags.n_rows, data.task.width)
     masks = bags.masks(range(first, first + len(members)), threads)
     return OobSums.masked(members.hard if spec.hard else members, data.X, masks, threads)
-
-
-def draws_uniformly(kept: Fitted, data: Training) -> bool:
-    """Whether a warm start on the same data continues bags that were not drawn by weight."""
-    old = kept[Draws]
-    if old.bags is None or old.fingerprint is None or old.bags.unit_weights is not None:
-        return False
-    return old.fingerprint.difference(data.fingerprint(), kept.schema) is None
 
 
 def _draws(spec: BaggingSpec, plan: FitPlan, kept: Fitted | None, threads: int) -> Draws:
@@ -138,16 +139,15 @@ def numbers_wanted(n_estimators: int, have: int) -> range:
     return range(have, n_estimators)
 
 
-def _posteriors(
-    spec: BaggingSpec, data: Training, bags: Bags, threads: int, trees: Trees
-) -> Posteriors:
-    posteriors = Posteriors(*node_estimator(spec, data, bags, threads).by_leaf(trees))
-    if not posteriors.rows.any():
+def _with_oob_leaves(spec: BaggingSpec, plan: FitPlan, trees: Trees, threads: int) -> Trees:
+    data = plan.data
+    trees = trees.filled(OobLeaves, node_estimator(spec, data, plan.bags, threads).rows(trees, 0))
+    if not trees.get(OobLeaves).rows.any():
         raise ValueError(
             'leaf_estimate="oob" found no out-of-bag row: every bag drew every sample '
             f"(n_samples={len(data.targets)})."
         )
-    return posteriors
+    return trees
 
 
 def _oob_results(spec: BaggingSpec, data: Training, scores: Floats) -> dict[str, Any]:

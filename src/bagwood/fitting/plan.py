@@ -1,7 +1,7 @@
 """Member t of a bagged ensemble is a pure function of (data, settings, seed, t). A `FitPlan` is
 that function. Threads, warm start and Dask are ways to map it over t."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Any
@@ -14,7 +14,9 @@ from ..checks import is_whole
 from ..data.arrays import Floats
 from ..data.raw import take_columns
 from ..engine.bags import Bags, stream
+from ..engine.batches import batches
 from ..engine.growing import Settings
+from ..engine.leaf_rows import LeafRows
 from ..engine.trees import Trees
 from ..model.learners import Learners
 from ..model.parts.draws import ColumnDraw
@@ -34,8 +36,7 @@ class TreePlan:
     weights: Floats | None  # the rows' own, times their classes'
     settings: Settings
     max_features: Any = None  # the tree's parameter
-    # Fills in what the kernel leaves out of new trees. It takes their members, and threads.
-    finish: "Callable[[TreePlan, Trees, range, int], Trees] | None" = None
+    low_memory: bool = False
 
     def make(self, members: range, threads: int, progress: Progress | None = None) -> Trees:
         columns = self.column_draw.draw(members) if self.column_draw else None
@@ -45,10 +46,11 @@ class TreePlan:
         # A column brings its parts, and one call grows members of equally many features.
         grown, done = [], 0
         for width, run in groupby(map(features.of, columns), len):
-            own = np.array(list(run))
+            drawn = np.array(list(run))
             settings = replace(self.settings, max_features=count_features(self.max_features, width))
-            grown.append(self._grow(settings, members[done : done + len(own)], own, threads, None))
-            done += len(own)
+            numbers = members[done : done + len(drawn)]
+            grown.append(self._grow(settings, numbers, drawn, threads, None))
+            done += len(drawn)
             if progress:
                 progress(done)
         return Trees.join(grown)
@@ -71,7 +73,27 @@ class TreePlan:
             columns=features,
             progress=progress,
         )
-        return self.finish(self, trees, members, threads) if self.finish else trees
+        return self._fill_leaves(trees, members, threads)
+
+    def _fill_leaves(self, trees: Trees, members: range, threads: int) -> Trees:
+        """Give the leaves their values, where those follow from the task's leaf data."""
+        task = self.data.task
+        if (kind := task.leaf_source) is None:
+            return trees
+        parts = []
+        for batch in batches(len(trees), 4 * self.bags.n_rows, least=threads):
+            part = trees[batch]
+            part = part.filled(kind, self.in_bag_rows(part, members[batch], threads))
+            part = task.set_leaf_values(part)
+            parts.append(part.without(kind) if self.low_memory else part)
+        return Trees.join(parts)
+
+    def in_bag_rows(self, trees: Trees, members: range, threads: int) -> LeafRows:
+        def find_leaves(batch: slice) -> NDArray[np.int32]:
+            return self.in_bag_leaves(trees[batch], members[batch], threads)
+
+        weights = self.bags.leftover(self.weights)
+        return LeafRows(members, find_leaves, self.data.targets, weights, self.bags, threads)
 
     def in_bag_leaves(self, trees: Trees, members: range, threads: int) -> NDArray[np.int32]:
         """(members, rows): the leaf that each row of a bag was grown into; -1 for other rows."""
@@ -135,14 +157,8 @@ FitPlan = TreePlan | LearnerPlan
 
 
 def plan_fit(
-    spec: BaggingSpec,
-    data: Training,
-    groups: Any,
-    fit_params: Mapping[str, Any],
-    seed: int,
-    by_weight: bool = True,
+    spec: BaggingSpec, data: Training, groups: Any, fit_params: Mapping[str, Any], seed: int
 ) -> FitPlan:
-    """Without `by_weight`, bags are drawn uniformly and all weights are left to the members."""
     learner, columns = spec.learner, plan_columns(spec, len(data.schema.kinds), seed)
     weighting = getattr(learner, "class_weight", None)
     by_bag = isinstance(weighting, str) and weighting == "balanced_subsample"
@@ -153,14 +169,14 @@ def plan_fit(
         drawn = (
             weights if spec.draws_by_class else np.sign(weights) * (1 if drawn is None else drawn)
         )
-    bags = plan_bags(spec, data, drawn, groups, seed, by_weight)
+    bags = plan_bags(spec, data, drawn, groups, seed)
     _check(spec, data, bags)
     if not data.encoded:
         return LearnerPlan(data, bags, columns, learner, fit_params)
     settings = resolve(learner, data, columns.size if columns else None)
     varied = bags.random or settings.random_cuts
     settings = replace(settings, shuffle_levels=varied, balance_classes=by_bag)
-    return TreePlan(data, bags, columns, weights, settings, learner.max_features, spec.finish)
+    return TreePlan(data, bags, columns, weights, settings, learner.max_features, spec.low_memory)
 
 
 def plan_columns(spec: BaggingSpec, n_columns: int, seed: int) -> ColumnDraw | None:
@@ -189,5 +205,5 @@ def _check(spec: BaggingSpec, data: Training, bags: Bags) -> None:
         raise ValueError('leaf_estimate="oob" applies only where the learner is a tree.')
     if spec.oob_leaves and spec.learner.monotonic_cst is not None:
         raise ValueError('leaf_estimate="oob" cannot keep to monotonic_cst.')
-    if spec.extras and data.task.count > 1:
-        raise ValueError(f"{spec.extras[0].setting} needs y to have one output.")
+    if spec.uncertainty and data.task.count > 1:
+        raise ValueError("uncertainty=True needs y to have one output.")

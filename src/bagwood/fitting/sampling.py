@@ -17,12 +17,7 @@ from .spec import BaggingSpec
 
 
 def plan_bags(
-    spec: BaggingSpec,
-    data: Training,
-    weights: Floats | None,
-    groups: Any,
-    seed: int,
-    by_weight: bool,
+    spec: BaggingSpec, data: Training, weights: Floats | None, groups: Any, seed: int
 ) -> Bags:
     """Rows of weight zero are never drawn. A bootstrap draws the others by their weights.
 
@@ -45,9 +40,7 @@ def plan_bags(
     balanced = spec.sampling == "balanced"
     if spec.sampling != "uniform" and not spec.bootstrap and (draws != sizes).any():
         draws = _spare_small_strata(draws, sizes, balanced)
-    unit_weights = None
-    if spec.bootstrap and by_weight:
-        unit_weights = _weigh_units(weights, unit_of_row, units, sizes)
+    unit_weights = _weigh_units(weights, unit_of_row, units, sizes) if spec.bootstrap else None
     if unit_weights is None and spec.bootstrap and balanced and (draws > 2 * sizes).any():
         unit_weights = np.ones(len(units))  # only draws by weight can pass over units
     in_order = np.array_equal(units, np.arange(len(units)))

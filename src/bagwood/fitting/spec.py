@@ -1,37 +1,9 @@
 """What the parameters of a forest or a Bagging model ask for, before any data is seen."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
-import numpy as np
-from numpy.typing import NDArray
-
-from ..data.arrays import Floats
-from ..engine.bags import Bags
-from ..engine.trees import Trees
-from ..model.fitted import Fitted
-from ..model.training import Reader, Training
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Grown:
-    """What a fit knows once its members are made."""
-
-    data: Training
-    bags: Bags
-    threads: int
-    oob_scores: Callable[[], Floats]
-    in_bag_leaves: Callable[[Trees, range], NDArray[np.int32]]  # `TreePlan.in_bag_leaves`
-
-
-@dataclass(frozen=True)
-class Extra:
-    """Parts that are learnt from the finished members and their training rows."""
-
-    setting: str  # that asks for them, as messages name it
-    learn: Callable[[Fitted, Grown], Fitted]
-    needs_oob_rows: bool = False
+from ..model.training import Reader
 
 
 @dataclass(frozen=True)
@@ -51,8 +23,8 @@ class BaggingSpec:
     member_features: float | None = None  # Bagging's max_features, unless each member gets all
     bootstrap_features: bool = False
     tuned: tuple[str, ...] = ()  # the parameters that are "oob"
-    extras: tuple[Extra, ...] = ()
-    finish: Callable[..., Trees] | None = None  # see `TreePlan`
+    uncertainty: Literal["sets", "intervals"] | None = None
+    low_memory: bool = False  # whether the task's leaf data is dropped once it has given the values
 
     def needing_oob_rows(self) -> list[str]:
         """The settings in force that need bags to leave rows out."""
@@ -61,10 +33,10 @@ class BaggingSpec:
             'n_estimators="auto"': self.n_estimators == "auto",
             'leaf_estimate="oob"': self.oob_leaves,
             **{f'{name}="oob"': True for name in self.tuned},
-            **{extra.setting: extra.needs_oob_rows for extra in self.extras},
+            "uncertainty=True": self.uncertainty == "sets",  # quantiles need no such rows
         }
         return [setting for setting, on in asked.items() if on]
 
     def needing_same_rows(self) -> list[str]:
         """The settings in force that need all members to be drawn from the same rows."""
-        return [*self.needing_oob_rows(), *(extra.setting for extra in self.extras)]
+        return self.needing_oob_rows() + (["uncertainty=True"] if self.uncertainty else [])

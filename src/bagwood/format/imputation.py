@@ -8,10 +8,11 @@ from ..checks import State, array, integer, require, within
 from ..data.forms import FORMS, Form
 from ..engine.trees import Trees
 from ..model.imputation import Imputation, task_of
+from ..model.packing import pack_trees, unpack_trees
 from ..tasks import Regression
 from . import container
+from .migrations import upgrade
 from .model_file import write_content
-from .packing import pack_trees, unpack_trees
 from .schema import pack_schema, unpack_schema
 from .tree_codec import expand, shrink
 
@@ -51,16 +52,17 @@ def pack_imputation(imputation: Imputation, recode: Recode = dict) -> State:
 
 def unpack_imputation(state: State, recode: Recode = dict) -> Imputation:
     """The imputation that the state describes, if that is sound."""
+    state = upgrade(state)
     schema = unpack_schema(state["columns"])
-    own: State = {"first_forests": [], "voting": [], "identifiers": []} | state["imputation"]
-    count, forms = len(schema.kinds), tuple(Form(*form) for form in own["forms"])
+    saved = state["imputation"]
+    count, forms = len(schema.kinds), tuple(Form(*form) for form in saved["forms"])
     require(count > 1 and len(forms) == count, "the forms do not suit the columns")
     require(all(x.name in FORMS and 0 <= x.step < 1e12 for x in forms), "a form is unknown")
     for form in forms:
         require(type(form.values) is tuple and type(form.text) is str, "a form is unknown")
         within(np.array(form.values, float), "a column's values", -1e300, 1e300)
     require(not schema.expanders, "an imputer expands no column")
-    starts = within(array(own["starts"], "starts", float, count), "starts", -1e300, 1e300)
+    starts = within(array(saved["starts"], "starts", float, count), "starts", -1e300, 1e300)
     for j, levels in schema.levels.items():
         within(starts[j : j + 1], "a column's commonest level", 0, len(levels) - 1)
 
@@ -68,7 +70,7 @@ def unpack_imputation(state: State, recode: Recode = dict) -> Imputation:
         return integer(j, "a column", 0, count - 1)
 
     def forest(j: int, packed: State) -> Trees:
-        votes = j in own["voting"]
+        votes = j in saved["voting"]
         task = Regression(1) if votes else task_of(schema, forms, j)
         trees = unpack_trees(recode(packed), task, np.delete(schema.n_levels, j))
         if votes:
@@ -76,10 +78,10 @@ def unpack_imputation(state: State, recode: Recode = dict) -> Imputation:
         return trees
 
     forests, first_forests = (
-        {j: forest(column(j), packed) for j, packed in own[key]}
+        {j: forest(column(j), packed) for j, packed in saved[key]}
         for key in ("forests", "first_forests")
     )
-    identifiers = tuple(map(column, own["identifiers"]))
-    errors = array(own["errors"], "errors", float, count)
-    n_rounds = integer(own["rounds"], "the number of rounds", 1, 1000)
+    identifiers = tuple(map(column, saved["identifiers"]))
+    errors = array(saved["errors"], "errors", float, count)
+    n_rounds = integer(saved["rounds"], "the number of rounds", 1, 1000)
     return Imputation(schema, forms, starts, forests, errors, n_rounds, first_forests, identifiers)

@@ -1,5 +1,6 @@
 """What a model file holds: an estimator by name, its parameters, its `Fitted` and its results."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 from .. import __version__
 from ..checks import State, array, require
 from ..model.fitted import Fitted
+from ..model.parts import PARTS
 from . import container
 from .state import pack, unpack
 from .tree_codec import expand, shrink
@@ -25,8 +27,7 @@ class SavedModel:
 
     def write(self, file: container.File) -> None:
         """Raises TypeError, before anything is written, if a value is not plain."""
-        state = pack(self.fitted)
-        state["trees"] = shrink(state["trees"])
+        state = _recode_trees(pack(self.fitted), shrink)
         write_content(file, self.name, self.parameters, state, self.results)
 
     @classmethod
@@ -41,7 +42,7 @@ class SavedModel:
             )
         with reporting_damage(subject):
             state, parameters = content["state"], dict(content["parameters"])
-            fitted = unpack(state | {"trees": expand(state["trees"])})
+            fitted = unpack(_recode_trees(state, expand))
             inner = (parameters.get("estimator") or {}).get("parameters", {})
             unknown = (inner | parameters).get("handle_unknown", "ignore")
             fitted = replace(fitted, hard=parameters.get("voting") == "hard", unknown=unknown)
@@ -50,6 +51,13 @@ class SavedModel:
                 if name != "oob_score_":
                     array(value, name, float, *np.shape(value))
             return cls(content["class"], parameters, fitted, content["results"])
+
+
+def _recode_trees(state: State, recode: Callable[[State], State]) -> State:
+    """The model's trees, and those of any part that has some."""
+    holders = [part.key for part in PARTS if "trees" in state.get(part.key, ())]
+    parts = {key: state[key] | {"trees": recode(state[key]["trees"])} for key in holders}
+    return state | parts | {"trees": recode(state["trees"])}
 
 
 def write_content(

@@ -11,7 +11,7 @@ OLD_NAMES: dict[str, dict[str, str]] = {
     "bagwood.analysis.panel": {"Panel": "format.old_names.Fields"},
     "bagwood.data.targets": {"Outputs": "format.old_names.Fields"},
     "bagwood.engine.judging": {"Tally": "format.old_names.Fields"},
-    "bagwood.engine.posteriors": {"Posteriors": "model.parts.Posteriors"},
+    "bagwood.engine.posteriors": {"Posteriors": "engine.oob_leaves.OobLeaves"},
     "bagwood.estimators.learners": {"Learners": "format.old_names.Fields"},
     "bagwood.estimators.training": {"Training": "format.old_names.Fields"},
 }

@@ -59,9 +59,7 @@ def unpack_schema(state: State) -> Schema:
         require(kind == expander.takes, f"one of the {expander.key} has no {expander.takes}")
     expanders.sort(key=lambda expander: expander.column)
     require(all(a.column < b.column for a, b in pairwise(expanders)), "a column is expanded twice")
-    spellings = {
-        integer(j, "a column", 0, count - 1): tuple(own) for j, own in state.get("spellings", ())
-    }
+    spellings = {integer(j, "a column", 0, count - 1): tuple(own) for j, own in state["spellings"]}
     are_text = all(isinstance(text, str) for own in spellings.values() for text in own)
     require(are_text and spellings.keys() <= levels.keys(), "spellings do not suit the levels")
     return Schema(names, tuple(kinds), levels, origins, state["dtype"], tuple(expanders), spellings)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..checks import State, array, within
-from .packing import roots, unpack_shapes
+from ..model.packing import roots, unpack_shapes
 
 
 def shrink(state: State) -> State:

@@ -20,8 +20,8 @@ from ..estimators.parameters import draw_seed
 from ..estimators.tree import as_our_tree
 from ..fitting.settings import SYNONYMS
 from ..format.model_file import RESULTS
-from ..format.packing import pack_trees, unpack_trees
 from ..model.fitted import Fitted
+from ..model.packing import pack_trees, unpack_trees
 from ..model.parts import Draws
 from ..tasks import Classification, Regression, Task
 from .level_sets import order_levels
@@ -135,6 +135,7 @@ def _tree(member: Any, schema: Schema, task: Task, coded: dict[int, list[Any]]) 
         "class_counts": task.class_counts,
         "n_levels": schema.n_levels,
         "level_order": np.array([order], np.int32),
+        "leaf_data": (),
     }
     arrays: dict[str, Any] = {field.name: known.get(field.name) for field in fields(Trees)}
     underived = criterion == "absolute_error" or member.monotonic_cst is not None

@@ -6,12 +6,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..data.arrays import Indices
+from ..data.arrays import Floats, Indices
 from ..data.schema import Schema
+from ..engine.links import IDENTITY, LOGIT, VOTE, Link
 from ..engine.trees import Trees
 from ..estimators.base import Model, fitted_of
-from ..model.combine import Additive, Blended, MeanOfCounted, WeightedVote
+from ..model.combine import MeanOfCounted
 from ..model.fitted import Fitted
+from ..model.parts import Additive
 from ..tasks import Classification, Embedding, Isolation, Task
 from .onnx_calendar import calendar_parts
 from .onnx_linear import linear_term
@@ -64,7 +66,7 @@ def to_onnx(model: Any, *, missing_text: str = "") -> "ModelProto":
     matrix, features = _read_columns(graph, fitted.schema, missing_text)
     n_inputs = int(features.max()) + 1
 
-    def sums(trees: Any, weights: Any = None) -> str:
+    def sums(trees: Trees, weights: Floats | None = None) -> str:
         splits = Splits(trees)
         attributes = splits.attributes(features, n_inputs, weights)
         parts = [matrix]
@@ -76,30 +78,36 @@ def to_onnx(model: Any, *, missing_text: str = "") -> "ModelProto":
 
     combine, width = fitted.combine, fitted.task.width
     if isinstance(combine, Additive):
-        scores = shares = graph.apply(
-            "Div", sums(combine.members, combine.weights), combine.divisor
-        )
-    elif isinstance(combine, Blended):
-        scores = graph.apply("Add", sums(combine.trees, combine.weights), combine.intercept)
-        for term in linear_term(graph, combine.linear, matrix, features):
-            scores = graph.apply("Add", scores, term)
-        low, high = combine.bounds
-        scores = graph.apply("Min", graph.apply("Max", scores, low), high)
-        if width == 2:
-            scores = graph.apply("Mul", scores, np.array([0.0, 1.0]))
-        is_number = not isinstance(fitted.task, Classification)
-        shares = scores if is_number else graph.apply("Softmax", scores, axis=1)
+        total = graph.apply("Div", sums(combine.trees, combine.weights), combine.divisor)
+        if combine.linear:
+            for term in linear_term(graph, combine.linear, matrix, features):
+                total = graph.apply("Add", total, term)
+        scores = _finish(graph, combine, total)
     elif isinstance(combine, MeanOfCounted):
         counted, nearest = sums(combine.counted), sums(combine.nearest)
-        scores = shares = _mean_of_counted(graph, counted, nearest, len(fitted.members), width)
+        scores = _mean_of_counted(graph, counted, nearest, len(fitted.members), width)
     else:
         raise _refusal("AdaBoostRegressor takes a weighted median, which TreeEnsemble cannot")
-    if isinstance(combine, WeightedVote):
-        # A softmax ignores the constant by which these differ from the decision function.
-        scale = width / float(max(width - 1, 1)) ** 2
-        shares = graph.apply("Softmax", graph.apply("Mul", scores, scale), axis=1)
-    _write_outputs(graph, fitted.task, scores, shares)
+    _write_outputs(graph, fitted.task, scores, _link(graph, combine.link, scores, width))
     return graph.model()
+
+
+def _finish(graph: "Graph", additive: Additive, sums: str) -> str:
+    """As `Additive.finish`."""
+    if not additive.is_mean:
+        sums = graph.apply("Add", sums, additive.intercept)
+    if additive.bounds is not None:
+        low, high = additive.bounds
+        sums = graph.apply("Min", graph.apply("Max", sums, low), high)
+    return graph.apply("Mul", sums, np.array([0.0, 1.0])) if additive.link is LOGIT else sums
+
+
+def _link(graph: "Graph", link: Link, scores: str, width: int) -> str:
+    if link is IDENTITY:
+        return scores
+    if link is VOTE:  # a softmax ignores the constant by which these differ from the margins
+        scores = graph.apply("Mul", scores, width / float(max(width - 1, 1)) ** 2)
+    return graph.apply("Softmax", scores, axis=1)
 
 
 def _refusal(reason: str) -> ValueError:
@@ -207,11 +215,12 @@ def _write_outputs(graph: "Graph", task: Task, scores: str, shares: str) -> None
         return
     for k, (classes, span) in enumerate(zip(task.classes, task.spans, strict=True)):
         labels, suffix = _as_tensor(classes), f"_{k}" * (task.count > 1)
-        own = graph.columns(scores, span.start, span.stop)
-        best = graph.apply("ArgMax", own, axis=1, keepdims=0)
+        best = graph.apply(
+            "ArgMax", graph.columns(scores, span.start, span.stop), axis=1, keepdims=0
+        )
         graph.output(f"label{suffix}", graph.apply("Gather", labels, best), labels.dtype)
-        own = graph.columns(shares, span.start, span.stop)
-        graph.output(f"probabilities{suffix}", own, float, len(labels))
+        probabilities = graph.columns(shares, span.start, span.stop)
+        graph.output(f"probabilities{suffix}", probabilities, float, len(labels))
 
 
 def _write_outliers(graph: "Graph", task: Isolation, lengths: str) -> None:

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from ..data.arrays import Floats, Indices
 from ..engine.nodes import parents, sum_subtrees
 from ..engine.trees import Trees
-from ..format.packing import pack_trees
+from ..model.packing import pack_trees
 
 BRANCH_LT, BRANCH_MEMBER = 1, 6
 

@@ -65,8 +65,7 @@ def to_sklearn(model: Any) -> Any:
             f"{type(model).__name__}."
         )
     sklearn_layout.check_version()
-    with np.errstate(under="ignore"):  # as the threshold just below 0 does
-        return _convert(model)
+    return _convert(model)
 
 
 def _convert(model: Any) -> Any:

@@ -11,15 +11,17 @@ from ..data.arrays import Floats, Indices
 from ..data.raw import arrange
 from ..data.schema import Schema
 from ..engine.kernel import InfiniteValue, naming_infinity
+from ..engine.links import VOTE
 from ..engine.nodes import importances
+from ..engine.oob_leaves import OobLeaves
 from ..engine.quantiles import QuantileForest
 from ..engine.threads import count_threads
 from ..engine.trees import Trees
-from ..tasks import Classification, Isolation, Task
-from .combine import Additive, Blended, Combine, MeanOfCounted, WeightedMedian, WeightedVote
-from .learners import Members
-from .parts import Blend, Boosting, Draws, Linear, Part, Posteriors, Quantiles
-from .rarity import rarity_term
+from ..tasks import Isolation, Task
+from .combine import Combine, MeanOfCounted, WeightedMedian
+from .learners import Members, trees_of
+from .parts import Additive, Blend, Boosting, Draws, Part
+from .rarity import with_rarity
 
 P = TypeVar("P", bound=Part)
 
@@ -51,9 +53,7 @@ class Fitted:
 
     @property
     def trees(self) -> Trees:
-        if not isinstance(self.members, Trees):
-            raise AttributeError("The members of this model are not trees.")
-        return self.members
+        return trees_of(self.members)
 
     @property
     def voters(self) -> Members:
@@ -61,22 +61,18 @@ class Fitted:
 
     @cached_property
     def combine(self) -> Combine:
+        if additive := self.find(Additive):
+            return additive
         if boosting := self.find(Boosting):
             weights = boosting.member_weights(len(self.members))
-            if isinstance(self.task, Classification):
-                return WeightedVote(self.members.hard, weights)
+            if self.task.class_counts:
+                return Additive(self.members.hard, weights, VOTE)
             return WeightedMedian(self.members, weights)
-        if blend := self.find(Blend):
-            weights, width = blend.tree_weights, self.task.width
-            trees = self.trees[: len(weights)]
-            return Blended(trees, weights, self[Linear], blend.intercept, width, blend.bounds)
         if isinstance(self.task, Isolation) and self.task.rarity:
-            trees, rarity = self.trees, rarity_term(self.trees, self.task)
-            weights = np.full(len(trees), 1 / len(trees))
-            return Blended(trees, weights, rarity, np.zeros(1), 1, np.array([0, np.inf]))
+            return with_rarity(self.trees, self.task)
         # One member on its own keeps its estimates for `tree_`, and predicts from its bag.
-        if (posteriors := self.find(Posteriors)) and self.find(Draws):
-            return MeanOfCounted(self.trees, posteriors, self.hard)
+        if self.members.find(OobLeaves) and self.find(Draws):
+            return MeanOfCounted(self.trees, self.hard)
         return Additive(self.voters)
 
     @cached_property
@@ -88,7 +84,7 @@ class Fitted:
 
     @cached_property
     def quantile_forest(self) -> QuantileForest:
-        return QuantileForest(self.trees, self[Quantiles])
+        return QuantileForest(self.trees)
 
     @cached_property
     def takes_arrays(self) -> bool:
@@ -126,13 +122,13 @@ class Fitted:
 
     def split(self) -> list["Fitted"]:
         """Each tree as a model of its own, on its own columns. They share memory where they can."""
-        trees, draws, posteriors = self.trees, self.find(Draws), self.find(Posteriors)
+        trees = self.trees.detached()
+        draws = self.find(Draws)
         models = []
         for t in range(len(trees)):
             tree, schema = trees[t : t + 1], self.schema
             if draws and (columns := draws.columns(t)) is not None:
                 tree = tree.on_columns(schema.features.of(columns))
                 schema = schema.select(columns.tolist())
-            model = Fitted(schema, self.task.of_member, tree, unknown=self.unknown)
-            models.append(model.with_parts(posteriors.of_tree(trees, t)) if posteriors else model)
+            models.append(Fitted(schema, self.task.of_member, tree, unknown=self.unknown))
         return models

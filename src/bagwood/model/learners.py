@@ -11,8 +11,9 @@ from ..data.arrays import Floats, Indices
 from ..data.raw import take_columns, take_rows
 from ..data.tables import count_rows
 from ..data.threads import map_on_threads
-from ..engine.bags import unpack
-from ..engine.trees import Masks, Trees
+from ..engine.bags import Masks, unpack
+from ..engine.kernel import weighted_medians
+from ..engine.trees import LeafData, Trees
 from ..tasks import Classification, Task
 
 
@@ -45,6 +46,12 @@ class Learners:
         columns = [x for part in parts for x in part.columns or [None] * len(part)]
         return replace(parts[0], fitted=fitted, columns=columns)
 
+    def find(self, kind: type[LeafData]) -> None:
+        """Learners have no leaves that we know of."""
+
+    def without(self, *kinds: type[LeafData]) -> "Learners":
+        return self
+
     @property
     def hard(self) -> "Learners":
         return replace(self, votes=True)
@@ -73,6 +80,9 @@ class Learners:
     def predictions(self, X: Any, threads: int) -> Floats:
         """(members, rows): each member's own prediction, in one-output regression."""
         return np.array(list(self.each(lambda t: self.predict(t, X)[:, 0], threads)))
+
+    def medians(self, X: Any, threads: int, weights: Floats) -> Floats:
+        return weighted_medians(self.predictions(X, threads), weights, threads)
 
     def predict(self, t: int, X: Any) -> Floats:
         """(rows, width) from member t. A class that its bag lacked gets 0."""
@@ -105,6 +115,12 @@ class Learners:
 
 
 Members = Trees | Learners
+
+
+def trees_of(members: Members) -> Trees:
+    if not isinstance(members, Trees):
+        raise AttributeError("The members of this model are not trees.")
+    return members
 
 
 def map_with_config(

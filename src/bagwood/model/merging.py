@@ -11,12 +11,12 @@ from .. import limits
 from ..data.arrays import Indices
 from ..data.columns import sort_levels
 from ..data.schema import UNSEEN, Schema
-from ..engine.recoding import recode_classes, recode_columns
+from ..engine.recoding import recode_columns
 from ..engine.trees import Trees
-from ..tasks import Classification, Survival, Task
+from ..tasks import Task
 from .fitted import Fitted
 from .learners import Learners, Members, join
-from .parts import Calibration, Draws, Posteriors, Quantiles
+from .parts import Calibration, Draws
 from .parts.draws import Origin
 
 
@@ -39,10 +39,11 @@ def gather(like: Fitted, members: Sequence[Member]) -> Fitted:
         raise ValueError("An ensemble needs at least one member.")
     limits.check(len(members), limits.MEMBERS, "Members")
     sources = {(x.model, x.columns): _find_columns(like.schema, x) for x in _firsts(members)}
+    _check_leaf_data(like, [model for model, _ in sources])
     schema, task = like.schema, like.task
     for (model, _), columns in sources.items():
         _check_kind(members[0].model, model)
-        schema, task = _add_levels(schema, model.schema, columns), _add_classes(task, model.task)
+        schema, task = _add_levels(schema, model.schema, columns), _merge_tasks(task, model.task)
     limits.check(sum(map(len, schema.levels.values())), limits.LEVELS, "Levels of all categories")
     limits.check(max(task.class_counts, default=0), limits.CLASSES, "Classes")
     for (model, _), columns in sources.items():
@@ -51,13 +52,10 @@ def gather(like: Fitted, members: Sequence[Member]) -> Fitted:
     recoded = {key: _recode(key[0], columns, schema, task) for key, columns in sources.items()}
     picked = [recoded[x.model, x.columns][x.place : x.place + 1] for x in members]
 
-    dropped = {kind.key for kind in (Calibration, Quantiles, Posteriors)}
-    parts = {key: part for key, part in like.parts.items() if key not in dropped}
+    parts = {key: part for key, part in like.parts.items() if key != Calibration.key}
     fitted = replace(like, schema=schema, task=task, members=join(picked), parts=parts)
     if like.find(Draws):
-        fitted = fitted.with_parts(Draws.gather([x.origin for x in members]))
-    if like.find(Posteriors) or (like.find(Draws) and members[0].model.find(Posteriors)):
-        fitted = fitted.with_parts(_gather_posteriors(members, task))
+        return fitted.with_parts(Draws.gather([x.origin for x in members]))
     return fitted
 
 
@@ -69,8 +67,6 @@ def _check_kind(first: Fitted, other: Fitted) -> None:
     ours, theirs = first.members, other.members
     if type(ours) is not type(theirs):
         raise ValueError("bagwood's trees and other learners cannot be members of one model.")
-    if bool(first.find(Posteriors)) != bool(other.find(Posteriors)):
-        raise ValueError('Either all members or none must have leaf_estimate="oob".')
     if isinstance(ours, Trees) and isinstance(theirs, Trees):
         if ours.criterion != theirs.criterion:
             raise ValueError(
@@ -79,6 +75,13 @@ def _check_kind(first: Fitted, other: Fitted) -> None:
             )
         if bool(len(ours.node_value)) != bool(len(theirs.node_value)):
             raise ValueError("Either all members or none must have monotonic_cst.")
+
+
+def _check_leaf_data(like: Fitted, models: Sequence[Fitted]) -> None:
+    for kind in like.task.leaf_data:
+        found = [model.members.find(kind) for model in models]
+        if kind.setting and not all(found) and (any(found) or like.members.find(kind)):
+            raise ValueError(f"Either all members or none must have {kind.setting}.")
 
 
 def _find_columns(schema: Schema, member: Member) -> Indices:
@@ -139,24 +142,13 @@ def _check_new_levels(own: Schema, k: int, schema: Schema, j: int) -> None:
         )
 
 
-def _add_classes(task: Task, other: Task) -> Task:
+def _merge_tasks(task: Task, other: Task) -> Task:
     if type(task) is not type(other) or task.count != other.count:
         raise ValueError(
             f"The members must have one task and number of outputs, not {task.name} of "
             f"{task.count} and {other.name} of {other.count}."
         )
     return task.merge(other)
-
-
-def _class_places(old: Task, new: Task) -> Indices:
-    """Where each of the old task's scores is among the new one's."""
-    if not isinstance(old, Classification) or not isinstance(new, Classification):
-        return np.arange(old.width)
-    places = []
-    for own, labels, span in zip(old.classes, new.classes, new.spans, strict=True):
-        place = {label: k for k, label in enumerate(labels.tolist(), span.start)}
-        places += [place[label] for label in own.tolist()]
-    return np.array(places, np.intp)
 
 
 def _recode(model: Fitted, columns: Indices, schema: Schema, task: Task) -> Members:
@@ -179,22 +171,5 @@ def _recode(model: Fitted, columns: Indices, schema: Schema, task: Task) -> Memb
             levels[k] = np.array([place[level] for level in own_levels], np.intp)
         features = schema.features.places_of(model.schema.features, columns)
         members = recode_columns(members, features, levels, schema.n_levels)
-    if model.task is not task and task.class_counts:
-        members = recode_classes(members, _class_places(model.task, task), task.class_counts)
-    if isinstance(task, Survival):
-        members = task.take_over(members, model.task)
-    return members
-
-
-def _gather_posteriors(members: Sequence[Member], task: Task) -> Posteriors:
-    parts, first_leaf = [], 0
-    for model, t, *_ in members:
-        if (posteriors := model.find(Posteriors)) is None:
-            raise ValueError('Either all members or none must have leaf_estimate="oob".')
-        own = posteriors.of_tree(model.trees, t)
-        leaves, scores = np.divmod(own.cells, model.task.width)
-        cells = (first_leaf + leaves) * task.width + _class_places(model.task, task)[scores]
-        order = np.argsort(cells)
-        parts.append((own.rows, own.weight, cells[order].astype(np.int64), own.values[order]))
-        first_leaf += len(own.rows)
-    return Posteriors(*map(np.concatenate, zip(*parts, strict=True)))
+    members = members.detached()
+    return members if model.task is task else task.take_over(members, model.task)

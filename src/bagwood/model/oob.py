@@ -9,9 +9,8 @@ from numpy.typing import NDArray
 
 from ..data.arrays import Floats, Indices
 from ..data.tables import count_rows
-from ..engine.bags import count_masks
+from ..engine.bags import Masks, count_masks
 from ..engine.node_estimates import MemberPrediction
-from ..engine.trees import Masks
 from .learners import Members
 
 

@@ -12,7 +12,7 @@ from ..data.arrays import Floats, Indices, Matrix
 from ..data.encoders import UNSEEN
 from ..engine.trees import Trees
 from ..tasks import Isolation
-from .parts import Linear
+from .parts import Additive, Linear
 from .training import Training
 
 
@@ -21,18 +21,20 @@ def count_levels(data: Training) -> dict[int, Indices]:
     counts = {}
     for j, levels in sorted(data.schema.levels.items()):
         if levels:
-            own = data.X[:, j] if data.weights is None else data.X[data.weights > 0, j]
-            counts[j] = np.bincount(own[own >= 0].astype(np.intp), minlength=len(levels))
+            codes = data.X[:, j] if data.weights is None else data.X[data.weights > 0, j]
+            counts[j] = np.bincount(codes[codes >= 0].astype(np.intp), minlength=len(levels))
     return counts
 
 
 def measure_rarity(trees: Trees, counts: dict[int, Indices]) -> tuple[tuple[float, float], ...]:
     """For each category, the chance that a row's level is not in a bag, and that it is new."""
     chances = []
-    for own, lacking in zip(counts.values(), _lacking(trees), strict=True):
-        total = max(own.sum(), 1)
+    for by_level, lacking in zip(counts.values(), _lacking(trees), strict=True):
+        total = max(by_level.sum(), 1)
         # By Good and Turing, new levels are as common as the rows that are alone in theirs.
-        chances.append((float((own * lacking).sum() / total), float((own == 1).sum() / total)))
+        chances.append(
+            (float((by_level * lacking).sum() / total), float((by_level == 1).sum() / total))
+        )
     return tuple(chances)
 
 
@@ -48,13 +50,14 @@ def measure_merged_rarity(trees: Trees, task: Isolation) -> Isolation:
 def as_new_rows(data: Training, rows: Indices, counts: dict[int, Indices]) -> Matrix:
     """Training rows as they would be had training lacked them: a level of one row is unseen."""
     X = data.X[rows]
-    for j, own in counts.items():
-        X[np.isin(X[:, j], np.flatnonzero(own == 1)), j] = UNSEEN
+    for j, by_level in counts.items():
+        X[np.isin(X[:, j], np.flatnonzero(by_level == 1)), j] = UNSEEN
     return X
 
 
-def rarity_term(trees: Trees, task: Isolation) -> Linear:
-    """A level's effect follows the share of bags that lack it. A ramp marks the unseen ones."""
+def with_rarity(trees: Trees, task: Isolation) -> Additive:
+    """The mean path length and a linear term, in which a level's effect follows the share of bags
+    that lack it, and a ramp marks the unseen ones."""
     category = np.flatnonzero(trees.n_levels).astype(np.uint32)
     effects: list[Floats] = []
     slopes = []
@@ -63,10 +66,12 @@ def rarity_term(trees: Trees, task: Isolation) -> Linear:
         # One cut more puts a new level below the rarest. Where all are new, that means nothing.
         slopes.append([(task.surprise(new) + 1) * (1 - new)])
     ones = np.ones(len(category))
-    return Linear(
+    linear = Linear(
         category, UNSEEN * ones, 0 * ones, ones, ones, np.array(slopes),
         category, trees.n_levels[category], np.concatenate(effects)[:, None],
     )  # fmt: skip
+    weights = np.full(len(trees), 1 / len(trees))
+    return Additive(trees, weights, is_mean=False, linear=linear, bounds=np.array([0, np.inf]))
 
 
 def _lacking(trees: Trees) -> list[Floats]:

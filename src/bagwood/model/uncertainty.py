@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from ..data.arrays import Floats
 from ..engine.kernel import naming_infinity
 from .fitted import Fitted
-from .parts import Blend, Calibration
+from .parts import Calibration, ErrorSizes
 
 TAILS = np.array([0.1, 0.9])  # the quantiles that give an interval its shape
 
@@ -32,10 +32,10 @@ def predict_quantiles(fitted: Fitted, rows: Any, quantiles: Any, threads: int) -
 
 def predict_interval(fitted: Fitted, rows: Any, coverage: float, threads: int) -> Floats:
     calibration = fitted[Calibration]
-    scale, centre = calibration.threshold(coverage), fitted.scores(rows, threads)
-    if blend := fitted.find(Blend):  # its last trees predict the size of the error
-        spread = fitted.trees[len(blend.tree_weights) :]
-        size = spread.sums(rows, threads) / len(spread) + calibration.floor[0]
+    scale = calibration.threshold(coverage)
+    centre = fitted.scores(rows, threads)
+    if sizes := fitted.find(ErrorSizes):
+        size = sizes.trees.sums(rows, threads) / len(sizes.trees) + calibration.floor[0]
     else:
         tails = fitted.quantile_forest.quantiles(rows, TAILS, threads)
         size = reach(centre, tails, calibration.floor[0])

@@ -14,6 +14,9 @@ from ..checks import State, integer, require
 from ..data.arrays import Floats
 from ..data.labels import as_codes
 from ..data.weights import check_weights
+from ..engine.oob_leaves import OobLeaves
+from ..engine.recoding import recode_classes
+from ..engine.trees import Trees
 from .metric import MeanLoss, Measure, mean_and_influences
 from .task import Task
 
@@ -24,6 +27,7 @@ class Classification(Task):
     criteria = ("gini", "entropy")
     oob_attribute = "oob_decision_function_"
     score_range = (-1e-9, 1 + 1e-9)
+    leaf_data = (OobLeaves,)
 
     classes: tuple[NDArray[Any], ...]  # by output
 
@@ -90,6 +94,13 @@ class Classification(Task):
             united.append(ours if known else np.union1d(ours, theirs))
         same = all(new is old for new, old in zip(united, self.classes, strict=True))
         return self if same else self.of(tuple(united))
+
+    def take_over(self, trees: Trees, theirs: Self) -> Trees:
+        places = []
+        for old, labels, span in zip(theirs.classes, self.classes, self.spans, strict=True):
+            place = {label: k for k, label in enumerate(labels.tolist(), span.start)}
+            places += [place[label] for label in old.tolist()]
+        return recode_classes(trees, np.array(places, np.intp), self.class_counts)
 
     def renamed(self, classes: Sequence[Any]) -> Self:
         """The same classes, in the same order, under other labels."""

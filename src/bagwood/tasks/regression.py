@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 from ..data.arrays import Floats
 from ..data.labels import as_numbers
+from ..engine.oob_leaves import OobLeaves
+from ..engine.quantiles import LeafTargets
 from .metric import MeanLoss, Measure, mean_and_influences
 from .task import Task
 
@@ -53,6 +55,7 @@ class Regression(Task):
     criteria = ("squared_error", "absolute_error", "poisson")
     metric = R2()
     score_range = (-sys.float_info.max, sys.float_info.max)
+    leaf_data = (OobLeaves, LeafTargets)
 
     @classmethod
     def learn(cls, table: NDArray[Any]) -> tuple[Self, Floats]:

@@ -18,7 +18,8 @@ from ..data.arrays import Floats
 from ..data.frames import as_frame, collect
 from ..data.labels import as_numbers, as_table
 from ..data.tables import as_values
-from ..engine.survival import Keys, Pairs
+from ..engine.curves import Curves
+from ..engine.survival import Keys, Pairs, time_keys
 from ..engine.trees import Trees
 from .metric import Measure, Metric
 from .task import Task
@@ -58,6 +59,8 @@ class Survival(Task):
     criteria = ("logrank",)
     metric = Concordance()
     score_range = (0, sys.float_info.max)
+    leaf_data = (Curves,)
+    leaf_source = Curves
 
     times: Floats  # distinct and ascending
     event_times: Floats  # those of them at which an event was seen
@@ -131,30 +134,30 @@ class Survival(Task):
         scores = 1 - is_censored - np.cumsum(hazards)[ranks]
         return np.column_stack([scores, 2 * passed[ranks] + is_censored])
 
-    def with_risks(self, trees: Trees) -> Trees:
+    def set_leaf_values(self, trees: Trees) -> Trees:
         """The trees, with leaves that hold their curves' risks over this task's event times."""
-        assert trees.curves is not None
+        risks = trees.get(Curves).sums(self.event_times)
         nodes = trees.nodes.copy()
-        np.copyto(nodes["threshold"], trees.curves.sums(self.event_times), where=nodes["left"] == 0)
+        np.copyto(nodes["threshold"], risks, where=nodes["left"] == 0)
         return replace(trees, nodes=nodes)
 
-    def take_over(self, trees: Trees, theirs: Any) -> Trees:
+    def take_over(self, trees: Trees, theirs: Self) -> Trees:
         """Trees of another survival task, with their risks on this one's scale."""
         if np.array_equal(self.event_times, theirs.event_times):
             return trees
-        if trees.curves is None:
+        if not trees.find(Curves):
             raise ValueError(
                 "Forests with low_memory=True can be merged only if they have the same event "
                 "times, since their risks are sums over those."
             )
-        return self.with_risks(trees)
+        return self.set_leaf_values(trees)
 
     def decide(self, scores: Floats) -> NDArray[Any]:
         return scores[:, 0]
 
     def pack(self) -> State:
         is_event = np.isin(self.times, self.event_times)
-        return super().pack() | {"task": self.name, "times": self.times, "is_event": is_event}
+        return super().pack() | {"times": self.times, "is_event": is_event}
 
     @classmethod
     def unpack(cls, state: State) -> Self:
@@ -215,12 +218,6 @@ def _event_column(columns: Floats) -> int:
             "and False or 0 where the time is censored."
         )
     return min(coded, key=lambda at: columns[at].max())
-
-
-def time_keys(targets: Floats) -> tuple[Floats, Keys]:
-    """The distinct times, and each row's key among them: see engine/survival.py."""
-    times, ranks = np.unique(np.abs(targets[:, 0]), return_inverse=True)
-    return times, (2 * ranks + np.signbit(targets[:, 0])).astype(np.uint32)
 
 
 def kaplan_meier(targets: Floats, weights: Floats | None) -> tuple[Floats, Floats]:

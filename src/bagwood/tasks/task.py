@@ -11,6 +11,7 @@ from .. import limits
 from ..checks import State, integer
 from ..data.arrays import Floats
 from ..data.labels import as_table
+from ..engine.trees import LeafData, Trees
 from .metric import Metric
 
 
@@ -27,6 +28,9 @@ class Task(ABC):
     criteria: ClassVar[tuple[str, ...]]
     oob_attribute: ClassVar[str] = "oob_prediction_"
     score_range: ClassVar[tuple[float, float]]
+    leaf_data: ClassVar[tuple[type[LeafData], ...]] = ()  # the kinds that its trees may have
+    # The kind from which `set_leaf_values` works, if the kernel cannot give the leaves' values.
+    leaf_source: ClassVar[type[LeafData] | None] = None
 
     count: int  # of outputs
 
@@ -80,6 +84,16 @@ class Task(ABC):
     def for_kernel(self, targets: Floats, weights: Floats | None) -> Floats:
         """The training targets, in the form that the criterion reads."""
         return targets
+
+    # Its leaves
+
+    def set_leaf_values(self, trees: Trees) -> Trees:
+        """New trees, once they are filled with the `leaf_source`."""
+        return trees
+
+    def take_over(self, trees: Trees, theirs: Self) -> Trees:
+        """Trees of a task that was merged into this one, with leaves of this one's scores."""
+        return trees
 
     # From scores to y
 

@@ -38,9 +38,6 @@ class Unsupervised(Task):
     def of_member(self) -> Task:
         return Regression(1)
 
-    def pack(self) -> State:
-        return super().pack() | {"task": self.name}
-
 
 class Embedding(Unsupervised):
     name = "embedding"
@@ -98,7 +95,7 @@ class Isolation(Unsupervised):
         offset = state["offset"]
         require(isinstance(offset, float) and math.isfinite(offset), "the offset is no number")
         size = integer(state["max_samples"], "max_samples", 1, limits.ROWS)
-        rarity = tuple((absent, new) for absent, new in state.get("rarity", ()))
+        rarity = tuple((absent, new) for absent, new in state["rarity"])
         chances = (x for pair in rarity for x in pair)
         require(all(type(x) is float and 0 <= x <= 1 for x in chances), "a rarity is no chance")
         return cls(integer(state["count"], "the number of outputs", 1, 1), size, offset, rarity)

@@ -11,6 +11,7 @@ from ...assess.predictor import Facts, Predictor
 from ...assess.survival_curves import curve_times, median_times, predict_curves
 from ...data.arrays import Matrix
 from ...engine.batches import batches
+from ...engine.curves import Curves
 from ...tables.cells import Cells, Table, find_column
 from ...tables.columns import ColumnReader
 from ...tables.dataset import Dataset
@@ -126,7 +127,7 @@ class SurvivalKind(ModelKind):
         show_table(("Risk", "Rows", "Events", "Median time"), rows, "lrrr")
 
     def check_predict_flags(self, model: Predictor, flags: PredictFlags, note: Note) -> None:
-        if flags.at and model.fitted.trees.curves is None:
+        if flags.at and not model.fitted.trees.find(Curves):
             raise ValueError("--at needs curves, and this model has low_memory=True.")
         last = cast(Survival, model.task).times[-1]
         for time in flags.at or ():
@@ -139,7 +140,7 @@ class SurvivalKind(ModelKind):
 
     def predict(self, model: Predictor, rows: Matrix, flags: PredictFlags) -> dict[str, pl.Series]:
         columns = {"prediction": pl.Series(model.scores(rows)[:, 0])}
-        if model.fitted.trees.curves is None:
+        if not model.fitted.trees.find(Curves):
             return columns
         times = curve_times(model)
         medians = np.empty(rows.shape[0])

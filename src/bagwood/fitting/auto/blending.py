@@ -33,39 +33,40 @@ def weigh(problem: Problem, scores: Floats) -> Weighed:
     weights, truth = folds.weights[rows], problem.truth[rows]
     means = np.einsum("i,aik->ak", weights, scores) / weights.sum()
     inputs = scores - means[:, None]
-    if folds.width > 1:
+    if problem.loss.width > 1:
         inputs -= inputs.mean(axis=2, keepdims=True)  # which a softmax ignores
     spreads = np.sqrt(np.einsum("i,aik,aik->a", weights, inputs, inputs) / weights.sum())
     varies = spreads > 1e-9
-    spreads = np.where(varies, spreads / np.sqrt(folds.width), 1)
+    spreads = np.where(varies, spreads / np.sqrt(problem.loss.width), 1)
     inputs /= spreads[:, None, None]
-    if not folds.classifies:  # in units of the noise, as the log loss is
+    if not problem.loss.classifies:  # in units of the noise, as the log loss is
         noise = np.einsum("i,aik->a", weights, (scores - truth) ** 2).min() / weights.sum()
         weights = weights / max(noise, 1e-9)
 
-    size = max(MOST_CELLS // folds.width, LEAST_ROWS)
-    some = np.sort(stream(problem.seed, 2).permutation(len(rows))[:size])
-    objective = _Objective(problem, inputs, truth, weights, varies).of_rows(some)
+    size = max(MOST_CELLS // problem.loss.width, LEAST_ROWS)
+    sample = np.sort(stream(problem.seed, 2).permutation(len(rows))[:size])
+    objective = _Objective(problem, inputs, truth, weights, varies).of_rows(sample)
     found = objective.improve(np.append(varies / len(varies), problem.prior), 30)
-    own = found[: len(scores)]
-    if ((own > 0) & (own < LEAST_SHARE * own.sum())).any():
-        kept = own >= LEAST_SHARE * own.sum()
-        own *= kept
+    mix = found[: len(scores)]
+    if ((mix > 0) & (mix < LEAST_SHARE * mix.sum())).any():
+        kept = mix >= LEAST_SHARE * mix.sum()
+        mix *= kept
         found = replace(objective, allowed=kept).improve(found, 30)
 
     oob = np.empty_like(truth)
     for bag in range(folds.n_bags):
         out = folds.fold[rows] == bag
-        others = objective.of_rows(np.flatnonzero(~out[some]))
-        oob[out] = _blend(inputs[:, out], others.improve(found, 1 if len(some) > 1000 else 4))
-    own, intercept = np.split(found, [len(scores)])
-    shares, own = own / (own.sum() or 1), own / spreads
-    return Weighed(own, intercept - np.einsum("a,ak->k", own, means), shares, oob)
+        others = objective.of_rows(np.flatnonzero(~out[sample]))
+        oob[out] = _blend(inputs[:, out], others.improve(found, 1 if len(sample) > 1000 else 4))
+    mix, intercept = np.split(found, [len(scores)])
+    shares = mix / (mix.sum() or 1)
+    mix = mix / spreads
+    return Weighed(mix, intercept - np.einsum("a,ak->k", mix, means), shares, oob)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class _Objective:
-    """Its parameters are the weights and then the intercepts."""
+    """Its parameters are the *mix*, which is the components' weights, and then the intercepts."""
 
     problem: Problem
     inputs: Floats  # (components, rows, width)
@@ -78,54 +79,52 @@ class _Objective:
         return replace(self, inputs=inputs, truth=self.truth[rows], weights=self.weights[rows])
 
     def improve(self, found: Floats, steps: int) -> Floats:
-        cost, linked = self._cost(found)
+        cost, means = self._cost(found)
         for _ in range(steps):
-            step = self._newton_step(found, linked)
+            step = self._newton_step(found, means)
             for length in (1, 1 / 2, 1 / 8, 1 / 64):
                 trial = found + length * step
-                if (outcome := self._cost(trial))[0] < cost:
+                trial_cost, means = self._cost(trial)
+                if trial_cost < cost:
                     break
             else:
                 break
-            found, gain, (cost, linked) = trial, cost - outcome[0], outcome
+            gain = cost - trial_cost
+            found, cost = trial, trial_cost
             if gain < 1e-5 * cost:
                 break
         return found
 
     def _cost(self, found: Floats) -> tuple[float, Floats]:
-        linked, truth = self.problem.link(_blend(self.inputs, found)), self.truth
-        if not self.problem.folds.classifies:
-            losses = (linked - truth)[:, 0] ** 2 / 2
-        else:
-            right = (linked * truth).sum(1) if truth.shape[1] > 1 else abs(1 - truth - linked)[:, 0]
-            losses = -np.log(np.maximum(right, 1e-300))
-        own, intercept = np.split(found, [len(self.inputs)])
-        penalty = WEIGHT_PENALTY * (own**2).sum()
+        means = self.problem.loss.means(_blend(self.inputs, found))
+        losses = self.problem.loss.values(means, self.truth)
+        mix, intercept = np.split(found, [len(self.inputs)])
+        penalty = WEIGHT_PENALTY * (mix**2).sum()
         penalty += INTERCEPT_PENALTY * ((intercept - self.problem.prior) ** 2).sum()
-        return float((self.weights * losses).sum() + penalty / 2), linked
+        return float((self.weights * losses).sum() + penalty / 2), means
 
-    def _newton_step(self, found: Floats, linked: Floats) -> Floats:
+    def _newton_step(self, found: Floats, means: Floats) -> Floats:
         inputs, weights = self.inputs, self.weights[:, None]
-        own, intercept = np.split(found, [len(inputs)])
-        errors, curvature = weights * (self.truth - linked), self.problem.curvature(linked)
-        descent = np.einsum("aik,ik->a", inputs, errors) - WEIGHT_PENALTY * own
-        own_descent = errors.sum(axis=0) - INTERCEPT_PENALTY * (intercept - self.problem.prior)
-        if linked.shape[1] == 1:
-            bent = inputs * (weights * curvature)
+        mix, intercept = np.split(found, [len(inputs)])
+        gradients = weights * (means - self.truth)
+        hessians = self.problem.loss.hessians(means)
+        gradient = np.einsum("aik,ik->a", inputs, gradients) + WEIGHT_PENALTY * mix
+        intercept_gradient = gradients.sum(0) + INTERCEPT_PENALTY * (intercept - self.problem.prior)
+        if means.shape[1] == 1:
+            products = inputs * (weights * hessians)  # each row's Hessian times its inputs
         else:
-            bent = (inputs - np.einsum("aik,ik->ai", inputs, linked)[..., None]) * (
-                weights * linked
-            )
-            curvature = 2 * curvature  # a diagonal that bounds the softmax's Hessian
-        diagonal = (weights * curvature).sum(axis=0) + INTERCEPT_PENALTY
-        cross = np.einsum("aik->ak", bent)
+            centred = inputs - np.einsum("aik,ik->ai", inputs, means)[..., None]
+            products = centred * (weights * means)
+            hessians = 2 * hessians  # a diagonal that bounds the softmax's Hessian
+        diagonal = (weights * hessians).sum(axis=0) + INTERCEPT_PENALTY
+        cross = np.einsum("aik->ak", products)
 
         # The intercepts are eliminated, which leaves one equation for each component.
-        hessian = np.einsum("aik,bik->ab", bent, inputs) + WEIGHT_PENALTY * np.eye(len(own))
+        hessian = np.einsum("aik,bik->ab", products, inputs) + WEIGHT_PENALTY * np.eye(len(mix))
         hessian -= np.einsum("ak,bk->ab", cross, cross / diagonal)
-        descent -= np.einsum("ak,k->a", cross, own_descent / diagonal)
-        step = _solve_not_negative(hessian, descent + (hessian * own).sum(1), self.allowed) - own
-        return np.append(step, (own_descent - np.einsum("a,ak->k", step, cross)) / diagonal)
+        gradient -= np.einsum("ak,k->a", cross, intercept_gradient / diagonal)
+        step = _solve_not_negative(hessian, (hessian * mix).sum(1) - gradient, self.allowed) - mix
+        return np.append(step, -(intercept_gradient + np.einsum("a,ak->k", step, cross)) / diagonal)
 
 
 def _blend(inputs: Floats, found: Floats) -> Floats:

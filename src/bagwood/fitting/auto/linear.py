@@ -24,7 +24,7 @@ def fit_linear(problem: Problem) -> tuple[Stage, Floats]:
     """The mean of the bags' models, and each bag's scores: (bags, rows, width)."""
     X, folds, n_levels = problem.X, problem.folds, problem.growers[0].n_levels
     features = _choose_features(X)
-    size = max(MOST_CELLS // (len(features) * folds.width), LEAST_ROWS)
+    size = max(MOST_CELLS // (len(features) * problem.loss.width), LEAST_ROWS)
     rows = np.sort(stream(problem.seed, 1).permutation(len(folds.y))[:size])
     sample, weights = X[rows], folds.weights[rows] / folds.weights[rows].sum()
     linear, spreads = _lay_out(sample, features, n_levels)
@@ -43,12 +43,12 @@ def fit_linear(problem: Problem) -> tuple[Stage, Floats]:
     intercepts, slopes = fitted[:, 0], fitted[:, 1:first_level] * scales[:, None]
     levels = fitted[:, first_level:] * MARKER
 
-    scores = np.empty((folds.n_bags, len(folds.y), folds.width))
-    for span in batches(len(folds.y), 8 * values.shape[1] * folds.width):
-        own_ramps, own_places = linear.inputs(X[span])
+    scores = np.empty((folds.n_bags, len(folds.y), problem.loss.width))
+    for span in batches(len(folds.y), 8 * values.shape[1] * problem.loss.width):
+        span_ramps, span_places = linear.inputs(X[span])
         for bag, out in enumerate(scores):
-            out[span] = np.einsum("ir,kr->ik", own_ramps, slopes[bag].T.copy())
-            out[span] += levels[bag][own_places].sum(axis=1) + intercepts[bag]
+            out[span] = np.einsum("ir,kr->ik", span_ramps, slopes[bag].T.copy())
+            out[span] += levels[bag][span_places].sum(axis=1) + intercepts[bag]
 
     effects = levels.mean(axis=0)
     centres = np.einsum("i,ick->ck", weights, effects[places])
@@ -64,12 +64,12 @@ def _follow_penalties(
 ) -> Floats:
     """(bags, terms, width). Each fit starts from the last, with a quarter of its penalty."""
     folds = problem.folds[rows]
-    coefficients = np.zeros((folds.n_bags, folds.width, n_terms))
+    coefficients = np.zeros((folds.n_bags, problem.loss.width, n_terms))
     coefficients[:, :, 0] = problem.prior
     best, least = coefficients.copy(), np.inf
     for step in range(9):
-        l2 = len(rows) * (0.5 if folds.classifies else 2) / 4**step
-        loss = folds.fit_linear(values, terms, l2, coefficients, problem.threads)
+        l2 = len(rows) * (0.5 if problem.loss.classifies else 2) / 4**step
+        loss = folds.fit_linear(problem.loss, values, terms, l2, coefficients, problem.threads)
         if not loss < 0.999 * least:
             break
         best, least = coefficients.copy(), loss

@@ -12,9 +12,9 @@ from ...data.arrays import Floats, Matrix
 from ...engine.bags import Bags, stream
 from ...engine.folds import Folds
 from ...engine.growing import Grower
-from ...model.combine import softmax
+from ...engine.losses import LogLoss, Loss, SquaredError
 from ...model.training import Training
-from ...tasks import Classification
+from ...tasks import Task
 from ..sampling import join_copies, number_groups
 
 # Up to so many rows: the folds, and the bags. A large table has out-of-bag rows to spare.
@@ -32,6 +32,7 @@ class Problem:
     rows: NDArray[np.intp]  # among the user's
     units: NDArray[np.uint32]  # by row: its group, or a number that only its copies share
     folds: Folds
+    loss: Loss
     growers: tuple[Grower, Grower]  # for best cuts, and for random ones
     centre: float  # y = centre + scale x score
     scale: float
@@ -56,18 +57,18 @@ class Problem:
         weights = weights / weights.max()
         weights /= weights.mean()
 
-        centre, scale, classifies = 0.0, 1.0, isinstance(task, Classification)
-        if not classifies:
+        loss = loss_for(task)
+        centre, scale = 0.0, 1.0
+        if not loss.classifies:
             centre = float(y[0] + np.mean(weights * (y - y[0])))
             unit = np.abs(y - centre).max() or 1.0  # so that no square vanishes
             scale = float(unit * np.sqrt(np.mean(weights * ((y - centre) / unit) ** 2))) or 1.0
             y = (y - centre) / scale
         n_folds, n_bags = next(counts for most, *counts in FOLDS if len(y) <= most)
         fold = _deal(y, units, n_folds, stream(seed, 0))
-        width = task.width if task.width > 2 else 1
-        folds = Folds(y, weights, fold, min(n_bags, int(units.max()) + 1), width, classifies)
+        folds = Folds(y, weights, fold, min(n_bags, int(units.max()) + 1))
         best, random = (Grower(X, data.schema.n_levels, task, y[:, None]) for _ in range(2))
-        return cls(X, rows, units, folds, (best, random), centre, scale, seed, threads)
+        return cls(X, rows, units, folds, loss, (best, random), centre, scale, seed, threads)
 
     def of_rows(self, rows: NDArray[np.intp]) -> Self:
         if len(rows) == len(self.rows):
@@ -85,30 +86,11 @@ class Problem:
 
     @cached_property
     def truth(self) -> Floats:
-        """(rows, width): what `link` should give."""
-        y, width = self.folds.y[:, None], self.folds.width
-        return y if width == 1 else (y == np.arange(width)).astype(float)
+        return self.loss.encode(self.folds.y)
 
     @cached_property
     def prior(self) -> Floats:
-        """(width,): the scores of a model that knows no column."""
-        folds = self.folds
-        if not folds.classifies:
-            return np.zeros(1)
-        totals = np.bincount(folds.y.astype(np.intp), folds.weights, max(folds.width, 2))
-        logs = np.array([math.log(total + 0.5) for total in totals])
-        return logs[1:] - logs[0] if folds.width == 1 else logs - logs.mean()
-
-    def link(self, scores: Floats) -> Floats:
-        """Probabilities (of two classes, the second's), or the numbers as they are."""
-        if not self.folds.classifies:
-            return scores
-        if scores.shape[1] > 1:
-            return softmax(scores)
-        return softmax(np.column_stack([np.zeros(len(scores)), scores]))[:, 1:]
-
-    def curvature(self, linked: Floats) -> Floats:
-        return linked * (1 - linked) if self.folds.classifies else np.ones_like(linked)
+        return self.loss.prior(self.folds.y, self.folds.weights)
 
     def bags(self, seed: int, most_rows: int) -> Bags:
         """Bootstrap samples of whole groups, for a forest."""
@@ -118,6 +100,10 @@ class Problem:
 
     def seed_for(self, stage: int) -> int:
         return int(stream(self.seed, stage).integers(2**63))
+
+
+def loss_for(task: Task) -> Loss:
+    return LogLoss(task.width) if task.class_counts else SquaredError()
 
 
 def _deal(

@@ -14,9 +14,9 @@ from ...checks import State
 from ...data.arrays import Floats
 from ...engine.nodes import shares
 from ...engine.trees import Trees
-from ...model.bounds import natural_bounds, unbounded
+from ...model.bounds import natural_bounds
 from ...model.fitted import Fitted
-from ...model.parts import Blend, Calibration, Linear
+from ...model.parts import Additive, Blend, Calibration, ErrorSizes, Linear
 from ...model.training import Training
 from ...progress import progress_bar
 from ..scoring import score
@@ -29,7 +29,7 @@ EXTRA_TREES = Shape(random_cuts=True, column_share=0.6, min_leaf_rows=2)
 FOREST = Shape(random_cuts=False, column_share=1 / 3, min_leaf_rows=3, l2=0.3)
 RANDOM_BOOSTER = Shape(random_cuts=True, column_share=0.6, min_leaf_rows=2, l2=1, max_leaves=32)
 BEST_BOOSTER = Shape(random_cuts=False, column_share=0.3, min_leaf_rows=5, l2=3, max_leaves=24)
-N_TREES, N_SPREAD_TREES = 100, 40
+N_TREES, N_ERROR_TREES = 100, 40
 N_COMPONENTS = 6
 FLOOR = 0.25  # of the mean error, added to the size that is predicted for each
 
@@ -50,7 +50,7 @@ def fit_auto(
             update(len(components))
         y = data.targets[problem.rows, 0]
         fitted, oob = _assemble(data, problem, components, _bounds_of_scores(problem, y))
-        if problem.folds.classifies:
+        if problem.loss.classifies:
             fitted, scores = _calibrate_sets(fitted, problem, oob)
         else:
             fitted, scores = _calibrate_intervals(fitted, problem, oob, natural_bounds(y))
@@ -70,8 +70,9 @@ def _fit_components(problem: Problem) -> Iterator[Component]:
     linear, by_bag = fit_linear(problem)
     yield "linear", (linear,)
     # A row that is in every bag has no out-of-bag score, but a linear model barely overfits there.
-    linked = problem.link(by_bag[np.minimum(folds.fold, folds.n_bags - 1), np.arange(len(truth))])
-    step = truth - linked, problem.curvature(linked)
+    bag_of_row = np.minimum(folds.fold, folds.n_bags - 1)
+    means = problem.loss.means(by_bag[bag_of_row, np.arange(len(truth))])
+    step = means - truth, problem.loss.hessians(means)
     yield "linear + forest", (linear, grow_forest(problem, FOREST, n_trees, next(seeds), step)[0])
     yield (
         "linear + random-cut booster",
@@ -86,20 +87,20 @@ def _fit_components(problem: Problem) -> Iterator[Component]:
         yield f"{name} booster", (prior, boost(problem, shape, next(seeds), by_bag))
 
     first, oob = grow_forest(problem, EXTRA_TREES, n_trees, next(seeds), None)
-    step = truth - oob, np.ones_like(oob)
+    step = oob - truth, np.ones_like(oob)
     yield _OF_SHARES, (first, grow_forest(problem, EXTRA_TREES, n_trees, next(seeds), step)[0])
 
 
-def _bounds_of_scores(problem: Problem, y: Floats) -> Floats:
+def _bounds_of_scores(problem: Problem, y: Floats) -> Floats | None:
     """Halfway from the targets to their natural bounds, so that no price is predicted to be 0."""
-    if problem.folds.classifies:
-        return unbounded()
+    if problem.loss.classifies:
+        return None
     ends = np.array([y.min(), y.max()])
     return ends + (natural_bounds(y) - ends) / 2
 
 
 def _assemble(
-    data: Training, problem: Problem, components: list[Component], bounds: Floats
+    data: Training, problem: Problem, components: list[Component], bounds: Floats | None
 ) -> tuple[Fitted, Floats]:
     """The blend as a model, and its out-of-bag scores on the problem's scale."""
     scores = np.stack([sum(stage.oob for stage in stages) for _, stages in components])
@@ -114,17 +115,19 @@ def _assemble(
     forests = [(x.trees, w * x.tree_weight * scale) for x, w in weight_of.items() if x.trees]
     forests = [(trees, w) for trees, w in forests if w > 0] or [(forests[0][0][:1], 0)]
     linear, factor = next((x.linear, w * scale) for x, w in weight_of.items() if x.linear)
-    blend = Blend(
+    additive = Additive(
+        Trees.join([trees for trees, _ in forests]),
         np.repeat([float(w) for _, w in forests], [len(trees) for trees, _ in forests]),
-        problem.centre + scale * intercept,
-        shares(np.asarray(amounts)),
-        [name for name, _ in components],
-        weighed.shares,
-        np.array([_loss(problem, x, own) for (x, _), own in zip(components, scores, strict=True)]),
-        bounds,
+        problem.loss.link,
+        is_mean=False,
+        linear=_scaled(linear, factor),
+        intercept=problem.centre + scale * intercept,
+        bounds=bounds,
     )
-    fitted = Fitted(data.schema, data.task, Trees.join([trees for trees, _ in forests]))
-    return fitted.with_parts(blend, _scaled(linear, factor)), weighed.oob
+    names = [name for name, _ in components]
+    losses = [_loss(problem, name, oob) for name, oob in zip(names, scores, strict=True)]
+    blend = Blend(names, weighed.shares, np.array(losses), shares(np.asarray(amounts)))
+    return Fitted(data.schema, data.task, additive.members).with_parts(additive, blend), weighed.oob
 
 
 def _scaled(linear: Linear, factor: float) -> Linear:
@@ -140,18 +143,21 @@ def _scaled(linear: Linear, factor: float) -> Linear:
 def _loss(problem: Problem, name: str, scores: Floats) -> float:
     """A component's own Brier score or squared error."""
     folds, rows = problem.folds, problem.folds.oob_rows
-    errors = (scores if name == _OF_SHARES else problem.link(scores)) - problem.truth[rows]
+    errors = (scores if name == _OF_SHARES else problem.loss.means(scores)) - problem.truth[rows]
     loss = float(np.average((errors**2).sum(axis=1), weights=folds.weights[rows]))
-    return loss * problem.scale**2 * (2 if folds.classifies and folds.width == 1 else 1)
+    return (
+        loss * problem.scale**2 * (2 if problem.loss.classifies and problem.loss.width == 1 else 1)
+    )
 
 
 def _calibrate_sets(fitted: Fitted, problem: Problem, oob: Floats) -> tuple[Fitted, Floats]:
     """The model with what its sets need, and its out-of-bag probabilities."""
-    folds, linked = problem.folds[problem.folds.oob_rows], problem.link(oob)
-    if folds.width == 1:
-        linked = np.column_stack([1 - linked, linked])[:, : fitted.task.width]
-    own = linked[np.arange(len(linked)), folds.y.astype(np.intp)]
-    return fitted.with_parts(Calibration.of(1 - own, folds.weights)), linked
+    folds = problem.folds[problem.folds.oob_rows]
+    probabilities = problem.loss.means(oob)
+    if problem.loss.width == 1:
+        probabilities = np.column_stack([1 - probabilities, probabilities])[:, : fitted.task.width]
+    right = probabilities[np.arange(len(probabilities)), folds.y.astype(np.intp)]
+    return fitted.with_parts(Calibration.of(1 - right, folds.weights)), probabilities
 
 
 def _calibrate_intervals(
@@ -159,18 +165,19 @@ def _calibrate_intervals(
 ) -> tuple[Fitted, Floats]:
     """The model with what its intervals need, and its out-of-bag predictions."""
     folds = problem.folds[rows := problem.folds.oob_rows]
-    predictions = (problem.centre + problem.scale * oob).clip(*fitted[Blend].bounds)
+    score_bounds = fitted[Additive].bounds
+    assert score_bounds is not None
+    predictions = (problem.centre + problem.scale * oob).clip(*score_bounds)
     # A small forest learns how large errors are, so that intervals widen where they need to.
     errors = np.abs(folds.y[:, None] - (predictions - problem.centre) / problem.scale)
     shape = Shape(False, column_share=0.5, min_leaf_rows=max(10, round(np.sqrt(len(rows)) / 2)))
-    step = errors, np.ones_like(errors)
+    step = -errors, np.ones_like(errors)
     stage, sizes = grow_forest(
-        problem.of_rows(rows), shape, N_SPREAD_TREES, problem.seed_for(3), step
+        problem.of_rows(rows), shape, N_ERROR_TREES, problem.seed_for(3), step
     )
     floor = FLOOR * float(np.average(errors[:, 0], weights=folds.weights))
     ratios = errors / np.where(sizes + floor > 0, sizes + floor, np.inf)
     assert stage.trees is not None
     stage.trees.nodes["threshold"][stage.trees.nodes["left"] == 0] *= problem.scale  # as y is
-    fitted = replace(fitted, members=Trees.join([fitted.trees, stage.trees]))
-    calibration = Calibration.of(ratios[:, 0], folds.weights, floor * problem.scale)
-    return fitted.with_parts(replace(calibration, bounds=bounds)), predictions
+    calibration = Calibration.of(ratios[:, 0], folds.weights, floor * problem.scale, bounds)
+    return fitted.with_parts(calibration, ErrorSizes(stage.trees)), predictions

@@ -1,4 +1,4 @@
-"""The forests and boosters of which components are sums."""
+"""Fit the forests and boosters that AutoForest blends."""
 
 import math
 from dataclasses import dataclass, replace
@@ -7,16 +7,17 @@ import numpy as np
 
 from ...data.arrays import Floats
 from ...engine.bags import count_masks
+from ...engine.booster import Booster, Sampler
 from ...engine.growing import Settings
 from ...engine.nodes import sum_leaves
-from ...engine.trees import FLAG_BITS, Trees
+from ...engine.trees import FLAG_BITS, STEPS, Trees
 from ...model.parts import Linear
 from .problem import Problem
 
 FOREST_ROWS = 2**17  # the most that a forest's tree draws
 TREE_CELLS = 2**17  # about twice the numbers that a forest's tree may hold
 ROUND_ROWS = 2**15  # the most that a booster's tree draws
-RATE, MOST_ROUNDS, PATIENCE = 0.1, 640, 3  # the patience is in batches of rounds
+RATE, MOST_ROUNDS = 0.1, 640
 # The numbers that a booster's trees may hold: an order of all levels, and a step for each class.
 BOOSTER_CELLS = 2**24
 
@@ -59,22 +60,22 @@ class Shape:
 def grow_forest(
     problem: Problem, shape: Shape, n_trees: int, seed: int, step: tuple[Floats, Floats] | None
 ) -> tuple[Stage, Floats]:
-    """A forest on the targets, or one that takes a Newton step from the rows' descents and
-    curvatures. Also returns every row's out-of-bag scores."""
+    """A forest on the targets, or one that takes a Newton step from the rows' gradients and
+    Hessians. Also returns every row's out-of-bag scores."""
     X, folds, threads = problem.X, problem.folds, problem.threads
     bags, grower = problem.bags(seed, FOREST_ROWS), problem.growers[shape.random_cuts]
     settings = replace(shape.settings(X.shape[1]), shuffle_levels=True)
-    least = math.ceil(0.63 * min(X.shape[0], FOREST_ROWS) * (folds.width + 4) / TREE_CELLS)
+    least = math.ceil(0.63 * min(X.shape[0], FOREST_ROWS) * (problem.loss.width + 4) / TREE_CELLS)
     settings = replace(settings, min_leaf_rows=max(settings.min_leaf_rows, least))
     if step is None:
-        criterion = "gini" if folds.classifies else "squared_error"
+        criterion = "gini" if problem.loss.classifies else "squared_error"
         settings = replace(settings, criterion=criterion, parameters=())
         trees = grower.grow(
             settings, seed, range(n_trees), threads, weights=folds.weights, bags=bags
         )
     else:
         trees = grower.grow_steps(settings, n_trees, threads, *step, folds.weights, bags)
-    trees = _compact(trees, folds.width if step is None else step[0].shape[1])
+    trees = _compact(trees, problem.loss.width if step is None else step[0].shape[1])
     masks = bags.masks(range(n_trees), threads)
     oob = trees.sums(X, threads, masks) / np.maximum(count_masks(masks, X.shape[0]), 1)[:, None]
     stage = Stage(oob[folds.oob_rows], np.zeros(trees.width), _gains(trees), trees, 1 / n_trees)
@@ -82,40 +83,23 @@ def grow_forest(
 
 
 def boost(problem: Problem, shape: Shape, seed: int, scores: Floats) -> Stage:
-    """What a booster in each bag adds to that bag's scores, which it overwrites.
-
-    All bags stop at the same round, by the loss of all out-of-bag rows. Were each to stop by its
-    own, the choice would be noisy, and its out-of-bag loss would flatter it.
-    """
-    folds, grower = problem.folds, problem.growers[shape.random_cuts]
-    settings, start = shape.settings(problem.X.shape[1]), folds.out_of_bag(scores)
+    """What a booster in each bag adds to that bag's scores, which it overwrites."""
+    folds, width = problem.folds, problem.loss.width
+    grower = problem.growers[shape.random_cuts]
     # A large table supports larger trees and longer steps, and then needs fewer rounds.
     growth = problem.growth
-    settings = replace(settings, max_leaves=round(shape.max_leaves * growth))
-    cells = folds.n_bags * (int(grower.n_levels.sum()) + settings.max_leaves * folds.width)
-    most = int(np.clip(BOOSTER_CELLS // cells, 32, MOST_ROUNDS / growth))
-    rate = max(RATE * math.sqrt(growth), min(30 / most, 0.3))
+    max_leaves = round(shape.max_leaves * growth)
+    settings = replace(shape.settings(problem.X.shape[1]), max_leaves=max_leaves)
+    cells = folds.n_bags * (int(grower.n_levels.sum()) + max_leaves * width)
+    most_rounds = int(np.clip(BOOSTER_CELLS // cells, 32, MOST_ROUNDS / growth))
+    rate = max(RATE * math.sqrt(growth), min(30 / most_rounds, 0.3))
     row_share = min(0.5 / math.sqrt(growth), ROUND_ROWS / len(folds.y))
 
-    grown: list[Trees] = []
-    losses: list[float] = []
-    done, kept, oob = 0, 0, start
-    while done < most and not _stalled(losses):
-        rounds = range(done, done := done + max(8, done // 8))
-        trees, loss = folds.boost(
-            grower, settings, scores, rounds,
-            rate=rate, row_share=row_share, seed=seed, threads=problem.threads,
-        )  # fmt: skip
-        grown.append(trees)
-        if not losses or loss < min(losses):
-            kept, oob = len(grown), folds.out_of_bag(scores)
-        losses.append(loss)
-    trees = _compact(Trees.join(grown[:kept]), folds.width)
-    return Stage(oob - start, np.zeros(folds.width), _gains(trees), trees, rate / folds.n_bags)
-
-
-def _stalled(losses: list[float]) -> bool:
-    return len(losses) > PATIENCE and min(losses[-PATIENCE:]) >= 0.999 * min(losses[:-PATIENCE])
+    booster = Booster(grower, settings, problem.loss, Sampler(folds, row_share, seed), rate)
+    start = folds.out_of_bag(scores)
+    trees, oob = booster.fit(scores, most_rounds, problem.threads)
+    trees = _compact(trees, width)
+    return Stage(oob - start, np.zeros(width), _gains(trees), trees, rate / folds.n_bags)
 
 
 def _compact(trees: Trees, width: int) -> Trees:
@@ -127,7 +111,7 @@ def _compact(trees: Trees, width: int) -> Trees:
     nodes["threshold"][nodes["left"] == 0] = values[:, 0] if width == 1 else -1 - place
     return replace(
         trees,
-        criterion="squared_error",
+        criterion=STEPS,
         n_outputs=width,
         class_counts=(),
         nodes=nodes,
@@ -146,7 +130,10 @@ def _rounded(values: Floats) -> Floats:
 
 
 def _gains(trees: Trees) -> Floats:
-    """By feature: the variance of the trees' values that its splits make. The first trees tell."""
+    """By feature: the variance of the trees' values that its splits make.
+
+    It is estimated from the first trees only.
+    """
     trees = trees[: max(int(trees.node_start.searchsorted(2**19 // trees.width)) - 1, 1)]
     weight = sum_leaves(trees, trees.leaf_weight)
     means = sum_leaves(trees, trees.leaf_values() * trees.leaf_weight[:, None]) / weight[:, None]

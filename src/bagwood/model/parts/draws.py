@@ -13,7 +13,6 @@ from ...data.arrays import Indices
 from ...data.schema import Schema
 from ...engine.bags import Bags, PickedBags
 from ...engine.random_trees import Subsamples
-from ...engine.trees import Trees
 from ..learners import Members
 from ..training import Fingerprint
 from .part import Part
@@ -128,10 +127,9 @@ class Draws(Part):
         if state["bags"] is None:
             return cls(seed, draw)
         bags, data = _unpack_bags(state["bags"], seed), state["fingerprint"]
-        n_digests = n_columns if isinstance(members, Trees) else None
         fingerprint = Fingerprint(
             bags.n_rows,
-            array(data["columns"], "the fingerprint", np.uint64, n_digests),
+            array(data["columns"], "the fingerprint", np.uint64, None),
             integer(data["targets"], "the fingerprint", 0, LARGEST_SEED),
             integer(data["weights"], "the fingerprint", 0, LARGEST_SEED),
         )
@@ -159,11 +157,9 @@ def _pack_bags(bags: Bags) -> State:
         "stratum_draws": list(bags.stratum_draws),
         "units": bags.units,
         "unit_of_row": bags.unit_of_row,
-    } | (
-        {}
-        if bags.unit_weights is None
-        else {"weights": bags.unit_weights, "holds_out": bags.holds_out}
-    )
+        "weights": bags.unit_weights,
+        "holds_out": bags.holds_out,
+    }
 
 
 def _unpack_bags(state: State, seed: int) -> Bags:
@@ -184,10 +180,10 @@ def _unpack_bags(state: State, seed: int) -> Bags:
 
     units = indices("units", n_units)
     require(units is None or np.diff(np.sort(units)).all(), "a unit repeats")
-    if (weights := state.get("weights")) is not None:
+    if (weights := state["weights"]) is not None:
         require(replaces, "bags without replacement have weights")
         weights = within(array(weights, "weights", float, n_units), "weights", 1e-200, 1e200)
     groups = indices("unit_of_row", n_rows)
     return Bags(
-        seed, n_rows, replaces, sizes, draws, units, groups, weights, bool(state.get("holds_out"))
+        seed, n_rows, replaces, sizes, draws, units, groups, weights, bool(state["holds_out"])
     )

@@ -1,33 +1,28 @@
-"""AutoForest's linear term: a sum of effects, each of one feature."""
+"""An additive model's linear term: a sum of effects, each of one feature."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ...checks import State, array, within
+from ...checks import State, array, require, within
 from ...data.arrays import Floats, Indices, Matrix
-from ...data.schema import Schema
 from ...engine.trees import Trees
-from ..learners import Members
-from .part import Part, require
 
 _BATCH_CELLS = 2**18
 _LARGEST = 1e308
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Linear(Part):
+class Linear:
     """Every effect has a mean of 0 over the training rows, and so is its own SHAP value.
 
     A ramp rises from 0 at `low` to 1 at `high`, and is flat beyond, so that a wild value gives no
     wild prediction. A missing value gives `fill`. One whose ends are equal just marks those.
     """
-
-    key = "linear"
 
     feature: NDArray[np.uint32]  # by ramp
     low: Floats
@@ -79,23 +74,23 @@ class Linear(Part):
             sums[span] = effects[:, only].sum(axis=1)
         return sums
 
-    @classmethod
-    def unpack(cls, state: State, schema: Schema, members: Members) -> Self:
-        if not isinstance(members, Trees):
-            raise ValueError("only trees have a linear term")
+    def pack(self) -> State:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
+    @classmethod
+    def unpack(cls, state: State, trees: Trees) -> Self:
         def features(name: str) -> NDArray[np.uint32]:
             numbers = array(state[name], name, np.uint32, None)
-            return within(numbers, name, 0, len(members.n_levels) - 1)
+            return within(numbers, name, 0, len(trees.n_levels) - 1)
 
         def numbers(name: str, *shape: int) -> Floats:
             return within(array(state[name], name, float, *shape), name, -_LARGEST, _LARGEST)
 
         feature, category = features("feature"), features("category")
         low, high, fill, mean = (numbers(x, len(feature)) for x in ("low", "high", "fill", "mean"))
-        require((low <= high).all(), "a ramp's low end is not above its high end")
+        require((low <= high).all(), "a ramp's low end is above its high end")
         n_levels = array(state["n_levels"], "n_levels", np.uint32, len(category))
-        require((n_levels == members.n_levels[category]).all(), "a linear term has all levels")
-        slopes = numbers("slopes", len(feature), members.width)
-        effects = numbers("level_effects", int(n_levels.sum()) + len(category), members.width)
+        require((n_levels == trees.n_levels[category]).all(), "the linear term lacks levels")
+        slopes = numbers("slopes", len(feature), trees.width)
+        effects = numbers("level_effects", int(n_levels.sum()) + len(category), trees.width)
         return cls(feature, low, high, fill, mean, slopes, category, n_levels, effects)

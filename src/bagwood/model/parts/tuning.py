@@ -1,19 +1,22 @@
 """The settings that a self-tuning forest tried."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ...checks import State, array, require
 from ...data.arrays import Floats
-from ...engine.trees import Trees
-from .part import ArrayPart, require
+from ...data.schema import Schema
+from ..learners import Members
+from .part import Part
 
 TUNABLE = ("max_features", "min_samples_leaf")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Tuning(ArrayPart):
+class Tuning(Part):
     """In the order that they were tried."""
 
     key = "tuning"
@@ -27,9 +30,11 @@ class Tuning(ArrayPart):
     def chosen(self) -> dict[str, int]:
         return {name: int(getattr(self, name)[self.best[0]]) for name in TUNABLE}
 
-    def check(self, trees: Trees) -> None:
-        self.check_forms(loss=("f8", None), best=("i8", 1))
-        size = len(self.loss)
-        self.check_forms(max_features=("i8", size), min_samples_leaf=("i8", size))
-        positive = (self.max_features > 0).all() and (self.min_samples_leaf > 0).all()
-        require(positive and 0 <= self.best[0] < size, "the chosen settings were tried")
+    @classmethod
+    def unpack(cls, state: State, schema: Schema, members: Members) -> Self:
+        loss = array(state["loss"], "loss", float, None)
+        best = array(state["best"], "best", np.int64, 1)
+        columns, leaves = (array(state[name], name, np.int64, len(loss)) for name in TUNABLE)
+        positive = (columns > 0).all() and (leaves > 0).all()
+        require(positive and 0 <= best[0] < len(loss), "the chosen settings were not tried")
+        return cls(columns, leaves, loss, best)

@@ -12,10 +12,9 @@ from numpy.typing import NDArray
 from .. import limits
 from ..checks import State, array, integer, require, within
 from ..data.arrays import Floats
-from ..engine.curves import Curves
 from ..engine.nodes import node_depths
-from ..engine.trees import FLAG_BITS, MISSING_RIGHT, NODE, SPLIT, UNSEEN_RIGHT, Trees
-from ..tasks import Task
+from ..engine.trees import FLAG_BITS, MISSING_RIGHT, NODE, SPLIT, STEPS, UNSEEN_RIGHT, Trees
+from ..tasks import Regression, Task
 
 _AS_THEY_ARE = (
     "criterion",
@@ -27,6 +26,12 @@ _AS_THEY_ARE = (
     "node_value",
     "node_impurity",
 )
+
+
+class _Steps(Regression):
+    """Leaves of plain numbers, whatever the model's own task is."""
+
+    criteria = (STEPS,)  # type: ignore[assignment]
 
 
 def pack_trees(trees: Trees) -> State:
@@ -50,7 +55,7 @@ def pack_trees(trees: Trees) -> State:
         "unseen_right": test & UNSEEN_RIGHT > 0,
         "leaf_class": leaf_class,
         "leaf_value": leaf_value,
-        **({"curves": trees.curves.pack()} if trees.curves else {}),
+        **{data.key: data.pack() for data in trees.leaf_data},
     }
 
 
@@ -89,9 +94,15 @@ def unpack_trees(state: State, task: Task, n_levels: NDArray[np.uint32]) -> Tree
         leaf_impurity=part("leaf_impurity", float, n_impure),
         node_value=_values(part("node_value", float, n_inner, task.width), task),
         node_impurity=part("node_impurity", float, n_inner),
-        curves=Curves.unpack(state["curves"], len(nodes)) if "curves" in state else None,
     )
-    return replace(trees, depth=np.maximum.reduceat(node_depths(trees), trees.node_start[:-1]))
+    depth = np.maximum.reduceat(node_depths(trees), trees.node_start[:-1])
+    leaf_data = tuple(x.unpack(state[x.key], trees) for x in task.leaf_data if x.key in state)
+    return replace(trees, depth=depth, leaf_data=leaf_data)
+
+
+def unpack_steps(state: State, n_levels: NDArray[np.uint32]) -> Trees:
+    width = array(state["leaf_value"], "leaf_value", float, None, None).shape[1]
+    return unpack_trees(state, _Steps(integer(width, "the width", 1, limits.CLASSES)), n_levels)
 
 
 def unpack_shapes(state: State) -> tuple[NDArray[np.uint32], NDArray[np.bool_]]:
@@ -142,8 +153,8 @@ def _leaves(
     leaf_count = node_count // 2 + 1
     n_leaves = int(leaf_count.sum(dtype=np.int64))
     if task.width == 1 and not task.class_counts:
-        own = _values(array(state["leaf_value"], "leaf_value", float, n_leaves, 1), task)
-        return own[:, 0], np.empty((0, 1)), np.zeros_like(node_count)
+        values = _values(array(state["leaf_value"], "leaf_value", float, n_leaves, 1), task)
+        return values[:, 0], np.empty((0, 1)), np.zeros_like(node_count)
     codes = array(state["leaf_class"], "leaf_class", np.int32, n_leaves).copy()
     within(codes, "leaf_class", -1, task.width - 1 if task.count == 1 else -1)
     mixed = np.flatnonzero(codes < 0)

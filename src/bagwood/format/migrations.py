@@ -1,0 +1,75 @@
+"""What formats 1 and 2 hold, as today's state. The rest of bagwood reads only today's.
+
+An old state is known by its keys, so today's passes unchanged. No function changes its argument.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..checks import State
+from ..engine.trees import STEPS
+from ..model.bounds import unbounded
+from ..model.fitted import Fitted
+from ..model.packing import pack_trees, unpack_steps
+from ..tasks import Classification, Regression
+from .schema import unpack_schema
+
+_DEFAULTS: dict[str, State] = {
+    "columns": {"spellings": []},
+    "outputs": {"rarity": []},
+    "calibration": {"bounds": unbounded(), "strict": np.array([False])},
+    "imputation": {"first_forests": [], "voting": [], "identifiers": []},
+}
+
+
+def upgrade(state: State) -> State:
+    """The state of a `Fitted`, or of an `Imputation`."""
+    state = state | {key: added | state[key] for key, added in _DEFAULTS.items() if key in state}
+    if "outputs" in state:  # a classifier or a regressor did not name its task
+        task = "classification" if len(state["outputs"]["classes"]) else "regression"
+        state["outputs"] = {"task": task} | state["outputs"]
+    if "bagging" in state:
+        state["bagging"] = _upgrade_draws(state["bagging"])
+    for old, new in (("posteriors", "oob_leaves"), ("quantiles", "quantiles")):
+        if old in state:  # these stood beside the trees
+            state["trees"] = state["trees"] | {new: state.pop(old)}
+    if "linear" in state:
+        state |= _upgrade_blend(state)
+    return state
+
+
+def _upgrade_draws(draws: State) -> State:
+    if "fits" in draws:
+        return draws | {"fits": [_upgrade_draws(fit) for fit in draws["fits"]]}
+    return draws | {"bags": draws["bags"] and {"weights": None, "holds_out": False} | draws["bags"]}
+
+
+def _upgrade_blend(state: State) -> State:
+    """AutoForest's terms were in two parts, and its trees of error sizes followed the others."""
+    blend = state["blend"]
+    packed = state["trees"] | {"criterion": STEPS}
+    additive = {
+        "weights": blend["tree_weights"],
+        "linear": state["linear"],
+        "intercept": blend["intercept"],
+        "bounds": None,
+    }
+    if classes := state["outputs"]["classes"]:
+        link = "logit" if len(classes[0]) == 2 else "softmax"
+        return {"trees": packed, "additive": additive | {"link": link}}
+    trees = unpack_steps(packed, unpack_schema(state["columns"]).n_levels)
+    n_weighted = len(blend["tree_weights"])
+    return {
+        "trees": pack_trees(trees[:n_weighted]),
+        "additive": additive | {"link": "identity"},
+        "error_sizes": {"trees": pack_trees(trees[n_weighted:])},
+    }
+
+
+def tree_of_first_release(attributes: State) -> Fitted:
+    """Release 0.1.0 pickled a `tree_` as its attributes."""
+    count, classes = attributes["_outputs"].count, attributes["_outputs"].classes
+    task = Classification(count, classes) if classes else Regression(count)
+    leaf_data = tuple(filter(None, [attributes["_posteriors"]]))
+    return Fitted(attributes["_schema"], task, replace(attributes["_tree"], leaf_data=leaf_data))

@@ -1,0 +1,111 @@
+"""A model that is a sum of its members. Predictions, SHAP values and ONNX all read this."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from ...checks import State, array, within
+from ...data.arrays import Floats
+from ...data.schema import Schema
+from ...engine.links import IDENTITY, LINKS, Link
+from ...engine.trees import Trees
+from ..bounds import check_bounds
+from ..combine import Combine
+from ..learners import Members, trees_of
+from .linear import Linear
+from .part import Part
+
+_LARGEST = 1e300
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Additive(Combine, Part):
+    """The weighted members, a linear term and an intercept, added up and kept within bounds.
+
+    A forest's is just a mean, which `Fitted` makes when it is needed. AutoForest's is a part.
+    """
+
+    key = "additive"
+
+    members: Members
+    weights: Floats | None = None  # by member; None where each is 1
+    link: Link = IDENTITY
+    is_mean: bool = True  # whether the sum is divided by that of the weights, and has no other term
+    linear: Linear | None = None
+    intercept: Floats | float = 0.0  # by sum
+    bounds: Floats | None = None
+
+    @property
+    def trees(self) -> Trees:
+        return trees_of(self.members)
+
+    @property
+    def divisor(self) -> float:
+        """A mean divides once. Weights of 1 / n would change its last bit."""
+        if not self.is_mean:
+            return 1.0
+        return float(len(self.members) if self.weights is None else self.weights.cumsum()[-1])
+
+    @property
+    def tree_weights(self) -> Floats:
+        """What each tree's value counts for in the sum."""
+        weights = np.ones(len(self.members)) if self.weights is None else self.weights
+        return weights / weights.sum() if self.is_mean else weights
+
+    def scores(self, rows: Any, threads: int) -> Floats:
+        sums = self.members.sums(rows, threads, None, self.weights)
+        if (divisor := self.divisor) != 1:
+            sums /= divisor
+        if self.linear:
+            sums += self.linear.scores(rows)
+        return self.finish(sums)
+
+    def finish(self, sums: Floats) -> Floats:
+        """The scores, from the sums of the members and the linear term."""
+        if not self.is_mean:
+            sums = sums + self.intercept
+        if self.bounds is not None:
+            sums = np.minimum(np.maximum(sums, self.bounds[0]), self.bounds[1])
+        return self.link.scores(sums)
+
+    def stages(self, rows: Any, threads: int) -> Iterator[Floats]:
+        assert self.weights is not None
+        sums = np.zeros(1)
+        for t, total in enumerate(self.weights.cumsum()):
+            member = self.members[t : t + 1]
+            sums = sums + member.sums(rows, threads, None, self.weights[t : t + 1])
+            yield sums / total
+
+    def try_scores(self, X: Floats) -> Floats | None:
+        if not self.is_mean:
+            return None
+        trees: Any = self.members  # which the caller knows to be trees
+        means = np.zeros((len(X), trees.values.shape[1]))
+        return means if trees.view.find_means(X, means, self.weights) else None
+
+    def pack(self) -> State:
+        return {
+            "weights": self.weights,
+            "link": self.link.name,
+            "linear": self.linear and self.linear.pack(),
+            "intercept": self.intercept,
+            "bounds": self.bounds,
+        }
+
+    @classmethod
+    def unpack(cls, state: State, schema: Schema, members: Members) -> Self:
+        trees = trees_of(members)
+        weights = array(state["weights"], "weights", float, len(trees))
+        intercept = array(state["intercept"], "intercept", float, trees.width)
+        bounds = state["bounds"]
+        return cls(
+            trees,
+            within(weights, "weights", 0, _LARGEST),
+            LINKS[state["link"]],
+            is_mean=False,
+            linear=Linear.unpack(state["linear"], trees),
+            intercept=within(intercept, "intercept", -_LARGEST, _LARGEST),
+            bounds=None if bounds is None else check_bounds(bounds),
+        )
