@@ -23,8 +23,9 @@ from ..data.labels import as_codes
 from ..data.learning import declared_categories
 from ..data.raw import as_given, take_rows
 from ..data.schema import Schema
-from ..data.spelling import variant_spellings
+from ..data.spelling import variant_levels
 from ..data.tables import as_values
+from ..data.text import is_gap
 from ..data.weights import as_weights
 from ..model.training import Reader
 from ..progress import progress_bar
@@ -146,7 +147,8 @@ class Survey:
                     f"Column {ours.label(j)} is a {kind} in one partition of X and a {their_kind} "
                     "in another. Give it one type, with astype, or name it in categorical_features."
                 )
-            kinds.append(their_kind if j in self.empty else kind)
+            is_open = j in self.empty and not (j in other.empty and ours.levels.get(j))
+            kinds.append(their_kind if is_open else kind)
         levels = {
             j: _unite(ours.levels.get(j, ()), theirs.levels.get(j, ()))
             for j, kind in enumerate(kinds)
@@ -156,10 +158,9 @@ class Survey:
         for j, own in levels.items():
             others = {*ours.spellings.get(j, ()), *theirs.spellings.get(j, ())}
             if j not in declared and own != ours.levels.get(j):
-                texts = (level for level in own if isinstance(level, str))
-                variants = variant_spellings(dict.fromkeys(texts, 1))
-                levels[j] = tuple(level for level in own if level not in variants)
-                others.update(variants)
+                counts = dict.fromkeys(others, 0) | dict.fromkeys(own, 1)
+                others = set(variant_levels(counts))
+                levels[j] = sort_levels(counts.keys() - others)
             spellings[j] = tuple(sorted(others))
         limits.check(sum(map(len, levels.values())), limits.LEVELS, "Levels of all categories")
         dtype = np.promote_types(ours.dtype, theirs.dtype).name
@@ -217,6 +218,7 @@ def _survey(sent: Payload[Reader], partition: Partition, at: int) -> tuple[Surve
             task = reader.task.learn_part(table)
         count = np.count_nonzero(read_weights(weights, len(X)))
     least = np.fmin.reduce(matrix[:, : len(schema.kinds)], axis=0).astype(float)
+    least[[j for j, own in schema.levels.items() if all(map(is_gap, map(str, own)))]] = np.nan
     empty = frozenset(np.flatnonzero(np.isnan(least)).tolist())
     declared = (
         declared_categories(take_rows(as_given(X), [0]), reader.categorical)

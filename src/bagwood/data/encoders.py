@@ -7,7 +7,7 @@ import datetime as dt
 from collections.abc import Callable
 from decimal import Decimal
 from functools import cached_property, lru_cache
-from itertools import repeat
+from itertools import compress, count, repeat
 from math import nan
 from numbers import Integral, Real
 from typing import Any
@@ -16,8 +16,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .columns import Column, Kind, Level, Levels, is_missing, microseconds, plain, read_array
-from .spelling import Speller
-from .text import is_gap, read_date, read_floats, read_number, read_time_of_day
+from .spelling import Speller, rough_keys
+from .text import decoded, is_gap, read_date, read_floats, read_number, read_time_of_day
 
 UNSEEN = -1  # the number of a level that the training data lacked
 
@@ -79,7 +79,7 @@ class NumberEncoder(Encoder):
             number: Any = value
         elif value is None:
             return nan
-        elif isinstance(value, str):
+        elif isinstance(value := decoded(value), str):
             if (number := read_number(value)) is None:
                 return self._gap(value)
         elif isinstance(value, Real | Decimal | np.bool_) and not isinstance(value, np.timedelta64):
@@ -108,7 +108,7 @@ class TimeEncoder(Encoder):
         self._parse = read_date if kind == "date" else read_time_of_day
 
     def cell(self, value: Any) -> float:
-        if isinstance(value, str):
+        if isinstance(value := decoded(value), str):
             if (parsed := self._parse(value)) is None:
                 return self._gap(value)
             value = parsed
@@ -192,11 +192,16 @@ class LevelEncoder(Encoder):
         else:
             levels = self._as_levels(values)
         numbers = list(map(self._numbers.get, levels, repeat(UNSEEN)))
-        if UNSEEN not in numbers:
-            return numbers
-        return [
-            self._respell(x) if k == UNSEEN else k for x, k in zip(levels, numbers, strict=True)
-        ]
+        if self._respells and UNSEEN in numbers:
+            unseen = [number == UNSEEN for number in numbers]
+            keys = rough_keys(list(map(str, compress(levels, unseen))))
+            for k in compress(compress(count(), unseen), map(self._rough_keys.__contains__, keys)):
+                numbers[k] = self._respell(levels[k])
+        return numbers
+
+    @cached_property
+    def _rough_keys(self) -> set[str]:
+        return set(rough_keys(list(map(str, self.levels))))
 
     @cached_property
     def _respell(self) -> Callable[[Level], int]:

@@ -18,6 +18,7 @@ from .expander import Expander
 from .features import Features
 from .matrix import MatrixBuilder, number_types, sparse_columns
 from .records import Key, as_columns, as_rows, is_records, pick, refuse_absent
+from .spelling import variant_levels
 from .tables import Source, column_label
 from .threads import map_on_threads
 
@@ -95,6 +96,24 @@ class Schema:
         texts |= set(self.spellings[column])
         numbers = {text: self._cell_encoders[column](text) for text in sorted(texts)}
         return {text: float(number) for text, number in numbers.items() if number != UNSEEN}
+
+    def levels_as_in(self, column: int, other: "Schema", place: int) -> tuple[Level, ...]:
+        """A column's levels as the other schema spells them, unless that makes two of them one."""
+        own, theirs = self.levels[column], other.levels[place]
+        if column not in self.spellings or place not in other.spellings or own == theirs:
+            return own
+        counts = dict.fromkeys(own, 0) | dict.fromkeys(theirs, 1)
+        variants: dict[Any, str] = variant_levels(counts)
+        spelt = tuple(x if counts[x] else variants.get(x, x) for x in own)
+        return spelt if len(set(spelt)) == len(own) else own
+
+    def with_levels(self, changes: Mapping[int, tuple[Level, ...]]) -> "Schema":
+        """With these levels for some columns. One that is given none becomes numbers."""
+        levels, kinds = self.levels | dict(changes), list(self.kinds)
+        for j, own in changes.items():
+            kinds[j] = "category" if own else "number"
+        levels = {j: levels[j] for j in sorted(levels) if kinds[j] == "category"}
+        return replace(self, kinds=tuple(kinds), levels=levels)
 
     def select(self, columns: Sequence[int]) -> "Schema":
         """The schema of these columns, which may repeat."""

@@ -11,27 +11,24 @@ import numpy as np
 
 from .arrays import Floats
 from .columns import EXACT, Column, Levels, Numbers, interpret
-from .spelling import may_have_variants, variant_spellings
+from .lookalikes import MANY_VALUES, looks_like
+from .spelling import may_have_variants, variant_levels
 
 _GAPS = {"", "?", "na", "n/a", "#n/a", "<na>", "nan", "nat", "none", "null"}
 _ISO_DATE = re.compile(r"\d{4}-(\d\d(-\d\d([T ].+)?)?|W.+)|\d{8}T.+")
 _MOST_DIGITS = 4000  # Python refuses to read many more as an integer.
-
-# A category of fewer levels loses little by having no order, and may well be codes.
-_MANY_VALUES, _FEW_STRAYS, _STRAY_SHARE, _SAMPLE = 25, 3, 0.1, 1000
-_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_LOOKS = {
-    "numbers": re.compile(
-        r"[-+]?[$€£¥]? ?[-+]?(\d{1,3}([,']\d{3})+(\.\d+)?|\d{1,3}([.\s]\d{3})+(,\d+)?"
-        r"|(\d*[.,])?\d+(e[-+]?\d+)?)\s?[%$€£]?",
-        re.IGNORECASE,
-    ),
-    "dates": re.compile(
-        r"(\d{4}-\d\d|\d{4}([-/.])\d\d?\2\d\d?|\d\d?([-/.])\d\d?\3\d{4}|\d\d?/\d\d?/\d\d"
-        rf"|\d\d?[- ]{_MONTH}[- ]\d\d(\d\d)?|{_MONTH} \d\d?,? \d{{4}})(,?[ T]\d\d?:\d\d.*)?",
-        re.IGNORECASE,
-    ),
+_WORDS = {"none", "inf", "infinity"}  # which among a few numbers name a level
+_SAMPLE = 1000
+_FORMS = {
+    "numbers": "a number such as 1234.5",
+    "dates": "a date in ISO form, such as 2024-03-31",
+    "times": "a time of day such as 09:05, or a timedelta",
 }
+
+
+def decoded(value: Any) -> Any:
+    """Bytes as text, and any other value as it is."""
+    return value.decode(errors="replace") if isinstance(value, bytes) else value
 
 
 def is_gap(text: str) -> bool:
@@ -88,17 +85,33 @@ def read_spelled(column: Levels, label: str) -> Column:
     Raises ValueError for numbers or dates that cannot all be read, since as levels they would have
     no order, and nearly every new one would be unseen.
     """
-    if column.distinct and (numbers := read_floats(column)) is not None:
+    distinct = column.distinct
+    if distinct and isinstance(distinct[0], bytes):
+        distinct = list(map(decoded, distinct))
+    if _are_codes(distinct):
+        return column
+    if distinct and (numbers := read_floats(column)) is not None:
         return Numbers("number", numbers)
     for read in (read_number, _read_plain_date, read_time_of_day):
-        if (values := _read_all(column.distinct, read)) is not None:
+        if (values := _read_all(distinct, read)) is not None:
             found = _as_numbers(values) if read is read_number else _as_ordered(values)
             if found is None or not np.isfinite(found.as_floats(0)).any():
                 return column
             missing = None if found.missing is None else found.missing.take(column.codes)
             return replace(found, values=found.values.take(column.codes), missing=missing)
-    _refuse_strays(column.distinct, label)
+    _refuse_strays(distinct, label)
     return column
+
+
+def _are_codes(distinct: list[Any]) -> bool:
+    """Whether these are a few texts that numbers would not keep apart, as 3.1 and 3.10, or that
+    have a word among them, as None, 1 and 2."""
+    if len(distinct) >= MANY_VALUES:
+        return False
+    texts = {value.strip() for value in distinct if isinstance(value, str)}
+    numbers = [x for x in map(read_number, texts) if x is not None and x == x]
+    has_word = any(text.lower() in _WORDS for text in texts)
+    return len(set(numbers)) < len(numbers) or (has_word and bool(numbers))
 
 
 def _read_all(distinct: list[Any], read: Callable[[str], Any]) -> list[Any] | None:
@@ -139,28 +152,24 @@ def _as_numbers(values: list[Any]) -> Numbers | None:
 
 
 def _refuse_strays(distinct: Sequence[Any], label: str) -> None:
-    sample = [str(value).strip() for value in distinct[:: len(distinct) // _SAMPLE + 1]]
-    sample = [text for text in sample if not is_gap(text)]
-    for kind, read in (("numbers", read_number), ("dates", _read_plain_date)):
-        alike = sum(1 for text in sample if _LOOKS[kind].fullmatch(text))
-        strays = len(sample) - alike
-        if alike >= _MANY_VALUES and strays <= max(_FEW_STRAYS, _STRAY_SHARE * len(sample)):
-            texts = (text for text in map(str, distinct) if not is_gap(text))
-            example = next((text for text in texts if read(text) is None), sample[0])
-            form = "such as 1234.5" if kind == "numbers" else "in ISO form, such as 2024-03-31"
-            raise ValueError(
-                f"Column {label} looks like {kind}, but holds text such as {example!r}. Make every "
-                f"value missing or a {kind[:-1]} {form}. If these are codes, name the column in "
-                "categorical_features."
-            )
+    sample = distinct[:: len(distinct) // _SAMPLE + 1]
+    if kind := looks_like([text.strip() for text in map(str, sample) if not is_gap(text)]):
+        read = {"numbers": read_number, "dates": _read_plain_date, "times": read_time_of_day}[kind]
+        texts = (text for text in map(str, distinct) if not is_gap(text))
+        example = next((text for text in texts if read(text) is None), sample[0])
+        raise ValueError(
+            f"Column {label} looks like {kind}, but holds text such as {example!r}. Make every "
+            f"value missing or {_FORMS[kind]}. If these are codes, name the column in "
+            "categorical_features."
+        )
 
 
 def unite_spellings(column: Levels) -> tuple[Levels, tuple[str, ...]]:
     """The column with each level under its commonest spelling, and the other spellings."""
-    if not may_have_variants(map(str, column.distinct)):
+    if not may_have_variants(column.distinct):
         return column, ()
     counts = np.bincount(column.codes + 1, minlength=len(column.distinct) + 1)[1:].tolist()
     pairs = zip(column.distinct, counts, strict=True)
-    variants = variant_spellings({x: count for x, count in pairs if isinstance(x, str)})
+    variants = variant_levels(dict(pairs))
     distinct = [variants.get(value, value) for value in column.distinct]
     return replace(column, distinct=distinct), tuple(sorted(map(str, variants)))

@@ -5,15 +5,19 @@ import re
 from decimal import Decimal
 from typing import Any
 
-from .text import is_gap, read_date
+from .text import read_date
 
 _PADDED = re.compile(r"0\d")
 _ISO = re.compile(r"(\d{4}-\d\d(?:-\d\d(?:[T ][\d:.]+)?)?|\d\d:[\d:.]+)(Z|[-+][\d:]+)?")
 
 
-def pick_example(cells: list[Any], is_number: bool) -> str:
-    """The cell that shows most of how these are written, or "" if none is text."""
-    texts = (cell.strip() for cell in cells if isinstance(cell, str) and not is_gap(cell))
+def are_padded(cells: list[str]) -> bool:
+    return any(map(_PADDED.match, cells))
+
+
+def pick_example(cells: list[str], is_number: bool) -> str:
+    """The cell that shows most of how these are written, or "" if there is none."""
+    texts = map(str.strip, cells)
     return max(texts, key=_detail if is_number else lambda text: (len(text), text), default="")
 
 

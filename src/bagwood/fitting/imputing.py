@@ -21,10 +21,16 @@ from ..data.forms import Form
 from ..data.learning import read_again
 from ..data.schema import Schema
 from ..data.weights import as_weights
-from ..data.writing import pick_example
 from ..engine.bags import stream
 from ..engine.trees import Trees
-from ..model.imputation import Cells, Imputation, Predictor, as_finite, identifier_message
+from ..model.imputation import (
+    Cells,
+    Imputation,
+    Predictor,
+    as_finite,
+    identifier_message,
+    number_codes,
+)
 from ..progress import progress_bar
 from .column_forests import Table
 from .gaps import Likeness, missing_with
@@ -117,6 +123,9 @@ def _read(spec: ImputingSpec, X: Any, sample_weight: Any, seed: int, threads: in
     gaps = np.isnan(matrix)
     _check(schema, matrix, gaps)
     forms = tuple(_form(table, schema, j, row, matrix[:, j]) for j, row in enumerate(examples))
+    codes = {j: np.unique(matrix[~gaps[:, j], j]) for j, form in enumerate(forms) if form.codes}
+    schema = schema.with_levels({j: tuple(own.tolist()) for j, own in codes.items()})
+    number_codes(schema, forms, matrix)
     return Table(schema, forms, matrix, gaps, weights, seed, threads)
 
 
@@ -125,9 +134,11 @@ def _form(table: Fillable, schema: Schema, j: int, example: int, numbers: Floats
     form = Form.learn(read_again(table.source, schema, j), table.cell(j, example))
     if j in schema.levels:
         return form
+    numbers = numbers[~np.isnan(numbers)]
+    form, is_number = form.narrowed(numbers), schema.kinds[j] == "number"
     if isinstance(column := table.source.column(j), Levels):
-        form = form._replace(text=pick_example(column.distinct, schema.kinds[j] == "number"))
-    return form.narrowed(numbers[~np.isnan(numbers)])
+        return form.of_text(column.distinct, numbers, is_number, schema.origins.get(j, 0))
+    return form
 
 
 def _check(schema: Schema, matrix: Floats, gaps: Cells) -> None:

@@ -13,9 +13,8 @@ from ..checks import require
 from ..data.arrays import Floats, Indices, is_sparse
 from ..data.columns import Levels, plain
 from ..data.filling import Fill, Fillable
-from ..data.forms import Form
+from ..data.forms import Form, nearest_places
 from ..data.schema import Schema
-from ..data.writing import write_as
 from ..engine.batches import batches
 from ..engine.trees import Trees
 from ..tasks import Classification, Regression, Task
@@ -39,7 +38,8 @@ class Imputation:
     def fill(self, X: Any, owner: str, threads: int) -> Any:
         """X with its gaps filled. Each row's result depends on that row alone."""
         table = Fillable(X)
-        matrix = as_finite(self.schema, self.schema.encode(table.given, owner))
+        matrix = as_finite(self.schema, self._reader.encode(table.given, owner))
+        number_codes(self.schema, self.forms, matrix)
         gaps = np.isnan(matrix)
         for j in self.identifiers:
             require(not gaps[:, j].any(), identifier_message(self.schema, j))
@@ -69,12 +69,21 @@ class Imputation:
     def draft_forests(self) -> dict[int, Trees]:
         return {j: trees[:_DRAFT_TREES] for j, trees in self.forests.items()}
 
+    @cached_property
+    def _reader(self) -> Schema:
+        """Codes are read as numbers first, so that text such as "NA" is a gap among them."""
+        return self.schema.with_levels({j: () for j, form in enumerate(self.forms) if form.codes})
+
     def _values(self, j: int, numbers: Floats, table: Fillable, position: int) -> list[Any]:
         schema, form = self.schema, self.forms[j]
-        if j not in schema.levels:
+        if form.codes:
+            numbers = np.take(schema.levels[j], numbers.astype(int))
+        if j not in self._reader.levels:
             values = form.of_numbers(numbers, schema.origins.get(j, 0))
-            as_text = form.text and isinstance(table.source.column(position), Levels)
-            return [write_as(form.text, value) for value in values] if as_text else values
+            if not (form.text and isinstance(column := table.source.column(position), Levels)):
+                return values
+            as_bytes = any(isinstance(cell, bytes) for cell in column.distinct[:1])
+            return [text.encode() if as_bytes else text for text in form.write(values)]
         levels = form.of_levels([schema.levels[j][k] for k in numbers.astype(int).tolist()])
         # The schema has a level such as a tuple or a UUID only as text.
         column = table.source.column(position, category=True)
@@ -88,6 +97,14 @@ def as_finite(schema: Schema, matrix: Any) -> Floats:
     if np.isinf(dense).any():
         raise schema.infinity_error(dense)
     return dense
+
+
+def number_codes(schema: Schema, forms: tuple[Form, ...], matrix: Floats) -> None:
+    """Turn codes into the numbers of their levels, in place. A new code gets the nearest's."""
+    for j, form in enumerate(forms):
+        if form.codes:
+            known = ~np.isnan(matrix[:, j])
+            matrix[known, j] = nearest_places(schema.levels[j], matrix[known, j])
 
 
 def task_of(schema: Schema, forms: tuple[Form, ...], j: int) -> Task:

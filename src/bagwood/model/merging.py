@@ -110,8 +110,9 @@ def _find_columns(schema: Schema, member: Member) -> Indices:
 
 def _add_levels(schema: Schema, other: Schema, columns: Indices) -> Schema:
     levels = dict(schema.levels)
-    for k, theirs in other.levels.items():
-        if theirs != levels[j := int(columns[k])]:
+    for k in other.levels:
+        j = int(columns[k])
+        if (theirs := other.levels_as_in(k, schema, j)) != levels[j]:
             levels[j] = sort_levels([*levels[j], *theirs])
     dtype = np.promote_types(schema.dtype, other.dtype).name
     moved = (replace(x, column=int(columns[x.column])) for x in other.expanders)
@@ -125,7 +126,7 @@ def _check_new_levels(own: Schema, k: int, schema: Schema, j: int) -> None:
     which may read "1" as 1, or "Plus" as "plus"."""
     if len(own.levels[k]) in (0, len(schema.levels[j])):
         return
-    known = set(own.levels[k])
+    known = set(own.levels_as_in(k, schema, j))
     new = [level for level in schema.levels[j] if level not in known]
     # Levels are sorted with text last, and a model refuses a kind of level that it lacks.
     ends = [isinstance(x, str) for x in (own.levels[k][0], own.levels[k][-1])]
@@ -166,7 +167,8 @@ def _recode(model: Fitted, columns: Indices, schema: Schema, task: Task) -> Memb
         )
     if model.schema is not schema:
         levels = {}
-        for k, own_levels in model.schema.levels.items():
+        for k in model.schema.levels:
+            own_levels = model.schema.levels_as_in(k, schema, int(columns[k]))
             place = {level: i for i, level in enumerate(schema.levels[int(columns[k])])}
             levels[k] = np.array([place[level] for level in own_levels], np.intp)
         features = schema.features.places_of(model.schema.features, columns)
