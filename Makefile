@@ -1,6 +1,6 @@
 # Every target sets up what it needs, in a virtual environment of its own.
 export PYTHON ?= python3
-SOURCES := pyproject.toml CMakeLists.txt $(shell find src -type f -not -name '*.pyc' -not -name '*.so')
+SOURCES := pyproject.toml CMakeLists.txt $(shell find src -type f -not -name '*.pyc' -not -name '*.so' -not -name '*.pyi')
 KERNEL := $(filter %.cpp %.hpp,$(SOURCES))
 
 .PHONY: demo test lint docs bench interop sanitize wheels test-oldest test-windows clean
@@ -11,7 +11,9 @@ demo: .venv-demo/ready
 test: .venv-test/ready
 	.venv-test/bin/python -m pytest -n 2 --dist loadfile $(ARGS)
 
+# mypy checks calls into the kernel against a stub that is made from the built module.
 lint: .venv-test/ready
+	.venv-test/bin/python -m nanobind.stubgen -q -m bagwood._core -o src/bagwood/_core.pyi
 	.venv-test/bin/ruff check .
 	.venv-test/bin/ruff format --check .
 	.venv-test/bin/mypy
@@ -48,7 +50,7 @@ test-windows:
 	tools/test-windows $(ARGS)
 
 clean:
-	rm -rf .venv-demo .venv-test .venv-bench .venv-interop .venv-docs build dist docs/reference
+	rm -rf .venv-demo .venv-test .venv-bench .venv-interop .venv-docs build dist docs/reference src/bagwood/_core.pyi
 
 extras-test := [test,lint]
 extras-bench := [bench]
