@@ -1,7 +1,5 @@
 """Threads and backends, as Dask and joblib set them."""
 
-import os
-
 import joblib
 import numpy as np
 import pytest
@@ -18,7 +16,6 @@ X = np.random.default_rng(0).normal(size=(40, 2))
 @pytest.fixture
 def eight_cores(monkeypatch):
     monkeypatch.setattr("bagwood.engine.threads._usable_cores", lambda: 8)
-    monkeypatch.setattr("bagwood.engine.threads._environment_at_start", dict)
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
 
 
@@ -47,11 +44,9 @@ def test_a_task_takes_the_threads_of_its_worker(monkeypatch):
         assert client.submit(count_threads, None).result() == 3
 
 
-def test_the_nannys_limit_is_not_the_clients(eight_cores, monkeypatch):
+def test_the_variable_is_obeyed_though_dask_may_have_set_it(eight_cores, monkeypatch):
     monkeypatch.setenv("MALLOC_TRIM_THRESHOLD_", "65536")
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
-    assert count_threads(None) == 8
-    monkeypatch.setattr("bagwood.engine.threads._environment_at_start", lambda: os.environ)
     assert count_threads(None) == 1
 
 

@@ -37,19 +37,8 @@ def _joblib_jobs() -> int | None:
 
 
 def _openmp_limit() -> int:
-    allowed = os.environ.get("OMP_NUM_THREADS", "")
-    # Dask's nanny sets these two for its workers, but in the process that starts them.
-    if allowed == "1" and "MALLOC_TRIM_THRESHOLD_" in os.environ and "distributed" in sys.modules:
-        allowed = _environment_at_start().get("OMP_NUM_THREADS", "")
-    allowed = allowed.partition(",")[0].strip()
+    allowed = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
     return int(allowed) if allowed.isdecimal() and int(allowed) else limits.THREADS
-
-
-@cache
-def _environment_at_start() -> dict[str, str]:
-    import psutil  # which Dask depends on
-
-    return dict(psutil.Process().environ())
 
 
 @cache
