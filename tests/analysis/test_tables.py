@@ -1,7 +1,5 @@
 """Results as frames and in a notebook, and the progress bar there."""
 
-import sys
-from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import numpy as np
@@ -77,16 +75,11 @@ def test_dates_and_levels_keep_their_types():
     assert "<td>2024-03-02</td><td>a</td>" in result._repr_html_()
 
 
-def test_a_notebook_gets_one_output_that_is_updated(monkeypatch):
-    shown = []
-
-    def display(picture, raw, display_id=False):
-        shown.append((display_id, picture["text/html"]))
-        return SimpleNamespace(update=display)
-
+def test_a_notebook_gets_one_line_that_is_redrawn(monkeypatch, capsys):
     monkeypatch.setattr("rich.console._is_jupyter", lambda: True)
-    monkeypatch.setitem(sys.modules, "IPython.display", SimpleNamespace(display=display))
-    with progress_bar("<Fitting>", 3, True) as update:
+    with progress_bar("Fitting", 3, True) as update:
+        update(1)
         update(3)
-    assert [new for new, _ in shown] == [True, *[False] * (len(shown) - 1)]
-    assert shown[-1][1].startswith('&lt;Fitting&gt; <progress value="3" max="3">')
+    shown = capsys.readouterr().out
+    assert shown.count("\n") == 1
+    assert shown.split("\r")[-1].startswith("Fitting: 100%")
