@@ -15,8 +15,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..data.arrays import Floats, Indices
-from ..data.hashing import hash_rows
 from ..engine.bags import Bags
+from ..engine.copies import hash_rows
 from ..fitting.scoring import score
 from ..fitting.spec import BaggingSpec
 from ..model.fitted import Fitted

@@ -8,14 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..data.arrays import Floats, Indices, Matrix
-from ..data.copies import find_originals
 from ..data.expander import Expander
-from ..data.hashing import hash_items
 from ..data.learning import learn_schema
 from ..data.raw import as_given, raw_schema
 from ..data.schema import Schema
 from ..data.tables import count_rows
 from ..data.weights import as_weights
+from ..engine.copies import find_originals, hash_items
 from ..engine.growing import Grower, Settings
 from ..engine.kernel import digests, naming_infinity
 from ..engine.trees import Trees

@@ -203,8 +203,9 @@ class GridWalk {
         branches_.push_back({node, range, branch.points});
       } else if constexpr (by_row) {
         for (uint32_t i = range.begin; i < range.end; ++i) {
-          const size_t own = rows_[i] / uint32_t(block_.row_step()) * slots_of(grid_) * width;
-          each_slot([&](double x, double* slot) { trees_.add_value(tree, *node, x, slot + own); });
+          const size_t offset = rows_[i] / uint32_t(block_.row_step()) * slots_of(grid_) * width;
+          each_slot(
+              [&](double x, double* slot) { trees_.add_value(tree, *node, x, slot + offset); });
         }
       } else {
         trees_.add_value(tree, *node, range.end - range.begin, total_.data());

@@ -24,11 +24,12 @@ inline void leave_one_out_means(const OobNodeSums& sums, int64_t* nodes, double*
                                 Progress& progress) {
   constexpr double kRounding = 1e-9;  // a smaller share of a node's weight is lost in subtracting
   const size_t width = sums.width, size = width + 1, n_rows = sums.leaf.size();
-  std::vector<double> own(sums.parent.size() * size);  // the current unit's record, by node
+  std::vector<double> of_unit(sums.parent.size() * size);  // the current unit's record, by node
   const auto along_paths = [&](size_t begin, size_t end, auto visit) {
     for (size_t row = begin; row < end; ++row)
       for (int64_t node = sums.leaf[row]; node >= 0; node = sums.parent[node])
-        for (size_t k = 0; k < size; ++k) visit(own[node * size + k], sums.by_row[row * size + k]);
+        for (size_t k = 0; k < size; ++k)
+          visit(of_unit[node * size + k], sums.by_row[row * size + k]);
   };
 
   for (size_t begin = 0, end = 0, units = 0; begin < n_rows; begin = end) {
@@ -40,10 +41,10 @@ inline void leave_one_out_means(const OobNodeSums& sums, int64_t* nodes, double*
       int64_t& node = nodes[row];
       for (node = sums.leaf[row]; node >= 0; node = sums.parent[node]) {
         const double* all = sums.by_node + node * size;
-        const double* mine = alone ? sums.by_row + row * size : &own[node * size];
-        const double weight = all[width] - mine[width];
+        const double* left_out = alone ? sums.by_row + row * size : &of_unit[node * size];
+        const double weight = all[width] - left_out[width];
         if (weight <= kRounding * all[width]) continue;
-        for (size_t k = 0; k < width; ++k) means[row * width + k] = (all[k] - mine[k]) / weight;
+        for (size_t k = 0; k < width; ++k) means[row * width + k] = (all[k] - left_out[k]) / weight;
         break;
       }
     }

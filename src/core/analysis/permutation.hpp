@@ -50,15 +50,15 @@ class PermutedWalk {
       kept = 0;
       for (size_t i = 0; i < active; ++i) {
         const Node* node = at[i];
-        const uint32_t own = row[i], cell = own * columns, column = node->column();
+        const uint32_t number = row[i], cell = number * columns, column = node->column();
         const Node* next = step<gaps>(node, cells + cell);
         const Node* other = step<gaps>(node, cells + cell + columns);
         const uint8_t before = diverted[cell + column], diverts = next != other;
         diverted[cell + column] = before | diverts;
         *walker = {other, cell, column};
         walker += diverts > before;
-        leaves[own] = next - root;
-        at[kept] = next, row[kept] = own;
+        leaves[number] = next - root;
+        at[kept] = next, row[kept] = number;
         kept += next != node;
       }
       walkers_.resize(walker - walkers_.data());

@@ -149,9 +149,9 @@ class Cells {
     }
 
     Neighbor compare(uint32_t other) const {
-      const uint32_t *own = cells_.cells_of(row_), *theirs = cells_.cells_of(other);
+      const uint32_t *ours = cells_.cells_of(row_), *theirs = cells_.cells_of(other);
       uint32_t shared = 0;
-      for (size_t tree = 0; tree < lists_.size(); ++tree) shared += own[tree] == theirs[tree];
+      for (size_t tree = 0; tree < lists_.size(); ++tree) shared += ours[tree] == theirs[tree];
       return {other, shared};
     }
 

@@ -254,10 +254,10 @@ class Explainer {
     const auto at = [=](size_t j, size_t k) -> double& { return row[(j * columns + k) * width]; };
     for (size_t j = 0; j < columns; ++j) {
       for (size_t k = j + 1; k < columns; ++k) at(j, k) = at(k, j) = (at(j, k) + at(k, j)) / 2;
-      double own = at(j, j);
+      double main_effect = at(j, j);
       for (size_t k = 0; k < columns; ++k)
-        if (k != j) own -= at(j, k);
-      at(j, j) = own;
+        if (k != j) main_effect -= at(j, k);
+      at(j, j) = main_effect;
     }
   }
 
@@ -286,14 +286,15 @@ inline void shap_values(const TreeSum& model, const Matrix& matrix, bool pairs,
 // Adds to `width` sums what those trees predict when no column is known.
 inline void add_base_values(const Trees& trees, const double* node_weights,
                             const double* tree_weights, double* sums) {
-  std::vector<double> own(trees.width);
+  std::vector<double> tree_mean(trees.width);
   for (size_t tree = 0; tree < trees.size(); ++tree) {
     const int64_t root = trees.node_start[tree];
-    std::ranges::fill(own, 0);
+    std::ranges::fill(tree_mean, 0);
     for (int64_t i = root; i < trees.node_start[tree + 1]; ++i)
       if (trees.nodes[i].is_leaf())
-        trees.add_value(tree, trees.nodes[i], node_weights[i] / node_weights[root], own.data());
-    for (size_t k = 0; k < trees.width; ++k) sums[k] += tree_weights[tree] * own[k];
+        trees.add_value(tree, trees.nodes[i], node_weights[i] / node_weights[root],
+                        tree_mean.data());
+    for (size_t k = 0; k < trees.width; ++k) sums[k] += tree_weights[tree] * tree_mean[k];
   }
 }
 

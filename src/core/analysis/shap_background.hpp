@@ -137,8 +137,8 @@ class BackgroundPass {
       const size_t index = here.rows[i].index;
       const auto row = load<uint32_t>(&here.rows[i]);
       const Partners partners = here.partners[i];
-      const size_t own = goes_right<gaps>(node, rows[index][node.column()]);
-      const size_t way = own + 2 * (before[index] != edge.side);
+      const size_t row_side = goes_right<gaps>(node, rows[index][node.column()]);
+      const size_t way = row_side + 2 * (before[index] != edge.side);
       level.ways[index] = Way(way), level.losses[index] = Double2{};
       for (const size_t k : {0, 1}) {
         const Partners still = partners & kept[way][k];
@@ -205,8 +205,9 @@ class BackgroundPass {
     Double4* gains = &gains_[level.slot / 4];
     const size_t stride = vectors_, lane = level.slot % 4, side = split.parent.side;
     for (const Row row : std::span(here.rows, here.count)) {
-      const Double2 losses = level.losses[row.index], own = losses * kFailed[level.ways[row.index]];
-      sums[row.index] += gains[row.index * stride][lane] - (own[0] + own[1]);
+      const Double2 losses = level.losses[row.index],
+                    first_losses = losses * kFailed[level.ways[row.index]];
+      sums[row.index] += gains[row.index * stride][lane] - (first_losses[0] + first_losses[1]);
       gains[row.index * stride][lane] = 0;
       above.losses[row.index][side] = losses[0] + losses[1];
     }

@@ -69,13 +69,9 @@ class ShapTree {
       const double weight = weights ? weights[left] + weights[left + 1] : 0;
       const double left_share = weight > 0 ? weights[left] / weight : 0.5;
       path.push_back({splits.size(), (parent ? path.back().columns : 0) + !earlier});
-      splits.push_back({node,
-                        column,
-                        parent,
-                        earlier,
-                        cover,
-                        left_share,
-                        {constant_[left], constant_[left + 1]}});
+      const double left_value = constant_[left], right_value = constant_[left + 1];
+      splits.push_back(
+          {node, column, parent, earlier, cover, left_share, {left_value, right_value}});
       levels = std::max(levels, path.size());
       columns = std::max(columns, path.back().columns);
     };

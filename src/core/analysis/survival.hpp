@@ -84,15 +84,15 @@ inline void mean_curves(const RowLeaves& row_leaves, const LeafSteps& steps, boo
 // Weights by rank, with sums below any rank in O(log ranks): a Fenwick tree.
 class RankSums {
  public:
-  explicit RankSums(size_t ranks) : own_(ranks), sums_(ranks + 1) {}
+  explicit RankSums(size_t ranks) : weights_(ranks), sums_(ranks + 1) {}
 
   void add(size_t rank, double weight) {
-    own_[rank] += weight, total += weight;
+    weights_[rank] += weight, total += weight;
     for (++rank; rank < sums_.size(); rank += rank & -rank) sums_[rank] += weight;
   }
   // The rank's own weight counts half.
   double below(size_t rank) const {
-    double sum = own_[rank] / 2;
+    double sum = weights_[rank] / 2;
     for (; rank > 0; rank &= rank - 1) sum += sums_[rank];
     return sum;
   }
@@ -100,7 +100,7 @@ class RankSums {
   double total = 0;
 
  private:
-  std::vector<double> own_, sums_;
+  std::vector<double> weights_, sums_;
 };
 
 // Two rows are comparable if one has its event first, and concordant if that one has the higher

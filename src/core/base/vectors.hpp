@@ -1,9 +1,18 @@
 // Arithmetic on arrays, in an order that every instruction set keeps.
 #pragma once
 
+#include <numeric>
+
 #include "base/simd.hpp"
 
 namespace bagwood {
+
+inline double sum(const double* values, size_t size) {
+  Double4 sums{};
+  size_t i = 0;
+  for (; i + 4 <= size; i += 4) sums += load<Double4>(values + i);
+  return std::accumulate(values + i, values + size, sum(sums));
+}
 
 inline double dot(const double* a, const double* b, size_t size) {
   Double4 sums{};

@@ -35,15 +35,15 @@ inline void digest_rows(const Matrix& matrix, ptrdiff_t first, ptrdiff_t end, ui
 
 inline void add_digests(const Matrix& matrix, uint64_t* digests, size_t threads,
                         Progress& progress) {
-  const size_t some = std::max<size_t>((1 << 18) / (matrix.columns + 1), 256);
+  const size_t block_rows = std::max<size_t>((1 << 18) / (matrix.columns + 1), 256);
   std::vector<std::vector<uint64_t>> sums(matrix.sparse() ? 1 : threads);
-  parallel_ranges(matrix.rows, some, sums.size(), progress,
+  parallel_ranges(matrix.rows, block_rows, sums.size(), progress,
                   [&](size_t begin, size_t end, size_t worker) {
                     sums[worker].resize(matrix.columns);
                     digest_rows(matrix, begin, end, sums[worker].data());
                   });
-  for (const std::vector<uint64_t>& own : sums)
-    for (size_t j = 0; j < own.size(); ++j) digests[j] += own[j];
+  for (const std::vector<uint64_t>& partial : sums)
+    for (size_t j = 0; j < partial.size(); ++j) digests[j] += partial[j];
 }
 
 }  // namespace bagwood

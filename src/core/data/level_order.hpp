@@ -150,15 +150,15 @@ struct LevelOrderer {
     std::vector<uint32_t> rank_of(sums.size());
     double in_fold = 0, out_of_fold = 0;  // covariances of the targets with their level's mean
     for (size_t cell = source.has_missing * kFolds; cell < sums.size(); ++cell) {
-      const Pair own = sums[cell];
-      if (own.weight == 0) continue;
+      const Pair fold = sums[cell];
+      if (fold.weight == 0) continue;
       Pair others{};
       for (size_t k = cell - cell % kFolds, end = k + kFolds; k < end; ++k)
         if (k != cell) others.weight += sums[k].weight, others.target += sums[k].target;
-      const double own_excess = own.target - mean * own.weight;
+      const double fold_excess = fold.target - mean * fold.weight;
       const double excess = others.target - mean * others.weight;
-      in_fold += own_excess * (own_excess + excess) / (own.weight + others.weight);
-      if (others.weight > 0) out_of_fold += own_excess * excess / others.weight;
+      in_fold += fold_excess * (fold_excess + excess) / (fold.weight + others.weight);
+      if (others.weight > 0) out_of_fold += fold_excess * excess / others.weight;
 
       const double score = excess / (others.weight + shrink);
       auto nearest = std::lower_bound(ascending.begin(), ascending.end() - 1, score);

@@ -47,7 +47,7 @@ struct Matrix {
     return typed([=](auto* x) -> double { return x[place]; });
   }
 
-  Matrix some_rows(size_t first, size_t count) const {
+  Matrix slice_rows(size_t first, size_t count) const {
     Matrix part = *this;
     part.rows = count;
     if (sparse())

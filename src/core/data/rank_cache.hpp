@@ -51,8 +51,8 @@ class RankCache {
     }
     // Each tree has its own order of levels.
     for (uint32_t j : categories_)
-      columns_[j].write([&, own = sample_.columns[j]](auto set) {
-        for (size_t i = 0; i < n; ++i) set(i, own.rank(numbers[i]));
+      columns_[j].write([&, column = sample_.columns[j]](auto set) {
+        for (size_t i = 0; i < n; ++i) set(i, column.rank(numbers[i]));
       });
     std::copy_n(numbers, n, table_rows_.resize(n));
     for (size_t i = 0; i < n; ++i) numbers[i] = i;

@@ -41,12 +41,12 @@ class Sample {
     rows_.reserve(room), pairs_.reserve(room);
     Pair* pairs = pairs_.data();
     uint32_t* rows = rows_.data();
-    const Targets own = targets;
+    const Targets local = targets;
     size_t n = 0;
     for (size_t row = 0; row < all; ++row) {
       const double row_weight =
-          (counts.empty() ? 1.0 : counts[row]) * (own.weights ? own.weights[row] : 1);
-      pairs[n] = {row_weight, own.values[row * own.outputs]};
+          (counts.empty() ? 1.0 : counts[row]) * (local.weights ? local.weights[row] : 1);
+      pairs[n] = {row_weight, local.values[row * local.outputs]};
       rows[n] = row;
       n += row_weight > 0;
     }

@@ -9,8 +9,8 @@
 namespace bagwood {
 
 struct Rounds {
-  double rate;       // of each tree's values, as they are added to the scores
-  double row_share;  // about so many of the bag's rows grow each tree
+  double rate;       // the learning rate
+  double row_share;  // about this share of the bag's rows grows each tree
   uint64_t seed;
   size_t first, count;  // which rounds
 };
@@ -21,7 +21,7 @@ class Booster {
           Progress& progress)
       : data_(data),
         n_(data.y.size()),
-        targets_{values_.resize(n_ * 2 * data.loss.span), 2 * data.loss.span, data.loss.width,
+        targets_{derivatives_.resize(n_ * 2 * data.loss.span), 2 * data.loss.span, data.loss.width,
                  weights_.resize(n_)},
         grower_(table, targets_, settings, threads, progress),
         router_(table),
@@ -42,38 +42,42 @@ class Booster {
     double loss = 0;
     for (size_t i = 0; i < n_; ++i)
       if (data_.fold[i] == bag)
-        loss += data_.weights[i] * data_.loss(scores + i * targets_.width, data_.y[i], &values_[0]);
+        loss += data_.weights[i] *
+                data_.loss(scores + i * targets_.width, data_.y[i], &derivatives_[0]);
     return loss;
   }
 
  private:
-  static constexpr double kFocus = 0.7;  // the part of a row's chance that goes by its error
+  static constexpr double kGradientShare = 0.7;  // the share of the draws that go by gradient
 
-  // Sets the next tree's targets and weights. A row is likelier to be drawn the more it has left
-  // to teach, and its weight is divided by its chance, so that sums stay unbiased.
+  // Sets the next tree's targets and weights. A row with a larger gradient is likelier
+  // to be drawn, and its weight is divided by its chance, so that sums stay unbiased.
   void draw_rows(size_t bag, const Rounds& rounds, const double* scores, Random random) {
     const Loss loss = data_.loss;
     double total = 0, rows = 0;
     for (size_t i = 0; i < n_; ++i) {
       weights_[i] = 0;
       if (data_.fold[i] == bag) continue;
-      double* own = &values_[i * 2 * loss.span];
-      loss(scores + i * loss.width, data_.y[i], own);
-      total += weights_[i] = std::abs(own[loss.width == 1 ? 0 : size_t(data_.y[i])]) + 1e-100;
+      double* gradients = &derivatives_[i * 2 * loss.span];
+      loss(scores + i * loss.width, data_.y[i], gradients);
+      weights_[i] = std::abs(gradients[loss.width == 1 ? 0 : size_t(data_.y[i])]) + 1e-100;
+      total += weights_[i];
       ++rows;
     }
-    const double even = rounds.row_share * (1 - kFocus),
-                 per_error = rounds.row_share * kFocus * rows / total;
-    const auto draw = [&](double least) {
+    const double even = rounds.row_share * (1 - kGradientShare);
+    const double per_gradient = rounds.row_share * kGradientShare * rows / total;
+    const auto draw = [&](double least_chance) {
       bool any = false;
       for (size_t i = 0; i < n_; ++i) {
-        const double chance = std::min(std::max(even + per_error * weights_[i], least), 1.0);
+        const double chance =
+            std::min(std::max(even + per_gradient * weights_[i], least_chance), 1.0);
         const bool drawn = (data_.fold[i] != bag) & (random.uniform() < chance);
-        weights_[i] = drawn * (data_.weights[i] / chance), any |= drawn;
+        weights_[i] = drawn * (data_.weights[i] / chance);
+        any |= drawn;
       }
       return any;
     };
-    if (!draw(0)) draw(1);
+    if (!draw(0)) draw(1);  // if no row was drawn, all are
   }
 
   void add_tree(double rate, double* scores) {
@@ -89,7 +93,7 @@ class Booster {
 
   const FoldedRows& data_;
   const size_t n_;
-  Buffer<double> values_, weights_;
+  Buffer<double> derivatives_, weights_;
   const Targets targets_;
   TreeGrower grower_;
   Router router_;

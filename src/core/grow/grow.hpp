@@ -54,8 +54,8 @@ struct TreeRange {
   }
 };
 
-inline constexpr uint32_t kLeastRowsToHandOff =
-    4096;  // not tuning: each job has its own random stream
+// Changing this changes the trees, since each job has its own random stream.
+inline constexpr uint32_t kLeastRowsToHandOff = 4096;
 
 // Grows one tree after another. At the top of a large tree, threads share each node's columns.
 // The subtrees below are jobs, which threads take whole. Where the top ends depends on the data
@@ -114,8 +114,8 @@ class TreeGrower {
     std::ranges::sort(queue, std::greater(),
                       [](SubtreeJob* job) { return job->open.end - job->open.begin; });
     const auto grow_job = [&](SubtreeJob& job, SubtreeGrower& grower) {
-      Random own(job.seed, 0);
-      grower.grow(job.subtree, job.open, job.columns, own);
+      Random random(job.seed, 0);
+      grower.grow(job.subtree, job.open, job.columns, random);
     };
     size_t done = 0, taken = 0;
     while (threads_ == 1 && done < queue.size() && !(idle && (taken = idle->exchange(0))))

@@ -24,7 +24,7 @@ struct AbsoluteError : RegressionStats {
 
   // Midway between the two middle values where they halve the weight exactly.
   double median(size_t k) {
-    Pair* sorted = own_pairs;
+    Pair* sorted = spare_pairs;
     for (uint32_t i = 0; i < n; ++i) sorted[i] = {raw_pairs[i].weight, target(i, k)};
     std::stable_sort(sorted, sorted + n, [](Pair a, Pair b) { return a.target < b.target; });
     const double slack = weight * 1e-14;

@@ -15,9 +15,9 @@ class ClassStats : public NodeStats {
     std::fill_n(value, width_, 0);
     if (sums == Sums::residuals) {  // two classes, which were not counted
       Double2 both{};
-      const Double2 own{double(labels[0]), double(labels[1])};
+      const Double2 two_labels{double(labels[0]), double(labels[1])};
       for (const Pair& pair : std::span(raw_pairs, n))
-        both += own == pair.target ? Double2{pair.weight, pair.weight} : Double2{};
+        both += two_labels == pair.target ? Double2{pair.weight, pair.weight} : Double2{};
       for (int c : {0, 1}) value[labels[c]] = both[c] / (both[0] + both[1]);
     } else {
       for (uint32_t c = 0; c < n_classes; ++c) value[labels[c]] = totals[c] / weight;

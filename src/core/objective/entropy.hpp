@@ -52,9 +52,9 @@ struct Entropy : ClassStats {
     static Double4 finish(Double4 sum, Double4) { return sum; }
     template <class Each>
     static Double4 least_added_cost(Each each, Double4 left_weight, Double4, Double4 right_weight) {
-      return each([&](Double4 left, Double4 own, Double4 right) {
-        return -own *
-               ln(max((left + own) / (left_weight + own), (right + own) / (right_weight + own)));
+      return each([&](Double4 left, Double4 inside, Double4 right) {
+        return -inside * ln(max((left + inside) / (left_weight + inside),
+                                (right + inside) / (right_weight + inside)));
       });
     }
   };

@@ -45,15 +45,15 @@ struct Gini : ClassStats {
                                     Double4 right_weight) {
       const Double4 per_left = 1 / left_weight, per_right = 1 / right_weight;
       Double4 left_purity{}, right_purity{};
-      const Double4 squares = each([&](Double4 left, Double4 own, Double4 right) {
+      const Double4 squares = each([&](Double4 left, Double4 inside, Double4 right) {
         left_purity += left * left, right_purity += right * right;
-        return own * own;
+        return inside * inside;
       });
       left_purity *= per_left * per_left, right_purity *= per_right * per_right;
       const Double4 slack = max((squares + weight * weight * left_purity) * per_left,
                                 (squares + weight * weight * right_purity) * per_right);
-      return -slack + each([&](Double4 left, Double4 own, Double4 right) {
-        return own *
+      return -slack + each([&](Double4 left, Double4 inside, Double4 right) {
+        return inside *
                min(1 + left_purity - 2 * per_left * left, 1 + right_purity - 2 * per_right * right);
       });
     }

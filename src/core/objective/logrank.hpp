@@ -38,14 +38,14 @@ class SharedRisk {
 
   // Adds a row, and returns Σ c L up to its time over the rows that were added before it.
   double add(size_t time, double weight, double c_sum) {
-    const Double4 own{weight * c_sum, weight, weight * c_sum, weight};
+    const Double4 added{weight * c_sum, weight, weight * c_sum, weight};
     Double2 found{};
     const auto add_at = [&](uint32_t level, const auto& takes_by_child) {
       double* node = sums_ + starts_[level] + time / 4 * kNode;
       const double* takes = takes_by_child[time % 4].data();
       found += load<Double2>(node + time % 4 * 2);
       for (int k : {0, 4})
-        store(node + k, load<Double4>(node + k) + own * load<Double4>(takes + k));
+        store(node + k, load<Double4>(node + k) + added * load<Double4>(takes + k));
       time /= 4;
     };
     add_at(0, kTakes[true]);
@@ -61,10 +61,10 @@ class SharedRisk {
   alignas(64) static constexpr auto kTakes = [] {
     std::array<std::array<std::array<double, kNode>, 4>, 2> takes{};
     for (int lowest : {0, 1})
-      for (int own = 0; own < 4; ++own)
+      for (int entered = 0; entered < 4; ++entered)
         for (int child = 0; child < 4; ++child) {
-          takes[lowest][own][2 * child] = own < child + lowest;
-          takes[lowest][own][2 * child + 1] = own > child;
+          takes[lowest][entered][2 * child] = entered < child + lowest;
+          takes[lowest][entered][2 * child + 1] = entered > child;
         }
     return takes;
   }();

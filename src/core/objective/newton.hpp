@@ -1,11 +1,11 @@
 // One Newton step on a loss, with an L2 penalty λ on the leaves (parameter 0).
 //
-// A row's targets are its descents (minus the loss's gradient), one for each score, and then its
-// curvatures. A leaf holds G / (H + λ) for each score, where G and H are their weighted sums.
+// A row's targets are the loss's negative gradients g, one for each score, and then its Hessians h
+// (the diagonal). A leaf holds G / (H + λ) for each score, where G and H are their weighted sums.
 // A cut gains G² / (H + λ) on both sides less that of the node. That is squared error with weights
 // h and targets g / h, and with one more row of weight λ and target 0 on each side.
 //
-// With several scores, a node is searched along one direction in which its rows' descents vary
+// With several scores, a node is searched along one direction in which its rows' gradients vary
 // much. So one tree serves all classes, and its search costs no more than for one.
 #pragma once
 
@@ -18,7 +18,7 @@ struct Newton : NodeStats {
   static constexpr Traits kTraits{.name = "newton", .n_parameters = 1};
   using Side = ResidualSide;
 
-  // The room that a row's descents take, and its curvatures: several are padded to whole vectors.
+  // The length of a row's gradients, and of its Hessians. Several are padded to whole vectors.
   static size_t span_for(size_t width) { return width == 1 ? 1 : (width + 3) / 4 * 4; }
 
   explicit Newton(const Sample& sample)
@@ -30,79 +30,89 @@ struct Newton : NodeStats {
         direction_(span),
         squares_(span) {
     if (sample.targets.outputs != 2 * span || !(l2 >= 0))
-      throw std::invalid_argument("Newton steps need descents, curvatures and a penalty");
+      throw std::invalid_argument("Newton steps need gradients, Hessians and a penalty");
   }
 
   void prepare() {
-    const auto [total, top] = span == 1 ? read_one() : read_along_direction();
+    const auto [gradient_sum, longest_step] = span == 1 ? read_one() : read_along_direction();
     cost = highest = lowest = 0;
     sums = Sums::residuals;
-    if ((pure = top < 1e-100)) return;
+    pure = longest_step < 1e-100;
+    if (pure) return;
 
-    range = top, cost_unit = top * top, offset = total / (weight + 2 * l2);
+    range = longest_step;
+    cost_unit = range * range;
+    offset = gradient_sum / (weight + 2 * l2);
     // The sums are local, since a write to a pair could otherwise change them.
     const double inverse = 1 / range, centre = offset;
     double squares = 0, most = 0, least = 0;
-    for (Pair& pair : std::span(own_pairs, n)) {
+    for (Pair& pair : std::span(spare_pairs, n)) {
       const double residual = (pair.target - centre) * inverse;
       pair.target = pair.weight * residual;
       squares += pair.target * residual;
-      most = std::max(most, residual), least = std::min(least, residual);
+      most = std::max(most, residual);
+      least = std::min(least, residual);
     }
-    cost = squares, highest = most, lowest = least;
+    highest = most;
+    lowest = least;
     prior = {l2, l2 * -offset * inverse};
-    cost += 2 * l2 * offset * offset / cost_unit;
-    split_penalty = total * total / (weight + l2) - total * offset;
+    cost = squares + 2 * l2 * offset * offset / cost_unit;
+    split_penalty = gradient_sum * gradient_sum / (weight + l2) - gradient_sum * offset;
   }
 
   void write_leaf(double* value) const {
     for (size_t k = 0; k < sample.targets.width; ++k)
-      value[k] = totals_[k] / std::max(totals_[span + k] + l2, kFlattest);
+      value[k] = totals_[k] / std::max(totals_[span + k] + l2, kLeastHessian);
   }
 
   const double l2;
   const size_t span;
 
  private:
-  // In the search, a row's curvature is raised so that its own step is no longer than this.
+  // In the search, a row's Hessian is raised so that its step is no longer than this.
   // One confidently wrong row would otherwise set the scale of all residuals.
-  static constexpr double kLongestStep = 100, kFlattest = 1e-12;
+  static constexpr double kLongestStep = 100, kLeastHessian = 1e-12;
 
   const double* targets_of(size_t i) const { return sample.targets.values + rows[i] * 2 * span; }
 
   struct Steps {
-    double total, top;  // the weighted sum of descents, and the longest step
+    double gradient_sum, longest;
   };
 
-  // Sets the weight, and each pair to (weight, step). row(i) gives (curvature, descent).
-  template <class Row>
-  Steps take_steps(Row row) {
+  // Sets the weight, and each pair to (weight, step). derivatives(i) gives (Hessian, gradient).
+  template <class Derivatives>
+  Steps take_steps(Derivatives derivatives) {
     const Pair* raw = raw_pairs;
-    Pair* own = own_pairs;
-    double total = 0, top = 0, weights = 0;
+    Pair* out = spare_pairs;
+    double gradient_sum = 0, hessian_sum = 0, longest = 0;
     for (size_t i = 0, size = n; i < size; ++i) {
-      const auto [curvature, descent] = row(i);
+      auto [hessian, gradient] = derivatives(i);
       const double w = raw[i].weight;
-      double h = std::max(curvature, kFlattest);
-      if (std::abs(descent) > h * (kLongestStep / 2))  // spares most rows the division
-        h = std::max(h, std::abs(descent) / kLongestStep);
-      const double step = descent / h;
-      own[i].weight = w * h, own[i].target = step;
-      total += w * descent, weights += w * h, top = std::max(top, std::abs(step));
+      hessian = std::max(hessian, kLeastHessian);
+      if (std::abs(gradient) > hessian * (kLongestStep / 2))  // spares most rows the division
+        hessian = std::max(hessian, std::abs(gradient) / kLongestStep);
+      const double step = gradient / hessian;
+      out[i] = {w * hessian, step};
+      gradient_sum += w * gradient;
+      hessian_sum += w * hessian;
+      longest = std::max(longest, std::abs(step));
     }
-    weight = weights;
-    return {total, top};
+    weight = hessian_sum;
+    return {gradient_sum, longest};
   }
 
   Steps read_one() {
-    double curvature = 0, total = 0;
+    double hessian_sum = 0, weight_sum = 0;
     const Steps steps =
         take_steps([&, raw = raw_pairs, at = rows, all = sample.targets.values](size_t i) {
-          const double h = all[size_t{at[i]} * 2 + 1];
-          curvature += raw[i].weight * h, total += raw[i].weight;
-          return Pair{h, raw[i].target};
+          const double hessian = all[size_t{at[i]} * 2 + 1];
+          hessian_sum += raw[i].weight * hessian;
+          weight_sum += raw[i].weight;
+          return Pair{hessian, raw[i].target};
         });
-    totals_[0] = steps.total, totals_[1] = curvature, cover = total;
+    totals_[0] = steps.gradient_sum;
+    totals_[1] = hessian_sum;
+    cover = weight_sum;
     return steps;
   }
 
@@ -121,8 +131,8 @@ struct Newton : NodeStats {
     });
   }
 
-  // A random direction, multiplied by the covariance of the descents and scaled to length 1.
-  // The node's own sums name the stream, so the direction differs from tree to tree.
+  // A random direction, multiplied by the covariance of the gradients and scaled to length 1.
+  // The node's sums seed it, so the direction differs from tree to tree.
   void find_direction() {
     Random random(std::bit_cast<uint64_t>(totals_[0]), uint64_t{rows[0]} << 32 | n);
     for (size_t k = 0; k < sample.targets.width; ++k) start_[k] = random.uniform() - 0.5;
@@ -136,7 +146,7 @@ struct Newton : NodeStats {
     for (double& component : direction_) component = length > 0 ? component / length : 0;
   }
 
-  std::vector<double> totals_;  // descents, then curvatures
+  std::vector<double> totals_;  // gradients, then Hessians
   std::vector<double> start_, direction_, squares_;
 };
 

@@ -36,7 +36,7 @@ struct NodeStats {
   void enter(const Rows& node, Pair* spare, uint32_t node_depth, Bounds node_bounds) {
     rows = node.numbers, raw_pairs = node.pairs, n = node.size, columns = node.columns;
     depth = node_depth, bounds = node_bounds;
-    pairs = own_pairs = spare;
+    pairs = spare_pairs = spare;
   }
   double target(size_t i, size_t k) const {
     return k == 0 ? raw_pairs[i].target : sample.targets.values[rows[i] * outputs + k];
@@ -69,9 +69,10 @@ struct NodeStats {
   double split_penalty = 0;  // unscaled: what any split loses, which its gain leaves out
   double origin = 0, offset = 0, range = 1;  // first output = origin + offset + residual x range
 
-  // The fast methods read `pairs`, by position. It starts as `own_pairs`, which prepare() may fill.
+  // The fast methods read `pairs`, by position. It starts as `spare_pairs`, which prepare() may
+  // fill.
   const Pair* pairs = nullptr;
-  Pair* own_pairs = nullptr;
+  Pair* spare_pairs = nullptr;
 
   // For Sums::residuals, a pair is (weight, weight x residual).
   double highest = 0, lowest = 0;  // residuals

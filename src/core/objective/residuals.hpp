@@ -43,12 +43,12 @@ inline void prepare_residuals(NodeStats& node, const Pair* source) {
     squares += weighted * residuals;
     return weighted;
   };
-  Pair* own = node.own_pairs;
-  node.pairs = own;
-  for (size_t i = 0; i < even; i += 2) store(own + i, weigh(two(i)));
+  Pair* out = node.spare_pairs;
+  node.pairs = out;
+  for (size_t i = 0; i < even; i += 2) store(out + i, weigh(two(i)));
   const Double4 odd = weigh(last);
   Pair unused;
-  store(n % 2 ? own + even : &unused, Double2{odd[0], odd[1]});
+  store(n % 2 ? out + even : &unused, Double2{odd[0], odd[1]});
   node.cost = squares[1] + squares[3];
 }
 

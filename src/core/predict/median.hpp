@@ -65,7 +65,7 @@ inline void tree_medians(const Trees& trees, const Matrix& matrix, std::span<con
   each_block(matrix.rows, most, threads, progress, [&](size_t first, size_t count, size_t worker) {
     double* values = buffers[worker].resize(trees.size() * count);
     const auto keep_values = [=](const LeafBatch& at) { write_values(at, values, count); };
-    run_walk({trees, matrix.some_rows(first, count), nullptr, keep_values}, 1, progress);
+    run_walk({trees, matrix.slice_rows(first, count), nullptr, keep_values}, 1, progress);
     weighted_medians(values, weights, {medians + first, count}, 1, progress);
   });
 }

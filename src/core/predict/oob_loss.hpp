@@ -43,18 +43,19 @@ inline void add_oob_losses(const Trees& trees, const Matrix& matrix, const uint8
   std::vector<std::atomic<int64_t>> changes(trees.size());
 
   const auto visit = [&](const LeafBatch& at) {
-    const Trees own = trees;  // local copies, which writing the sums cannot change
+    const Trees local = trees;  // local copies, which writing the sums cannot change
     const OobLoss out = arrays;
     int64_t change = 0;
     for (size_t i = 0; i < at.rows.size(); ++i) {
       const size_t row = at.rows[i];
-      double* sums = out.sums + row * own.width;
-      own.add_value(at.tree, *at.leaves[i], 1, sums);
+      double* sums = out.sums + row * local.width;
+      local.add_value(at.tree, *at.leaves[i], 1, sums);
       const int64_t count = ++out.counts[row];
       if (count == 1) out.first[row] = at.tree;
       const double error =
-          own.scalar ? (*sums / count - out.targets[row]) / out.scale
-                     : double(int64_t(predicted_class(sums, own.width, count)) != out.targets[row]);
+          local.scalar
+              ? (*sums / count - out.targets[row]) / out.scale
+              : double(int64_t(predicted_class(sums, local.width, count)) != out.targets[row]);
       const int64_t loss = std::min(1.0, error * error) * out.weights[row] * units;
       change += loss - std::exchange(row_losses[row], loss);
     }

@@ -46,7 +46,7 @@ nb::dict permuted_leaves(const Held<Trees>& trees, size_t tree, const Held<Matri
 
 Cells index_cells(In<uint32_t> cell_of, size_t threads, Progress& progress) {
   require(cell_of.ndim() == 2 && cell_of.size() > 0 && threads > 0 &&
-              std::ranges::max(span_of(cell_of)) < cell_of.shape(0),
+              all_below(cell_of, cell_of.shape(0)),
           "the cells are out of range");
   return {cell_of.data(), cell_of.shape(0), cell_of.shape(1), threads, progress};
 }
@@ -84,8 +84,7 @@ void leaf_targets(In<int32_t> leaves, In<int64_t> node_start, In<int64_t> node_f
                   Out<double> shares, size_t threads) {
   const RowLeaves row_leaves = row_leaves_of(leaves, node_start, node_first);
   const size_t n = row_leaves.rows;
-  require(bags.n_rows == n && rank_of_row.size() == n &&
-              std::ranges::all_of(span_of(order), [=](uint32_t row) { return row < n; }) &&
+  require(bags.n_rows == n && rank_of_row.size() == n && all_below(order, n) &&
               ranks.size() == size_t(row_leaves.node_first.back()) && shares.size() == ranks.size(),
           "the targets do not fit");
   const double* weights = data_of(row_weights, n);
@@ -124,8 +123,8 @@ nb::tuple steps_of(In<int32_t> leaves, In<int64_t> node_start, const Held<Bags>&
     parallel_for(trees, threads, progress, [&](size_t t, size_t) {
       std::vector<uint32_t> counts;
       bags.draw(first_member + t, counts);
-      const std::span own = span_of(step_count).subspan(starts[t], starts[t + 1] - starts[t]);
-      by_tree[t] = find_steps(rows, counts, leaves.data() + t * n, own);
+      const std::span by_node = span_of(step_count).subspan(starts[t], starts[t + 1] - starts[t]);
+      by_tree[t] = find_steps(rows, counts, leaves.data() + t * n, by_node);
     });
     for (const std::vector<Step>& steps : by_tree)
       for (const Step& step : steps) time_of.push_back(step.time), hazards.push_back(step.hazard);
@@ -167,8 +166,7 @@ void oob_means(In<int64_t> parent, In<double> by_node, In<int32_t> leaf, In<int6
           "the sums do not fit");
   for (size_t i = 0; i < parent.size(); ++i)
     require(parent.data()[i] < int64_t(i), "a parent follows its child");
-  for (int32_t node : span_of(leaf))
-    require(size_t(node) < parent.size(), "a leaf is out of range");
+  require(all_below(leaf, parent.size()), "a leaf is out of range");
   const OobNodeSums sums{width,         span_of(parent), by_node.data(),
                          span_of(leaf), unit.data(),     by_row.data()};
   released(

@@ -7,11 +7,7 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/vector.h>
 
-#include "base/buffer.hpp"
-#include "base/threads.hpp"
-#include "data/bags.hpp"
-#include "data/matrix.hpp"
-#include "data/trees.hpp"
+#include "grow/grow.hpp"
 #include "python/gil.hpp"
 
 namespace bagwood {
@@ -36,6 +32,12 @@ std::span<T> span_of(const Array<T>& array) {
   return {array.data(), array.size()};
 }
 
+// Whether all indices lie in [0, end).
+template <class T>
+bool all_below(const Array<T>& indices, size_t end) {
+  return std::ranges::all_of(span_of(indices), [=](T index) { return size_t(index) < end; });
+}
+
 // The data of an optional array, which must have this many elements.
 template <class T>
 T* data_of(const std::optional<Array<T>>& array, size_t size) {
@@ -53,6 +55,12 @@ nb::object to_numpy(Buffer<T>& buffer) {
   return nb::cast(nb::ndarray<nb::numpy, Element>(data, {size}, owner));
 }
 
+inline nb::dict to_dict(TreeArrays trees) {
+  nb::dict arrays;
+  TreeArrays::each([&](const char* name, auto array) { arrays[name] = to_numpy(trees.*array); });
+  return arrays;
+}
+
 // A view that keeps alive the arrays it points into.
 template <class View>
 struct Held : View {
@@ -68,12 +76,24 @@ void hold(Held<View>* self, const View& view, const Arrays&... arrays) {
 // Its threads end with it, unless they are those of a team that the caller keeps.
 template <class Work>
 auto released(Work work, nb::handle report = nb::none(), Team* kept = nullptr) {
-  [[maybe_unused]] const volatile int in_flight =
-      std::uncaught_exceptions();  // see prepare_to_throw
+  // This allocates the thread's exception state: see prepare_to_throw.
+  [[maybe_unused]] const volatile int in_flight = std::uncaught_exceptions();
   const WithoutGil unlocked;
-  Team own;
-  Progress progress(kept ? *kept : own, [&](size_t done) { unlocked.call_back(report, done); });
+  Team temporary;
+  Progress progress(kept ? *kept : temporary,
+                    [&](size_t done) { unlocked.call_back(report, done); });
   return work(progress);
+}
+
+// Looks up the criterion's traits, and checks that the settings suit it and the table.
+inline void complete(Settings& settings, const Table& table) {
+  settings.traits = kObjectiveTraits.at(size_t(settings.criterion));
+  require(settings.parameters.size() == settings.traits.n_parameters,
+          "the criterion takes another number of parameters");
+  require(settings.monotonic.empty() || settings.monotonic.size() == table.matrix.columns,
+          "X and the constraints differ in their columns");
+  require(settings.random_cuts == table.for_random_cuts, "the table is for other cuts");
+  require(settings.max_features > 0 && settings.min_leaf_rows > 0, "a setting is zero");
 }
 
 inline void require_fit(const Trees& trees, const Matrix& matrix) {
@@ -83,7 +103,6 @@ inline void require_fit(const Trees& trees, const Matrix& matrix) {
 
 [[gnu::cold]] void bind_growing(nb::module_& module);
 [[gnu::cold]] void bind_boosting(nb::module_& module);
-[[gnu::cold]] void bind_random_trees(nb::module_& module);
 [[gnu::cold]] void bind_levels(nb::module_& module);
 [[gnu::cold]] void bind_predicting(nb::module_& module);
 [[gnu::cold]] void bind_analysis(nb::module_& module);

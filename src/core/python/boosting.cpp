@@ -24,21 +24,14 @@ nb::dict boost_bags(const Table& table, const Held<FoldedRows>& data, Settings s
   const size_t n = table.matrix.rows;
   require(data.y.size() == n && scores.size() == losses.size() * n * data.loss.width,
           "X, y and the scores differ in their rows");
-  settings.traits = kObjectiveTraits.at(size_t(settings.criterion));
-  require(settings.traits.name == Newton::kTraits.name &&
-              settings.parameters.size() == settings.traits.n_parameters &&
-              settings.monotonic.empty(),
+  complete(settings, table);
+  require(settings.traits.name == Newton::kTraits.name && settings.monotonic.empty(),
           "boosters take Newton steps, with no constraint");
-  require(settings.random_cuts == table.for_random_cuts, "the table is for other cuts");
-  require(settings.max_features > 0 && settings.min_leaf_rows > 0 && row_share > 0 && threads > 0,
-          "a setting is zero");
+  require(row_share > 0 && threads > 0, "a setting is zero");
   const Rounds rounds{rate, row_share, seed, first, count};
-  TreeArrays grown = released([&](Progress& progress) {
+  return to_dict(released([&](Progress& progress) {
     return boost(table, data, settings, rounds, scores.data(), span_of(losses), threads, progress);
-  });
-  nb::dict arrays;
-  TreeArrays::each([&](const char* name, auto array) { arrays[name] = to_numpy(grown.*array); });
-  return arrays;
+  }));
 }
 
 void fit_linear(In<double> values, In<uint32_t> terms, const Held<FoldedRows>& data, double l2,
@@ -50,13 +43,12 @@ void fit_linear(In<double> values, In<uint32_t> terms, const Held<FoldedRows>& d
           "the linear model's arrays do not agree");
   const Design design{values.data(), terms.data(), values.shape(1),
                       values.shape(1) - terms.shape(1), coefficients.shape(2)};
-  const auto known = [&](uint32_t term) { return term < design.n_terms; };
-  require(design.dense <= design.n_terms && std::ranges::all_of(span_of(terms), known),
+  require(design.dense <= design.n_terms && all_below(terms, design.n_terms),
           "a term is out of range");
   released([&](Progress& progress) {
     parallel_for(losses.size(), threads, progress, [&](size_t bag, size_t) {
-      double* own = coefficients.data() + bag * data.loss.width * design.n_terms;
-      losses.data()[bag] = LinearFit(design, data, bag, l2).run(own, progress);
+      double* of_bag = coefficients.data() + bag * data.loss.width * design.n_terms;
+      losses.data()[bag] = LinearFit(design, data, bag, l2).run(of_bag, progress);
     });
   });
 }

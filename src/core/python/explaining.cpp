@@ -18,8 +18,8 @@ TreeSum checked_sum(const Trees& trees, In<double> tree_weights, In<uint32_t> co
   require((last == 2 || last == 3) && values.shape(0) == matrix.rows &&
               values.shape(1) == values.shape(last - 1) && values.shape(last) == trees.width,
           "the values have the wrong shape");
-  for (const uint32_t j : span_of(column_of)) require(j < values.shape(1), "no such column");
-  for (const uint32_t output : span_of(outputs)) require(output < trees.width, "no such output");
+  require(all_below(column_of, values.shape(1)), "no such column");
+  require(all_below(outputs, trees.width), "no such output");
   return {trees, tree_weights.data(), nullptr, column_of.data(), values.shape(1)};
 }
 
@@ -54,7 +54,7 @@ GridAxis grid_axis(const Matrix& matrix, In<uint32_t> features, In<double> value
   require(values.ndim() == 2 && values.shape(0) == features.size() && values.shape(1) > 0 &&
               values.shape(1) < 1 << 30,
           "the grid has the wrong shape");
-  for (const uint32_t j : span_of(features)) require(j < matrix.columns, "no such feature");
+  require(all_below(features, matrix.columns), "no such feature");
   return {span_of(features), values.data(), uint32_t(values.shape(1)), ascending};
 }
 

@@ -1,6 +1,6 @@
 // Bindings of grow/, and of what it is given: the table, the bags and the settings.
 
-#include "grow/grow.hpp"
+#include "grow/random_trees.hpp"
 #include "grow/router.hpp"
 #include "python/binding.hpp"
 
@@ -21,24 +21,16 @@ void make_bags(Held<Bags>* self, uint64_t seed, size_t n_rows, bool replace, In<
                In<uint32_t> stratum_sizes, In<uint32_t> stratum_draws, In<uint32_t> unit_of_row,
                In<double> unit_weights, bool holds_out) {
   const auto sizes = span_of(stratum_sizes), draws = span_of(stratum_draws);
-  const auto in_range = [=](uint32_t unit) { return unit < n_rows; };
   require(std::accumulate(sizes.begin(), sizes.end(), size_t{0}) == units.size() &&
               std::ranges::count(sizes, 0) == 0 && sizes.size() == draws.size() &&
               (unit_of_row.size() == 0 || unit_of_row.size() == n_rows) &&
               (unit_weights.size() == 0 || (replace && unit_weights.size() == units.size())) &&
-              std::ranges::all_of(span_of(units), in_range) &&
-              std::ranges::all_of(span_of(unit_of_row), in_range),
+              all_below(units, n_rows) && all_below(unit_of_row, n_rows),
           "the bags' arrays do not agree");
-  const Bags bags{seed,
-                  n_rows,
-                  replace,
-                  span_of(units),
-                  sizes,
-                  draws,
-                  span_of(unit_of_row),
-                  span_of(unit_weights),
-                  holds_out};
-  hold(self, bags, units, stratum_sizes, stratum_draws, unit_of_row, unit_weights);
+  hold(self,
+       {seed, n_rows, replace, span_of(units), sizes, draws, span_of(unit_of_row),
+        span_of(unit_weights), holds_out},
+       units, stratum_sizes, stratum_draws, unit_of_row, unit_weights);
 }
 
 void draw_counts(const Held<Bags>& bags, size_t member, Out<uint32_t> out) {
@@ -83,16 +75,10 @@ nb::dict grow_trees(const Table& table, In<double> y, size_t width, Optional<dou
   const Matrix& matrix = table.matrix;
   require(y.ndim() == 2 && y.shape(0) == matrix.rows && (!bags || bags->n_rows == matrix.rows),
           "X, y and the bags differ in their rows");
-  require(settings.monotonic.empty() || settings.monotonic.size() == matrix.columns,
-          "X and the constraints differ in their columns");
-  require(settings.random_cuts == table.for_random_cuts, "the table is for other cuts");
-  require(settings.max_features > 0 && settings.min_leaf_rows > 0, "a setting is zero");
+  complete(settings, table);
   require(settings.method != Method::sparse && settings.method != Method::random_cuts &&
               settings.method != Method::two_rows,
           "only scan, lanes and histogram can be forced");
-  settings.traits = kObjectiveTraits.at(size_t(settings.criterion));
-  require(settings.parameters.size() == settings.traits.n_parameters,
-          "the criterion takes another number of parameters");
   settings.column_subsets = columns.has_value();
   SearchCounts counts;
   if (searches) settings.searches = &counts;
@@ -104,9 +90,7 @@ nb::dict grow_trees(const Table& table, In<double> y, size_t width, Optional<dou
       report, team);
   for (const auto& [method, columns_searched] : counts.by_method)
     (*searches)[nb::cast(method)] = columns_searched;
-  nb::dict arrays;
-  TreeArrays::each([&](const char* name, auto array) { arrays[name] = to_numpy(grown.*array); });
-  return arrays;
+  return to_dict(std::move(grown));
 }
 
 // By column that one tree ranks out of fold: each row's place in the tree's order of levels, or -1
@@ -117,7 +101,7 @@ nb::dict out_of_fold_places(const Table& table, In<double> y, size_t width,
   const size_t n = table.matrix.rows;
   require(y.ndim() == 2 && y.shape(0) == n && (!bags || bags->n_rows == n),
           "X, y and the bags differ in their rows");
-  settings.traits = kObjectiveTraits.at(size_t(settings.criterion));
+  complete(settings, table);
   const Targets targets{y.data(), y.shape(1), width, data_of(weights, n)};
   Sample sample(table, targets, settings);
   std::vector<uint32_t> counts;
@@ -142,6 +126,39 @@ void route(const Table& table, const Held<Trees>& trees, Out<double> out, size_t
           "the tree is not of this table");
   released([&](Progress& progress) { route_rows(table, trees, out.data(), threads, progress); },
            nb::none(), team);
+}
+
+void make_subsamples(Subsamples* self, uint64_t seed, uint32_t n_rows, uint32_t size, bool replace,
+                     In<double> weights) {
+  const auto by_row = span_of(weights);
+  require(by_row.empty() || by_row.size() == n_rows, "the weights have the wrong size");
+  const size_t n_present = n_rows - std::ranges::count(by_row, 0.0);
+  require(size > 0 && n_present >= (replace ? 1 : size), "there are too few rows to draw");
+  new (self) Subsamples(seed, n_rows, size, replace, by_row);
+}
+
+void draw_rows(const Subsamples& bags, size_t member, Out<uint32_t> out) {
+  require(out.size() == bags.size, "the rows have the wrong size");
+  std::vector<uint32_t> rows;
+  std::vector<bool> taken(bags.n_rows);
+  bags.draw(member, true, rows, taken);
+  std::ranges::copy(rows, out.data());
+}
+
+nb::dict grow_at_random(const Held<Matrix>& matrix, const Held<Matrix>* transposed,
+                        In<uint32_t> n_levels, const Subsamples& bags, const Settings& settings,
+                        bool weighs_nodes, size_t first, size_t count, Optional<uint8_t> allowed,
+                        size_t threads, nb::handle report) {
+  require(matrix.rows == bags.n_rows && matrix.columns == n_levels.size() && threads > 0,
+          "X differs from its bags or its levels");
+  require(!transposed ||
+              (transposed->sparse() && transposed->rows == matrix.columns && bags.takes_all()),
+          "the transpose does not suit X and its bags");
+  const RandomTrees job{matrix, transposed, span_of(n_levels),
+                        bags,   settings,   weighs_nodes && !bags.weights.empty(),
+                        first,  count,      data_of(allowed, count * matrix.columns)};
+  return to_dict(released(
+      [&](Progress& progress) { return grow_random_trees(job, threads, progress); }, report));
 }
 
 }  // namespace
@@ -183,6 +200,12 @@ void bind_growing(nb::module_& module) {
   module.def("grow", grow_trees, "table"_a, "y"_a, "width"_a, "weights"_a.none(), "settings"_a,
              "seed"_a, "first"_a, "count"_a, "bags"_a.none(), "columns"_a.none(), "threads"_a,
              "progress"_a.none(), "searches"_a = nb::none(), "team"_a = nb::none());
+  nb::class_<Subsamples>(module, "Subsamples")
+      .def("__init__", make_subsamples, "seed"_a, "n_rows"_a, "size"_a, "replace"_a, "weights"_a)
+      .def("rows", draw_rows, "member"_a, "out"_a.noconvert());
+  module.def("grow_at_random", grow_at_random, "matrix"_a, "transposed"_a.none(), "n_levels"_a,
+             "bags"_a, "settings"_a, "weighs_nodes"_a, "first"_a, "count"_a, "allowed"_a.none(),
+             "threads"_a, "progress"_a.none());
 }
 
 }  // namespace bagwood

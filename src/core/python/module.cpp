@@ -3,6 +3,7 @@
 #include <cpuid.h>
 #endif
 
+#include "data/coincidences.hpp"
 #include "data/digest.hpp"
 #include "python/binding.hpp"
 
@@ -19,11 +20,10 @@ template <class Real>
 void sparse_matrix(Held<Matrix>* self, In<Real> values, In<int32_t> column_of,
                    In<int64_t> row_start, int32_t columns) {
   const auto starts = span_of(row_start);
-  require(
-      !starts.empty() && starts[0] == 0 && std::ranges::is_sorted(starts) &&
-          size_t(starts.back()) <= std::min(values.size(), column_of.size()) &&
-          std::ranges::all_of(span_of(column_of), [=](int32_t j) { return 0 <= j && j < columns; }),
-      "sparse X has indices out of range");
+  require(!starts.empty() && starts[0] == 0 && std::ranges::is_sorted(starts) &&
+              size_t(starts.back()) <= std::min(values.size(), column_of.size()) && columns >= 0 &&
+              all_below(column_of, columns),
+          "sparse X has indices out of range");
   hold(self,
        {starts.size() - 1, size_t(columns), values.data(), sizeof(Real) == 4, 0, 0, starts.data(),
         column_of.data()},
@@ -33,6 +33,29 @@ void sparse_matrix(Held<Matrix>* self, In<Real> values, In<int32_t> column_of,
 void digest(const Held<Matrix>& matrix, Out<uint64_t> digests, size_t threads) {
   require(digests.size() == matrix.columns, "the digests have the wrong size");
   released([&](Progress& progress) { add_digests(matrix, digests.data(), threads, progress); });
+}
+
+void hash_rows(const Held<Matrix>& matrix, uint32_t seed, Out<uint64_t> hashes) {
+  require(hashes.size() == matrix.rows, "the hashes have the wrong size");
+  const WithoutGil unlocked;
+  const RowHasher hash(matrix, 0, 1, seed);
+  for (size_t row = 0; row < matrix.rows; ++row) hashes.data()[row] = hash(row);
+}
+
+void equal_rows(const Held<Matrix>& matrix, Out<uint64_t> hashes, Out<int64_t> firsts) {
+  require(hashes.size() == matrix.rows && firsts.size() == matrix.rows, "the rows do not fit");
+  const WithoutGil unlocked;
+  find_equal_rows(matrix, span_of(hashes), firsts.data());
+}
+
+void coincidences(const Held<Matrix>& matrix, In<int64_t> rows, In<int64_t> repeated,
+                  Out<double> chances) {
+  require(rows.size() > 0 && chances.size() == repeated.size() && all_below(rows, matrix.rows) &&
+              all_below(repeated, rows.size()),
+          "the repeated rows are out of range");
+  released([&](Progress& progress) {
+    Coincidences(matrix, span_of(rows), span_of(repeated), progress).estimate(chances.data());
+  });
 }
 
 bool has_avx2() {
@@ -60,14 +83,15 @@ BAGWOOD_DEFINE(BAGWOOD_MODULE) {
   nb::exception<InfiniteValue>(module, "InfiniteValue", PyExc_ValueError);
   nb::class_<Held<Matrix>>(module, "Matrix")
       .def("__init__", dense_matrix, "x"_a.noconvert())
-      .def("add_digests", digest, "digests"_a.noconvert(), "threads"_a)
       .def("__init__", sparse_matrix<float>, "values"_a.noconvert(), "column_of"_a, "row_start"_a,
            "columns"_a)
-      .def("__init__", sparse_matrix<double>, "values"_a, "column_of"_a, "row_start"_a,
-           "columns"_a);
+      .def("__init__", sparse_matrix<double>, "values"_a, "column_of"_a, "row_start"_a, "columns"_a)
+      .def("add_digests", digest, "digests"_a.noconvert(), "threads"_a)
+      .def("hash_rows", hash_rows, "seed"_a, "hashes"_a.noconvert())
+      .def("find_equal_rows", equal_rows, "hashes"_a.noconvert(), "firsts"_a.noconvert())
+      .def("estimate_coincidences", coincidences, "rows"_a, "repeated"_a, "chances"_a.noconvert());
   bind_growing(module);
   bind_boosting(module);
-  bind_random_trees(module);
   bind_levels(module);
   bind_predicting(module);
   bind_analysis(module);

@@ -39,12 +39,12 @@ void walk_released(const Trees& trees, const Matrix& matrix, Optional<uint8_t> m
 void add_leaves(const Trees& trees, const Matrix& matrix, double* sums, size_t threads,
                 Optional<uint8_t> masks, const double* weights) {
   walk_released(trees, matrix, masks, threads, [&](const LeafBatch& at) {
-    const Trees own = trees;  // a local copy, which writing the sums cannot change
+    const Trees local = trees;  // a local copy, which writing the sums cannot change
     const double weight = weights ? weights[at.tree] : 1;
     const auto [tree, rows, leaves] = at;
     double* const first = sums;
     for (size_t i = 0; i < rows.size(); ++i)
-      own.add_value(tree, *leaves[i], weight, first + rows[i] * own.width);
+      local.add_value(tree, *leaves[i], weight, first + rows[i] * local.width);
   });
 }
 

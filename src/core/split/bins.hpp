@@ -29,10 +29,10 @@ struct Binning {
   // guess costs time, and nothing else.
   std::optional<uint8_t> most_frequent(size_t n) const {
     if (n < kWord) return {};
-    const uint8_t* some = of_row + (n - kWord) / 2;
-    const uint8_t guess = some[0] == some[1] ? some[0] : some[2];
+    const uint8_t* probe = of_row + (n - kWord) / 2;
+    const uint8_t guess = probe[0] == probe[1] ? probe[0] : probe[2];
     uint8_t count = 0;
-    for (size_t i = 0; i < kWord; ++i) count += some[i] == guess;
+    for (size_t i = 0; i < kWord; ++i) count += probe[i] == guess;
     if (count >= tuning::kFrequentRows && has_one_rank(guess)) return guess;
     return {};
   }
@@ -60,10 +60,10 @@ template <size_t count, class Cell, class MakeEntry>
   const uint8_t* bins[count];
   for (size_t k = 0; k < count; ++k) to[k] = cells[k], bins[k] = binnings[k].of_row;
   for (size_t i = 0; i < n; ++i) {
-    const Entry<Cell> own = entry(i);
+    const Entry<Cell> added = entry(i);
     size_t places[count];
-    for (size_t k = 0; k < count; ++k) places[k] = own.line * line + bins[k][i];
-    for (size_t k = 0; k < count; ++k) to[k][places[k]] += own.amount;
+    for (size_t k = 0; k < count; ++k) places[k] = added.line * line + bins[k][i];
+    for (size_t k = 0; k < count; ++k) to[k][places[k]] += added.amount;
   }
 }
 

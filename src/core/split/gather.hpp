@@ -31,13 +31,13 @@ void gather(std::span<const Gather<T>> columns, std::span<const uint32_t> rows) 
     const size_t stride = columns[0].stride, most = std::min(columns.size(), kColumnsInPass);
     for (count = 1; count < most && columns[count].stride == stride;) ++count;
     with_count(count, [=]<size_t size>() {
-      Gather<T> own[size];
-      std::copy_n(columns.begin(), size, own);
+      Gather<T> local[size];
+      std::copy_n(columns.begin(), size, local);
       const size_t n = rows.size();
 #pragma GCC unroll 2
       for (size_t i = 0; i < n; ++i) {
         const size_t offset = rows[i] * (sizeof(T) == 1 ? 1 : stride);
-        for (size_t k = 0; k < size; ++k) own[k].to[i] = load<T>(own[k].from + offset);
+        for (size_t k = 0; k < size; ++k) local[k].to[i] = load<T>(local[k].from + offset);
       }
     });
   }

@@ -146,9 +146,10 @@ class Histogram {
       const Item* first = next;
       for (const uint32_t end = binning.start(bin + 1); next != items_.end() && next->key < end;)
         ++next;
-      const std::span own(first, next);
-      if (own.empty() || own.front().key == own.back().key) continue;
-      with_bins(best, [&](auto kind) { kind.scan(best, edges, bin - edges.first, own, scanner_); });
+      const std::span in_bin(first, next);
+      if (in_bin.empty() || in_bin.front().key == in_bin.back().key) continue;
+      with_bins(best,
+                [&](auto kind) { kind.scan(best, edges, bin - edges.first, in_bin, scanner_); });
     }
   }
 

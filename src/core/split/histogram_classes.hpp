@@ -18,10 +18,10 @@ struct ClassBinSums {
     const NodeStats& node = best.node;
     const size_t first = binning.first, line = bins.line;
     for (size_t c = 0; binning.frequent && c < node.n_classes; ++c) {
-      double* own = bins.numbers + c * line;
+      double* of_class = bins.numbers + c * line;
       Double4 others{};
-      for (size_t b = 0; b + 4 < line; b += 4) others += load<Double4>(own + b);
-      own[*binning.frequent - first] = std::max(node.totals[c] - bagwood::sum(others), 0.0);
+      for (size_t b = 0; b + 4 < line; b += 4) others += load<Double4>(of_class + b);
+      of_class[*binning.frequent - first] = std::max(node.totals[c] - bagwood::sum(others), 0.0);
     }
     if (best.min_rows == 1) return;  // rows are counted only for a limit on leaves
     uint32_t counts[2][kMaxBins] = {};

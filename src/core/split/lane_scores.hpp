@@ -90,9 +90,9 @@ inline LaneCut score_lanes(const BestSplit& best, const int32_t (*sorted)[kLanes
       classes[c] = Class{splat(node.labels[c]), splat(node.totals[c] / node.weight), {}};
     return [classes](Double4 weight, Double4 label, Double4 left) {
       Double4 squares{};
-      for (Class& own : classes) {
-        own.count += keep(equal(label, own.label), weight);
-        const Double4 sum = own.count - left * own.share;
+      for (Class& of_class : classes) {
+        of_class.count += keep(equal(label, of_class.label), weight);
+        const Double4 sum = of_class.count - left * of_class.share;
         squares += sum * sum;
       }
       return squares;

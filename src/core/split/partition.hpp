@@ -129,9 +129,9 @@ class Partitioner {
     if (reads_codes(sample, column, from.size)) {
       const uint8_t* codes = column.codes;
       if (from.size < sample.table.matrix.rows) {  // or else a root, whose rows are in order
-        const Gather<uint8_t> own{column.codes, 1, codes_.resize(from.size)};
-        gather<uint8_t>({&own, 1}, rows);
-        codes = own.to;
+        const Gather<uint8_t> gathered{column.codes, 1, codes_.resize(from.size)};
+        gather<uint8_t>({&gathered, 1}, rows);
+        codes = gathered.to;
       }
       return partition_by_codes(from, to, column, codes, wrap, cut);
     }

@@ -143,10 +143,11 @@ class RandomCuts {
         counts[class_of[int64_t(pairs[i].target)]] += weight;
       });
       for (size_t c = 0; c < node.n_classes; ++c) {
-        const Double4 own = counts_[c], rest = max(node.totals[c] - own, Double4{});
-        const Double4 sum = own - left * (node.totals[c] / total);
+        const Double4 on_left = counts_[c], rest = max(node.totals[c] - on_left, Double4{});
+        const Double4 sum = on_left - left * (node.totals[c] / total);
         squares += sum * sum;
-        if (node.sums == Sums::entropy) entropy -= own * ln(own / left) + rest * ln(rest / right());
+        if (node.sums == Sums::entropy)
+          entropy -= on_left * ln(on_left / left) + rest * ln(rest / right());
       }
     }
     const Double4 gain =

@@ -20,9 +20,9 @@ class Scanner {
       return from_empty(ResidualSide(best.node, rooms[0]), ResidualSide(best.node, rooms[1]));
     if (best.node.exact_gini())
       return scan_exact(best, candidate, items, [](size_t) { return 0.0; }, 0);
-    const auto own_sides = [&]<class Own>(const Own& node) {
-      if constexpr (requires { typename Own::Side; }) {
-        from_empty(typename Own::Side(node, rooms[0]), typename Own::Side(node, rooms[1]));
+    const auto with_objective = [&]<class Stats>(const Stats& node) {
+      if constexpr (requires { typename Stats::Side; }) {
+        from_empty(typename Stats::Side(node, rooms[0]), typename Stats::Side(node, rooms[1]));
       } else {
         node.each_cut(items, rooms[0], [&](uint32_t i, double left_weight, double gain) {
           if (gain >= best.floor &&
@@ -31,7 +31,7 @@ class Scanner {
         });
       }
     };
-    std::visit(own_sides, best.objective);
+    std::visit(with_objective, best.objective);
   }
 
   // Just one cut, as a scan of a column with two values.

@@ -66,9 +66,9 @@ class SparseNode {
     const uint32_t* position = position_.data();
     size_t count = 0;
     for (Item entry : table.entries(column)) {
-      const uint32_t own = position[entry.row];
-      found[count] = {entry.key, own};
-      count += (own != kNone) & (entry.key != zero);
+      const uint32_t place = position[entry.row];
+      found[count] = {entry.key, place};
+      count += (place != kNone) & (entry.key != zero);
     }
     items.resize(count);
   }

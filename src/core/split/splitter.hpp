@@ -48,8 +48,9 @@ class Splitter {
     BestSplit best{objective, node, plan, split};
     if (plan.method != Method::sparse) return draw_and_search(best, pool, random);
     sparse_.enter(node);
-    ColumnPool own{sparse_.is_small() ? sparse_.occupied(pool.columns) : std::span<uint32_t>()};
-    draw_and_search(best, sparse_.is_small() ? own : pool, random);
+    ColumnPool occupied{sparse_.is_small() ? sparse_.occupied(pool.columns)
+                                           : std::span<uint32_t>()};
+    draw_and_search(best, sparse_.is_small() ? occupied : pool, random);
     sparse_.leave();
   }
 
@@ -61,23 +62,11 @@ class Splitter {
   void draw_and_search(BestSplit& best, ColumnPool& pool, Random& random) {
     const Settings& settings = best.node.sample.settings;
     if (settings.traits.draws_once) return draw_once(best, pool, random);
-    const std::span columns = pool.columns;
-    const uint32_t size = columns.size(), max_features = settings.max_features;
+    const uint32_t size = pool.columns.size();
     uint32_t next = pool.n_constant;
     do {
-      for (uint32_t wanted = max_features; wanted > 0 && next < size;) {
-        const uint32_t count = std::min(wanted, size - next);
-        for (uint32_t k = next; k < next + count; ++k)
-          std::swap(columns[k], columns[k + random.below(size - k)]);
-        search(best, columns.subspan(next, count), next, random);
-        for (uint32_t k = 0; k < count; ++k, ++next) {
-          if (varies_[k]) {
-            --wanted;
-          } else {
-            std::swap(columns[next], columns[pool.n_constant++]);
-          }
-        }
-      }
+      for (uint32_t wanted = settings.max_features; wanted > 0 && next < size;)
+        wanted -= search_next(best, pool, next, std::min(wanted, size - next), random);
       lanes_.flush(best);
     } while (!best.split.found() && next < size);
     best.split.sorted = best.plan.method == Method::lanes && !settings.max_leaves;
@@ -87,20 +76,27 @@ class Splitter {
   // Where events are few, the trees that this gives are smaller and predict better.
   [[gnu::noinline]] void draw_once(BestSplit& best, ColumnPool& pool, Random& random) {
     const Sample& sample = best.node.sample;
-    const std::span columns = pool.columns;
-    const uint32_t size = columns.size(), all = sample.table.matrix.columns;
+    const uint32_t size = pool.columns.size(), all = sample.table.matrix.columns;
     uint32_t next = pool.n_constant, count = 0;  // of the draws that miss the known constants
     for (uint32_t k = 0; k < std::min(sample.settings.max_features, all); ++k)
       count += random.below(all - k) < size - next - count;
-    for (; next == pool.n_constant && next < size; count = 1) {
-      for (uint32_t k = next; k < next + count; ++k)
-        std::swap(columns[k], columns[k + random.below(size - k)]);
-      if (count) search(best, columns.subspan(next, count), next, random);
-      for (uint32_t k = 0; k < count; ++k, ++next)
-        if (!varies_[k]) std::swap(columns[next], columns[pool.n_constant++]);
-    }
+    for (; next == pool.n_constant && next < size; count = 1)
+      if (count) search_next(best, pool, next, count, random);
     lanes_.flush(best);
     best.split.sorted = best.plan.method == Method::lanes && !sample.settings.max_leaves;
+  }
+
+  // Draws and searches `count` columns, and moves `next` past them. Returns how many vary.
+  [[gnu::always_inline]] uint32_t search_next(BestSplit& best, ColumnPool& pool, uint32_t& next,
+                                              uint32_t count, Random& random) {
+    const std::span columns = pool.columns;
+    const uint32_t size = columns.size(), known = pool.n_constant;
+    for (uint32_t k = next; k < next + count; ++k)
+      std::swap(columns[k], columns[k + random.below(size - k)]);
+    search(best, columns.subspan(next, count), next, random);
+    for (uint32_t k = 0; k < count; ++k, ++next)
+      if (!varies_[k]) std::swap(columns[next], columns[pool.n_constant++]);
+    return count - (pool.n_constant - known);
   }
 
   void search(BestSplit& best, std::span<const uint32_t> columns, uint32_t first_draw,
@@ -156,9 +152,9 @@ class Splitter {
     const auto share = [&](size_t tasks, auto search) {
       std::vector<Split> winners(threads, best.split);
       parallel_for(tasks, threads, progress_, [&](size_t k, size_t worker) {
-        BestSplit own{best.objective, best.node, best.plan, winners[worker]};
-        own.floor = best.floor;
-        search(own, k, worker);
+        BestSplit local{best.objective, best.node, best.plan, winners[worker]};
+        local.floor = best.floor;
+        search(local, k, worker);
       });
       for (const Split& winner : winners)
         if (winner.found()) best.offer_score(winner, winner.cut, winner.score, winner.middle);
@@ -166,14 +162,14 @@ class Splitter {
     best.split.codes = nullptr, best.split.ranks = nullptr;
     for (size_t first = 0; first < batches; first += at_once) {
       std::vector<std::span<const Edges>> by_batch(std::min(at_once, batches - first));
-      share(by_batch.size(), [&](BestSplit& own, size_t k, size_t) {
-        by_batch[k] = searches_[k].begin_search(own, batch(first + k));
+      share(by_batch.size(), [&](BestSplit& local, size_t k, size_t) {
+        by_batch[k] = searches_[k].begin_search(local, batch(first + k));
       });
       std::vector<const Edges*> unrefined;
-      for (const std::span<const Edges> some : by_batch)
-        for (const Edges& edges : some) unrefined.push_back(&edges);
-      share(unrefined.size(), [&](BestSplit& own, size_t k, size_t worker) {
-        searches_[worker].refine(own, *unrefined[k]);
+      for (const std::span<const Edges> of_batch : by_batch)
+        for (const Edges& edges : of_batch) unrefined.push_back(&edges);
+      share(unrefined.size(), [&](BestSplit& local, size_t k, size_t worker) {
+        searches_[worker].refine(local, *unrefined[k]);
       });
     }
   }

@@ -1,0 +1,120 @@
+"""Which equal rows are copies of one observation, and which repeat by nature.
+
+A copy must stay in the same bag or fold as its twin, or it gives the answer away. But where rows
+repeat by nature, new rows repeat them too, and holding them out together would mark the model down.
+docs/algorithms.md gives the rules in words.
+"""
+
+import pickle
+from collections.abc import Iterable
+from hashlib import blake2b
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..data.arrays import Floats, Indices, Matrix
+from .kernel import view_of
+
+FEWEST_ROWS = 12  # distinct ones, for a pattern in their counts to be no accident
+
+
+def hash_rows(X: Matrix, seed: int = 0) -> NDArray[np.uint64]:
+    """Equal rows hash alike in any type or layout, dense or sparse."""
+    hashes = np.empty(X.shape[0], np.uint64)
+    view_of(X).hash_rows(seed, hashes)
+    return hashes
+
+
+def hash_items(items: Iterable[object]) -> Floats:
+    """A matrix of one column, for rows that are documents, images or other objects."""
+    digests = (blake2b(pickle.dumps(item), digest_size=6).digest() for item in items)
+    return np.array([[float(int.from_bytes(digest))] for digest in digests])
+
+
+def find_originals(
+    X: Matrix, targets: Floats, has_classes: bool, *, careful: bool = False
+) -> Indices | None:
+    """For each row, the first row of which it is a copy, or itself. None if there are no copies.
+
+    A few equal rows in a long table are taken for copies unexamined, unless `careful` is set. That
+    saves time, and they can mark no score down by much.
+    """
+    n_rows = len(targets)
+    originals = np.empty(n_rows, np.int64)
+    view_of(X).find_equal_rows(hash_rows(targets, seed=1), originals)
+    distinct = np.flatnonzero(originals == np.arange(n_rows))
+    if not FEWEST_ROWS <= len(distinct) < n_rows:
+        return None
+    if not careful and len(distinct) > max(0.99 * n_rows, 1000):
+        return originals
+
+    sizes = np.bincount(originals)
+    counts = sizes[distinct]
+    repeated = np.flatnonzero(counts > 1)
+    # About how many other rows would equal each repeated row by chance.
+    chances = np.empty(len(repeated))
+    view_of(X).estimate_coincidences(distinct, repeated, chances)
+    y = targets[distinct, 0]
+    if not has_classes:
+        chances *= _chance_of_equal_targets(y, counts, hash_rows(X)[distinct])
+    # Tables are pasted in a few times, so one whose rows all repeat often needs more evidence.
+    chances *= max(np.median(counts) / 2, 1) ** 2
+
+    classes = (y - y.min()).astype(np.intp) if has_classes else np.zeros(len(y), np.intp)
+    class_sizes = np.bincount(classes).tolist()
+    n_alone = len(distinct) - len(repeated)
+    counts, classes = counts[repeated], classes[repeated]
+    copies = np.ones_like(counts)
+    for label in np.unique(classes):
+        inside = classes == label
+        copies[inside] = _count_copies(
+            counts[inside], chances[inside], class_sizes[label], len(distinct), n_alone
+        )
+    if (copies == 1).all():
+        return None
+
+    # Equal rows take turns at being each observation, as they do in a table that was pasted twice.
+    rows = np.flatnonzero(sizes[originals] > 1)
+    rows = np.sort(originals[rows] * n_rows + rows) % n_rows  # grouped by their first equal row
+    starts = np.repeat(counts.cumsum() - counts, counts)
+    turns = (np.arange(len(rows)) - starts) % np.repeat(counts // copies, counts)
+    originals[rows] = rows[starts + turns]
+    return originals
+
+
+def _count_copies(
+    counts: Indices, chances: Floats, n_in_class: int, n_distinct: int, n_alone: int
+) -> Indices:
+    """For the repeated rows of one class, how many times each observation stands in the table.
+
+    The three numbers count distinct rows: in this class, in the table, and those that never repeat.
+    """
+    share = len(counts) / n_in_class
+    enough = n_in_class >= FEWEST_ROWS
+    n_others = n_distinct - n_in_class
+    others_alone = n_alone - (n_in_class - len(counts))
+    if enough and share > 0.9 and n_others >= n_in_class and others_alone > n_others / 4:
+        return counts  # this class was oversampled
+    factor = int(np.gcd.reduce(counts)) if share == 1 else 1
+    pasted = enough and factor <= n_in_class / 4
+    # Chance repeats about half that share of such rows. Copies repeat four times as often.
+    unlikely = chances < min(share / 2, 0.25)
+    # A row that all but stands alone in repeating so often is a usual value, such as all zeros.
+    fourth_most = np.sort(counts)[-4] if len(counts) >= 4 else 1
+    unlikely &= counts < max(4 * fourth_most, 8)
+    return np.where(unlikely, counts, factor if pasted else 1)
+
+
+def _chance_of_equal_targets(y: Floats, counts: Indices, features: NDArray[np.uint64]) -> float:
+    """Of two rows with the same features, which are given as hashes."""
+    order = np.argsort(features)
+    y, counts = y[order], counts[order]
+    starts = np.flatnonzero(np.append(True, np.diff(features[order]) != 0))
+    spans = np.maximum.reduceat(y, starts) - np.minimum.reduceat(y, starts)
+    varies = spans > 0
+    sizes = np.add.reduceat(counts, starts)[varies]
+    pairs = np.add.reduceat(counts * (counts - 1), starts)[varies]
+    if 2 * np.sum(pairs / (sizes * (sizes - 1))) >= len(sizes):  # the features mostly decide y
+        return 1.0
+    finest_step = np.diff(np.unique(y)).min()
+    return 1 / (float(np.median(spans[varies])) / float(finest_step) + 1)
