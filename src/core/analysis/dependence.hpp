@@ -113,7 +113,8 @@ class GridWalk {
   void load(size_t first, size_t count) {
     if (first == first_) return;
     block_.load(first_ = first, count);
-    rows_.resize(count), rights_.resize(count);
+    rows_.resize(count);
+    rights_.resize(count);
   }
 
   // Adds weight x the tree's values to `sums`, by slot and output: for each row, or in all.

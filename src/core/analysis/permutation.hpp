@@ -42,7 +42,10 @@ class PermutedWalk {
     const uint32_t columns = columns_;
     const Node* at[tuning::kWalkers];
     uint32_t row[tuning::kWalkers];
-    for (size_t i = 0; i < count; ++i) at[i] = root, row[i] = i;
+    for (size_t i = 0; i < count; ++i) {
+      at[i] = root;
+      row[i] = i;
+    }
     uint8_t* diverted = diverted_.data();
     walkers_.clear();
     for (size_t active = count, kept; active; active = kept) {
@@ -58,7 +61,8 @@ class PermutedWalk {
         *walker = {other, cell, column};
         walker += diverts > before;
         leaves[number] = next - root;
-        at[kept] = next, row[kept] = number;
+        at[kept] = next;
+        row[kept] = number;
         kept += next != node;
       }
       walkers_.resize(walker - walkers_.data());

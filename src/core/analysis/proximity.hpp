@@ -157,7 +157,10 @@ class Cells {
 
     void offer(Neighbor candidate, size_t k) {
       if (candidate.row == row_ || (best_.size() == k && !(candidate < best_.front()))) return;
-      if (best_.size() == k) std::pop_heap(best_.begin(), best_.end()), best_.pop_back();
+      if (best_.size() == k) {
+        std::pop_heap(best_.begin(), best_.end());
+        best_.pop_back();
+      }
       best_.push_back(candidate);
       std::push_heap(best_.begin(), best_.end());
     }

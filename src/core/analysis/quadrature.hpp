@@ -30,7 +30,8 @@ inline std::vector<Point> gauss_legendre(size_t n) {
       double value = x, previous = 1;  // of Legendre's polynomials
       for (size_t k = 2; k <= n; ++k) {
         const double next = ((2 * k - 1) * x * value - (k - 1) * previous) / k;
-        previous = value, value = next;
+        previous = value;
+        value = next;
       }
       slope = n * (previous - x * value) / ((1 - x) * (1 + x));
       x -= value / slope;

@@ -73,7 +73,8 @@ class QuantileSelector {
     size_t n = 0;
     while (n < wanted.levels.size() && (wanted.levels[n] - 1e-12) * total_ <= wanted.below) ++n;
     const Wanted taken{wanted.levels.first(n), wanted.out, below};
-    wanted.levels = wanted.levels.subspan(n), wanted.out += n;
+    wanted.levels = wanted.levels.subspan(n);
+    wanted.out += n;
     return taken;
   }
 
@@ -82,7 +83,8 @@ class QuantileSelector {
     uint32_t low = UINT32_MAX, high = 0;
     size_t size = 0;
     for (const Run& run : runs) {
-      low = std::min(low, run.low), high = std::max(high, run.high);
+      low = std::min(low, run.low);
+      high = std::max(high, run.high);
       size += run.low == run.high ? 1 : run.end - run.begin;
     }
     if (size <= kShortRun * runs.size() || low >= high || depth == kRankBits)
@@ -95,7 +97,8 @@ class QuantileSelector {
       *left = *right = run;
       const bool starts_left = run.low <= pivot, ends_right = run.high > pivot;
       if (starts_left && ends_right) cut(pivot, *left, *right);
-      left += starts_left, right += ends_right;
+      left += starts_left;
+      right += ends_right;
     }
     double weight = 0;
     for (const Run* run = lefts; run < left; ++run) weight += run->weight;
@@ -142,7 +145,8 @@ class QuantileSelector {
       uint32_t n = 0, least = UINT32_MAX, most = 0;
       for (uint32_t i = bins[b].first; i != kEnd; i = items[i].next) {
         kept[n++] = items[i];
-        least = std::min(least, items[i].rank), most = std::max(most, items[i].rank);
+        least = std::min(least, items[i].rank);
+        most = std::max(most, items[i].rank);
       }
       select_in_bins({kept, n}, least, most, here, depth + 1);
     }
@@ -153,7 +157,8 @@ class QuantileSelector {
     const auto at =
         std::upper_bound(ranks_ + left.begin + 1, ranks_ + left.end - 1, pivot) - ranks_;
     left.end = right.begin = at;
-    left.high = ranks_[at - 1], right.low = ranks_[at];
+    left.high = ranks_[at - 1];
+    right.low = ranks_[at];
     right.weight = shares_[right.end - 1] - shares_[at - 1];
     left.weight -= right.weight;
   }
@@ -213,7 +218,8 @@ inline void find_quantiles(const RowLeaves& row_leaves, const uint32_t* ranks, c
       runs.resize(n);
       for (Run& run : runs) {
         if (run.begin == run.end) throw std::invalid_argument("a leaf holds no target");
-        run.low = ranks[run.begin], run.high = ranks[run.end - 1];
+        run.low = ranks[run.begin];
+        run.high = ranks[run.end - 1];
         if (run.end - run.begin > 1) __builtin_prefetch(shares + run.begin);
       }
       if (n) selector.select(runs, levels, quantiles + row * levels.size());

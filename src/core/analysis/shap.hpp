@@ -84,7 +84,9 @@ class ShapPass {
   void run(const ShapTree& pruned, std::span<const double* const> rows,
            std::span<const Point> points, double weight, const PassSums& sums, Progress& progress) {
     if (path_.size() < pruned.levels) path_.resize(pruned.levels);
-    rows_ = rows, points_ = points, vectors_ = vectors_for(rows.size());
+    rows_ = rows;
+    points_ = points;
+    vectors_ = vectors_for(rows.size());
     size_t open = 0, entered = 0;
     for (const ShapSplit& split : pruned.splits) {
       while (open > split.depth()) leave(path_[--open], weight, sums);

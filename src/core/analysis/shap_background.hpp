@@ -37,12 +37,19 @@ class BackgroundPass {
   void run(const ShapTree& pruned, Rows rows, Rows background, bool gaps, double weight,
            double* sums, Progress& progress) {
     make_room(pruned);
-    rows_ = rows, background_ = background, gaps_ = gaps;
-    weight_ = weight, offset_ = pruned.offset, sums_ = sums;
-    root_.count = rows.size(), root_.any = Partners{};
+    rows_ = rows;
+    background_ = background;
+    gaps_ = gaps;
+    weight_ = weight;
+    offset_ = pruned.offset;
+    sums_ = sums;
+    root_.count = rows.size();
+    root_.any = Partners{};
     for (size_t z = 0; z < background.size(); ++z) root_.any[z / kWord] |= uint64_t{1} << z % kWord;
-    for (uint16_t i = 0; i < rows.size(); ++i)
-      root_.partners[i] = root_.any, root_.rows[i] = {i, 0};
+    for (uint16_t i = 0; i < rows.size(); ++i) {
+      root_.partners[i] = root_.any;
+      root_.rows[i] = {i, 0};
+    }
     size_t open = 0, entered = 0;
     for (const ShapSplit& split : pruned.splits) {
       while (open > split.depth()) leave(path_[--open]);
@@ -82,7 +89,8 @@ class BackgroundPass {
   void make_room(const ShapTree& pruned) {
     if (path_.size() < pruned.levels) path_.resize(pruned.levels);
     if (pruned.columns < most_) return;
-    most_ = pruned.columns + 1, vectors_ = (most_ + 7) / 8 * 2;
+    most_ = pruned.columns + 1;
+    vectors_ = (most_ + 7) / 8 * 2;
     failed_.assign(kPartners * vectors_, Double4{});
     gains_.assign(kExplainedRows * vectors_, Double4{});
     shares_.assign(most_ * most_, Double2{});
@@ -139,18 +147,22 @@ class BackgroundPass {
       const Partners partners = here.partners[i];
       const size_t row_side = goes_right<gaps>(node, rows[index][node.column()]);
       const size_t way = row_side + 2 * (before[index] != edge.side);
-      level.ways[index] = Way(way), level.losses[index] = Double2{};
+      level.ways[index] = Way(way);
+      level.losses[index] = Double2{};
       for (const size_t k : {0, 1}) {
         const Partners still = partners & kept[way][k];
         level.sides[k].partners[counts[k]] = still;
         store(&level.sides[k].rows[counts[k]], row + kAdded[way][k]);
-        counts[k] += any_of(still), any[k] |= still;
+        counts[k] += any_of(still);
+        any[k] |= still;
       }
     }
     for (const size_t k : {0, 1}) {
       Side& side = level.sides[k];
-      side.count = counts[k], side.any = any[k];
-      side.follow = k ? right : left, side.fail_here = (k ? left : right) & any[k];
+      side.count = counts[k];
+      side.any = any[k];
+      side.follow = k ? right : left;
+      side.fail_here = (k ? left : right) & any[k];
     }
   }
 

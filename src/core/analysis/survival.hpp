@@ -37,7 +37,10 @@ inline std::vector<Step> find_steps(const Outcomes& rows, std::span<const uint32
     leaf.at_risk += weight;
     if (key % 2) continue;
     if (key != leaf.key) {
-      leaf.events = 0, leaf.key = key, leaf.step = found.size(), ++step_count[node];
+      leaf.events = 0;
+      leaf.key = key;
+      leaf.step = found.size();
+      ++step_count[node];
       found.push_back({node, key / 2, 0});
     }
     found[leaf.step].hazard = (leaf.events += weight) / leaf.at_risk;
@@ -87,7 +90,8 @@ class RankSums {
   explicit RankSums(size_t ranks) : weights_(ranks), sums_(ranks + 1) {}
 
   void add(size_t rank, double weight) {
-    weights_[rank] += weight, total += weight;
+    weights_[rank] += weight;
+    total += weight;
     for (++rank; rank < sums_.size(); rank += rank & -rank) sums_[rank] += weight;
   }
   // The rank's own weight counts half.
@@ -113,12 +117,14 @@ inline void count_pairs(std::span<const uint32_t> keys, const uint32_t* risk_ran
   for (size_t i = 0, added = 0; i < n; ++i) {
     for (; keys[added] < keys[i]; ++added)
       if (keys[added] % 2 == 0) earlier.add(risk_ranks[added], weights[added]);
-    comparable[i] = earlier.total, concordant[i] = earlier.total - earlier.below(risk_ranks[i]);
+    comparable[i] = earlier.total;
+    concordant[i] = earlier.total - earlier.below(risk_ranks[i]);
   }
   for (size_t i = n, added = n; i-- > 0;) {
     if (keys[i] % 2) continue;
     for (; keys[added - 1] > keys[i]; --added) later.add(risk_ranks[added - 1], weights[added - 1]);
-    comparable[i] += later.total, concordant[i] += later.below(risk_ranks[i]);
+    comparable[i] += later.total;
+    concordant[i] += later.below(risk_ranks[i]);
   }
 }
 

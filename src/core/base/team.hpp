@@ -54,7 +54,11 @@ class Team {
     if (busy_.exchange(true))
       return memory_is_capped() ? work(0) : inner().run(threads, work, waiting);
     start_helpers(threads - 1);
-    update([&] { work_ = &work, threads_ = threads, ++loop_; });
+    update([&] {
+      work_ = &work;
+      threads_ = threads;
+      ++loop_;
+    });
     work(0);
     update([&] { threads_ = 0; });
     wait([&] { return working_ == 0; }, waiting);
@@ -68,7 +72,8 @@ class Team {
     update([&] { ending_ = true; });
     for (std::thread& helper : helpers_) helper.join();
     helpers_.clear();
-    ending_ = false, started_ = 0;
+    ending_ = false;
+    started_ = 0;
   }
 
  private:
@@ -102,7 +107,8 @@ class Team {
       {
         const std::lock_guard lock(mutex_);
         if (!wanted()) continue;  // the loop has just closed
-        joined = loop_, ++working_;
+        joined = loop_;
+        ++working_;
       }
       (*work_)(worker);
       update([&] { --working_; });
@@ -112,7 +118,8 @@ class Team {
   template <class Change>
   void update(Change change) {
     const std::lock_guard lock(mutex_);
-    change(), changed_.notify_all();
+    change();
+    changed_.notify_all();
   }
 
   // A thread that sleeps is slow to wake, and finds its cache cold. So a short wait is spent awake.

@@ -70,9 +70,11 @@ inline void parallel_for(size_t tasks, size_t threads, Progress& progress,
       }
     });
   };
-  if (std::min(threads, tasks) <= 1) return work(0), progress.rethrow();
-  progress.team.run(std::min(threads, tasks), work,
-                    [&] { progress.guard([&] { progress.check(); }); });
+  if (std::min(threads, tasks) <= 1)
+    work(0);
+  else
+    progress.team.run(std::min(threads, tasks), work,
+                      [&] { progress.guard([&] { progress.check(); }); });
   progress.rethrow();
 }
 

@@ -154,7 +154,10 @@ struct LevelOrderer {
       if (fold.weight == 0) continue;
       Pair others{};
       for (size_t k = cell - cell % kFolds, end = k + kFolds; k < end; ++k)
-        if (k != cell) others.weight += sums[k].weight, others.target += sums[k].target;
+        if (k != cell) {
+          others.weight += sums[k].weight;
+          others.target += sums[k].target;
+        }
       const double fold_excess = fold.target - mean * fold.weight;
       const double excess = others.target - mean * others.weight;
       in_fold += fold_excess * (fold_excess + excess) / (fold.weight + others.weight);

@@ -30,7 +30,8 @@ class Ranker {
 
   // Reads the first rows of some neighbouring columns of a dense matrix, for keys() to give.
   void read(const Matrix& matrix, size_t rows, size_t first_column, size_t end_column) {
-    rows_ = rows, first_column_ = first_column;
+    rows_ = rows;
+    first_column_ = first_column;
     pitch_ = rows | 8;  // keeps the columns out of each other's cache sets
     const ptrdiff_t n = rows, count = end_column - first_column, pitch = pitch_;
     uint64_t* keys = keys_.resize(count * pitch);
@@ -121,8 +122,10 @@ class Ranker {
   bool sort_roughly(Keys keys) {
     uint64_t before_low = UINT64_MAX, high = 0, before_least = UINT64_MAX, used = 0;
     for (uint64_t key : keys) {  // taking 1 keeps missing values, and zeros, out of the minima
-      before_low = std::min(before_low, key - 1), high = std::max(high, key);
-      before_least = std::min(before_least, magnitude(key) - 1), used |= key;
+      before_low = std::min(before_low, key - 1);
+      high = std::max(high, key);
+      before_least = std::min(before_least, magnitude(key) - 1);
+      used |= key;
     }
     const int unused = std::countr_zero(used | kSign);
     const uint64_t gap = before_least >> unused << unused;
@@ -157,7 +160,8 @@ class Ranker {
       rank += exact ? item.key != next.key : item.key != next.key || key(item) != key(next);
     }
     items_.resize(rank);
-    sorted_ = true, ranked_ = keys;
+    sorted_ = true;
+    ranked_ = keys;
     refuse_infinity();
   }
 

@@ -38,7 +38,8 @@ class Sample {
   // counts, or is empty for every row once.
   void fill(std::span<const uint32_t> counts, Random& random) {
     const size_t all = table.matrix.rows, room = 2 * (all - std::ranges::count(counts, 0u)) + 1;
-    rows_.reserve(room), pairs_.reserve(room);
+    rows_.reserve(room);
+    pairs_.reserve(room);
     Pair* pairs = pairs_.data();
     uint32_t* rows = rows_.data();
     const Targets local = targets;
@@ -50,21 +51,26 @@ class Sample {
       rows[n] = row;
       n += row_weight > 0;
     }
-    rows_.resize(n), pairs_.resize(n);
+    rows_.resize(n);
+    pairs_.resize(n);
 
     if (n == 0) throw std::invalid_argument("a bag holds no row of positive weight");
     if (settings.balance_classes) balance_classes();
 
     Double4 totals{};  // of two rows, as (weight, target, weight, target)
     Mask4 whole = ~Mask4{};
-    const auto take = [&](Double4 two) { totals += two, whole &= equal(round_whole(two), two); };
+    const auto take = [&](Double4 two) {
+      totals += two;
+      whole &= equal(round_whole(two), two);
+    };
     for (size_t i = 0; i + 1 < n; i += 2) take(load<Double4>(pairs + i));
     if (n % 2) take(Double4{pairs[n - 1].weight, 0, 0, 0});
     weight = totals[0] + totals[2];
     whole_weights = whole[0] && whole[2] && weight < 0x1p50;
     min_leaf_weight = settings.min_leaf_share * weight * (1 - 1e-12);  // rounding must not decide
 
-    level_order.clear(), out_of_fold.clear();
+    level_order.clear();
+    out_of_fold.clear();
     const LevelOrderer orderer{targets, settings, {rows, n}, pairs, weight};
     for (size_t j = 0; j < columns.size(); ++j) {
       const uint32_t n_levels = table.n_levels[j];

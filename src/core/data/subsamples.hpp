@@ -46,12 +46,14 @@ class Subsamples {
       const uint32_t row = ends.empty() ? random.below(n_rows) : by_weight(ends, random);
       if (!taken[row] || (replace && repeats)) rows.push_back(row);
       if (!taken[row] || replace) {
-        taken[row] = true, ++drawn;
+        taken[row] = true;
+        ++drawn;
       } else if (!ends.empty() && ++misses > n_rows / 16) {  // heavy rows hide the others
         remaining.resize(n_rows);
         double end = 0;
         for (size_t i = 0; i < n_rows; ++i) remaining[i] = end += taken[i] ? 0 : weights[i];
-        ends = remaining, misses = 0;
+        ends = remaining;
+        misses = 0;
       }
     }
     for (uint32_t row : rows) taken[row] = false;

@@ -66,7 +66,8 @@ class TextCodes {
 
   [[gnu::noinline]] uint32_t add(uint32_t& slot, const Entry& entry, std::string_view text) {
     const uint32_t code = slot = entries_.size();
-    entries_.push_back(entry), texts.emplace_back(text);
+    entries_.push_back(entry);
+    texts.emplace_back(text);
     if (4 * entries_.size() > slots_.size()) {
       slots_.assign(4 * slots_.size(), kEmpty);
       for (uint32_t k = 0; k <= code; ++k) {

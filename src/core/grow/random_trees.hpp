@@ -34,11 +34,13 @@ class RandomTreeGrower {
     TreeArrays::each([&](const char*, auto array) { (tree.*array).clear(); });
     random_ = Random(~job_.bags.seed, job_.first + index);  // apart from the bags' streams
     job_.bags.draw(job_.first + index, false, rows_, taken_);
-    values_.resize(rows_.size() + 3), spare_.resize(rows_.size());
+    values_.resize(rows_.size() + 3);
+    spare_.resize(rows_.size());
     list_columns(index);
     order_levels(tree.level_order);
 
-    spans_.clear(), open_.clear();
+    spans_.clear();
+    open_.clear();
     add_node(tree, measure(0, rows_.size(), 0));
     for (uint32_t leaves = 1; !open_.empty() && leaves != settings_.max_leaves;) {
       if (settings_.max_leaves) std::ranges::pop_heap(open_);
@@ -106,7 +108,8 @@ class RandomTreeGrower {
 
   // As a leaf, which is open to a split if the limits allow one.
   void add_node(TreeArrays& tree, const Span& span) {
-    tree.nodes.push_back({}), spans_.push_back(span);
+    tree.nodes.push_back({});
+    spans_.push_back(span);
     if (span.depth >= settings_.max_depth || span.size() < std::max(settings_.min_split_rows, 2u))
       return;
     const double gain = settings_.max_leaves || settings_.min_impurity_decrease ? noise_gain() : 0;
@@ -149,7 +152,8 @@ class RandomTreeGrower {
                             !larger_right * Node::kUnseenRight;
       tree.nodes[node] = {threshold, uint32_t(spans_.size() - node), test};
       const size_t before = open_.size();
-      add_node(tree, left), add_node(tree, right);
+      add_node(tree, left);
+      add_node(tree, right);
       // The left child grows first, which is the order that model files store best.
       if (!settings_.max_leaves) std::reverse(open_.begin() + before, open_.end());
       return true;
@@ -173,14 +177,19 @@ class RandomTreeGrower {
       const int32_t* place = &order[level_start_[column]];
       for (double& x : std::span(values, n)) x = x >= 0 && x < n_levels ? place[uint32_t(x)] : NAN;
     }
-    if ((work_ += n + 16) > 1 << 18) work_ = 0, progress_.check();
+    if ((work_ += n + 16) > 1 << 18) {
+      work_ = 0;
+      progress_.check();
+    }
 
     std::fill_n(values + n, 3, values[0]);
     Double4 lows = splat(kInfinity), highs = -lows;
     Mask4 known = ~Mask4{};
     for (uint32_t i = 0; i < n; i += 4) {
       const Double4 x = load<Double4>(values + i);
-      lows = min(x, lows), highs = max(x, highs), known &= equal(x, x);
+      lows = min(x, lows);
+      highs = max(x, highs);
+      known &= equal(x, x);
     }
     const double low = std::min({lows[0], lows[1], lows[2], lows[3]});
     const double high = std::max({highs[0], highs[1], highs[2], highs[3]});

@@ -45,7 +45,8 @@ class Router {
       for (uint32_t row : std::span(visit.rows, visit.size)) {
         const bool side = goes_right(row);
         visit.spare[left] = visit.spare[right - 1] = row;
-        left += !side, right -= side;
+        left += !side;
+        right -= side;
       }
       return left;
     };

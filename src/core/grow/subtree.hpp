@@ -65,7 +65,9 @@ class SubtreeGrower {
 
   void grow(Subtree& subtree, OpenNode root, std::span<uint32_t> columns, Random& random,
             const HandOff& hand_off = {}) {
-    subtree_ = &subtree, columns_ = columns, random_ = &random;
+    subtree_ = &subtree;
+    columns_ = columns;
+    random_ = &random;
     subtree.nodes.resize(1);
     subtree.values.clear();
     subtree.depth = root.depth;
@@ -217,9 +219,16 @@ class SubtreeGrower {
     const uint32_t child = add_children(open, split, partition);
     const uint32_t middle = open.begin + partition.left_rows;
     // Field by field: a copy of the whole would wait for the writes just made.
-    left.node = child, left.begin = open.begin, left.end = middle, left.depth = open.depth + 1;
-    left.n_constant = open.n_constant, left.bounds = open.bounds, left.cached = open.cached;
-    open.node = child + 1, open.begin = middle, ++open.depth;
+    left.node = child;
+    left.begin = open.begin;
+    left.end = middle;
+    left.depth = open.depth + 1;
+    left.n_constant = open.n_constant;
+    left.bounds = open.bounds;
+    left.cached = open.cached;
+    open.node = child + 1;
+    open.begin = middle;
+    ++open.depth;
     OpenNode& right = open;
     const int sign = settings_.constraint(split.column);
     if (sign > 0) left.bounds.high = right.bounds.low = split.middle;
@@ -233,7 +242,8 @@ class SubtreeGrower {
     subtree_->depth = std::max(subtree_->depth, open.depth + 1);
     GrowingNode& node = subtree_->nodes[open.node];
     node.left = child;
-    node.column = split.column, node.missing = split.missing;
+    node.column = split.column;
+    node.missing = split.missing;
     node.threshold = split.threshold;
     if (!settings_.random_cuts) place_threshold(open, partition);
     return child;

@@ -16,8 +16,12 @@ struct AbsoluteError : RegressionStats {
 
   void prepare() {
     find_means();  // for the weight and range
-    for (size_t k = 0; k < outputs; ++k) origins[k] = median(k), offsets[k] = 0;
-    origin = origins[0], offset = 0;
+    for (size_t k = 0; k < outputs; ++k) {
+      origins[k] = median(k);
+      offsets[k] = 0;
+    }
+    origin = origins[0];
+    offset = 0;
     if (!pure) scale_residuals([](double y) { return std::abs(y); });
     cost_unit = range / outputs;
   }
@@ -44,12 +48,14 @@ struct AbsoluteError : RegressionStats {
     double top() const { return entries.top().first; }
     void push(double value, double w) {
       entries.emplace(value, w);
-      weight += w, sum += w * value;
+      weight += w;
+      sum += w * value;
     }
     void move_top(Heap& other) {
       const auto [value, w] = entries.top();
       entries.pop();
-      weight -= w, sum -= w * value;
+      weight -= w;
+      sum -= w * value;
       other.push(-value, w);
     }
   };

@@ -8,7 +8,9 @@ namespace bagwood {
 class ClassStats : public NodeStats {
  public:
   explicit ClassStats(const Sample& sample) : NodeStats(sample) {
-    totals.resize(width_), labels.resize(width_ + 1), class_of_label.resize(width_);
+    totals.resize(width_);
+    labels.resize(width_ + 1);
+    class_of_label.resize(width_);
   }
 
   void write_leaf(double* value) const {
@@ -37,7 +39,8 @@ class ClassStats : public NodeStats {
       class_of_label[labels[c]] = c;
       totals[c] = std::exchange(by_label_[labels[c]], 0);
     }
-    cost = 0, pairs = raw_pairs;
+    cost = 0;
+    pairs = raw_pairs;
     pure = n_classes == outputs;
   }
 
@@ -69,8 +72,10 @@ class ClassStats : public NodeStats {
         count += std::bit_cast<uint64_t>(sum[label]) == 0;
         sum[label] += row_weight;
       };
-      for (size_t i = 0; i < size; ++i)
-        total += source[i].weight, take(source[i].weight, source[i].target);
+      for (size_t i = 0; i < size; ++i) {
+        total += source[i].weight;
+        take(source[i].weight, source[i].target);
+      }
       for (size_t k = 1; k < outputs; ++k)
         for (size_t i = 0; i < size; ++i) take(source[i].weight, target(i, k));
     }

@@ -14,7 +14,8 @@ struct Gini : ClassStats {
   void prepare() {
     cost_unit = 2;  // on two classes, Gini is twice the squared error of a 0/1 target
     if (outputs == 1 && width_ == 2) {
-      labels[0] = 0, labels[1] = 1;
+      labels[0] = 0;
+      labels[1] = 1;
       return prepare_residuals(*this, raw_pairs);
     }
     sums = Sums::gini;
@@ -46,10 +47,12 @@ struct Gini : ClassStats {
       const Double4 per_left = 1 / left_weight, per_right = 1 / right_weight;
       Double4 left_purity{}, right_purity{};
       const Double4 squares = each([&](Double4 left, Double4 inside, Double4 right) {
-        left_purity += left * left, right_purity += right * right;
+        left_purity += left * left;
+        right_purity += right * right;
         return inside * inside;
       });
-      left_purity *= per_left * per_left, right_purity *= per_right * per_right;
+      left_purity *= per_left * per_left;
+      right_purity *= per_right * per_right;
       const Double4 slack = max((squares + weight * weight * left_purity) * per_left,
                                 (squares + weight * weight * right_purity) * per_right);
       return -slack + each([&](Double4 left, Double4 inside, Double4 right) {

@@ -28,8 +28,10 @@ class SharedRisk {
 
   SharedRisk(uint32_t times, Buffer<double>& room) : levels_(levels_for(times)) {
     size_t size = 0;
-    for (uint32_t level = 0; level < levels_; ++level)
-      starts_[level] = size, size += kNode * ((times >> (2 * level + 2)) + 1);
+    for (uint32_t level = 0; level < levels_; ++level) {
+      starts_[level] = size;
+      size += kNode * ((times >> (2 * level + 2)) + 1);
+    }
     sums_ = room.resize(size + kNode);
     // Each node fills one cache line.
     sums_ += -reinterpret_cast<uintptr_t>(sums_) / sizeof(double) % kNode;
@@ -107,7 +109,8 @@ struct LogRank : NodeStats {
       const Time& time = times_[row.time];
       const double w = row.weight;
       row.excess -= w * time.hazard_sum;
-      row.variance = w * (time.cy_sum - w * time.c_sum), row.c_sum = time.c_sum;
+      row.variance = w * (time.cy_sum - w * time.c_sum);
+      row.c_sum = time.c_sum;
       row.time = n_times_ - row.time;
     }
   }
@@ -121,7 +124,8 @@ struct LogRank : NodeStats {
     uint32_t cuts = 0, last_cut = 0;
     for (uint32_t i = 1; i <= n - sample.settings.min_leaf_rows; ++i) {
       const bool differs = items[i].key != items[i - 1].key;
-      cuts += differs, last_cut = std::max(last_cut, differs * i);
+      cuts += differs;
+      last_cut = std::max(last_cut, differs * i);
     }
     const auto scan = [&, rows = rows_.data()](auto add, auto variance) {
       double left = 0, excess = 0, most = 0;
@@ -129,7 +133,9 @@ struct LogRank : NodeStats {
         __builtin_prefetch(rows + items[std::min(i + 16, last_cut)].row);
         const Row& row = rows[items[i - 1].row];
         add(row);
-        left += row.weight, excess += row.excess, most += row.variance;
+        left += row.weight;
+        excess += row.excess;
+        most += row.variance;
         if (items[i].key == items[i - 1].key) continue;
         if (const double v = variance(); v > most * kNoVariance)
           offer(i, left, excess * excess / v);
@@ -151,8 +157,10 @@ struct LogRank : NodeStats {
     scan([&](const Row& row) { leaving[row.time] += row.weight; },
          [&] {
            double v = 0, left = 0;
-           for (uint32_t k = 0; k < n_times_; ++k)
-             left += leaving[n_times_ - k], v += times_[k].c * left * (times_[k].at_risk - left);
+           for (uint32_t k = 0; k < n_times_; ++k) {
+             left += leaving[n_times_ - k];
+             v += times_[k].c * left * (times_[k].at_risk - left);
+           }
            return v;
          });
   }
@@ -179,7 +187,9 @@ struct LogRank : NodeStats {
     for (uint32_t i = 0; i < n; ++i) {
       const uint32_t key = target(i, 1);
       items[i] = {key, i};
-      low = std::min(low, key), high = std::max(high, key), censored &= key;
+      low = std::min(low, key);
+      high = std::max(high, key);
+      censored &= key;
     }
     if (censored) return false;
     sort_items(by_time_, low, high, spare_);
@@ -194,9 +204,13 @@ struct LogRank : NodeStats {
       const bool event = (key % 2 == 0) & (key != high),
                  last = i == 0 || by_time_[i - 1].key != key;
       const double w = raw_pairs[position].weight;
-      rows[position].weight = w, rows[position].excess = w * event, rows[position].time = count;
-      times[count].at_risk = at_risk += w, times[count].events = events += w;
-      count += event & last, events *= !last;
+      rows[position].weight = w;
+      rows[position].excess = w * event;
+      rows[position].time = count;
+      times[count].at_risk = at_risk += w;
+      times[count].events = events += w;
+      count += event & last;
+      events *= !last;
     }
     n_times_ = count;
     return count > 0;

@@ -34,8 +34,12 @@ struct NodeStats {
 
   // Moves on to another node. `spare` must have room for its pairs.
   void enter(const Rows& node, Pair* spare, uint32_t node_depth, Bounds node_bounds) {
-    rows = node.numbers, raw_pairs = node.pairs, n = node.size, columns = node.columns;
-    depth = node_depth, bounds = node_bounds;
+    rows = node.numbers;
+    raw_pairs = node.pairs;
+    n = node.size;
+    columns = node.columns;
+    depth = node_depth;
+    bounds = node_bounds;
     pairs = spare_pairs = spare;
   }
   double target(size_t i, size_t k) const {

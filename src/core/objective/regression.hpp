@@ -14,14 +14,16 @@ struct RegressionStats : NodeStats {
     weight = range = cost = 0;
     for (uint32_t i = 0; i < n; ++i) weight += raw_pairs[i].weight;
     for (size_t k = 0; k < outputs; ++k) {
-      origins[k] = target(0, k), offsets[k] = 0;
+      origins[k] = target(0, k);
+      offsets[k] = 0;
       for (uint32_t i = 0; i < n; ++i) {
         offsets[k] += raw_pairs[i].weight * (target(i, k) - origins[k]);
         range = std::max(range, std::abs(target(i, k) - origins[k]));
       }
       offsets[k] /= weight;
     }
-    origin = origins[0], offset = offsets[0];
+    origin = origins[0];
+    offset = offsets[0];
     pure = range == 0;
   }
   // Fills `scaled` with the residuals over the range, and sums their weighted loss as the cost.

@@ -21,7 +21,8 @@ inline void prepare_residuals(NodeStats& node, const Pair* source) {
   Double4 sums{}, low{}, high{};
   const auto take = [&](Double4 x) {
     sums += x * weights(x);
-    low = min(low, x), high = max(high, x);
+    low = min(low, x);
+    high = max(high, x);
   };
   for (size_t i = 0; i < even; i += 2) take(two(i));
   take(last);
@@ -35,7 +36,8 @@ inline void prepare_residuals(NodeStats& node, const Pair* source) {
 
   node.range = std::max(most - least, std::numeric_limits<double>::min());
   const double mean = node.offset = (sums[1] + sums[3]) / node.weight, inverse = 1 / node.range;
-  node.highest = (most - mean) * inverse, node.lowest = (least - mean) * inverse;
+  node.highest = (most - mean) * inverse;
+  node.lowest = (least - mean) * inverse;
   const Double4 centre{0, mean, 0, mean}, scale{1, inverse, 1, inverse};
   Double4 squares{};
   const auto weigh = [&](Double4 x) {
@@ -57,7 +59,10 @@ struct ResidualSide {
   double weight = node.prior.weight, sum = node.prior.target;
 
   ResidualSide(const NodeStats& node, Buffer<double>&) : node(node) {}
-  void add_all() { weight += node.weight, sum = -sum; }
+  void add_all() {
+    weight += node.weight;
+    sum = -sum;
+  }
   void add(uint32_t i, double sign = 1) {
     weight += sign * node.pairs[i].weight;
     sum += sign * node.pairs[i].target;

@@ -71,21 +71,30 @@ void descend_in_rounds(const Node** nodes, const Real** rows, size_t count, size
   const auto start = [&](ActiveWalkers<Real>& set, size_t k) {
     for (size_t line = 0; line < row_lines; ++line)
       __builtin_prefetch(rows[next] + line * kCacheLine / sizeof(Real));
-    set.nodes[k] = nodes[next], set.rows[k] = rows[next], set.places[k] = next, ++next;
+    set.nodes[k] = nodes[next];
+    set.rows[k] = rows[next];
+    set.places[k] = next;
+    ++next;
   };
   const auto fill = [&](ActiveWalkers<Real>& set) {
     while (set.count < kWord && next < count) start(set, set.count++);
-    for (size_t k = set.count; k % 4; ++k) set.nodes[k] = &kIdle, set.rows[k] = rows[0];
+    for (size_t k = set.count; k % 4; ++k) {
+      set.nodes[k] = &kIdle;
+      set.rows[k] = rows[0];
+    }
   };
   // Those that have arrived give their places to others. If too few are waiting, the rest close up.
   const auto replace = [&](ActiveWalkers<Real>& set, uint64_t arrived) {
     if (next + std::popcount(arrived) <= count)
-      return each_bit(arrived, 0,
-                      [&](size_t k) { nodes[set.places[k]] = set.nodes[k], start(set, k); });
+      return each_bit(arrived, 0, [&](size_t k) {
+        nodes[set.places[k]] = set.nodes[k];
+        start(set, k);
+      });
     size_t kept = 0;
     for (size_t k = 0; k < set.count; ++k) {
       set.nodes[kept] = nodes[set.places[k]] = set.nodes[k];
-      set.rows[kept] = set.rows[k], set.places[kept] = set.places[k];
+      set.rows[kept] = set.rows[k];
+      set.places[kept] = set.places[k];
       kept += ~arrived >> k & 1;
     }
     set.count = kept;

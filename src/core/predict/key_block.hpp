@@ -25,7 +25,8 @@ class KeyBlock {
 
   // Refuses infinity.
   void load(size_t first, size_t count) {
-    first_ = first, count_ = count;
+    first_ = first;
+    count_ = count;
     find_gaps();
     lay_out();
     keys_.resize(count * width_);
@@ -54,7 +55,8 @@ class KeyBlock {
       const Copies alternate = {kLeft, kRight, kLeft, kRight},
                    halves = {kLeft, kLeft, kRight, kRight};
       const Copies unseen = columns_[j].gaps & kMissing ? halves : alternate;
-      *keys++ = alternate, *keys++ = unseen;
+      *keys++ = alternate;
+      *keys++ = unseen;
       with_keys([&](auto key) {
         for (const int32_t* end = order + trees_.n_levels[j]; order < end; ++order)
           *keys++ = *order < 0 ? unseen : Copies{} + key.of(float(*order));
@@ -146,7 +148,8 @@ class KeyBlock {
         cell_of_[4 * j + flags] = width_ + (flags & gaps) / (gaps == kUnseen ? kUnseen : 1);
       width_ = cell_of_[4 * j + 3] + 1;
       if (!trees_.n_levels[j]) continue;
-      columns_[j].category = categories_.size(), columns_[j].first_level = level + 2;
+      columns_[j].category = categories_.size();
+      columns_[j].first_level = level + 2;
       level += trees_.n_levels[j] + 2;
       categories_.push_back(j);
     }

@@ -13,7 +13,10 @@ namespace bagwood {
 inline Double4 weighted_median(std::span<const Double4> values, std::span<const double> weights,
                                double half) {
   Double4 low = values[0], high = low;
-  for (Double4 x : values) low = min(low, x), high = max(high, x);
+  for (Double4 x : values) {
+    low = min(low, x);
+    high = max(high, x);
+  }
   // Each step rules out a value at least, so the count matters only if some are not numbers.
   for (size_t step = 0; step < values.size() && largest(high - low) > 0; ++step) {
     const Double4 middle = low * 0.5 + high * 0.5;

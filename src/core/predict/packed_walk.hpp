@@ -47,7 +47,8 @@ class PackedWalk {
       for (size_t begin = 0; begin < count; begin += kListed) {
         const size_t size = std::min(kListed, count - begin);
         block_.order_levels(begin, begin + size);
-        first_ = first + begin, keys_ = block_.row(begin);
+        first_ = first + begin;
+        keys_ = block_.row(begin);
         if (!walk_rows(tree, size, tree == 0 && begin == 0 ? size / 2 : SIZE_MAX)) return false;
         progress.check();
       }
@@ -90,8 +91,10 @@ class PackedWalk {
     std::iota(rows, rows + size, 0);
     if (const uint8_t* mask = walk_.mask(tree)) {
       count = 0;
-      for (size_t i = first_; i < first_ + size; ++i)
-        rows[count] = i - first_, count += mask[i / 8] >> i % 8 & 1;
+      for (size_t i = first_; i < first_ + size; ++i) {
+        rows[count] = i - first_;
+        count += mask[i / 8] >> i % 8 & 1;
+      }
     }
     std::fill_n(node_of_, size, 0);
     std::copy_n(rows, count, going_);
@@ -131,20 +134,27 @@ class PackedWalk {
 #pragma GCC unroll 16
         for (size_t k = 0; k < kTogether; ++k) {
           const uint64_t word = words[nodes[k]], sum = word + keys[k][word >> (32 + bits)];
-          if (!exact && uint32_t(sum) == 0) [[unlikely]]
-            tied_at_[rows[k]] = nodes[k], nodes[k] = tie_;
-          else
+          if (!exact && uint32_t(sum) == 0) [[unlikely]] {
+            tied_at_[rows[k]] = nodes[k];
+            nodes[k] = tie_;
+          } else {
             nodes[k] = bit_field(sum, 32, bits);
+          }
         }
       }
 #pragma GCC unroll 16
-      for (size_t k = 0; k < kTogether; ++k)
-        node_of_[rows[k]] = nodes[k], inner[i + k] = words[nodes[k]];
+      for (size_t k = 0; k < kTogether; ++k) {
+        node_of_[rows[k]] = nodes[k];
+        inner[i + k] = words[nodes[k]];
+      }
     }
     // A loop of its own: loads would wait for stores whose addresses are known so late.
     size_t kept = 0;
 #pragma GCC unroll 4
-    for (size_t i = 0; i < count; ++i) going_[kept] = going_[i], kept += inner[i] != 0;
+    for (size_t i = 0; i < count; ++i) {
+      going_[kept] = going_[i];
+      kept += inner[i] != 0;
+    }
     return kept;
   }
 

@@ -22,7 +22,9 @@ class RowBlock {
     const size_t size = count * matrix_.columns;
     if (matrix_.sparse()) scatter_sparse(true);
     const size_t zeroed = cells_.size();
-    first_ = first, count_ = count, copies_ = copies;
+    first_ = first;
+    count_ = count;
+    copies_ = copies;
     if (matrix_.sparse()) {
       if (size > zeroed) std::fill_n(cells_.extend(size - zeroed), size - zeroed, 0);
       scatter_sparse(false);
@@ -47,8 +49,10 @@ class RowBlock {
     for (const auto [cell, index] :
          std::span(levels + row_start_[begin], levels + row_start_[end])) {
       cells[cell] = order[index];
-      if (order[index] < 0) [[unlikely]]
-        cells[cell] = kUnseen, gaps = true;
+      if (order[index] < 0) [[unlikely]] {
+        cells[cell] = kUnseen;
+        gaps = true;
+      }
     }
     return gaps;
   }
@@ -75,10 +79,12 @@ class RowBlock {
       for (const auto [column, start] : categories_) {
         const uint32_t cell = i * matrix_.columns + column;
         double& x = cells_[cell];
-        if (x >= 0 && x < trees_.n_levels[column])
+        if (x >= 0 && x < trees_.n_levels[column]) {
           levels[n++] = {cell, start + static_cast<uint32_t>(x)};
-        else if (!std::isnan(x))
-          x = kUnseen, any_missing_ = true;
+        } else if (!std::isnan(x)) {
+          x = kUnseen;
+          any_missing_ = true;
+        }
       }
   }
 

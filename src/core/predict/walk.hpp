@@ -59,19 +59,24 @@ void walk_block(const Walk& walk, Block& block, size_t first, size_t count, Prog
         std::fill_n(nodes + n, end - begin, trees.root(tree + k));
         if (const uint8_t* mask = walk.mask(tree + k)) {
           for (size_t i = first + begin; i < first + end; ++i, row += down) {
-            rows[n] = row, row_numbers[n] = i;
+            rows[n] = row;
+            row_numbers[n] = i;
             n += mask[i / 8] >> i % 8 & 1;
           }
         } else {
-          for (size_t i = first + begin; i < first + end; ++i, ++n, row += down)
-            rows[n] = row, row_numbers[n] = i;
+          for (size_t i = first + begin; i < first + end; ++i, ++n, row += down) {
+            rows[n] = row;
+            row_numbers[n] = i;
+          }
         }
       }
       (gaps ? descend<true, Real> : descend<false, Real>)(nodes, rows, n, depth, prefetch);
       for (size_t k = 0, from = 0; k < n_trees; from = ends[k++])
         walk.visit({tree + k, {row_numbers + from, row_numbers + ends[k]}, nodes + from});
-      if ((steps += (end - begin) * n_trees * (depth + size_t{1})) > 1 << 18)
-        steps = 0, progress.check();
+      if ((steps += (end - begin) * n_trees * (depth + size_t{1})) > 1 << 18) {
+        steps = 0;
+        progress.check();
+      }
     }
   }
 }
@@ -85,7 +90,10 @@ void add_row(const Trees& trees, const Real* row, const double* weights, double*
   const Real* rows[kListedWalkers + 3];
   for (size_t first = 0; first < trees.size(); first += kListedWalkers) {
     const size_t count = std::min(kListedWalkers, trees.size() - first);
-    for (size_t k = 0; k < count; ++k) nodes[k] = trees.root(first + k), rows[k] = row;
+    for (size_t k = 0; k < count; ++k) {
+      nodes[k] = trees.root(first + k);
+      rows[k] = row;
+    }
     const uint32_t depth = std::ranges::max(trees.depth.subspan(first, count));
     (gaps ? descend<true, Real> : descend<false, Real>)(nodes, rows, count, depth, prefetch);
     for (size_t k = 0; k < count; ++k)

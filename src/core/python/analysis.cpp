@@ -127,7 +127,10 @@ nb::tuple steps_of(In<int32_t> leaves, In<int64_t> node_start, const Held<Bags>&
       by_tree[t] = find_steps(rows, counts, leaves.data() + t * n, by_node);
     });
     for (const std::vector<Step>& steps : by_tree)
-      for (const Step& step : steps) time_of.push_back(step.time), hazards.push_back(step.hazard);
+      for (const Step& step : steps) {
+        time_of.push_back(step.time);
+        hazards.push_back(step.hazard);
+      }
   });
   return nb::make_tuple(to_numpy(time_of), to_numpy(hazards));
 }

@@ -67,7 +67,8 @@ void read_views(const ArrowArray& chunk, TextCodes& known, int64_t* codes) {
     const char *text = reinterpret_cast<const char*>(&view) + sizeof view.size, *end = limit;
     if (view.size > 12) {
       const auto* bytes = static_cast<const char*>(chunk.buffers[2 + view.buffer]);
-      text = bytes + view.offset, end = bytes + sizes[view.buffer];
+      text = bytes + view.offset;
+      end = bytes + sizes[view.buffer];
     }
     return known.code_of({text, view.size}, end);
   });

@@ -67,8 +67,12 @@ struct BestSplit {
     if (score == split.score &&
         std::pair(candidate.precedence(), cut) >= std::pair(split.precedence(), split.cut))
       return false;
-    split.column = candidate.column, split.draw = candidate.draw, split.missing = candidate.missing;
-    split.threshold = candidate.threshold, split.score = score, split.cut = cut,
+    split.column = candidate.column;
+    split.draw = candidate.draw;
+    split.missing = candidate.missing;
+    split.threshold = candidate.threshold;
+    split.score = score;
+    split.cut = cut;
     split.middle = middle;
     if (score > 2) floor = (score - 2) / scale;
     return true;

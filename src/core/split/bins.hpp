@@ -58,7 +58,10 @@ template <size_t count, class Cell, class MakeEntry>
                                    size_t line, MakeEntry entry) {
   Cell* to[count];
   const uint8_t* bins[count];
-  for (size_t k = 0; k < count; ++k) to[k] = cells[k], bins[k] = binnings[k].of_row;
+  for (size_t k = 0; k < count; ++k) {
+    to[k] = cells[k];
+    bins[k] = binnings[k].of_row;
+  }
   for (size_t i = 0; i < n; ++i) {
     const Entry<Cell> added = entry(i);
     size_t places[count];

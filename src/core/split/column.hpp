@@ -83,8 +83,10 @@ class ColumnSearch {
     const Column& column = node.columns[candidate.column];
     const std::span rows(node.rows, node.n);
     uint8_t low = UINT8_MAX, high = 0;
-    for (uint8_t code : std::span(codes, node.n))
-      low = std::min(low, code), high = std::max(high, code);
+    for (uint8_t code : std::span(codes, node.n)) {
+      low = std::min(low, code);
+      high = std::max(high, code);
+    }
     const auto like_first = [&](uint32_t row) { return column.rank(row) == column.rank(rows[0]); };
     if (low == high && (column.has_one_rank(low) || std::ranges::all_of(rows, like_first)))
       return false;
@@ -203,7 +205,10 @@ class ColumnSearch {
     const NodeStats& node = best.node;
     Side part(node, scanner_.rooms[0]), rest(node, scanner_.rooms[1]);
     rest.add_all();
-    for (Item entry : entries) part.add(entry.row), rest.add(entry.row, -1);
+    for (Item entry : entries) {
+      part.add(entry.row);
+      rest.add(entry.row, -1);
+    }
     rest.weight = std::max(rest.weight, node.weight * kLeastShare);
     if (best.allows(entries.size(), part.weight, rest.weight))
       best.offer(candidate, cut, part.gain(rest.cost()));

@@ -32,7 +32,8 @@ class Histogram {
     best.node.sample.settings.count_search(Method::histogram);
     binning.frequent = binning.most_frequent(best.node.n);
     if (binning.frequent) return sum_and_score(best, &candidate, {&binning, 1});
-    candidates_[queued_] = candidate, binnings_[queued_] = binning;
+    candidates_[queued_] = candidate;
+    binnings_[queued_] = binning;
     if (++queued_ == kColumnsInPass) flush(best);
   }
 
@@ -98,8 +99,10 @@ class Histogram {
     if (unrefined_ == edges_.size()) edges_.emplace_back();
     Edges& edges = edges_[unrefined_];
     unrefined_ += binning.needs_refining();
-    edges.candidate = candidate, edges.binning = binning;
-    edges.first = first, edges.count = end - first;
+    edges.candidate = candidate;
+    edges.binning = binning;
+    edges.first = first;
+    edges.count = end - first;
     const size_t size = edges.size();
     edges.weights.resize(size)[0] = edges.rows.resize(size)[0] = edges.gains.resize(size)[0] = 0;
 

@@ -78,7 +78,7 @@ struct ClassBins : ClassBinSums {
         left_cost += Side::terms(left, left_weight, per_left);
         right_cost += Side::terms(right, right_weight, per_right);
       }
-      left_cost = Side::finish(left_cost, per_left),
+      left_cost = Side::finish(left_cost, per_left);
       right_cost = Side::finish(right_cost, per_right);
       const Double4 gain = node.cost - left_cost - right_cost;
       store(left_costs + edge, left_cost);

@@ -33,7 +33,9 @@ struct ResidualBins {
     const size_t size = edges.size();
     double *weights = edges.weights.data(), *rows = edges.rows.data(), *gains = edges.gains.data();
     double *sums = edges.sums.resize(size), *positives = edges.positives.resize(size);
-    weights[0] = best.node.prior.weight, sums[0] = best.node.prior.target, positives[0] = 0;
+    weights[0] = best.node.prior.weight;
+    sums[0] = best.node.prior.target;
+    positives[0] = 0;
 
     Double4 running{weights[0], sums[0], 0, 0}, top{};
     for (size_t edge = 1; edge < size; edge += 4, cells += 16) {
@@ -94,7 +96,8 @@ struct ResidualBins {
                    Scanner& scanner) {
     const double total = best.total_weight;
     ResidualSide left(best.node, scanner.rooms[0]), right = left;
-    left.weight = edges.weights[b], left.sum = edges.sums[b];
+    left.weight = edges.weights[b];
+    left.sum = edges.sums[b];
     if (b + 1 < edges.count) {
       right.weight = std::max(total - edges.weights[b + 1], total * kLeastShare);
       right.sum = -edges.sums[b + 1];

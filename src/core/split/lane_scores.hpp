@@ -59,7 +59,8 @@ LaneCut best_of_lanes(const BestSplit& best, const int32_t (*sorted)[kLanes], si
       Mask4 allowed = widen((load<Int4>(keys) ^ load<Int4>(keys + kLanes)) > 255);
       if (weighs) allowed &= at_least(min(left, right), min_weight);
       tops = max(tops, keep(allowed, score + countdown));
-      keys += kLanes, countdown -= 1;
+      keys += kLanes;
+      countdown -= 1;
     };
     if (best.min_weight > 0)
       while (keys < end) try_cut(true);

@@ -75,7 +75,8 @@ class Lanes {
           return load<uint32_t>(from + row * stride);
         };
         const Bits32x4 ranks = Bits32x4{at(pa, sa), at(pb, sb), at(pc, sc), at(pd, sd)} & mask;
-        highest = kGreater(highest, ranks), lowest = kLesser(lowest, ranks);
+        highest = kGreater(highest, ranks);
+        lowest = kLesser(lowest, ranks);
         store(to + i * kLanes, ranks << 8 | position);
       }
     };
@@ -97,7 +98,9 @@ class Lanes {
           for (size_t i = 0; i < n * kLanes; i += kLanes) lane[i] = from[i];
         }
         Candidate& candidate = candidates_[count_++];
-        candidate.column = numbers[k], candidate.draw = draw + k, candidate.missing = missing;
+        candidate.column = numbers[k];
+        candidate.draw = draw + k;
+        candidate.missing = missing;
       };
       const bool any_missing = !in_place && lowest[k] == 0 && column(k)->has_missing;
       if (any_missing) queue(Missing::right);  // first, as it takes precedence

@@ -30,7 +30,8 @@ uint32_t move_rows(const Rows from, const Rows to, GoingLeft going_left) {
   // A few rows are moved sooner with no branch to mispredict.
   for (uint64_t bits = going_left(begin); begin < from.size; ++begin, bits /= 2) {
     move(begin, bits % 2 ? left : right - 1);
-    left += bits % 2, right -= 1 - bits % 2;
+    left += bits % 2;
+    right -= 1 - bits % 2;
   }
   return left;
 }
@@ -68,8 +69,16 @@ inline Partition partition_by_codes(const Rows& from, const Rows& to, const Colu
     const uint32_t row = from.numbers[i], key = column.rank(row) - wrap;
     if (key > below && key < above) [[unlikely]] {
       const bool solid = column.has_one_rank(codes[i]);
-      if (key < cut) below = key, partition.below = row, first = place(i) + solid;
-      if (key >= cut) above = key, partition.above = row, end = place(i) + !solid;
+      if (key < cut) {
+        below = key;
+        partition.below = row;
+        first = place(i) + solid;
+      }
+      if (key >= cut) {
+        above = key;
+        partition.above = row;
+        end = place(i) + !solid;
+      }
     }
     return key < cut;
   };
@@ -114,7 +123,8 @@ class Partitioner {
       const Rows source = from, target = to;  // copies, which the writes cannot change
       for (size_t i = 0; i < source.size; ++i) {
         const size_t position = order.position(i);
-        target.numbers[i] = source.numbers[position], target.pairs[i] = source.pairs[position];
+        target.numbers[i] = source.numbers[position];
+        target.pairs[i] = source.pairs[position];
       }
       return {order.left_rows, to.numbers[order.left_rows - 1], to.numbers[order.left_rows]};
     }

@@ -86,7 +86,9 @@ class RandomCuts {
     Double4 low = splat(kInfinity), high = -low;
     Mask4 known = ~Mask4{};
     const auto take = [&](Double4 x) {
-      low = min(x, low), high = max(x, high), known &= equal(x, x);
+      low = min(x, low);
+      high = max(x, high);
+      known &= equal(x, x);
     };
     matrix.typed([&, rows = node.rows, down = matrix.row_step]<class Real>(const Real* x) {
       typedef Real Real4 __attribute__((vector_size(4 * sizeof(Real))));
@@ -108,7 +110,8 @@ class RandomCuts {
       reordered = true;
     }
     if (reordered) {
-      low = splat(kInfinity), high = -low;
+      low = splat(kInfinity);
+      high = -low;
       std::for_each_n(values, n, take);
     }
     return {low, high, bits_of(~known)};
@@ -124,7 +127,8 @@ class RandomCuts {
       for (size_t i = 0; i < n; ++i) {
         const Mask4 mask = goes_left(values[i]);
         const Double4 weight = keep(mask, splat(pairs[i].weight));
-        left += weight, rows -= mask;
+        left += weight;
+        rows -= mask;
         add(i, mask, weight);
       }
     };

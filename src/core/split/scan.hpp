@@ -86,7 +86,8 @@ class Scanner {
       right_mixture -= (totals[c] - counts[c]) * (totals[c] - counts[c]);
     }
     double right = node.weight - left;
-    left_mixture += left * left, right_mixture += right * right;
+    left_mixture += left * left;
+    right_mixture += right * right;
 
     const auto most_cost = [&] { return (node.cost - best.floor) * (1 + 1e-12); };
     double most = most_cost();
@@ -98,7 +99,8 @@ class Scanner {
       const double before = std::exchange(counts[c], counts[c] + w);
       left_mixture += 2 * w * (left - before);
       right_mixture -= 2 * w * (right - (totals[c] - before));
-      left += w, right -= w;
+      left += w;
+      right -= w;
       const bool reaches = left_mixture * right + right_mixture * left <= most * (left * right);
       if (!(reaches & (items[i].key != items[i - 1].key))) [[likely]]
         continue;

@@ -20,7 +20,8 @@ class SparseNode {
       return;
     }
     first_link_.resize(matrix.columns, kNone);
-    links_.clear(), occupied_.clear();
+    links_.clear();
+    occupied_.clear();
     for (uint32_t i = 0; i < node.n; ++i)
       for (int64_t e = matrix.row_start[node.rows[i]]; e < matrix.row_start[node.rows[i] + 1];
            ++e) {

@@ -25,8 +25,10 @@ inline bool split_two_rows(const Settings& settings, const Column* ranked, const
     const uint32_t a = column.rank(rows[0]), b = column.rank(rows[1]);
     if (a == b) continue;
     const bool missing = column.has_missing && std::min(a, b) == 0;
-    split.column = drawn, split.missing = missing ? Missing::right : Missing::absent;
-    split.score = Split::kFullScore, split.cut = std::max(a, b) + missing;
+    split.column = drawn;
+    split.missing = missing ? Missing::right : Missing::absent;
+    split.score = Split::kFullScore;
+    split.cut = std::max(a, b) + missing;
     return true;
   }
   return false;
@@ -159,7 +161,8 @@ class Splitter {
       for (const Split& winner : winners)
         if (winner.found()) best.offer_score(winner, winner.cut, winner.score, winner.middle);
     };
-    best.split.codes = nullptr, best.split.ranks = nullptr;
+    best.split.codes = nullptr;
+    best.split.ranks = nullptr;
     for (size_t first = 0; first < batches; first += at_once) {
       std::vector<std::span<const Edges>> by_batch(std::min(at_once, batches - first));
       share(by_batch.size(), [&](BestSplit& local, size_t k, size_t) {
