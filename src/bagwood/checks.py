@@ -1,5 +1,6 @@
 """Checks of single values. What a file holds is trusted only as far as it has passed them."""
 
+from dataclasses import fields
 from numbers import Integral
 from typing import Any
 
@@ -10,6 +11,11 @@ State = dict[str, Any]
 """Plain values and arrays by name, as a model file or a pickle holds them."""
 
 LARGEST_SEED = 2**64 - 1
+
+
+def fields_of(instance: Any) -> State:
+    """A dataclass's fields, without what its properties have cached."""
+    return {field.name: getattr(instance, field.name) for field in fields(instance)}
 
 
 def is_whole(value: Any) -> bool:

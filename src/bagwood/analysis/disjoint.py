@@ -83,9 +83,9 @@ def _predict_from_parts(
     X = take_rows(oob.data.X, random.permutation(rows)[:_MOST_PREDICTED])
     count, sums = _ENSEMBLES * size, []
     for part in range(n_parts):
-        own = _bags_of(bags, units, strata, ~aside & (folds % n_parts == part))
+        part_bags = _bags_of(bags, units, strata, ~aside & (folds % n_parts == part))
         first = (turn * n_parts + part) * count
-        members = replace(plan, bags=own).make(range(first, first + count), oob.threads)
+        members = replace(plan, bags=part_bags).make(range(first, first + count), oob.threads)
         voters = members.hard if hard else members
         sums.append([voters[t : t + size].sums(X, oob.threads) for t in range(0, count, size)])
     return np.array(sums) / size

@@ -7,7 +7,7 @@ import numpy as np
 
 from .. import theory
 from ..data.arrays import Floats
-from ..tasks import Classification, MeanLoss
+from ..tasks import MeanLoss
 from .oob_data import OobData
 from .tabular import Columns, Tabular
 
@@ -65,14 +65,14 @@ def measure_diversity(oob: OobData, error_curve: Floats) -> Diversity:
         raise ValueError(
             f"diversity needs each row to have an error, and a {oob.task.name} forest's have none."
         )
-    if isinstance(oob.task, Classification) and oob.task.count > 1:
+    if len(oob.task.labels) > 1:
         raise ValueError(
             "diversity needs a classifier to have one output: a margin is of one vote."
         )
     if np.isnan(ensemble_error):
         raise ValueError("No member left a row out, so there are no errors to compare.")
     strength = independent = hoeffding = None
-    if isinstance(oob.task, Classification):
+    if oob.task.labels:
         error, strength, variance, deviation = _margins(oob)
         correlation = _ratio(variance, deviation**2)
         bound = (
@@ -118,10 +118,10 @@ def _margins(oob: OobData) -> tuple[float, float, float, float]:
     for rows, decisions in oob.scored_predictions(oob.task.choose):
         if len(rows):
             weights, wrong = oob.member_weights[rows], decisions[:, 0] != labels[rows]
-            own = np.where(wrong, -1.0 * (decisions[:, 0] == rivals[rows]), 1)
-            own -= np.average(own, weights=weights)
+            leads = np.where(wrong, -1.0 * (decisions[:, 0] == rivals[rows]), 1)
+            leads -= np.average(leads, weights=weights)
             errors.append(np.average(wrong, weights=weights))
-            deviations.append(np.sqrt(np.average(own**2, weights=weights)))
+            deviations.append(np.sqrt(np.average(leads**2, weights=weights)))
     return float(np.mean(errors)), float(strength), float(variance), float(np.mean(deviations))
 
 

@@ -53,7 +53,7 @@ def _position(schema: Schema, key: Any, parameter: str) -> int:
 def split_grid(schema: Schema, columns: list[int], grid: Any) -> list[Any]:
     """For each column, a number of points or their values."""
     if isinstance(grid, Mapping):
-        given = {_position(schema, key, "grid"): own for key, own in grid.items()}
+        given = {_position(schema, key, "grid"): values for key, values in grid.items()}
         if others := given.keys() - columns:
             raise ValueError(
                 f"grid names column {schema.label(min(others))}, but features does not."
@@ -78,8 +78,8 @@ def make_points(schema: Schema, cells: Floats, grid: Any, label: str) -> Points:
         return _given_points(schema, grid, label)
     if not (is_whole(grid) and 2 <= grid <= MOST_POINTS):
         raise ValueError(f"grid must be values, or from 2 to {MOST_POINTS:,} points, got {grid!r}.")
-    is_category, own = schema.kinds[0] == "category", cells[:, 0]
-    cells = cells[~np.isnan(own) & ~(is_category & (own == UNSEEN))]
+    is_category, values = schema.kinds[0] == "category", cells[:, 0]
+    cells = cells[~np.isnan(values) & ~(is_category & (values == UNSEEN))]
     if len(cells) == 0:
         raise ValueError(f"Column {label} of X has no values to make a grid of. Pass them as grid.")
     distinct, first = np.unique(cells[:, 0], return_index=True)

@@ -32,8 +32,8 @@ class Jackknife:
         counts = _unit_counts(bags, n_members)
         self._is_gram = counts.shape[1] > n_members
         self._matrix, squares = np.zeros((n_members, n_members if self._is_gram else 0)), []
-        for some in batches(counts.shape[1], 4 * n_members):
-            block = _contrasts(counts[:, some], averaged)
+        for columns in batches(counts.shape[1], 4 * n_members):
+            block = _contrasts(counts[:, columns], averaged)
             squares.append((block**2).sum(axis=0))
             if self._is_gram:
                 self._matrix += block @ block.T

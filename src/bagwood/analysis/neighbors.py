@@ -10,7 +10,6 @@ from ..data.arrays import Floats, Indices
 from ..engine.batches import batches
 from ..engine.proximity import Cells, find_nearest, sum_squared_proximities
 from ..engine.trees import Trees
-from ..tasks import Classification
 from .oob_data import OobData
 from .tabular import Columns, Tabular
 
@@ -50,14 +49,14 @@ def nearest_rows(oob: OobData, k: int) -> Neighbors:
 def outlier_scores(oob: OobData) -> Floats:
     present = np.flatnonzero(oob.weights)
     labels = np.zeros(len(present), np.intp)
-    if isinstance(oob.task, Classification):
+    if oob.task.labels:
         labels = np.unique(oob.targets[present], axis=0, return_inverse=True)[1].ravel()
     remoteness = 1 / sum_squared_proximities(_cells(oob, present, labels), oob.threads)
     scores = np.full(oob.n_rows, np.nan)
-    for own in np.split(np.argsort(labels, kind="stable"), np.cumsum(np.bincount(labels))[:-1]):
-        excess = remoteness[own] - np.median(remoteness[own])
+    for rows in np.split(np.argsort(labels, kind="stable"), np.cumsum(np.bincount(labels))[:-1]):
+        excess = remoteness[rows] - np.median(remoteness[rows])
         # Where most rows of a class are alike, their median deviation is zero.
-        scores[present[own]] = excess / (np.median(abs(excess)) or np.mean(abs(excess)) or 1)
+        scores[present[rows]] = excess / (np.median(abs(excess)) or np.mean(abs(excess)) or 1)
     return scores
 
 

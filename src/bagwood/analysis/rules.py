@@ -12,7 +12,6 @@ from ..engine.nodes import NodeTable, parents, sum_subtrees
 from ..estimators.base import fitted_of
 from ..estimators.ensemble import Ensemble
 from ..estimators.tree import DecisionTree
-from ..tasks import Classification
 from .formatting import column_names, one_line, write_number, write_threshold
 
 
@@ -53,8 +52,7 @@ class Rules:
         self._digits, self._max_levels = digits, max_levels
         names = _renamed("feature_names", feature_names, column_names(self._schema))
         self._names = self._schema.features.names(names)
-        by_output = self._task.classes if isinstance(self._task, Classification) else ()
-        labels = [label for classes in by_output for label in classes]
+        labels = [label for classes in self._task.labels for label in classes]
         self.class_names = _renamed("class_names", class_names, labels)
         self.table = table = NodeTable.of(self._tree)
         self.parent = parents(self._tree)
@@ -88,9 +86,9 @@ class Rules:
     def answer(self, node: int) -> str:
         """What a node predicts: for each output, the value, or the class and its share."""
         value = self.table.value[node]
-        if not isinstance(self._task, Classification):
+        if not self.class_names:
             return ", ".join(write_number(x, self._digits or 6) for x in value)
-        best = (span.start + value[span].argmax() for span in self._task.spans)
+        best = self._task.choose(value[None])[0].astype(int)
         return ", ".join(f"{self.class_names[k]} ({_percent(value[k])})" for k in best)
 
     def size(self, rule: Rule) -> str:
@@ -209,10 +207,10 @@ def _check_tree(tree: Any) -> None:
         )
 
 
-def _renamed(parameter: str, given: Any, own: Sequence[Any]) -> list[str]:
-    if given is not None and (isinstance(given, str) or np.shape(given) != (len(own),)):
-        raise ValueError(f"{parameter} must be a list of {len(own)} names for this tree.")
-    return [one_line(name) for name in (own if given is None else given)]
+def _renamed(parameter: str, given: Any, names: Sequence[Any]) -> list[str]:
+    if given is not None and (isinstance(given, str) or np.shape(given) != (len(names),)):
+        raise ValueError(f"{parameter} must be a list of {len(names)} names for this tree.")
+    return [one_line(name) for name in (names if given is None else given)]
 
 
 def _percent(share: float) -> str:

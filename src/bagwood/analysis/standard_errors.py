@@ -51,9 +51,9 @@ def _deviations(oob: OobData, X: Any) -> Iterator[Floats]:
     fitted, rows = read_rows(oob.model, X)
     members = [oob.members[t : t + 1] for t in range(len(oob))]
     for batch in batches(count_rows(rows), 4 * oob.task.width * max(len(members), GRID)):
-        some = take_rows(rows, np.arange(batch.start, batch.stop))
-        with naming_infinity(fitted.schema, some):
-            scores = np.column_stack([member.sums(some, 1).ravel() for member in members])
+        taken = take_rows(rows, np.arange(batch.start, batch.stop))
+        with naming_infinity(fitted.schema, taken):
+            scores = np.column_stack([member.sums(taken, 1).ravel() for member in members])
         scores = scores - scores[:, :1]  # so that members that agree give exactly 0
         yield scores - scores.mean(axis=1, keepdims=True)
 

@@ -1,12 +1,13 @@
 """Making members on workers. Each is a function of its number alone, so any worker will do."""
 
-from dataclasses import fields, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from distributed import Future, get_worker
 from sklearn import config_context, get_config
 
+from ..checks import fields_of
 from ..engine.kernel import naming_infinity
 from ..engine.threads import count_threads, threads_of_task
 from ..fitting.plan import FitPlan, TreePlan
@@ -36,8 +37,7 @@ class ClusterMake:
             self._sent = plan, job.send(_as_read(plan))
         first, payload = self._sent
         # Tuning tries other settings on the same data, and only those travel again.
-        values = {field.name: getattr(plan, field.name) for field in fields(plan)}
-        changes = Payload({k: v for k, v in values.items() if v is not getattr(first, k)})
+        changes = Payload({k: v for k, v in fields_of(plan).items() if v is not getattr(first, k)})
         spans = split(members, plan.bags.n_rows, len(threads))
         futures = []
         for at, span in enumerate(spans):

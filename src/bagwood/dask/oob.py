@@ -83,10 +83,10 @@ def score_samples(
         units[hashed] = originals
     first, masks = 0, []
     for sample in samples:
-        own = units[first : (first := first + len(sample.rows))]
+        sampled = units[first : (first := first + len(sample.rows))]
         for left_out in sample.left_out:
             unseen = np.ones(len(X), bool)
-            unseen[own[~left_out]] = False
+            unseen[sampled[~left_out]] = False
             masks.append(np.packbits(unseen[units[rows]], bitorder="little"))
     oob = OobSums.masked(fitted.voters, as_read(X[rows]), np.array(masks), threads)
     if gaps := np.count_nonzero(oob.counts == 0):

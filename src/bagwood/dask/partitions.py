@@ -19,7 +19,6 @@ from scipy import sparse
 from .. import limits
 from ..data.arrays import Floats
 from ..data.columns import Kind, sort_levels
-from ..data.labels import as_codes
 from ..data.learning import declared_categories
 from ..data.raw import as_given, take_rows
 from ..data.schema import Schema
@@ -29,7 +28,7 @@ from ..data.text import is_gap
 from ..data.weights import as_weights
 from ..model.training import Reader
 from ..progress import progress_bar
-from ..tasks import Classification, Task
+from ..tasks import Task
 from .local import AnyJob
 from .payload import Payload
 
@@ -48,15 +47,15 @@ def pair_up(job: AnyJob, X: Any, y: Any, sample_weight: Any) -> list[Delayed]:
         parts: Sequence[Any]
         if not dask.is_dask_collection(values):
             values = np.atleast_1d(as_values(values))
-            parts, own = [job.send(values)], [len(values)]
+            parts, counts = [job.send(values)], [len(values)]
         elif _are_columns_of_one_frame(X, values):
             return split_rows(values)  # their lengths are checked when they are read
         else:
             parts = split_rows(values)
-            own = _count_rows(job, values, parts)
-        if sum(own) != sum(lengths()):
-            raise ValueError(f"X has {sum(lengths()):,} rows, but {name} has {sum(own):,}.")
-        return _cut_again(parts, own, lengths())
+            counts = _count_rows(job, values, parts)
+        if sum(counts) != sum(lengths()):
+            raise ValueError(f"X has {sum(lengths()):,} rows, but {name} has {sum(counts):,}.")
+        return _cut_again(parts, counts, lengths())
 
     rows = zip(tables, alike(y, "y"), alike(sample_weight, "sample_weight"), strict=True)
     return [dask.delayed(_together)(*parts) for parts in rows]
@@ -155,10 +154,10 @@ class Survey:
             if kind == "category"
         }
         declared, spellings = self.declared | other.declared, {}
-        for j, own in levels.items():
+        for j, united in levels.items():
             others = {*ours.spellings.get(j, ()), *theirs.spellings.get(j, ())}
-            if j not in declared and own != ours.levels.get(j):
-                counts = dict.fromkeys(others, 0) | dict.fromkeys(own, 1)
+            if j not in declared and united != ours.levels.get(j):
+                counts = dict.fromkeys(others, 0) | dict.fromkeys(united, 1)
                 others = set(variant_levels(counts))
                 levels[j] = sort_levels(counts.keys() - others)
             spellings[j] = tuple(sorted(others))
@@ -194,8 +193,7 @@ def survey(
         raise ValueError("X has no rows.")
     if not any(counts):
         raise ValueError("Every row has weight zero under sample_weight.")
-    if isinstance(whole.task, Classification):
-        whole.task.check_labels_repeat(whole.n_rows)
+    whole.task.check_whole(whole.n_rows)
     return whole, counts
 
 
@@ -212,13 +210,10 @@ def _survey(sent: Payload[Reader], partition: Partition, at: int) -> tuple[Surve
         if np.isinf(matrix).any():
             raise schema.infinity_error(matrix)
         table = reader.task.as_table(y, len(X), multiple=reader.multiple_outputs, warn=False)
-        if issubclass(reader.task, Classification):  # only all the rows can show an identifier
-            task: Task = reader.task.of(tuple(as_codes(labels)[0] for labels in table.T))
-        else:
-            task = reader.task.learn_part(table)
+        task = reader.task.learn_part(table)
         count = np.count_nonzero(read_weights(weights, len(X)))
     least = np.fmin.reduce(matrix[:, : len(schema.kinds)], axis=0).astype(float)
-    least[[j for j, own in schema.levels.items() if all(map(is_gap, map(str, own)))]] = np.nan
+    least[[j for j, x in schema.levels.items() if all(map(is_gap, map(str, x)))]] = np.nan
     empty = frozenset(np.flatnonzero(np.isnan(least)).tolist())
     declared = (
         declared_categories(take_rows(as_given(X), [0]), reader.categorical)

@@ -60,8 +60,10 @@ def predict_proba(model: Any, X: Any) -> Any:
     classes = _task_of(model, "predict_proba").classes
     shared, X, several = _share(model), _check_columns(model, X), len(classes) > 1
     answers = [
-        _lazily(shared, X, "predict_proba", k if several else None, np.zeros((1, len(own))), own)
-        for k, own in enumerate(classes)
+        _lazily(
+            shared, X, "predict_proba", k if several else None, np.zeros((1, len(labels))), labels
+        )
+        for k, labels in enumerate(classes)
     ]
     return answers if several else answers[0]
 

@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 from ..data.schema import Schema
 from ..data.weights import rescale
 from ..model.training import Training
-from ..tasks import Classification, Task
+from ..tasks import Task
 from .local import AnyJob, LocalJob
 from .partitions import Partition, naming_partition, read_weights
 from .payload import Payload
@@ -57,7 +57,7 @@ class Layout:
         n_blocks, n_places = shape
         if -(-len(rows) // n_blocks) != n_places:
             raise ValueError(f"Partition {at} of X changed while it was being read.")
-        if isinstance(self.task, Classification):
+        if self.task.labels:
             rows = rows[np.argsort(targets[rows, 0], kind="stable")]
         turns = np.arange(len(rows))
         places = np.full(len(weights), -1)

@@ -1,13 +1,14 @@
 """Bags are never stored: member t's is drawn again from (seed, t) whenever it is needed."""
 
 import math
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, cast
+from typing import cast
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ..checks import fields_of
 from ..data.arrays import Floats
 from .kernel import core
 
@@ -30,8 +31,7 @@ class Bags:
     unit_weights: Floats | None = None  # along `units`; None where all are equally likely
     holds_out: bool = False  # whether each such bag passes over an eighth of the units
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+    __getstate__ = fields_of
 
     @property
     def random(self) -> bool:
@@ -116,8 +116,7 @@ class PickedBags(Bags):
 
     @classmethod
     def of(cls, seed: int, picks: tuple[tuple[Bags, int], ...]) -> "PickedBags":
-        shared: dict[str, Any] = picks[0][0].__getstate__() | {"seed": seed, "picks": picks}
-        return cls(**shared)
+        return replace(cls(**fields_of(picks[0][0])), seed=seed, picks=picks)
 
     @property
     def random(self) -> bool:

@@ -20,12 +20,16 @@ class ClassShares:
     left: Indices  # -1 in a leaf; the right child is the next node
     generations: Sequence[Indices]  # the nodes at each depth, with siblings adjacent
     weight: Floats  # by node
-    own: "scipy.sparse.csr_array"  # (nodes, classes): a leaf's shares, and nothing in a split
+    leaf_shares: (
+        "scipy.sparse.csr_array"  # (nodes, classes): a leaf's shares, and nothing in a split
+    )
 
     def __getitem__(self, nodes: Any) -> Floats:
         if isinstance(nodes, slice):
             nodes = np.arange(len(self.left))[nodes]
-        return self.of(np.ravel(nodes)).toarray().reshape(*np.shape(nodes), self.own.shape[1])
+        return (
+            self.of(np.ravel(nodes)).toarray().reshape(*np.shape(nodes), self.leaf_shares.shape[1])
+        )
 
     def of(self, nodes: Indices) -> "scipy.sparse.csr_array":
         """These nodes' shares, in time that follows the number of leaves below them."""
@@ -37,7 +41,7 @@ class ClassShares:
         factors = np.where(np.repeat(counts > 1, counts), self.weight[below], 1)
         shares = (
             scipy.sparse.csr_array((factors, below, starts), (len(nodes), len(self.left)))
-            @ self.own
+            @ self.leaf_shares
         )
         totals = np.where((counts > 1) & (self.weight[nodes] > 0), self.weight[nodes], 1)
         shares.data /= np.repeat(totals, np.diff(shares.indptr))
@@ -46,15 +50,15 @@ class ClassShares:
     def sums(self, term: Callable[[Floats], Floats]) -> Floats:
         """For each node, the sum of `term` of its shares, where term(0) is 0. It goes up the tree,
         and holds one depth at a time."""
-        sums, below = np.empty(len(self.left)), self.own[:0]
+        sums, below = np.empty(len(self.left)), self.leaf_shares[:0]
         for nodes in reversed(self.generations):
             starts = np.concatenate([[0], 2 * np.cumsum(self.left[nodes] >= 0)])
             pairs = scipy.sparse.csr_array(
                 (np.ones(starts[-1]), np.arange(starts[-1]), starts), (len(nodes), starts[-1])
             )
-            own = self.own[nodes]
-            own.data *= np.repeat(self.weight[nodes], np.diff(own.indptr))
-            below = own + pairs @ below
+            leaf_shares = self.leaf_shares[nodes]
+            leaf_shares.data *= np.repeat(self.weight[nodes], np.diff(leaf_shares.indptr))
+            below = leaf_shares + pairs @ below
             row = np.repeat(np.arange(len(nodes)), np.diff(below.indptr))
             sums[nodes] = np.bincount(row, term(below.data / self.weight[nodes][row]), len(nodes))
         return sums

@@ -64,6 +64,6 @@ def sum_over_grid(
     # The last slot holds what all points share. Ordered points hold changes from the one before.
     for place, axis, order in zip((-3, -2), both, orders, strict=True):
         slots = np.moveaxis(sums, place, 0)
-        own = slots[:-1].cumsum(axis=0)[np.argsort(order)] if axis.is_ordered else slots[:-1]
-        sums = np.moveaxis(own + slots[-1], 0, place)
+        by_point = slots[:-1].cumsum(axis=0)[np.argsort(order)] if axis.is_ordered else slots[:-1]
+        sums = np.moveaxis(by_point + slots[-1], 0, place)
     return sums.reshape(*rows, *map(len, axes), trees.width)

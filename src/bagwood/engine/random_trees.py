@@ -1,13 +1,13 @@
 """Completely random trees: see src/core/grow/random_trees.hpp."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ..checks import fields_of
 from ..data.arrays import Floats, Indices, Matrix
 from .growing import Settings, as_trees, fastest_form
 from .kernel import core, view_of
@@ -24,8 +24,7 @@ class Subsamples:
     replace: bool
     weights: Floats | None = None  # each row's chance of being drawn; None where all are equal
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+    __getstate__ = fields_of
 
     @cached_property
     def view(self) -> "core.Subsamples":
@@ -39,7 +38,7 @@ class Subsamples:
         return np.sort(rows).astype(np.intp)
 
     def equals(self, other: "Subsamples") -> bool:
-        return all(map(np.array_equal, self.__getstate__().values(), other.__getstate__().values()))
+        return all(map(np.array_equal, fields_of(self).values(), fields_of(other).values()))
 
 
 def as_read_by(bags: Subsamples, matrix: Matrix) -> Matrix:

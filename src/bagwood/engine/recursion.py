@@ -28,9 +28,9 @@ def weighted_walk(trees: Trees, columns: Indices, grid: Floats) -> Floats:
             share[child] = share[at] * np.where(chosen, 1, weight[child] / weight[at])
             boxes[child] = boxes[at]
         for k, axis in enumerate(axes):
-            own = np.flatnonzero(column == columns[k])
-            cut = axis.searchsorted(nodes["threshold"][at[own]]).clip(*boxes[at[own], k].T)
-            boxes[left[own], k, 1] = boxes[left[own] + 1, k, 0] = cut
+            on_axis = np.flatnonzero(column == columns[k])
+            cut = axis.searchsorted(nodes["threshold"][at[on_axis]]).clip(*boxes[at[on_axis], k].T)
+            boxes[left[on_axis], k, 1] = boxes[left[on_axis] + 1, k, 0] = cut
         at = np.concatenate([left, left + 1])
 
     is_leaf, values = nodes["left"] == 0, trees.leaf_values()

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate, pairwise
 from typing import Any, ClassVar, Self, TypeVar
@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Self, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from ..checks import State
+from ..checks import State, fields_of
 from ..data.arrays import Floats, Indices, Matrix
 from .bags import Masks
 from .kernel import core, view_of
@@ -37,6 +37,7 @@ _STARTS = {
     "node_value": "node_start",
     "node_impurity": "node_start",
 }
+_FEW_STEPS = 2**17  # of rows down trees: fewer than the kernel starts a thread for
 _BY_TREE = ("node_count", "value_count", "depth", "level_order")
 
 
@@ -66,7 +67,7 @@ class LeafData(ABC):
         return self
 
     def pack(self) -> State:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        return fields_of(self)
 
     @classmethod
     @abstractmethod
@@ -116,8 +117,7 @@ class Trees:
         leaf_data = tuple(data.slice(self, first, end) for data in self.leaf_data)
         return replace(self, leaf_data=leaf_data, **parts)
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+    __getstate__ = fields_of
 
     @staticmethod
     def join(parts: Sequence["Trees"]) -> "Trees":
@@ -184,6 +184,11 @@ class Trees:
         return _starts(self.n_levels)
 
     @cached_property
+    def few_rows(self) -> int:
+        """A batch of up to so many rows takes one thread."""
+        return max(_FEW_STEPS // int(self.depth.sum() + 2 * len(self) + 1), 1)
+
+    @cached_property
     def view(self) -> "core.Trees":
         """The kernel's view of these arrays."""
         return core.Trees(
@@ -230,6 +235,11 @@ class Trees:
         sums = np.zeros((matrix.shape[0], self.values.shape[1]))
         self.view.add_values(view_of(matrix), sums, threads, masks, weights)
         return sums
+
+    def try_means(self, X: Floats, weights: Floats | None) -> Floats | None:
+        """For a small array that nothing has checked. None if it must be read first."""
+        means = np.zeros((len(X), self.values.shape[1]))
+        return means if self.view.find_means(X, means, weights) else None
 
     def predictions(self, matrix: Matrix, threads: int) -> Floats:
         """(trees, rows): each tree's own prediction, in one-output regression."""

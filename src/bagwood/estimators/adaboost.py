@@ -15,7 +15,7 @@ from ..engine.nodes import importances, shares
 from ..engine.trees import Trees
 from ..fitting.adaboost import R2, Samme, boost
 from ..model.fitted import Fitted
-from ..model.parts import Boosting
+from ..model.parts import AdaBoostWeights
 from ..model.training import Training
 from ..progress import progress_bar
 from .base import Classifier, Regressor, adopt, fitted_of, read_rows, threads_of
@@ -41,7 +41,7 @@ _documented = documented(
 
 class AdaBoost(WrapsLearner):
     _multiple_outputs = False
-    _parts = (Boosting,)
+    _parts = (AdaBoostWeights,)
 
     learning_rate: float
 
@@ -99,11 +99,14 @@ class AdaBoost(WrapsLearner):
     @property
     def feature_importances_(self) -> Floats:
         fitted = fitted_of(self)
-        members, weights = fitted.members, fitted[Boosting].member_weights(len(fitted.members))
+        members, weights = (
+            fitted.members,
+            fitted[AdaBoostWeights].member_weights(len(fitted.members)),
+        )
         if isinstance(members, Trees):
             return fitted.schema.features.sum_by_column(importances(members, shares(weights)))
-        own = [learner.feature_importances_ for learner in members.fitted]
-        return np.average(own, axis=0, weights=weights)
+        by_member = [learner.feature_importances_ for learner in members.fitted]
+        return np.average(by_member, axis=0, weights=weights)
 
     def _rule(self, data: Training) -> Samme | R2:
         raise NotImplementedError
@@ -117,19 +120,16 @@ class AdaBoost(WrapsLearner):
 
     def _attributes(self, fitted: Fitted) -> State:
         return super()._attributes(fitted) | {
-            "estimator_weights_": fitted[Boosting].weights,
-            "estimator_errors_": fitted[Boosting].errors,
+            "estimator_weights_": fitted[AdaBoostWeights].weights,
+            "estimator_errors_": fitted[AdaBoostWeights].errors,
         }
 
-    def _follow(self, fitted: Fitted, own: State) -> Fitted:
-        part, weights, errors = (
-            fitted[Boosting],
-            own["estimator_weights_"],
-            own["estimator_errors_"],
-        )
+    def _apply_assigned(self, fitted: Fitted, attributes: State) -> Fitted:
+        part = fitted[AdaBoostWeights]
+        weights, errors = attributes["estimator_weights_"], attributes["estimator_errors_"]
         if weights is not part.weights or errors is not part.errors:
-            fitted = fitted.with_parts(Boosting(weights, errors))
-        return super()._follow(fitted, own)
+            fitted = fitted.with_parts(AdaBoostWeights(weights, errors))
+        return super()._apply_assigned(fitted, attributes)
 
 
 @_documented

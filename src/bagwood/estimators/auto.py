@@ -9,10 +9,10 @@ from ..checks import require
 from ..data.arrays import Floats
 from ..fitting.auto.problem import loss_for
 from ..fitting.auto.recipe import fit_auto
-from ..model import uncertainty
 from ..model.fitted import Fitted
 from ..model.parts import Additive, Blend, Calibration, ErrorSizes, Part
-from .base import Classifier, Model, Regressor, adopt, fitted_of, read_rows, threads_of
+from .base import Classifier, Model, Regressor, adopt, fitted_of, threads_of
+from .calibrated import PredictsIntervals, PredictsSets
 from .docstrings import documented
 from .parameters import check_parameters, draw_seed
 
@@ -94,7 +94,7 @@ class AutoForest(Model):
 
 
 @documented(_ATTRIBUTES)
-class AutoForestClassifier(Classifier, AutoForest):
+class AutoForestClassifier(Classifier, AutoForest, PredictsSets):
     """A blend of bagged forests, boosters and a logistic model, with nothing to tune.
 
     Each component predicts its own out-of-bag rows, and those predictions decide the weights. The
@@ -117,29 +117,9 @@ class AutoForestClassifier(Classifier, AutoForest):
         scores = self._scores(X)[1]
         return scores if scores.shape[1] > 2 else scores[:, -1].copy()
 
-    def predict_set(self, X: Any, coverage: float = 0.9) -> NDArray[np.bool_]:
-        """Predict a set of classes that holds the true one with a given probability.
-
-        A class is in the set if its probability reaches a threshold, which is calibrated on
-        out-of-bag rows. The predicted class always is.
-
-        Parameters
-        ----------
-        X : frame, array-like or sparse matrix of shape (n_rows, n_features)
-        coverage : float, default=0.9
-            The least share of new rows whose set should hold their class.
-
-        Returns
-        -------
-        ndarray of bool, of shape (n_rows, n_classes)
-            Columns follow `classes_`.
-        """
-        fitted, rows = read_rows(self, X)
-        return uncertainty.predict_set(fitted, rows, coverage, threads_of(self))
-
 
 @documented(_ATTRIBUTES)
-class AutoForestRegressor(Regressor, AutoForest):
+class AutoForestRegressor(Regressor, AutoForest, PredictsIntervals):
     """A blend of bagged forests, boosters and a ridge model, with nothing to tune.
 
     Each component predicts its own out-of-bag rows, and those predictions decide the weights. The
@@ -147,23 +127,3 @@ class AutoForestRegressor(Regressor, AutoForest):
     """
 
     _parts = (*AutoForest._parts, ErrorSizes)
-
-    def predict_interval(self, X: Any, coverage: float = 0.9) -> Floats:
-        """Predict an interval that holds each row's target with a given probability.
-
-        It is centred on the prediction. A small forest predicts the size of each row's error,
-        which is scaled by one factor that is calibrated on out-of-bag rows.
-
-        Parameters
-        ----------
-        X : frame, array-like or sparse matrix of shape (n_rows, n_features)
-        coverage : float, default=0.9
-            The share of new rows whose interval should hold their target.
-
-        Returns
-        -------
-        ndarray of shape (n_rows, 2)
-            The lower and upper ends.
-        """
-        fitted, rows = read_rows(self, X)
-        return uncertainty.predict_interval(fitted, rows, coverage, threads_of(self))

@@ -14,6 +14,7 @@ from ..fitting.scoring import check_oob_score
 from ..fitting.spec import BaggingSpec
 from ..model.fitted import Fitted
 from ..model.parts import Draws
+from ..model.training import Reader, Training
 from .base import adopt, fitted_of, read_rows, threads_of
 from .docstrings import extended
 from .ensemble import Ensemble
@@ -91,8 +92,11 @@ class Bagged(Ensemble):
             oob_leaves=getattr(self, "leaf_estimate", "in_bag") == "oob",
         )
 
-    def _follow(self, fitted: Fitted, own: State) -> Fitted:
-        fitted, hard = super()._follow(fitted, own), own.get("voting") == "hard"
+    def _apply_assigned(self, fitted: Fitted, attributes: State) -> Fitted:
+        fitted, hard = (
+            super()._apply_assigned(fitted, attributes),
+            attributes.get("voting") == "hard",
+        )
         return fitted if fitted.hard == hard else replace(fitted, hard=hard)
 
 
@@ -103,9 +107,19 @@ def spec_of(model: Bagged) -> BaggingSpec:
     return model._spec()
 
 
-def continues(model: Bagged) -> bool:
+def continues(model: Ensemble) -> bool:
     """Whether a fit would add to the members that are there."""
     return bool(model.warm_start) and model.__sklearn_is_fitted__()
+
+
+def start_fit(
+    model: Ensemble, reader: Reader, X: Any, y: Any, sample_weight: Any
+) -> tuple[Training, int, Fitted | None]:
+    """The data and the seed of a fit, and the model that a warm start adds to."""
+    if not continues(model):
+        return reader.read(X, y, sample_weight), draw_seed(model.random_state), None
+    kept, rows = read_rows(model, X)
+    return reader.read_again(kept.schema, kept.task, rows, y, sample_weight), kept[Draws].seed, kept
 
 
 def fit_bagged(
@@ -118,12 +132,7 @@ def fit_bagged(
     make: Make | None = None,
 ) -> None:
     """Read the data, plan the members, make them, and adopt the result."""
-    spec, kept = spec_of(model), None
-    if continues(model):
-        kept, rows = read_rows(model, X)
-        data = spec.reader.read_again(kept.schema, kept.task, rows, y, sample_weight)
-    else:
-        data = spec.reader.read(X, y, sample_weight)
-    seed = kept[Draws].seed if kept else draw_seed(model.random_state)
+    spec = spec_of(model)
+    data, seed, kept = start_fit(model, spec.reader, X, y, sample_weight)
     plan = plan_fit(spec, data, groups, fit_params, seed)
     adopt(model, *fit_bagging(spec, plan, kept, threads_of(model), bool(model.verbose), make))

@@ -84,15 +84,14 @@ class Bagging(WrapsLearner, Bagged):
     def estimators_features_(self) -> list[NDArray[np.intp]]:
         fitted = fitted_of(self)
         members, every = fitted.members, np.arange(len(fitted.schema.kinds))
-        own = members.columns if isinstance(members, Learners) else None
-        own = own or [fitted[Draws].columns(t) for t in range(len(members))]
-        return [every.copy() if columns is None else columns.astype(np.intp) for columns in own]
+        drawn = members.columns if isinstance(members, Learners) else None
+        drawn = drawn or [fitted[Draws].columns(t) for t in range(len(members))]
+        return [every.copy() if columns is None else columns.astype(np.intp) for columns in drawn]
 
     @estimators_features_.setter
     def estimators_features_(self, columns: list[Any]) -> None:
         # scikit-learn's users extend or cut this list along with estimators_.
-        own = self.estimators_features_
-        if not all(map(np.array_equal, own, columns)):
+        if not all(map(np.array_equal, self.estimators_features_, columns)):
             raise ValueError("Each member keeps its own columns. Assign estimators_ alone.")
 
     def get_metadata_routing(self) -> MetadataRouter:
@@ -100,11 +99,11 @@ class Bagging(WrapsLearner, Bagged):
         mapping = MethodMapping()
         for method in _METHODS:
             mapping.add(caller=method, callee=self._callee(method))
-        own = self._get_metadata_request()
+        request = self._get_metadata_request()
         wanted = get_routing_for_object(self.estimator).consumes("fit", ["sample_weight"])
-        if wanted and own.fit.requests.get("sample_weight") is None:  # they reach it through us
-            own.fit.add_request(param="sample_weight", alias=True)
-        router = MetadataRouter(owner=self).add_self_request(own)
+        if wanted and request.fit.requests.get("sample_weight") is None:  # they reach it through us
+            request.fit.add_request(param="sample_weight", alias=True)
+        router = MetadataRouter(owner=self).add_self_request(request)
         if self._uses_our_trees():
             return router
         return router.add(estimator=self.estimator, method_mapping=mapping)

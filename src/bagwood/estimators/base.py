@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from inspect import signature
 from operator import is_not
+from types import UnionType
 from typing import IO, Any, ClassVar, Self, TypeVar
 
 import numpy as np
@@ -41,6 +42,7 @@ class Model(BaseEstimator):
     _rules: ClassVar[Mapping[str, Rule]]
     _parts: ClassVar[tuple[type[Part], ...]] = ()  # those that every fit leaves
     _optional_parts: ClassVar[tuple[type[Part], ...]] = ()
+    _members: ClassVar[type | UnionType] = Trees
     _multiple_outputs: ClassVar[bool] = True
     _warns_of_column_y: ClassVar[bool] = True
     _warns_of_names = True  # an ensemble's members take arrays and frames alike
@@ -131,8 +133,8 @@ class Model(BaseEstimator):
             monotonic=getattr(tree, "monotonic_cst", None),
         )
 
-    def _handle_unknown(self, own: State) -> Any:
-        return own.get("handle_unknown", "ignore")
+    def _handle_unknown(self, attributes: State) -> Any:
+        return attributes.get("handle_unknown", "ignore")
 
     # The fitted model
 
@@ -145,19 +147,13 @@ class Model(BaseEstimator):
             "n_outputs_": fitted.task.count,
         }
 
-    def _follow(self, fitted: Fitted, own: State) -> Fitted:
-        """The model as changed by what the user has assigned since, among its `own` attributes."""
-        if (unknown := self._handle_unknown(own)) != fitted.unknown:
-            if not RULES["handle_unknown"].allows(unknown):
-                raise ValueError(
-                    f"handle_unknown must be {RULES['handle_unknown'].text}, not {unknown!r}."
-                )
-            require(
-                isinstance(fitted.members, Trees),
-                "handle_unknown applies only where the learner is a tree.",
-            )
+    def _apply_assigned(self, fitted: Fitted, attributes: State) -> Fitted:
+        """Apply attributes that were assigned after `fit`."""
+        if (unknown := self._handle_unknown(attributes)) != fitted.unknown:
+            rule = RULES["handle_unknown"]
+            require(rule.allows(unknown), f"handle_unknown must be {rule.text}, not {unknown!r}.")
             fitted = replace(fitted, unknown=unknown)
-        names = own.get("feature_names_in_")
+        names = attributes.get("feature_names_in_")
         if names is not None:
             names = tuple(names.tolist() if isinstance(names, np.ndarray) else names)
         if names == fitted.schema.names:
@@ -165,13 +161,9 @@ class Model(BaseEstimator):
         n_columns = len(fitted.schema.kinds)
         if names is not None:
             names = tuple(map(str, names))
-            if fitted.schema.names and not isinstance(fitted.members, Trees):
-                raise ValueError(
-                    "feature_names_in_ cannot be changed: the learners keep their own."
-                )
             if len(names) != n_columns or len(set(names)) < n_columns:
                 raise ValueError(f"feature_names_in_ must hold {n_columns} distinct names.")
-            own["feature_names_in_"] = np.array(names, dtype=object)
+            attributes["feature_names_in_"] = np.array(names, dtype=object)
         return replace(fitted, schema=replace(fitted.schema, names=names))
 
     def _cached(self, name: str, make: Callable[[Fitted], T]) -> T:
@@ -186,16 +178,15 @@ class Model(BaseEstimator):
 
     def _scores(self, X: Any) -> tuple[Any, Floats]:
         fitted = fitted_of(self)
-        is_small = type(X) is np.ndarray and X.size and X.ndim and len(X) <= fitted.few_rows
-        if (
-            is_small
-            and fitted.takes_arrays
-            and (scores := fitted.combine.try_scores(X)) is not None
-        ):
-            return fitted, scores
+        few_rows = fitted.members.few_rows
+        is_small = type(X) is np.ndarray and X.size and X.ndim and len(X) <= few_rows
+        if is_small and fitted.schema.takes_arrays:
+            scores = fitted.combine.try_scores(X)
+            if scores is not None:
+                return fitted, scores
         rows = self._read(fitted, X)
         # Counting threads can take as long as predicting a few rows.
-        few = count_rows(rows) <= fitted.few_rows
+        few = count_rows(rows) <= few_rows
         return fitted, fitted.scores(rows, 1 if few else threads_of(self))
 
     # Files and pickles
@@ -206,7 +197,8 @@ class Model(BaseEstimator):
 
     def _check_loaded(self, fitted: Fitted) -> None:
         """A sound model must also be one that this class could have fitted."""
-        require(isinstance(fitted.task, self._task), "classes are missing")
+        require(isinstance(fitted.task, self._task), "it is another kind of model")
+        require(isinstance(fitted.members, self._members), "the trees are missing")
         require(self._multiple_outputs or fitted.task.count == 1, "there are too many outputs")
         for key in fitted.parts.keys() - {x.key for x in self._parts + self._optional_parts}:
             raise ValueError(f"this kind of model has no {key}")
@@ -287,14 +279,14 @@ class Classifier(ClassifierMixin, Model):
             "n_classes_": task.width if task.count == 1 else list(task.class_counts),
         }
 
-    def _follow(self, fitted: Any, own: State) -> Fitted:
-        task, given = fitted.task, own.get("classes_")
+    def _apply_assigned(self, fitted: Any, attributes: State) -> Fitted:
+        task, given = fitted.task, attributes.get("classes_")
         if given is not task.classes[0] and given is not None:
             given = [given] if task.count == 1 else given
             if len(given) != task.count or any(map(is_not, given, task.classes)):
                 fitted = replace(fitted, task=task.renamed(given))
-                own["classes_"] = self._attributes(fitted)["classes_"]
-        return super()._follow(fitted, own)
+                attributes["classes_"] = self._attributes(fitted)["classes_"]
+        return super()._apply_assigned(fitted, attributes)
 
 
 class Regressor(RegressorMixin, Model):
@@ -306,8 +298,8 @@ class Regressor(RegressorMixin, Model):
 
 def fitted_of(model: Model) -> Fitted:
     """What the estimator's fit left. Ask once a call: another thread may be fitting it again."""
-    own = model.__dict__
-    if (fitted := own.get("_fitted")) is None:
+    attributes = model.__dict__
+    if (fitted := attributes.get("_fitted")) is None:
         if not isinstance(model, Model):
             raise ValueError(
                 f"This needs a bagwood model that predicts, not a {type(model).__name__}."
@@ -316,8 +308,9 @@ def fitted_of(model: Model) -> Fitted:
             f"This {type(model).__name__} instance is not fitted yet. Call 'fit' with "
             "appropriate arguments before using this estimator."
         )
-    if (changed := model._follow(fitted, own)) is not fitted:
-        own["_fitted"] = changed
+    if (changed := model._apply_assigned(fitted, attributes)) is not fitted:
+        attributes["_fitted"] = changed
+        _tell_watchers(attributes["_cache"])
     return changed
 
 
@@ -326,8 +319,17 @@ def adopt(model: Model, fitted: Fitted, results: Mapping[str, Any] | None = None
     new = dict.fromkeys(RESULTS) | model._attributes(fitted) | dict(results or {})
     kept = {name: value for name, value in vars(model).items() if name not in new}
     present = {name: value for name, value in new.items() if value is not None}
-    own: State = kept | present | {"_cache": {}}
-    model.__dict__ = own | {"_fitted": model._follow(fitted, own)}
+    attributes: State = kept | present | {"_cache": {}}
+    attributes["_fitted"] = model._apply_assigned(fitted, attributes)
+    old_cache = vars(model).get("_cache", {})
+    model.__dict__ = attributes
+    _tell_watchers(old_cache)
+
+
+def _tell_watchers(cache: State) -> None:
+    """A tree that changes tells the lists that hold it, so that no ensemble has to look."""
+    for watcher in cache.get("watchers", ()):
+        watcher.has_changed_tree = True
 
 
 def annotate(model: Model, **notes: Any) -> None:

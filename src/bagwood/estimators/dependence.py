@@ -20,8 +20,8 @@ class Recursion(Model):
         columns = np.asarray(target_features)
         if X is not None:  # whose columns may be in another order, or be more than the model's
             positions = fitted.schema.match(Source(X), type(self).__name__, warn=False)
-            own = {position: j for j, position in enumerate(positions)}
-            columns = np.array([own.get(k, -1) for k in columns])
+            column_at = {position: j for j, position in enumerate(positions)}
+            columns = np.array([column_at.get(k, -1) for k in columns])
         if (
             isinstance(fitted.combine, Additive)
             and columns.min() >= 0

@@ -117,13 +117,13 @@ def extended(name: str, word: str, meaning: str) -> tuple[str, str]:
     return f'{kind.replace(" or ", ", ")} or "{word}"', f'{text}\n"{word}" {meaning}'
 
 
-def documented(attributes: str, **own: tuple[str, str]) -> Callable[[T], T]:
-    """Add the Parameters and Attributes sections. `own` overrides a parameter's description."""
+def documented(attributes: str, **overrides: tuple[str, str]) -> Callable[[T], T]:
+    """Add the Parameters and Attributes sections. `overrides` describe some parameters anew."""
 
     def decorate(cls: T) -> T:
         lines = [inspect.cleandoc(cls.__doc__ or ""), "", "Parameters", "----------"]
         for name, parameter in inspect.signature(cls).parameters.items():
-            kind, text = own.get(name) or _PARAMETERS[name]
+            kind, text = overrides.get(name) or _PARAMETERS[name]
             lines += [f"{name} : {kind}, default={parameter.default!r}", indent(text, "    ")]
         lines += ["", "Attributes", "----------", inspect.cleandoc(attributes), _COMMON_ATTRIBUTES]
         if cls.__name__.endswith("Classifier"):

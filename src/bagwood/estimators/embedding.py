@@ -132,7 +132,7 @@ class RandomTreesEmbedding(TransformerMixin, RandomTrees):
     def one_hot_encoder_(self) -> OneHotEncoder:
         leaves = _leaves_by_tree(fitted_of(self))
         encoder = OneHotEncoder(categories=leaves, sparse_output=self.sparse_output)
-        return encoder.fit([[own[0] for own in leaves]])
+        return encoder.fit([[nodes[0] for nodes in leaves]])
 
 
 def _leaves_by_tree(fitted: Fitted) -> list[NDArray[np.intp]]:

@@ -10,11 +10,12 @@ from ..checks import State, require
 from ..data.arrays import Floats
 from ..format.model_file import RESULTS
 from ..model.fitted import Fitted
+from ..model.learners import Learners, Members
 from ..model.merging import gather
 from ..model.parts import Draws
 from ..model.training import Reader
 from .base import Model, adopt, fitted_of
-from .members import MemberList, tree_member
+from .members import MemberList, list_members, made_uniform, tree_member
 from .parameters import check_parameters
 from .tree import DecisionTree, as_our_tree
 
@@ -53,7 +54,7 @@ class Ensemble(MetaEstimatorMixin, Model):
         if shown is None or not shown.shows(fitted):
             shown = self._views(fitted)
         elif shown.is_mixed:
-            shown = shown.made_like(self._views(fitted))
+            shown = made_uniform(shown, self._views(fitted))
         self._cache["members"] = shown
         return shown.estimators
 
@@ -77,7 +78,7 @@ class Ensemble(MetaEstimatorMixin, Model):
         raise NotImplementedError
 
     def _views(self, fitted: Fitted) -> MemberList:
-        return MemberList.of(fitted, self._learner(), own_columns=has_own_columns(self))
+        return list_members(fitted, self._learner(), own_columns=has_own_columns(self))
 
     def _start_from(self, members: list[Any]) -> None:
         """Become a model of the first tree, so that all of them can then be assigned."""
@@ -89,8 +90,8 @@ class Ensemble(MetaEstimatorMixin, Model):
         self._check_loaded(fitted)
         adopt(self, fitted)
 
-    def _follow(self, fitted: Fitted, own: State) -> Fitted:
-        fitted, cache = super()._follow(fitted, own), own["_cache"]
+    def _apply_assigned(self, fitted: Fitted, attributes: State) -> Fitted:
+        fitted, cache = super()._apply_assigned(fitted, attributes), attributes["_cache"]
         if (shown := cache.get("members")) is None or not shown.changed():
             return fitted
         try:
@@ -99,8 +100,10 @@ class Ensemble(MetaEstimatorMixin, Model):
             del cache["members"]
             raise type(error)(f"{error} The change to estimators_ is undone.") from None
         for name in RESULTS:  # which were those of other members
-            own.pop(name, None)
-        own.update({k: x for k, x in self._attributes(shown.fitted).items() if x is not None})
+            attributes.pop(name, None)
+        attributes.update(
+            {k: x for k, x in self._attributes(shown.fitted).items() if x is not None}
+        )
         return shown.fitted
 
 
@@ -111,6 +114,8 @@ def has_own_columns(model: Ensemble) -> bool:
 
 class WrapsLearner(Ensemble):
     """An ensemble with an `estimator` parameter."""
+
+    _members = Members
 
     estimator: Any
     date_features: str
@@ -133,11 +138,22 @@ class WrapsLearner(Ensemble):
             return replace(super()._reader(), encoded=False, categorical=None)
         return self._reader_for(self._learner())
 
-    def _handle_unknown(self, own: State) -> Any:
-        if (unknown := own.get("handle_unknown", "ignore")) != "ignore":
+    def _handle_unknown(self, attributes: State) -> Any:
+        if (unknown := attributes.get("handle_unknown", "ignore")) != "ignore":
             return unknown
-        tree = own.get("estimator")
+        tree = attributes.get("estimator")
         return tree.handle_unknown if type(tree) is self._tree else unknown
+
+    def _apply_assigned(self, fitted: Fitted, attributes: State) -> Fitted:
+        changed = super()._apply_assigned(fitted, attributes)
+        if changed is not fitted and isinstance(fitted.members, Learners):
+            if changed.unknown != fitted.unknown:
+                raise ValueError("handle_unknown applies only where the learner is a tree.")
+            if fitted.schema.names and changed.schema.names not in (None, fitted.schema.names):
+                raise ValueError(
+                    "feature_names_in_ cannot be changed: the learners keep their own."
+                )
+        return changed
 
     def _check_saved(self) -> None:
         super()._check_saved()

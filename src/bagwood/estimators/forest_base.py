@@ -1,7 +1,7 @@
 """What all forests share: bagged trees that draw their candidate columns in each node."""
 
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +10,6 @@ from scipy import sparse
 from ..checks import require
 from ..data.arrays import Floats
 from ..engine.quantiles import LeafTargets
-from ..engine.trees import Trees
 from ..fitting.spec import BaggingSpec
 from ..model import uncertainty
 from ..model.fitted import Fitted
@@ -18,6 +17,7 @@ from ..model.parts import Calibration, Tuning
 from ..model.parts.tuning import TUNABLE
 from .bagged import Bagged
 from .base import Classifier, Regressor, fitted_of, read_rows, threads_of
+from .calibrated import PredictsIntervals, PredictsSets, calibrated_rows
 from .parameters import BAGGED_RULES, CLASSIFIER_RULES, REGRESSOR_RULES, RULES, one_of
 from .structure import paths
 from .tree import DecisionTree, DecisionTreeClassifier, DecisionTreeRegressor
@@ -27,6 +27,7 @@ _RULES = BAGGED_RULES | {name: RULES[name] | one_of("oob") for name in TUNABLE}
 
 class Forest(Bagged):
     _splitter: ClassVar[str] = "best"
+    _uncertainty: ClassVar[Literal["sets", "intervals"]]  # what `uncertainty=True` gives
 
     @property
     def max_features_(self) -> int:
@@ -94,7 +95,12 @@ class Forest(Bagged):
         return tree
 
     def _spec(self) -> BaggingSpec:
-        return replace(super()._spec(), draws_by_class=True, tuned=self._to_tune())
+        return replace(
+            super()._spec(),
+            draws_by_class=True,
+            tuned=self._to_tune(),
+            uncertainty=self._uncertainty if getattr(self, "uncertainty", False) else None,
+        )
 
     def _to_tune(self) -> tuple[str, ...]:
         return tuple(name for name in TUNABLE if getattr(self, name) == "oob")
@@ -104,21 +110,10 @@ class Forest(Bagged):
             raise AttributeError(f'{attribute} needs max_features or min_samples_leaf to be "oob".')
         return tuning
 
-    def _calibrated_rows(self, method: str, X: Any) -> tuple[Fitted, Any]:
-        if fitted_of(self).find(Calibration) is None:
-            raise ValueError(
-                f"{method} needs a forest that was fitted with uncertainty=True"
-                + (", and not merged or trimmed since." if self.uncertainty else ".")
-            )
-        return read_rows(self, X)
 
-    def _check_loaded(self, fitted: Fitted) -> None:
-        super()._check_loaded(fitted)
-        require(isinstance(fitted.members, Trees), "the trees are missing")
-
-
-class ForestClassifier(Classifier, Forest):
+class ForestClassifier(Classifier, Forest, PredictsSets):
     _tree = DecisionTreeClassifier
+    _uncertainty = "sets"
     _optional_parts = (Tuning, Calibration)
     _rules = (
         CLASSIFIER_RULES
@@ -126,32 +121,10 @@ class ForestClassifier(Classifier, Forest):
         | {"class_weight": one_of("balanced_subsample") | CLASSIFIER_RULES["class_weight"]}
     )
 
-    def predict_set(self, X: Any, coverage: float = 0.9) -> NDArray[np.bool_]:
-        """Predict a set of classes that holds the true one with a given probability.
 
-        A class is in the set if its probability reaches a threshold, which is calibrated on
-        out-of-bag rows. The predicted class always is. Needs ``uncertainty=True``.
-
-        Parameters
-        ----------
-        X : frame, array-like or sparse matrix of shape (n_rows, n_features)
-        coverage : float, default=0.9
-            The least share of new rows whose set should hold their class.
-
-        Returns
-        -------
-        ndarray of bool, of shape (n_rows, n_classes)
-            Columns follow `classes_`.
-        """
-        fitted, rows = self._calibrated_rows("predict_set", X)
-        return uncertainty.predict_set(fitted, rows, coverage, threads_of(self))
-
-    def _spec(self) -> BaggingSpec:
-        return replace(super()._spec(), uncertainty="sets" if self.uncertainty else None)
-
-
-class ForestRegressor(Regressor, Forest):
+class ForestRegressor(Regressor, Forest, PredictsIntervals):
     _tree = DecisionTreeRegressor
+    _uncertainty = "intervals"
     _optional_parts = (Tuning, Calibration)
     _rules = REGRESSOR_RULES | _RULES
 
@@ -171,31 +144,8 @@ class ForestRegressor(Regressor, Forest):
         -------
         ndarray of shape (n_rows, n_quantiles)
         """
-        fitted, rows = self._calibrated_rows("predict_quantiles", X)
+        fitted, rows = calibrated_rows(self, "predict_quantiles", X)
         return uncertainty.predict_quantiles(fitted, rows, quantiles, threads_of(self))
-
-    def predict_interval(self, X: Any, coverage: float = 0.9) -> Floats:
-        """Predict an interval that holds each row's target with a given probability.
-
-        It reaches from the prediction towards the row's own low and high quantiles, scaled by
-        one factor that is calibrated on out-of-bag rows. Needs ``uncertainty=True``.
-
-        Parameters
-        ----------
-        X : frame, array-like or sparse matrix of shape (n_rows, n_features)
-        coverage : float, default=0.9
-            The share of new rows whose interval should hold their target.
-
-        Returns
-        -------
-        ndarray of shape (n_rows, 2)
-            The lower and upper ends.
-        """
-        fitted, rows = self._calibrated_rows("predict_interval", X)
-        return uncertainty.predict_interval(fitted, rows, coverage, threads_of(self))
-
-    def _spec(self) -> BaggingSpec:
-        return replace(super()._spec(), uncertainty="intervals" if self.uncertainty else None)
 
     def _check_loaded(self, fitted: Fitted) -> None:
         super()._check_loaded(fitted)

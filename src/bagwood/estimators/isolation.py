@@ -199,14 +199,14 @@ class IsolationForest(OutlierMixin, RandomTrees):
 
     def _attributes(self, fitted: Any) -> State:
         task = fitted.task
-        own = {"max_samples_": task.max_samples, "offset_": task.offset}
-        return super()._attributes(fitted) | own
+        added = {"max_samples_": task.max_samples, "offset_": task.offset}
+        return super()._attributes(fitted) | added
 
-    def _follow(self, fitted: Any, own: State) -> Fitted:
-        if (offset := own.get("offset_", fitted.task.offset)) != fitted.task.offset:
+    def _apply_assigned(self, fitted: Any, attributes: State) -> Fitted:
+        if (offset := attributes.get("offset_", fitted.task.offset)) != fitted.task.offset:
             require(isinstance(offset, Real) and math.isfinite(offset), "offset_ must be a number.")
             fitted = replace(fitted, task=replace(fitted.task, offset=float(offset)))
-        return super()._follow(fitted, own)
+        return super()._apply_assigned(fitted, attributes)
 
 
 def _fence(scores: Floats) -> float:

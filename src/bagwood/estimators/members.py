@@ -2,9 +2,9 @@
 
 from copy import copy
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self
+from weakref import WeakSet
 
-from ..engine.trees import Trees
 from ..model.fitted import Fitted
 from ..model.learners import Learners
 from ..model.merging import Member, gather, members_of
@@ -15,62 +15,76 @@ from .tree import DecisionTree
 
 
 class MemberList:
-    """The list, and what it held when `fitted` last agreed with it."""
+    """The list, and what it held when `fitted` last agreed with it. These are other learners."""
+
+    is_mixed = False  # whether some tree has other columns or classes than the ensemble
+    has_changed_tree = False  # set by a tree that is fitted again, or renamed
 
     def __init__(self, fitted: Fitted, estimators: list[Any]) -> None:
-        self.fitted, self.estimators = fitted, estimators
+        self.fitted = fitted
+        self.estimators = estimators
         self._known = list(estimators)
-        self._states = self._read_states()
-        self.is_mixed = False  # whether some tree has other columns or classes than the ensemble
-
-    @classmethod
-    def of(cls, fitted: Fitted, learner: Any, *, own_columns: bool) -> "MemberList":
-        if isinstance(fitted.members, Learners):
-            return cls(fitted, list(fitted.members.fitted))
-        views, obstacle = [], value_obstacle(fitted)
-        for tree, member in zip(split(fitted, own_columns), members_of(fitted), strict=True):
-            views.append(view := copy(learner))
-            view._warns_of_names, view.random_state = False, seed_of(member)
-            view._value_obstacle = obstacle
-            adopt(view, tree)
-            view._cache["member"] = tree, member  # for any ensemble that it is given to
-        return cls(fitted, views)
 
     def shows(self, fitted: Fitted) -> bool:
         names = ("members", "schema", "task", "hard")
         return all(getattr(fitted, x) is getattr(self.fitted, x) for x in names)
 
-    def is_uniform(self, like: Fitted) -> bool:
-        """Whether each tree's arrays can be read by the columns and classes of this ensemble."""
-        obstacle = value_obstacle(like)
-        return all(_reads_like(tree, like, obstacle) for tree in self.estimators)
-
     def changed(self) -> bool:
-        """Whether the list was edited, or one of its trees was fitted again."""
-        return self.estimators != self._known or self._read_states() != self._states
+        """Whether the list was edited, or one of its trees was."""
+        return self.has_changed_tree or self.estimators != self._known
 
-    def follow(self, like: Fitted) -> "MemberList":
+    def follow(self, like: Fitted) -> Self:
         """The model that the list now describes."""
         known = dict(zip(map(id, self._known), members_of(self.fitted), strict=True))
-        if isinstance(like.members, Trees):
-            members = [tree_member(tree, known.get(id(tree))) for tree in self.estimators]
-        else:
-            members = [known.get(id(x)) or _learner_member(x, like) for x in self.estimators]
-        followed = MemberList(gather(like, members), self.estimators)
+        members = [self._member(x, known.get(id(x)), like) for x in self.estimators]
+        followed = type(self)(gather(like, members), self.estimators)
         followed.is_mixed = not self.is_uniform(followed.fitted)
         return followed
 
-    def made_like(self, fresh: "MemberList") -> "MemberList":
-        """The same list, with a fresh view in place of each tree that reads otherwise."""
-        for t, view in enumerate(fresh.estimators):
-            if not _reads_like(self.estimators[t], fitted_of(view), view._value_obstacle):
-                self.estimators[t] = view
-        return MemberList(self.fitted, self.estimators)
+    def is_uniform(self, like: Fitted) -> bool:
+        """Whether each tree's arrays can be read by the columns and classes of this ensemble."""
+        return True
 
-    def _read_states(self) -> list[Any]:
-        if not isinstance(self.fitted.members, Trees):
-            return []  # a learner is its own state
-        return [tree.__dict__.get("_fitted") for tree in self._known]
+    def _member(self, estimator: Any, was: Member | None, like: Fitted) -> Member:
+        return was or _learner_member(estimator, like)
+
+
+class TreeList(MemberList):
+    def __init__(self, fitted: Fitted, estimators: list[DecisionTree]) -> None:
+        super().__init__(fitted, estimators)
+        for tree in estimators:
+            tree._cache.setdefault("watchers", WeakSet()).add(self)
+
+    def is_uniform(self, like: Fitted) -> bool:
+        obstacle = value_obstacle(like)
+        return all(_reads_like(tree, like, obstacle) for tree in self.estimators)
+
+    def _member(self, estimator: Any, was: Member | None, like: Fitted) -> Member:
+        return tree_member(estimator, was)
+
+
+def list_members(fitted: Fitted, learner: Any, *, own_columns: bool) -> MemberList:
+    if isinstance(fitted.members, Learners):
+        return MemberList(fitted, list(fitted.members.fitted))
+    views = []
+    obstacle = value_obstacle(fitted)
+    for tree, member in zip(split(fitted, own_columns), members_of(fitted), strict=True):
+        view = copy(learner)
+        view.random_state = seed_of(member)
+        view._warns_of_names = False
+        view._value_obstacle = obstacle
+        adopt(view, tree)
+        view._cache["member"] = tree, member  # for any ensemble that it is given to
+        views.append(view)
+    return TreeList(fitted, views)
+
+
+def made_uniform(mixed: MemberList, fresh: MemberList) -> TreeList:
+    """The same list, with a fresh view in place of each tree that reads otherwise."""
+    for t, view in enumerate(fresh.estimators):
+        if not _reads_like(mixed.estimators[t], fitted_of(view), view._value_obstacle):
+            mixed.estimators[t] = view
+    return TreeList(mixed.fitted, mixed.estimators)
 
 
 def split(fitted: Fitted, own_columns: bool) -> list[Fitted]:
@@ -80,21 +94,17 @@ def split(fitted: Fitted, own_columns: bool) -> list[Fitted]:
 
 
 def _reads_like(tree: Any, like: Fitted, obstacle: str | None) -> bool:
-    """Anything but a fitted tree among trees has no arrays of ours to misread."""
-    is_tree = isinstance(tree, DecisionTree) and tree.__sklearn_is_fitted__()
-    if not is_tree or not isinstance(like.members, Trees):
+    """Anything but a fitted tree has no arrays of ours to misread."""
+    if not (isinstance(tree, DecisionTree) and tree.__sklearn_is_fitted__()):
         return True
-    own = fitted_of(tree)
+    fitted = fitted_of(tree)
+    names, wanted = fitted.schema.names, like.schema.names
     return (
         tree._value_obstacle == obstacle
-        and len(own.schema.kinds) == len(like.schema.kinds)
-        and (own.schema.names or like.schema.names) == (like.schema.names or own.schema.names)
-        and _labels(own) == _labels(like)
+        and len(fitted.schema.kinds) == len(like.schema.kinds)
+        and (not names or not wanted or names == wanted)
+        and [x.tolist() for x in fitted.task.labels] == [x.tolist() for x in like.task.labels]
     )
-
-
-def _labels(fitted: Fitted) -> list[list[Any]]:
-    return [labels.tolist() for labels in getattr(fitted.task, "classes", ())]
 
 
 def tree_member(tree: Any, was: Member | None = None) -> Member:
@@ -127,8 +137,8 @@ def _learner_member(learner: Any, like: Fitted) -> Member:
         )
     task = like.task
     if task.class_counts and hasattr(learner, "classes_"):
-        own = task.unpack({"count": 1, "classes": [learner.classes_]})
-        task = task.merge(own) if like.members.task is task else task  # type: ignore[union-attr]
+        theirs = task.unpack({"count": 1, "classes": [learner.classes_]})
+        task = task.merge(theirs) if like.members.task is task else task  # type: ignore[union-attr]
     return Member(Fitted(like.schema, task, Learners(task, (learner,))), 0, (Draws(0), 0))
 
 

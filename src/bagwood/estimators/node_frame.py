@@ -12,7 +12,6 @@ from ..data.columns import Level
 from ..engine.nodes import NodeTable, node_depths
 from ..engine.oob_leaves import OobLeaves
 from ..model.fitted import Fitted
-from ..tasks import Classification
 
 
 def node_columns(fitted: Fitted, table: NodeTable) -> dict[str, NDArray[Any]]:
@@ -89,6 +88,5 @@ def _as_times(microseconds: Floats, dtype: str) -> NDArray[Any]:
 def _value_names(fitted: Fitted) -> list[str]:
     task = fitted.task
     outputs = ["value"] if task.count == 1 else [f"value {k}" for k in range(task.count)]
-    if not isinstance(task, Classification):
-        return outputs
-    return [f"{name} {x}" for name, own in zip(outputs, task.classes, strict=True) for x in own]
+    by_class = [f"{outputs[k]} {x}" for k, labels in enumerate(task.labels) for x in labels]
+    return by_class or outputs

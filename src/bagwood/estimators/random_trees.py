@@ -4,16 +4,14 @@ from typing import Any, Self
 
 from sklearn.utils import Tags
 
-from ..checks import require
-from ..engine.trees import Trees
 from ..fitting.random_trees import MakeRandom, RandomPlan, fit_random_trees
 from ..model.fitted import Fitted
 from ..model.parts import Draws
 from ..model.training import Reader, Training
-from .bagged import Bagged, continues
-from .base import adopt, read_rows, threads_of
+from .bagged import Bagged, start_fit
+from .base import adopt, threads_of
 from .ensemble import Ensemble
-from .parameters import check_parameters, draw_seed
+from .parameters import check_parameters
 from .tree import DecisionTree, DecisionTreeRegressor
 
 ATTRIBUTES = """
@@ -77,11 +75,6 @@ class RandomTrees(Ensemble):
         """The model, with whatever is learnt from its finished trees."""
         return fitted
 
-    def _check_loaded(self, fitted: Fitted) -> None:
-        require(isinstance(fitted.task, self._task), "it is another kind of model")
-        super()._check_loaded(fitted)
-        require(isinstance(fitted.members, Trees), "the trees are missing")
-
 
 def reader_of(model: RandomTrees) -> Reader:
     """How the model reads X, once its parameters are checked."""
@@ -92,14 +85,8 @@ def reader_of(model: RandomTrees) -> Reader:
 def fit_at_random(
     model: RandomTrees, X: Any, sample_weight: Any, make: MakeRandom | None = None
 ) -> None:
-    reader = reader_of(model)
-    if continues(model):
-        kept, rows = read_rows(model, X)
-        data = reader.read_again(kept.schema, kept.task, rows, None, sample_weight)
-        fit_on(model, data, kept[Draws].seed, kept, make)
-    else:
-        data = reader.read(X, None, sample_weight)
-        fit_on(model, data, draw_seed(model.random_state), None, make)
+    data, seed, kept = start_fit(model, reader_of(model), X, None, sample_weight)
+    fit_on(model, data, seed, kept, make)
 
 
 def fit_on(

@@ -1,7 +1,7 @@
 """Random survival forests (Ishwaran et al., 2008), with scikit-survival's parameters."""
 
 from dataclasses import replace
-from typing import Any, NoReturn
+from typing import Any, NoReturn, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -99,11 +99,10 @@ class SurvivalModel(Model):
         return float(c)
 
     def _curves(self, X: Any, return_array: bool, times: Any, *, survival: bool) -> NDArray[Any]:
-        fitted: Any
         fitted, rows = read_rows(self, X)
         if not fitted.trees.find(Curves):
             raise ValueError("Curves need every tree to have been fitted with low_memory=False.")
-        wanted = fitted.task.times if times is None else _as_times(times)
+        wanted = cast(Survival, fitted.task).times if times is None else _as_times(times)
         what = "Rows times the times of their curves (pass fewer rows, or times=)"
         limits.check(rows.shape[0] * len(wanted), limits.CURVE_POINTS, what)
         grid, places = np.unique(wanted, return_inverse=True)
@@ -117,8 +116,8 @@ class SurvivalModel(Model):
 
     def _attributes(self, fitted: Any) -> State:
         times = fitted.task.times
-        own = {"unique_times_": times, "is_event_time_": np.isin(times, fitted.task.event_times)}
-        return super()._attributes(fitted) | {name: read_only(x) for name, x in own.items()}
+        arrays = {"unique_times_": times, "is_event_time_": np.isin(times, fitted.task.event_times)}
+        return super()._attributes(fitted) | {name: read_only(x) for name, x in arrays.items()}
 
 
 def _as_times(times: Any) -> Floats:

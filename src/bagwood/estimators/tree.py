@@ -14,9 +14,7 @@ from sklearn.utils.metadata_routing import UNUSED
 from ..checks import State, require
 from ..data.arrays import Floats
 from ..engine.pruning import pruning_path
-from ..engine.trees import Trees
-from ..fitting.settings import count_features
-from ..fitting.tree import fit_tree
+from ..fitting.settings import count_features, resolve, weigh_classes
 from ..model.fitted import Fitted
 from .base import Classifier, Model, Regressor, adopt, fitted_of, read_rows, threads_of
 from .dependence import Recursion
@@ -63,7 +61,10 @@ class DecisionTree(Model):
         """
         check_parameters(self, self._rules)
         data = self._reader().read(X, y, sample_weight)
-        adopt(self, fit_tree(self, data, draw_seed(self.random_state), threads_of(self)))
+        seed, settings = draw_seed(self.random_state), resolve(self, data)
+        weights = weigh_classes(self, data, data.weights, by_rows=True)
+        tree = data.grow(settings, seed, range(1), threads_of(self), weights=weights)
+        adopt(self, Fitted(data.schema, data.task, tree))
         return self
 
     def predict(self, X: Any, check_input: bool = True) -> NDArray[Any]:
@@ -155,7 +156,6 @@ class DecisionTree(Model):
 
     def _check_loaded(self, fitted: Fitted) -> None:
         super()._check_loaded(fitted)
-        require(isinstance(fitted.members, Trees), "the trees are missing")
         require(len(fitted.members) == 1, "a tree has several members")
 
 

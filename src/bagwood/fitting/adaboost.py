@@ -15,7 +15,7 @@ from ..engine.growing import Settings
 from ..engine.kernel import core, raise_two
 from ..model.fitted import Fitted
 from ..model.learners import Learners, Members, join
-from ..model.parts import Boosting
+from ..model.parts import AdaBoostWeights
 from ..model.training import Training
 from ..progress import Progress
 from .learners import fit_learner
@@ -109,7 +109,7 @@ def _run_rounds(
     weights = np.ones(len(data.targets)) if data.weights is None else data.weights.copy()
     least = _LEAST_ROW_WEIGHT if weights.all() else np.where(weights > 0, _LEAST_ROW_WEIGHT, 0)
     members: list[Members] = []
-    boosting = Boosting(np.zeros(n_rounds), np.ones(n_rounds))
+    boosting = AdaBoostWeights(np.zeros(n_rounds), np.ones(n_rounds))
     weights /= weights.sum()
     for t in range(n_rounds):
         if weights.min() < _LEAST_ROW_WEIGHT:

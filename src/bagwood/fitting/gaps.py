@@ -46,9 +46,9 @@ class Likeness:
         cells = (np.arange(n_columns) * size + self._bins[:, j, None]) * size + self._bins
         counts = np.bincount(cells.ravel(), minlength=n_columns * size**2)
         counts = counts.reshape(-1, size, size)[:, :_BINS, :_BINS]
-        own, other = counts.sum(axis=2, keepdims=True), counts.sum(axis=1, keepdims=True)
-        found = (counts**2 / np.maximum(own * other, 1)).sum(axis=(1, 2)) - 1
-        freedom = ((own > 0).sum(axis=(1, 2)) - 1) * ((other > 0).sum(axis=(1, 2)) - 1)
+        totals, other = counts.sum(axis=2, keepdims=True), counts.sum(axis=1, keepdims=True)
+        found = (counts**2 / np.maximum(totals * other, 1)).sum(axis=(1, 2)) - 1
+        freedom = ((totals > 0).sum(axis=(1, 2)) - 1) * ((other > 0).sum(axis=(1, 2)) - 1)
         likeness = np.maximum(found - freedom / np.maximum(counts.sum(axis=(1, 2)), 1), 0)
         likeness[j] = 0
         return likeness

@@ -69,12 +69,12 @@ class Judge:
         """One for each column. Where rows have many gaps to fill, several columns share one."""
         gaps, random = self.table.gaps, self.random
         for incomplete in (True, False):
-            own = [
+            alike = [
                 j for j in random.permutation(columns).tolist() if gaps[:, j].any() == incomplete
             ]
-            size = 1 + int(min(gaps.sum() / len(gaps), len(own))) // _GAPS_A_COLUMN
-            for first in range(0, len(own), size):
-                chosen, shuffled = own[first : first + size], random.permutation(len(gaps))
+            size = 1 + int(min(gaps.sum() / len(gaps), len(alike))) // _GAPS_A_COLUMN
+            for first in range(0, len(alike), size):
+                chosen, shuffled = alike[first : first + size], random.permutation(len(gaps))
                 known = [shuffled[~gaps[shuffled, j]][:_MOST_ROWS] for j in chosen]
                 rows = np.unique(np.concatenate(known))
                 cells = self.table.given[rows]

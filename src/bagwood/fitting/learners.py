@@ -17,7 +17,7 @@ from sklearn.utils.validation import has_fit_parameter
 from ..data.arrays import Floats
 from ..data.raw import take_rows
 from ..engine.bags import resample
-from ..tasks import Classification, Task
+from ..tasks import Task
 
 
 def run_in_order(tasks: Iterable[Any], n_jobs: int) -> Iterable[Any]:
@@ -57,9 +57,7 @@ def fit_learner(
         if weights is not None:
             counts = resample(mass, int(counts[mass > 0].sum()), random)
         rows = np.repeat(np.arange(len(y)), counts)
-    if (
-        isinstance(task, Classification) and (y[rows] == y[rows[0]]).all()
-    ):  # which many learners refuse
+    if task.labels and (y[rows] == y[rows[0]]).all():  # many learners refuse a single class
         return DummyClassifier().fit(rows[:, None], y[rows])
     for name, value in (params or {}).items():
         shape = (len(value),) if isinstance(value, list | tuple) else getattr(value, "shape", ())

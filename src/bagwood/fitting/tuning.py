@@ -16,7 +16,6 @@ import numpy as np
 from ..model.learners import Members
 from ..model.oob import OobSums
 from ..model.parts import Tuning
-from ..tasks import Classification
 from .plan import FitPlan, TreePlan
 
 FEWEST_MEMBERS, MOST_MEMBERS = 64, 1000
@@ -39,7 +38,7 @@ class Loss:
         self._weights = np.ones(n_rows) if weights is None else weights / weights.max()
         present = data.targets[self._weights > 0]
         self._targets, self._labels, self.unit = data.targets, None, 1.0
-        if isinstance(data.task, Classification):
+        if data.task.labels:
             self._labels = data.targets.astype(np.intp)
             shares = np.bincount(present.astype(np.intp).ravel()) / len(present)
             self._variance = float((shares * (1 - shares)).sum())
@@ -50,7 +49,7 @@ class Loss:
 
         self._members = 0
         self._errors = np.zeros((n_rows, width))
-        self._counts, self._own_products, self._own_pairs = np.zeros((3, n_rows))
+        self._counts, self._group_products, self._group_pairs = np.zeros((3, n_rows))
 
     def add(self, members: Members, groups: int = 8) -> None:
         """Add the next members, in so many groups."""
@@ -65,18 +64,18 @@ class Loss:
             errors[self._weights == 0] = 0
             self._errors += errors
             self._counts += counts
-            self._own_products += np.square(errors, out=errors).sum(axis=1)
-            self._own_pairs += counts**2
+            self._group_products += np.square(errors, out=errors).sum(axis=1)
+            self._group_pairs += counts**2
         self._members += len(members)
 
     def parts(self) -> tuple[float, float]:
         """`limit` and `spread`; NaN if no two groups left out the same row."""
-        pairs = self._counts**2 - self._own_pairs
+        pairs = self._counts**2 - self._group_pairs
         rows = np.flatnonzero((pairs > 0) & (self._weights > 0))
         if len(rows) == 0:
             return math.nan, math.nan
         counts, products = self._counts[rows], (self._errors[rows] ** 2).sum(axis=1)
-        limits = (products - self._own_products[rows]) / pairs[rows]
+        limits = (products - self._group_products[rows]) / pairs[rows]
         spreads = products / counts - limits * counts
         limit, spread = (np.average(x, weights=self._weights[rows]) for x in (limits, spreads))
         return max(float(limit), 0), max(float(spread), 0)
@@ -128,9 +127,7 @@ def tune(
     n_columns = len(data.schema.features)
     pilot = range(min(max(400_000 // n_rows, 24), 400))
     here = {"max_features": settings.max_features, "min_samples_leaf": settings.min_leaf_rows}
-    usual = max(
-        math.isqrt(n_columns) if isinstance(data.task, Classification) else round(n_columns / 3), 1
-    )
+    usual = max(math.isqrt(n_columns) if data.task.labels else round(n_columns / 3), 1)
     here |= {name: usual if name == "max_features" else 1 for name in names}
     grids = {  # each from the quickest setting to the slowest
         "max_features": _column_grid(usual, n_columns),

@@ -79,8 +79,8 @@ def _deflate(words: NDArray[Any], blocks: list[bytes]) -> Entry:
         # Trees have runs and common values but few repeated phrases, so none are looked for.
         compressor = zlib.compressobj(strategy=zlib.Z_RLE)
         blocks.append(compressor.compress(plane.tobytes()) + compressor.flush())
-    own = list(range(len(blocks) - width, len(blocks)))
-    return {"count": len(words), "steps": steps, "blocks": own}
+    numbers = list(range(len(blocks) - width, len(blocks)))
+    return {"count": len(words), "steps": steps, "blocks": numbers}
 
 
 def _inflate(part: Entry, word: np.dtype[Any], blocks: list[memoryview]) -> NDArray[Any]:

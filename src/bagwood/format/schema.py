@@ -45,8 +45,8 @@ def unpack_schema(state: State) -> Schema:
         column(j, "number"): integer(origin, "an origin", -(2**63), 2**64)
         for j, origin in state["origins"]
     }
-    levels = {column(j, "category"): tuple(own) for j, own in state["levels"]}
-    require(all(own == sort_levels(own) for own in levels.values()), "levels are out of order")
+    levels = {column(j, "category"): tuple(values) for j, values in state["levels"]}
+    require(all(x == sort_levels(x) for x in levels.values()), "levels are out of order")
     integer(sum(map(len, levels.values())), "the number of levels", 0, limits.LEVELS)
     for j in state["dates"]:
         column(j, "date")
@@ -59,7 +59,7 @@ def unpack_schema(state: State) -> Schema:
         require(kind == expander.takes, f"one of the {expander.key} has no {expander.takes}")
     expanders.sort(key=lambda expander: expander.column)
     require(all(a.column < b.column for a, b in pairwise(expanders)), "a column is expanded twice")
-    spellings = {integer(j, "a column", 0, count - 1): tuple(own) for j, own in state["spellings"]}
-    are_text = all(isinstance(text, str) for own in spellings.values() for text in own)
+    spellings = {integer(j, "a column", 0, count - 1): tuple(x) for j, x in state["spellings"]}
+    are_text = all(isinstance(text, str) for values in spellings.values() for text in values)
     require(are_text and spellings.keys() <= levels.keys(), "spellings do not suit the levels")
     return Schema(names, tuple(kinds), levels, origins, state["dtype"], tuple(expanders), spellings)

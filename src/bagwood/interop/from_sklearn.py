@@ -90,10 +90,10 @@ def _schema(model: Any, coded: dict[int, list[Any]]) -> Schema:
     kinds: list[Kind] = [
         "category" if j in coded else "number" for j in range(model.n_features_in_)
     ]
-    levels = {j: sort_levels(own) for j, own in coded.items()}
+    levels = {j: sort_levels(values) for j, values in coded.items()}
     schema = Schema(names, tuple(kinds), levels, dtype="float32")
-    for j, own in coded.items():
-        if odd := [level for level in own if plain(level) != level]:
+    for j, values in coded.items():
+        if odd := [level for level in values if plain(level) != level]:
             raise ValueError(
                 f"Column {schema.label(j)} cannot be imported: its level {odd[0]!r} is neither "
                 "text nor a number."
@@ -119,8 +119,8 @@ def _tree(member: Any, schema: Schema, task: Task, coded: dict[int, list[Any]]) 
         raise ValueError("A tree that was fitted with negative weights cannot be imported.")
     table, order = replace(table, threshold=_least_going_right(table.threshold)), []
     for j, levels in coded.items():
-        own = {node: left for node, left in sets.items() if table.column[node] == j}
-        if (found := order_levels(table, own, len(levels))) is None:
+        sides = {node: left for node, left in sets.items() if table.column[node] == j}
+        if (found := order_levels(table, sides, len(levels))) is None:
             raise ValueError(
                 f"These trees cannot be imported: their splits on column {schema.label(j)} are "
                 "sets that follow no one order of its levels, as a bagwood tree's do. Fit "

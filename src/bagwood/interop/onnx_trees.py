@@ -76,7 +76,9 @@ class Splits:
             n_inputs += 2 * len(trees)
 
         is_root = np.diff(self.tree, prepend=-1) > 0
-        kept, own, ends, targets, weights = map(np.concatenate, zip(*self._copies(), strict=True))
+        kept, children, ends, targets, weights = map(
+            np.concatenate, zip(*self._copies(), strict=True)
+        )
         if tree_weights is not None:
             weights *= np.repeat(tree_weights[self.tree[kept]], ends.sum(axis=1))
         tables = sum(len(x) * int(self.trees.n_levels[j]) for j, x in self.looked_up.items())
@@ -88,8 +90,8 @@ class Splits:
             "nodes_modes": np.where(self.on_levels[kept], BRANCH_MEMBER, BRANCH_LT).astype("u1"),
             "nodes_splits": threshold[kept],
             "nodes_missing_value_tracks_true": self.missing_is_true[kept].astype(int).tolist(),
-            "nodes_truenodeids": own[:, 0].tolist(),
-            "nodes_falsenodeids": own[:, 1].tolist(),
+            "nodes_truenodeids": children[:, 0].tolist(),
+            "nodes_falsenodeids": children[:, 1].tolist(),
             "nodes_trueleafs": ends[:, 0].astype(int).tolist(),
             "nodes_falseleafs": ends[:, 1].astype(int).tolist(),
             "leaf_targetids": np.pad(targets, (_SPARE_LEAVES, 0)).tolist(),
@@ -150,10 +152,10 @@ class Splits:
             # A tree of one leaf becomes a split whose branches agree.
             branches = np.where(self.is_split[kept, None], self.branches[kept], kept[:, None])
             ends = ~self.is_split[branches] | (most[branches] <= rank) & (rank > 0)
-            own, leaves = place[branches], branches[ends]
-            own[ends] = np.arange(len(leaves)) + n_leaves
+            children, leaves = place[branches], branches[ends]
+            children[ends] = np.arange(len(leaves)) + n_leaves
             cells = np.where(counts[leaves] > rank, starts[leaves] + rank, -1)
-            yield kept, own, ends, targets[cells], weights[cells]
+            yield kept, children, ends, targets[cells], weights[cells]
             n_splits, n_leaves = n_splits + len(kept), n_leaves + len(leaves)
             kept = kept[most[kept] > rank + 1]
 
@@ -200,13 +202,20 @@ class Splits:
         parent, n_levels = parents(self.trees), self.trees.n_levels[self.column]
         cut = np.ceil(self.threshold.clip(0, n_levels)).astype(np.intp)
         low, high = np.zeros(len(nodes), np.intp), n_levels[nodes].astype(np.intp)
-        at, own = self.left[nodes] + ~self.unseen_right[nodes], np.arange(len(nodes))
-        while len(own):
+        at, climbing = self.left[nodes] + ~self.unseen_right[nodes], np.arange(len(nodes))
+        while len(climbing):
             above = parent[at]
-            same, came_left = self.column[above] == self.column[nodes[own]], at == self.left[above]
-            high[own] = np.where(same & came_left, np.minimum(high[own], cut[above]), high[own])
-            low[own] = np.where(same & ~came_left, np.maximum(low[own], cut[above]), low[own])
-            at, own = above[parent[above] >= 0], own[parent[above] >= 0]
+            same, came_left = (
+                self.column[above] == self.column[nodes[climbing]],
+                at == self.left[above],
+            )
+            high[climbing] = np.where(
+                same & came_left, np.minimum(high[climbing], cut[above]), high[climbing]
+            )
+            low[climbing] = np.where(
+                same & ~came_left, np.maximum(low[climbing], cut[above]), low[climbing]
+            )
+            at, climbing = above[parent[above] >= 0], climbing[parent[above] >= 0]
         return low, high
 
 

@@ -32,7 +32,7 @@ from ..model.combine import MeanOfCounted
 from ..model.fitted import Fitted
 from ..model.learners import Learners
 from ..model.merging import members_of
-from ..model.parts import Boosting
+from ..model.parts import AdaBoostWeights
 from ..tasks import Classification
 
 
@@ -84,7 +84,7 @@ def _convert(model: Any) -> Any:
     vars(theirs).update({k: deepcopy(x) for k, x in vars(model).items() if k in RESULTS})
     theirs.estimator_ = _unfitted(model.estimator_)
     theirs.estimators_ = _members(model, fitted, theirs)
-    if boosting := fitted.find(Boosting):
+    if boosting := fitted.find(AdaBoostWeights):
         weights = boosting.member_weights(len(fitted.members))
         theirs.estimator_weights_ = np.pad(weights, (0, len(boosting.weights) - len(weights)))
         theirs.estimator_errors_ = np.array(boosting.errors)
@@ -169,8 +169,7 @@ def _describe(theirs: Any, fitted: Fitted) -> None:
         theirs.feature_names_in_ = np.array(schema.names, object)
     if isinstance(signs := getattr(theirs, "monotonic_cst", None), Mapping):
         theirs.monotonic_cst = [signs.get(name, 0) for name in schema.names or ()] or None
-    if isinstance(task, Classification):
-        classes = [labels.copy() for labels in task.classes]
+    if classes := [labels.copy() for labels in task.labels]:
         theirs.classes_ = classes[0] if task.count == 1 else classes
         theirs.n_classes_ = task.width if task.count == 1 else np.array(task.class_counts)
     sklearn_layout.write_no_categories(theirs)
@@ -195,24 +194,24 @@ def _members(model: Any, fitted: Fitted, theirs: Any) -> list[Any]:
         _check_learners(model, fitted, fitted.members)
         return [_convert(deepcopy(learner)) for learner in fitted.members.fitted]
     learner, task, members = theirs.estimator_, fitted.task, []
-    if isinstance(task, Classification) and not isinstance(model, AdaBoost):
+    if task.labels and not isinstance(model, AdaBoost):
         task = Classification.of(tuple(map(np.arange, task.class_counts)))
         learner = clone(learner).set_params(class_weight=None)  # whose keys are labels
     trees = split(fitted, has_own_columns(model))
-    for own, source in zip(trees, members_of(fitted), strict=True):
+    for tree, source in zip(trees, members_of(fitted), strict=True):
         # From an ordinary seed, or from None, forestci and rfpimp would draw a false bag.
         member = clone(learner).set_params(random_state=seed_of(source))
-        own = replace(own, schema=replace(own.schema, names=None), task=task)
-        members.append(_fill_tree(member, own, learner.max_features, hard=fitted.hard))
+        unnamed = replace(tree, schema=replace(tree.schema, names=None), task=task)
+        members.append(_fill_tree(member, unnamed, learner.max_features, hard=fitted.hard))
     return members
 
 
 def _check_learners(model: Model, fitted: Fitted, members: Learners) -> None:
     if fitted.schema.names and not isinstance(model, AdaBoost):
         raise _refusal(model, "its members were fitted on a frame, and would be given arrays")
-    if isinstance(model, AdaBoost) or not isinstance(fitted.task, Classification):
+    if isinstance(model, AdaBoost) or not fitted.task.labels:
         return
-    labels = fitted.task.classes[0]
+    labels = fitted.task.labels[0]
     numbered = labels.dtype.kind in "iu" and labels.tolist() == list(range(len(labels)))
     for learner in members.fitted:
         soft = hasattr(learner, "predict_proba")

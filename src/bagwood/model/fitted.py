@@ -20,12 +20,10 @@ from ..engine.trees import Trees
 from ..tasks import Isolation, Task
 from .combine import Combine, MeanOfCounted, WeightedMedian
 from .learners import Members, trees_of
-from .parts import Additive, Blend, Boosting, Draws, Part
+from .parts import AdaBoostWeights, Additive, Blend, Draws, Part
 from .rarity import with_rarity
 
 P = TypeVar("P", bound=Part)
-
-_FEW_STEPS = 2**17  # of rows down trees: fewer than the kernel starts a thread for
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -63,7 +61,7 @@ class Fitted:
     def combine(self) -> Combine:
         if additive := self.find(Additive):
             return additive
-        if boosting := self.find(Boosting):
+        if boosting := self.find(AdaBoostWeights):
             weights = boosting.member_weights(len(self.members))
             if self.task.class_counts:
                 return Additive(self.members.hard, weights, VOTE)
@@ -85,18 +83,6 @@ class Fitted:
     @cached_property
     def quantile_forest(self) -> QuantileForest:
         return QuantileForest(self.trees)
-
-    @cached_property
-    def takes_arrays(self) -> bool:
-        """Whether an array of floats goes to the trees as it is."""
-        return isinstance(self.members, Trees) and self.schema.takes_arrays
-
-    @cached_property
-    def few_rows(self) -> int:
-        """A batch of up to so many rows takes one thread."""
-        if not isinstance(self.members, Trees):
-            return 1
-        return max(_FEW_STEPS // int(self.members.depth.sum() + 2 * len(self.members) + 1), 1)
 
     def read(
         self, X: Any, owner: str = "The model", *, warn: bool = True, n_jobs: int | None = 1

@@ -87,8 +87,8 @@ class Imputation:
         levels = form.of_levels([schema.levels[j][k] for k in numbers.astype(int).tolist()])
         # The schema has a level such as a tuple or a UUID only as text.
         column = table.source.column(position, category=True)
-        own = {plain(x): x for x in column.distinct} if isinstance(column, Levels) else {}
-        return [own.get(level, level) for level in levels]
+        originals = {plain(x): x for x in column.distinct} if isinstance(column, Levels) else {}
+        return [originals.get(level, level) for level in levels]
 
 
 def as_finite(schema: Schema, matrix: Any) -> Floats:

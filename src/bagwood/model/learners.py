@@ -14,7 +14,7 @@ from ..data.threads import map_on_threads
 from ..engine.bags import Masks, unpack
 from ..engine.kernel import weighted_medians
 from ..engine.trees import LeafData, Trees
-from ..tasks import Classification, Task
+from ..tasks import Task
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -26,6 +26,8 @@ class Learners:
     columns: list[NDArray[Any] | None] | None = None  # by member; None for all of them
     votes: bool = False  # whole votes, even from learners that have probabilities
     params: Mapping[str, Any] | None = None  # for each learner's own method
+
+    few_rows = 1  # as in `Trees`
 
     def __len__(self) -> int:
         return len(self.fitted)
@@ -77,6 +79,9 @@ class Learners:
             sums[rows] += values if weights is None else weights[t] * values
         return sums
 
+    def try_means(self, X: Floats, weights: Floats | None) -> None:
+        """Learners check their own input, so every array is read first."""
+
     def predictions(self, X: Any, threads: int) -> Floats:
         """(members, rows): each member's own prediction, in one-output regression."""
         return np.array(list(self.each(lambda t: self.predict(t, X)[:, 0], threads)))
@@ -91,25 +96,23 @@ class Learners:
         learner, X, params = self.fitted[t], self.seen_by(t, X), self.params
         if params is None or isinstance(learner, DummyClassifier):  # for a bag of one class
             params = {}
-        if not isinstance(self.task, Classification):
+        if not self.task.labels:
             return np.asarray(learner.predict(X, **params), float).reshape(-1, self.task.count)
-        classes = self.task.classes[0]
+        classes = self.task.labels[0]
         values = np.zeros((count_rows(X), len(classes)))
         if hasattr(learner, "predict_proba") and not self.votes:
-            values[:, _places(classes, learner, learner.classes_)] = learner.predict_proba(
-                X, **params
-            )
+            places = _places(classes, learner, learner.classes_)
+            values[:, places] = learner.predict_proba(X, **params)
         else:
-            values[
-                np.arange(len(values)), _places(classes, learner, learner.predict(X, **params))
-            ] = 1
+            places = _places(classes, learner, learner.predict(X, **params))
+            values[np.arange(len(values)), places] = 1
         return values
 
     def seen_by(self, t: int, X: Any) -> Any:
         columns = self.columns[t] if self.columns else None
         return X if columns is None else take_columns(X, columns)
 
-    def each(self, function: Any, threads: int) -> Iterator[Any]:
+    def each(self, function: Callable[[int], Any], threads: int) -> Iterator[Any]:
         """function(t) for each member in order, on threads, which need no copies of the members."""
         return map_with_config(function, range(len(self)), min(threads, len(self)))
 

@@ -86,19 +86,19 @@ def _check_leaf_data(like: Fitted, models: Sequence[Fitted]) -> None:
 
 def _find_columns(schema: Schema, member: Member) -> Indices:
     """Where each of the member's columns is in the schema: by name, or else by position."""
-    own = member.model.schema
+    theirs = member.model.schema
     places = range(len(schema.kinds)) if member.columns is None else member.columns
-    if len(own.kinds) != len(places):
-        raise ValueError(f"A member has {len(own.kinds)} columns, but needs {len(places)}.")
-    if own.names and schema.names:
+    if len(theirs.kinds) != len(places):
+        raise ValueError(f"A member has {len(theirs.kinds)} columns, but needs {len(places)}.")
+    if theirs.names and schema.names:
         place = {schema.names[j]: j for j in places}
-        if unknown := [name for name in own.names if name not in place]:
+        if unknown := [name for name in theirs.names if name not in place]:
             raise ValueError(f"A member has the column {unknown[0]!r}, which the model lacks.")
-        places = tuple(place[name] for name in own.names)
+        places = tuple(place[name] for name in theirs.names)
         if member.origin[0].column_draw and list(places) != sorted(places):
             raise ValueError("Members that drew their own columns need them in the same order.")
     for k, j in enumerate(places):
-        if own.kinds[k] != schema.kinds[j] or own.origins.get(k) != schema.origins.get(j):
+        if theirs.kinds[k] != schema.kinds[j] or theirs.origins.get(k) != schema.origins.get(j):
             raise ValueError(
                 f"The members read column {schema.label(j)} in different ways. Give it one type."
             )
@@ -121,24 +121,24 @@ def _add_levels(schema: Schema, other: Schema, columns: Indices) -> Schema:
     return schema if same else replace(schema, levels=levels, dtype=dtype, expanders=expanders)
 
 
-def _check_new_levels(own: Schema, k: int, schema: Schema, j: int) -> None:
+def _check_new_levels(theirs: Schema, k: int, schema: Schema, j: int) -> None:
     """The trees will take others' levels of their column k as unseen. So must their own model,
     which may read "1" as 1, or "Plus" as "plus"."""
-    if len(own.levels[k]) in (0, len(schema.levels[j])):
+    if len(theirs.levels[k]) in (0, len(schema.levels[j])):
         return
-    known = set(own.levels_as_in(k, schema, j))
+    known = set(theirs.levels_as_in(k, schema, j))
     new = [level for level in schema.levels[j] if level not in known]
     # Levels are sorted with text last, and a model refuses a kind of level that it lacks.
-    ends = [isinstance(x, str) for x in (own.levels[k][0], own.levels[k][-1])]
+    ends = [isinstance(x, str) for x in (theirs.levels[k][0], theirs.levels[k][-1])]
     if strangers := [level for level in new if isinstance(level, str) not in ends]:
         raise ValueError(
-            f"Column {schema.label(j)} has levels such as {own.levels[k][0]!r} in some members, "
+            f"Column {schema.label(j)} has levels such as {theirs.levels[k][0]!r} in some members, "
             f"and {strangers[0]!r} in others. Give it one type."
         )
-    codes = np.ravel(own.select([k]).encode(np.array(new, object)[:, None], warn=False))
+    codes = np.ravel(theirs.select([k]).encode(np.array(new, object)[:, None], warn=False))
     for at in np.flatnonzero(codes != UNSEEN):
         raise ValueError(
-            f"Column {schema.label(j)} has the level {own.levels[k][int(codes[at])]!r} in some "
+            f"Column {schema.label(j)} has the level {theirs.levels[k][int(codes[at])]!r} in some "
             f"members, and {new[at]!r} in others. Give it one spelling."
         )
 
@@ -161,16 +161,15 @@ def _recode(model: Fitted, columns: Indices, schema: Schema, task: Task) -> Memb
             task = members.task
         if np.array_equal(columns, range(len(schema.kinds))):
             return replace(members, task=task)
-        own = members.columns or [None] * len(members)
-        return replace(
-            members, task=task, columns=[columns if x is None else columns[x] for x in own]
-        )
+        drawn = members.columns or [None] * len(members)
+        moved = [columns if x is None else columns[x] for x in drawn]
+        return replace(members, task=task, columns=moved)
     if model.schema is not schema:
         levels = {}
         for k in model.schema.levels:
-            own_levels = model.schema.levels_as_in(k, schema, int(columns[k]))
+            old_levels = model.schema.levels_as_in(k, schema, int(columns[k]))
             place = {level: i for i, level in enumerate(schema.levels[int(columns[k])])}
-            levels[k] = np.array([place[level] for level in own_levels], np.intp)
+            levels[k] = np.array([place[level] for level in old_levels], np.intp)
         features = schema.features.places_of(model.schema.features, columns)
         members = recode_columns(members, features, levels, schema.n_levels)
     members = members.detached()

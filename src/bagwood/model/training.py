@@ -18,7 +18,7 @@ from ..engine.copies import find_originals, hash_items
 from ..engine.growing import Grower, Settings
 from ..engine.kernel import digests, naming_infinity
 from ..engine.trees import Trees
-from ..tasks import Classification, Task
+from ..tasks import Task
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -83,8 +83,7 @@ class Training:
         """For each of these rows, the one of which it is a copy, or itself. None if none is."""
         X = hash_items(self.X) if self.matrix is None else self.matrix
         X, targets = (x if len(rows) == x.shape[0] else x[rows] for x in (X, self.targets))
-        has_classes = isinstance(self.task, Classification)
-        originals = find_originals(X, targets, has_classes, careful=careful)
+        originals = find_originals(X, targets, bool(self.task.labels), careful=careful)
         return None if originals is None else rows[originals]
 
     def fingerprint(self, threads: int = 1) -> Fingerprint:

@@ -56,8 +56,8 @@ def shortened(text: str, room: int = LONGEST_LABEL) -> str:
 def literal(texts: Iterable[str]) -> dict[str, Any]:
     """Text properties under which `$` is no maths, and every character has a glyph if any
     installed font has one."""
-    own = font_manager.findfont(font_manager.FontProperties())
-    lacking = _lacking(own, frozenset("".join(texts)) - {"\n"})
+    default_font = font_manager.findfont(font_manager.FontProperties())
+    lacking = _lacking(default_font, frozenset("".join(texts)) - {"\n"})
     families = [*matplotlib.rcParams["font.family"], *_fallbacks(lacking)]
     return {"parse_math": False, "usetex": False, "fontfamily": families}
 

@@ -40,6 +40,10 @@ class Classification(Task):
         return tuple(map(len, self.classes))
 
     @property
+    def labels(self) -> tuple[NDArray[Any], ...]:
+        return self.classes
+
+    @property
     def spans(self) -> list[slice]:
         """Where each output's classes are in a row of scores."""
         return [slice(*ends) for ends in pairwise(accumulate(self.class_counts, initial=0))]
@@ -59,11 +63,15 @@ class Classification(Task):
     @classmethod
     def learn(cls, table: NDArray[Any]) -> tuple[Self, Floats]:
         classes, codes = zip(*map(as_codes, table.T), strict=True)
-        cls(len(classes), classes).check_labels_repeat(len(table))
+        cls(len(classes), classes).check_whole(len(table))
         task = cls.of(classes)
         return task, np.column_stack(codes) + [float(span.start) for span in task.spans]
 
-    def check_labels_repeat(self, n_rows: int) -> None:
+    @classmethod
+    def learn_part(cls, table: NDArray[Any]) -> Self:
+        return cls.of(tuple(as_codes(labels)[0] for labels in table.T))
+
+    def check_whole(self, n_rows: int) -> None:
         if (n_labels := max(self.class_counts)) > max(n_rows // 2, 1000):
             raise ValueError(
                 f"y has {n_labels:,} distinct labels in {n_rows:,} rows, so it looks like an "

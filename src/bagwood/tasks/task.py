@@ -44,6 +44,11 @@ class Task(ABC):
         return ()
 
     @property
+    def labels(self) -> tuple[NDArray[Any], ...]:
+        """By output, the classes whose shares the scores are, if they are."""
+        return ()
+
+    @property
     def score_names(self) -> list[str]:
         return [f"y{k}" for k in range(self.width)]
 
@@ -65,6 +70,10 @@ class Task(ABC):
     def learn_part(cls, table: NDArray[Any]) -> Self:
         """The task of one partition, to `merge` with those of the others."""
         return cls.learn(table)[0]
+
+    def check_whole(self, n_rows: int) -> None:
+        """Refuse what only all the rows can show, once the partitions' tasks are merged."""
+        return
 
     @abstractmethod
     def encode(self, table: NDArray[Any]) -> Floats:

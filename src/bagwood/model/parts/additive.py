@@ -79,11 +79,7 @@ class Additive(Combine, Part):
             yield sums / total
 
     def try_scores(self, X: Floats) -> Floats | None:
-        if not self.is_mean:
-            return None
-        trees: Any = self.members  # which the caller knows to be trees
-        means = np.zeros((len(X), trees.values.shape[1]))
-        return means if trees.view.find_means(X, means, self.weights) else None
+        return self.members.try_means(X, self.weights) if self.is_mean else None
 
     def pack(self) -> State:
         return {

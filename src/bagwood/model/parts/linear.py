@@ -1,14 +1,14 @@
 """An additive model's linear term: a sum of effects, each of one feature."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ...checks import State, array, require, within
+from ...checks import State, array, fields_of, require, within
 from ...data.arrays import Floats, Indices, Matrix
 from ...engine.trees import Trees
 
@@ -75,7 +75,7 @@ class Linear:
         return sums
 
     def pack(self) -> State:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        return fields_of(self)
 
     @classmethod
     def unpack(cls, state: State, trees: Trees) -> Self:

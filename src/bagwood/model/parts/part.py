@@ -1,10 +1,9 @@
 """What every part can do."""
 
 from abc import ABC, abstractmethod
-from dataclasses import fields
 from typing import Any, ClassVar, Self
 
-from ...checks import State
+from ...checks import State, fields_of
 from ...data.schema import Schema
 from ..learners import Members
 
@@ -16,7 +15,7 @@ class Part(ABC):
     key: ClassVar[str]  # in the model file
 
     def pack(self) -> State:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        return fields_of(self)
 
     @classmethod
     @abstractmethod

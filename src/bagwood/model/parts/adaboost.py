@@ -14,7 +14,7 @@ from .part import Part
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Boosting(Part):
+class AdaBoostWeights(Part):
     """One entry for each round that was asked for: 0 and 1 for those after an early stop."""
 
     key = "boosting"
