@@ -57,28 +57,26 @@ struct Bags {
   // How many times each row is drawn.
   void draw(size_t member, std::vector<uint32_t>& counts) const {
     Random random(seed, member);
-    // Units that are not rows are counted in a second half of the array.
-    counts.assign(unit_of_row.empty() ? n_rows : 2 * n_rows, 0);
-    uint32_t* by_unit = counts.data() + counts.size() - n_rows;
+    counts.assign(n_rows, 0);
     const uint32_t* stratum = units.data();
     for (size_t s = 0; s < stratum_sizes.size(); stratum += stratum_sizes[s++]) {
       const uint32_t size = stratum_sizes[s];
       uint32_t draws = stratum_draws[s];
       if (!unit_weights.empty()) {
         const WeightedDraws by_weight(stretches(stratum - units.data(), size, member));
-        while (draws--) ++by_unit[stratum[by_weight.find(random.uniform())]];
+        while (draws--) ++counts[stratum[by_weight.find(random.uniform())]];
       } else if (replace && size == n_rows) {  // every row is a unit: no need to look it up
-        while (draws--) ++by_unit[random.below(size)];
+        while (draws--) ++counts[random.below(size)];
       } else if (replace) {
-        while (draws--) ++by_unit[stratum[random.below(size)]];
+        while (draws--) ++counts[stratum[random.below(size)]];
       } else {  // Knuth's selection sampling
         for (uint32_t i = 0; i < size; ++i)
-          draws -= by_unit[stratum[i]] = draws == size - i || random.below(size - i) < draws;
+          draws -= counts[stratum[i]] = draws == size - i || random.below(size - i) < draws;
       }
     }
     if (unit_of_row.empty()) return;
+    const std::vector<uint32_t> by_unit(counts);
     for (size_t row = 0; row < n_rows; ++row) counts[row] = by_unit[unit_of_row[row]];
-    counts.resize(n_rows);
   }
 
   // The running sum of a stratum's weights. Under `holds_out`, each unit is passed over by one
