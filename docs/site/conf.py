@@ -46,7 +46,7 @@ def add_menu(app, name, source):
     translations = [
         f"{page.suffixes[0][1:]} <{page.name}>" for page in sorted(ROOT.glob("README.*.md"))
     ]
-    pages = dict.fromkeys([*named, *found, "docs/reference/index", *translations])
+    pages = dict.fromkeys([*named, *found, "CHANGELOG.md", "docs/reference/index", *translations])
     source[0] += "\n".join(["\n```{toctree}", ":hidden:", *pages, "```\n"])
 
 

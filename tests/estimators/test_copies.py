@@ -17,6 +17,7 @@ COPIES = {
     "twice": np.tile(ROWS, 2),
     "a third": np.r_[ROWS, ROWS[::3]],
     "a join": np.repeat(ROWS, ROWS % 5 + 1),
+    "three rows": np.r_[ROWS, np.repeat([0, 1, 2], 100)],
     "resampled": np.random.default_rng(1).integers(N, size=3 * N),
 }
 
@@ -72,6 +73,13 @@ def test_copies_of_documents_and_of_survival_times():
     assert_twins_share_bags(bw.RandomSurvivalForest(3).fit(X[rows], times.iloc[rows]), rows)
 
 
+def test_copies_are_found_beside_row_numbers():
+    X, y = noisy(N)
+    rows = COPIES["a third"]
+    numbers = np.random.default_rng(0).permutation(len(rows)) + 1001
+    assert_twins_share_bags(bw.RandomForestRegressor(3).fit(np.c_[X[rows], numbers], y[rows]), rows)
+
+
 def test_a_few_copies_in_a_long_table():
     X, y = noisy(3000)
     rows = np.r_[np.arange(3000), 5, 5, 70]
@@ -115,11 +123,15 @@ def natural_tables():
     discount = (random.random(1500) < 0.05) * random.random(1500)
     blank = random.exponential(size=(1500, 3)) * (random.random((1500, 3)) < 0.3)
     spent = random.exponential(size=(1500, 3)) * (random.random((1500, 1)) < 0.7)
+    products = random.lognormal(size=(300, 3)).round(2)
+    sold, seldom = random.integers(100, size=1500), random.integers(150, size=1500)
     return {
         "noisy cells": (np.c_[a, b], np.round(a * b + random.normal(size=1500))),
         "a rule": (np.c_[a, b, a * b], np.sin(a + 3 * b)),
         "a price list": (shop[:, None], (of_shop[shop, 0] - discount).round(2)),
         "facts of a shop": (np.c_[of_shop[shop], a], (shop + a) % 3 * 1.0),
+        "a catalogue": (products[sold], products[sold].sum(axis=1) % 1),
+        "a catalogue with slips": (products[seldom], (seldom + (discount > 0) * a) % 5 * 1.0),
         "idle accounts": (spent, spent.sum(axis=1) * random.random(1500)),
         "rows of zeros": (blank, (random.random(1500) < 0.1 + (blank[:, 0] > 0) / 2) * 1.0),
     }

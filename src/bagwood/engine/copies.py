@@ -16,6 +16,7 @@ from ..data.arrays import Floats, Indices, Matrix
 from .kernel import view_of
 
 FEWEST_ROWS = 12  # distinct ones, for a pattern in their counts to be no accident
+OFTEN = 6
 
 
 def hash_rows(X: Matrix, seed: int = 0) -> NDArray[np.uint64]:
@@ -39,6 +40,7 @@ def find_originals(
     A few equal rows in a long table are taken for copies unexamined, unless `careful` is set. That
     saves time, and they can mark no score down by much.
     """
+    X = _without_row_numbers(X)
     n_rows = len(targets)
     originals = np.empty(n_rows, np.int64)
     view_of(X).find_equal_rows(hash_rows(targets, seed=1), originals)
@@ -55,10 +57,16 @@ def find_originals(
     chances = np.empty(len(repeated))
     view_of(X).estimate_coincidences(distinct, repeated, chances)
     y = targets[distinct, 0]
+    features = np.unique(hash_rows(X)[distinct], return_inverse=True)[1]
+    # Features that come with several targets have repeated by nature, and so may the others.
+    chances = np.maximum(chances, np.mean(np.bincount(features)[features[repeated]] > 1))
     if not has_classes:
-        chances *= _chance_of_equal_targets(y, counts, hash_rows(X)[distinct])
+        chances *= _chance_of_equal_targets(y, counts, features)
     # Tables are pasted in a few times, so one whose rows all repeat often needs more evidence.
-    chances *= max(np.median(counts) / 2, 1) ** 2
+    usual_count = np.median(counts)
+    chances *= max(usual_count / 2, 1) ** 2
+    if usual_count >= OFTEN and np.gcd.reduce(counts) == 1:
+        chances[:] = 1  # A few things were met again and again, as products are in orders.
 
     classes = (y - y.min()).astype(np.intp) if has_classes else np.zeros(len(y), np.intp)
     class_sizes = np.bincount(classes).tolist()
@@ -82,6 +90,21 @@ def find_originals(
     return originals
 
 
+def _without_row_numbers(X: Matrix) -> Matrix:
+    """A column that only numbers or names the rows would hide every copy."""
+    if not isinstance(X, np.ndarray) or len(X) < FEWEST_ROWS:
+        return X
+    head = X[:FEWEST_ROWS]
+    head = np.where(np.abs(head) < 2**53, head, 0)  # no gaps, and nothing that overflows
+    steps = np.diff(np.sort(head, axis=0), axis=0)
+    numbering = []
+    for j in np.flatnonzero(((steps >= 1) & (steps == steps.round())).all(axis=0)):
+        column = X[:, j]
+        if column.max() == column.min() + len(X) - 1 and (np.diff(np.sort(column)) == 1).all():
+            numbering.append(j)
+    return np.delete(X, numbering, axis=1) if 0 < len(numbering) < X.shape[1] else X
+
+
 def _count_copies(
     counts: Indices, chances: Floats, n_in_class: int, n_distinct: int, n_alone: int
 ) -> Indices:
@@ -100,13 +123,13 @@ def _count_copies(
     # Chance repeats about half that share of such rows. Copies repeat four times as often.
     unlikely = chances < min(share / 2, 0.25)
     # A row that all but stands alone in repeating so often is a usual value, such as all zeros.
-    fourth_most = np.sort(counts)[-4] if len(counts) >= 4 else 1
-    unlikely &= counts < max(4 * fourth_most, 8)
+    if len(counts) <= max(3, n_in_class / 20):
+        unlikely &= counts < 4 * np.sort(np.append(counts, 2))[-2]
     return np.where(unlikely, counts, factor if pasted else 1)
 
 
-def _chance_of_equal_targets(y: Floats, counts: Indices, features: NDArray[np.uint64]) -> float:
-    """Of two rows with the same features, which are given as hashes."""
+def _chance_of_equal_targets(y: Floats, counts: Indices, features: Indices) -> float:
+    """Of two rows with the same features, which are given as numbers."""
     order = np.argsort(features)
     y, counts = y[order], counts[order]
     starts = np.flatnonzero(np.append(True, np.diff(features[order]) != 0))

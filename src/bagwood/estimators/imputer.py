@@ -67,6 +67,8 @@ class ForestImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     table of the kind that was given, with the same column types and the same observed cells.
     """
 
+    __module__ = "bagwood"  # as pickles name it
+
     def __init__(
         self,
         n_estimators: int = 100,

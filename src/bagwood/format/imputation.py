@@ -58,7 +58,10 @@ def unpack_imputation(state: State, recode: Recode = dict) -> Imputation:
     count, forms = len(schema.kinds), tuple(Form(*form) for form in saved["forms"])
     require(count > 1 and len(forms) == count, "the forms do not suit the columns")
     require(all(x.name in FORMS and 0 <= x.step < 1e12 for x in forms), "a form is unknown")
-    for form in forms:
+    for j, form in enumerate(forms):
+        are_text = type(form.codes) is tuple and all(type(x) is str for x in form.codes)
+        are_numbers = set(map(type, schema.levels.get(j, ()))) == {float}
+        require(are_text and (are_numbers or not form.codes), "a column's codes are unknown")
         require(type(form.values) is tuple and type(form.text) is str, "a form is unknown")
         within(np.array(form.values, float), "a column's values", -1e300, 1e300)
     require(not schema.expanders, "an imputer expands no column")
