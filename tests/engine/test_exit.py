@@ -12,7 +12,7 @@ if sys.platform == "linux":  # linger after the kernel's static objects have bee
 import numpy as np
 import bagwood
 from bagwood.data.columns import factorize
-from bagwood.estimators.bagged import spec_of
+from bagwood.estimators.averaging import spec_of
 from bagwood.fitting.plan import plan_fit
 
 X = np.random.default_rng(0).random((5000, 4))

@@ -131,6 +131,18 @@ def test_an_ensemble_follows_a_refitted_member(name, params):
     assert not hasattr(model, "estimators_samples_")
 
 
+def test_every_forest_that_holds_a_tree_follows_its_refits():
+    X, y = sample()
+    first, second = (make(FORESTS[1], random_state=k).fit(X, y) for k in (0, 1))
+    tree = first[0]
+    second.estimators_ += [tree]
+    for shift in (10, 20):
+        tree.fit(X, y + shift)
+        for model in (first, second):
+            assert_allclose(model.predict(X), np.mean([x.predict(X) for x in model], axis=0))
+            assert any(member is tree for member in model)
+
+
 def test_a_forest_can_be_made_of_trees():
     X, y = sample()
     trees = [make("DecisionTreeRegressor", max_depth=k).fit(X, y) for k in (1, 2, 3)]

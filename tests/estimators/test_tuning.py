@@ -15,7 +15,7 @@ from bagwood import (
     RandomForestClassifier,
     RandomForestRegressor,
 )
-from bagwood.estimators.bagged import fit_bagged, spec_of
+from bagwood.estimators.averaging import fit_averaging, spec_of
 from bagwood.estimators.base import fitted_of
 from bagwood.fitting import tuning
 from bagwood.fitting.bagging import oob_sums
@@ -111,7 +111,7 @@ def test_members_made_elsewhere_in_pieces_give_the_same_model(tuned):
         parts = [recipe.make(members[k : k + 50], 1) for k in range(0, len(members), 50)]
         return type(parts[0]).join(parts)
 
-    fit_bagged(model := clone(tuned), X, Y, None, None, {}, make)
+    fit_averaging(model := clone(tuned), X, Y, None, None, {}, make)
     np.testing.assert_array_equal(model.predict(X), tuned.predict(X))
 
 

@@ -152,6 +152,20 @@ def test_too_few_rows_for_the_coverage_warn():
     assert np.ptp(model.predict_interval(X, 0.95), axis=0).any()
 
 
+def test_a_warm_start_fills_the_kept_trees_as_its_own_settings_ask():
+    X, y = fanning(200)
+    asked = {"uncertainty": True, "leaf_estimate": "oob"}
+    whole = RandomForestRegressor(30, random_state=0, **asked).fit(X, y)
+    warm = RandomForestRegressor(20, random_state=0, warm_start=True).fit(X, y)
+    plain = warm.predict(X)
+    warm.set_params(n_estimators=30, **asked).fit(X, y)
+    assert (warm.predict_interval(X) == whole.predict_interval(X)).all()
+    warm.estimators_ = warm.estimators_[:20]
+    with pytest.warns(UserWarning, match="does not fit new trees"):
+        warm.set_params(n_estimators=20, uncertainty=False, leaf_estimate="in_bag").fit(X, y)
+    assert (warm.predict(X) == plain).all()
+
+
 def test_stored_arrays_pass_their_check_and_damaged_ones_fail(fitted):
     pickled = fitted.__getstate__()
     for arrays in (pickled["state"]["trees"]["quantiles"], pickled["state"]["calibration"]):

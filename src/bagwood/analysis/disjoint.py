@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from ..data.arrays import Floats
 from ..data.raw import take_rows
 from ..engine.bags import Bags
-from ..estimators.bagged import spec_of
+from ..estimators.averaging import spec_of
 from ..estimators.base import fitted_of
 from ..fitting.plan import FitPlan, TreePlan, plan_fit
 from ..fitting.tuning import with_settings

@@ -17,7 +17,7 @@ from ..engine.batches import batches
 from ..engine.node_estimates import MemberPrediction
 from ..engine.oob_leaves import OobLeaves
 from ..engine.trees import Trees
-from ..estimators.bagged import Bagged, spec_of
+from ..estimators.averaging import AveragingEnsemble, spec_of
 from ..estimators.base import fitted_of, read_rows, threads_of
 from ..fitting.bagging import node_estimator
 from ..fitting.scoring import score
@@ -35,7 +35,7 @@ def unchanged(scores: Floats) -> Floats:
 
 def read_training(model: Any, X: Any, y: Any, sample_weight: Any) -> Training:
     """The data, if it is what the model was fitted on and some of it is out of bag."""
-    if not isinstance(model, Bagged):
+    if not isinstance(model, AveragingEnsemble):
         raise TypeError(
             "OutOfBag needs one of bagwood's forests or Bagging models, not "
             f"{type(model).__module__.partition('.')[0]}'s {type(model).__name__}."
@@ -63,7 +63,7 @@ def read_training(model: Any, X: Any, y: Any, sample_weight: Any) -> Training:
 
 
 class OobData:
-    def __init__(self, model: Bagged, data: Training) -> None:
+    def __init__(self, model: AveragingEnsemble, data: Training) -> None:
         self.model, self.data = copy(model), data  # a later fit must not reach us
         fitted = fitted_of(self.model)
         bags = fitted[Draws].bags

@@ -14,7 +14,7 @@ from sklearn import get_config
 from .. import limits
 from ..data.schema import Schema
 from ..engine.bags import unpack
-from ..estimators.bagged import Bagged, continues, spec_of
+from ..estimators.averaging import AveragingEnsemble, continues, spec_of
 from ..estimators.base import adopt, threads_of
 from ..estimators.parameters import draw_seed
 from ..fitting.plan import FitPlan, plan_columns, plan_fit
@@ -31,7 +31,7 @@ from .payload import Payload
 from .shuffle import Layout, shuffle
 
 
-def check_fits_in_blocks(model: Bagged) -> None:
+def check_fits_in_blocks(model: AveragingEnsemble) -> None:
     """Refuse, before any reading, what cannot be done from one block at a time."""
     if needs := [name for name in spec_of(model).needing_same_rows() if name != "oob_score"]:
         raise needs_all_rows(needs[0])
@@ -47,7 +47,7 @@ def needs_all_rows(what: str) -> ValueError:
 
 
 def fit_blocks(
-    job: AnyJob, model: Bagged, partitions: Sequence[Delayed], block_rows: int | None
+    job: AnyJob, model: AveragingEnsemble, partitions: Sequence[Delayed], block_rows: int | None
 ) -> None:
     """Fit the model on delayed partitions of (X, y, weights)."""
     spec, seed, verbose = spec_of(model), draw_seed(model.random_state), bool(model.verbose)

@@ -7,7 +7,7 @@ from distributed import Client
 
 from ..checks import is_whole
 from ..estimators.adaboost import AdaBoostClassifier, AdaBoostRegressor
-from ..estimators.bagged import Bagged, fit_bagged, spec_of
+from ..estimators.averaging import AveragingEnsemble, fit_averaging, spec_of
 from ..estimators.bagging import routed
 from ..estimators.base import threads_of
 from ..estimators.random_trees import RandomTrees, fit_at_random, reader_of
@@ -86,7 +86,7 @@ def fit(
             fit_blocks(job, model, pair_up(job, X, y, sample_weight), block_rows)
         else:
             y, sample_weight, groups = (_in_memory(job, x) for x in (y, sample_weight, groups))
-            fit_bagged(model, X, y, sample_weight, groups, params, _maker(job))
+            fit_averaging(model, X, y, sample_weight, groups, params, _maker(job))
     return estimator
 
 
@@ -111,14 +111,14 @@ def _maker(job: AnyJob) -> ClusterMake | None:
     return ClusterMake(job) if isinstance(job, Job) else None
 
 
-def check_spreads(estimator: Any) -> Bagged:
+def check_spreads(estimator: Any) -> AveragingEnsemble:
     """The estimator, if its members are independent and its parameters are in order."""
     if isinstance(estimator, AdaBoostClassifier | AdaBoostRegressor):
         raise ValueError(
             "AdaBoost is sequential: each member learns from the errors of the one before, so "
             "its members cannot be spread over a cluster. Fit it on one machine."
         )
-    if not isinstance(estimator, Bagged):
+    if not isinstance(estimator, AveragingEnsemble):
         kind = type(estimator)
         raise TypeError(
             "A cluster fits bagwood's random forests, extra trees and Bagging, not "

@@ -59,12 +59,10 @@ def predict_proba(model: Any, X: Any) -> Any:
     """
     classes = _task_of(model, "predict_proba").classes
     shared, X, several = _share(model), _check_columns(model, X), len(classes) > 1
-    answers = [
-        _lazily(
-            shared, X, "predict_proba", k if several else None, np.zeros((1, len(labels))), labels
-        )
-        for k, labels in enumerate(classes)
-    ]
+    answers = []
+    for k, labels in enumerate(classes):
+        example = np.zeros((1, len(labels)))
+        answers.append(_lazily(shared, X, "predict_proba", k if several else None, example, labels))
     return answers if several else answers[0]
 
 

@@ -7,7 +7,7 @@ import dask
 import numpy as np
 from dask.delayed import Delayed
 
-from ..estimators.bagged import continues
+from ..estimators.averaging import continues
 from ..estimators.parameters import draw_seed
 from ..estimators.random_trees import RandomTrees, fit_on, reader_of
 from .blocks import needs_all_rows

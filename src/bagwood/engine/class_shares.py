@@ -67,7 +67,8 @@ class ClassShares:
     def _leaves_below(self) -> tuple[Indices, Indices, Indices]:
         """The leaves from left to right, after the start and length of each node's run of them."""
         left, is_leaf = self.left, self.left < 0
-        first, count = np.zeros(len(left), np.intp), is_leaf.astype(np.intp)
+        first = np.zeros(len(left), np.intp)
+        count = is_leaf.astype(np.intp)
         splits = [nodes[~is_leaf[nodes]] for nodes in self.generations]
         for nodes in reversed(splits):
             count[nodes] = count[left[nodes]] + count[left[nodes] + 1]

@@ -53,7 +53,8 @@ class OobNodeEstimator:
             rows, leaves, units = rows[order], leaves[order], units[order]
             by_row = self._row_sums(tree, rows)
             by_node = sum_subtrees(tree, _add_up(tree, leaves, by_row))
-            nodes, means = np.empty(len(rows), np.int64), np.empty((len(rows), tree.width))
+            nodes = np.empty(len(rows), np.int64)
+            means = np.empty((len(rows), tree.width))
             core.leave_one_out_means(parents(tree), by_node, leaves, units, by_row, nodes, means)
             found = np.flatnonzero(nodes >= 0)
             means = means[found].clip(0, 1) if tree.class_counts else means[found]

@@ -213,7 +213,8 @@ def _generations(left: Indices, right: Indices) -> list[Indices]:
 def _leaf_shares(tree: Trees) -> tuple[Indices, Indices, Floats]:
     """The leaf, class and size of each share that is not 0."""
     codes = tree.nodes["threshold"][tree.nodes["left"] == 0].astype(np.intp)
-    pure, mixed = np.flatnonzero(codes >= 0), np.flatnonzero(codes < 0)
+    pure = np.flatnonzero(codes >= 0)
+    mixed = np.flatnonzero(codes < 0)
     pool = scipy.sparse.csr_array(tree.values)[-1 - codes[mixed]].tocoo()
     return (
         np.concatenate([pure, mixed[pool.row]]),
@@ -237,7 +238,9 @@ def _entropy(tree: Trees, weight: Floats, value: Floats) -> Floats:
     return scipy.special.entr(value).sum(axis=1) / np.log(2) / tree.n_outputs
 
 
-def _deviance(distance: Any, tree: Trees, weight: Floats, value: Floats) -> Floats:
+def _deviance(
+    distance: Callable[[Floats, Floats], Floats], tree: Trees, weight: Floats, value: Floats
+) -> Floats:
     """A node's deviance is its children's, plus the distance of their means from its own."""
     steps, cost = tree.nodes["left"], np.zeros(len(weight))
     cost[steps == 0] = tree.leaf_impurity * tree.leaf_weight

@@ -27,8 +27,10 @@ def oob_pass(
     n_rows = len(targets)
     # Leaves hold values within the targets' range. A power of two costs no precision.
     scale = 2.0 ** (np.frexp(np.ptp(targets[weights > 0]))[1] + 1) if trees.scalar else 1.0
-    sums, losses = np.zeros((n_rows, trees.width)), np.empty((len(trees), 1))
-    counts, first = np.zeros(n_rows, np.int64), np.full(n_rows, len(trees), np.int64)
+    sums = np.zeros((n_rows, trees.width))
+    losses = np.empty((len(trees), 1))
+    counts = np.zeros(n_rows, np.int64)
+    first = np.full(n_rows, len(trees), np.int64)
     core.add_oob_losses(
         trees.view, view_of(matrix), masks, targets, weights, scale,
         sums, counts, first, losses, threads,

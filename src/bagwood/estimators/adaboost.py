@@ -61,7 +61,8 @@ class AdaBoost(WrapsLearner):
         self
         """
         check_parameters(self, self._rules)
-        learner, rule = self._learner(), self._rule(self._reader().read(X, y, sample_weight))
+        learner = self._learner()
+        rule = self._rule(self._reader().read(X, y, sample_weight))
         seed, rounds = draw_seed(self.random_state), self.n_estimators
         with progress_bar("Boosting", rounds, bool(self.verbose)) as progress:
             adopt(self, boost(learner, rule, rounds, seed, threads_of(self), progress))

@@ -72,7 +72,8 @@ class AutoForest(Model):
         self
         """
         check_parameters(self, self._rules)
-        data, seed = self._reader().read(X, y, sample_weight), draw_seed(self.random_state)
+        data = self._reader().read(X, y, sample_weight)
+        seed = draw_seed(self.random_state)
         adopt(self, *fit_auto(data, groups, seed, threads_of(self), bool(self.verbose)))
         return self
 

@@ -19,14 +19,14 @@ from ..data.arrays import Floats
 from ..fitting.spec import BaggingSpec
 from ..model.learners import Learners
 from ..model.parts import Draws
-from .bagged import ATTRIBUTES, AUTO, Bagged, fit_bagged
+from .averaging import ATTRIBUTES, AUTO, AveragingEnsemble, fit_averaging
 from .base import Classifier, Regressor, fitted_of, read_rows, threads_of
 from .docstrings import documented
 from .ensemble import WrapsLearner
-from .parameters import BAGGED_RULES, CLASSIFIER_RULES, FRACTION, REGRESSOR_RULES, whole
+from .parameters import AVERAGING_RULES, CLASSIFIER_RULES, FRACTION, REGRESSOR_RULES, whole
 from .tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-_RULES = BAGGED_RULES | {"max_features": whole(1) | FRACTION}
+_RULES = AVERAGING_RULES | {"max_features": whole(1) | FRACTION}
 _METHODS = ("fit", "predict", "predict_proba", "predict_log_proba", "decision_function")
 
 _documented = documented(
@@ -36,7 +36,7 @@ _documented = documented(
 )
 
 
-class Bagging(WrapsLearner, Bagged):
+class Bagging(WrapsLearner, AveragingEnsemble):
     max_features: float
     bootstrap_features: bool
 
@@ -61,7 +61,7 @@ class Bagging(WrapsLearner, Bagged):
         -------
         self
         """
-        fit_bagged(self, X, y, sample_weight, groups, routed(self, "fit", fit_params))
+        fit_averaging(self, X, y, sample_weight, groups, routed(self, "fit", fit_params))
         return self
 
     def predict(self, X: Any, **params: Any) -> NDArray[Any]:
@@ -133,7 +133,7 @@ class Bagging(WrapsLearner, Bagged):
         return fitted, fitted.scores(rows, threads_of(self))
 
 
-def routed(model: Bagged, method: str, params: dict[str, Any]) -> dict[str, Any]:
+def routed(model: AveragingEnsemble, method: str, params: dict[str, Any]) -> dict[str, Any]:
     """Of a method's keyword arguments, those for the members."""
     if not params:
         return params

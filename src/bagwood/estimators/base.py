@@ -167,13 +167,15 @@ class Model(BaseEstimator):
         return replace(fitted, schema=replace(fitted.schema, names=names))
 
     def _cached(self, name: str, make: Callable[[Fitted], T]) -> T:
-        fitted, cache = fitted_of(self), vars(self)["_cache"]
+        fitted = fitted_of(self)
+        cache = vars(self)["_cache"]
         if name not in cache or cache[name][0] is not fitted:
             cache[name] = fitted, make(fitted)
         return cache[name][1]
 
     def _read(self, fitted: Fitted, X: Any) -> Any:
-        owner, n_jobs = type(self).__name__, getattr(self, "n_jobs", None)
+        owner = type(self).__name__
+        n_jobs = getattr(self, "n_jobs", None)
         return fitted.read(X, owner, warn=self._warns_of_names, n_jobs=n_jobs)
 
     def _scores(self, X: Any) -> tuple[Any, Floats]:

@@ -16,7 +16,8 @@ from .sklearn_layout import brute_dependence
 class Recursion(Model):
     def _compute_partial_dependence_recursion(self, grid: Any, target_features: Any) -> Floats:
         """scikit-learn chooses this by default, so where a walk cannot serve it averages over X."""
-        fitted, X = fitted_of(self), rows_for_dependence()
+        fitted = fitted_of(self)
+        X = rows_for_dependence()
         columns = np.asarray(target_features)
         if X is not None:  # whose columns may be in another order, or be more than the model's
             positions = fitted.schema.match(Source(X), type(self).__name__, warn=False)

@@ -5,7 +5,7 @@ from typing import Any
 from sklearn import ensemble
 
 from ..model.parts.tuning import TUNABLE
-from .bagged import ATTRIBUTES, AUTO
+from .averaging import ATTRIBUTES, AUTO
 from .dependence import Recursion
 from .docstrings import documented, extended
 from .forest_base import ForestClassifier, ForestRegressor

@@ -15,17 +15,17 @@ from ..model import uncertainty
 from ..model.fitted import Fitted
 from ..model.parts import Calibration, Tuning
 from ..model.parts.tuning import TUNABLE
-from .bagged import Bagged
+from .averaging import AveragingEnsemble
 from .base import Classifier, Regressor, fitted_of, read_rows, threads_of
 from .calibrated import PredictsIntervals, PredictsSets, calibrated_rows
-from .parameters import BAGGED_RULES, CLASSIFIER_RULES, REGRESSOR_RULES, RULES, one_of
+from .parameters import AVERAGING_RULES, CLASSIFIER_RULES, REGRESSOR_RULES, RULES, one_of
 from .structure import paths
 from .tree import DecisionTree, DecisionTreeClassifier, DecisionTreeRegressor
 
-_RULES = BAGGED_RULES | {name: RULES[name] | one_of("oob") for name in TUNABLE}
+_RULES = AVERAGING_RULES | {name: RULES[name] | one_of("oob") for name in TUNABLE}
 
 
-class Forest(Bagged):
+class Forest(AveragingEnsemble):
     _splitter: ClassVar[str] = "best"
     _uncertainty: ClassVar[Literal["sets", "intervals"]]  # what `uncertainty=True` gives
 

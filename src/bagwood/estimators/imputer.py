@@ -16,7 +16,7 @@ from ..fitting.imputing import ImputingSpec, fit_imputation
 from ..format.imputation import pack_imputation, read_imputer, unpack_imputation, write_imputer
 from ..format.pickles import from_pickle, to_pickle
 from ..model.imputation import Imputation
-from .bagged import spec_of
+from .averaging import spec_of
 from .describing import describe
 from .docstrings import documented
 from .forest import RandomForestClassifier, RandomForestRegressor

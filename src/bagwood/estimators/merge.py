@@ -11,7 +11,7 @@ from .. import limits
 from ..model.merging import gather, members_of
 from ..model.rarity import measure_merged_rarity
 from ..tasks import Isolation
-from .bagged import Bagged
+from .averaging import AveragingEnsemble
 from .base import adopt, fitted_of
 from .random_trees import RandomTrees
 
@@ -34,11 +34,11 @@ def merge(models: Iterable[Any]) -> Any:
         Of the first model's class and parameters, with `n_estimators` the total. It has no
         `oob_score_` and no calibrated intervals, since those belonged to the parts.
     """
-    models = [models] if isinstance(models, Bagged | RandomTrees) else list(models)
+    models = [models] if isinstance(models, AveragingEnsemble | RandomTrees) else list(models)
     if not models:
         raise ValueError("merge needs at least one model.")
     for model in models:
-        if not isinstance(model, Bagged | RandomTrees):
+        if not isinstance(model, AveragingEnsemble | RandomTrees):
             raise TypeError(
                 "merge takes bagwood's forests and Bagging models, not "
                 f"{type(model).__module__.partition('.')[0]}'s {type(model).__name__}."

@@ -99,7 +99,7 @@ CLASSIFIER_RULES = RULES | {"criterion": one_of("gini", "entropy", "log_loss")}
 REGRESSOR_RULES = RULES | {
     "criterion": one_of("squared_error", "absolute_error", "poisson", "friedman_mse")
 }
-BAGGED_RULES = {"n_estimators": RULES["n_estimators"] | one_of("auto")}
+AVERAGING_RULES = {"n_estimators": RULES["n_estimators"] | one_of("auto")}
 
 
 def check_parameters(estimator: Any, rules: Mapping[str, Rule]) -> None:

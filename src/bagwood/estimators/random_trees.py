@@ -8,7 +8,7 @@ from ..fitting.random_trees import MakeRandom, RandomPlan, fit_random_trees
 from ..model.fitted import Fitted
 from ..model.parts import Draws
 from ..model.training import Reader, Training
-from .bagged import Bagged, start_fit
+from .averaging import AveragingEnsemble, start_fit
 from .base import adopt, threads_of
 from .ensemble import Ensemble
 from .parameters import check_parameters
@@ -30,7 +30,7 @@ class RandomTrees(Ensemble):
     _parts = (Draws,)
     _multiple_outputs = False
 
-    estimators_samples_ = Bagged.estimators_samples_
+    estimators_samples_ = AveragingEnsemble.estimators_samples_
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -93,6 +93,7 @@ def fit_on(
     model: RandomTrees, data: Training, seed: int, kept: Fitted | None, make: MakeRandom | None
 ) -> None:
     """Plan the trees for data that has been read, make them, and adopt the result."""
-    plan, threads = model._plan(data, seed, kept), threads_of(model)
+    plan = model._plan(data, seed, kept)
+    threads = threads_of(model)
     fitted = fit_random_trees(plan, model.n_estimators, kept, threads, bool(model.verbose), make)
     adopt(model, model._finish(fitted, data))

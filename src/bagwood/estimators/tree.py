@@ -61,7 +61,8 @@ class DecisionTree(Model):
         """
         check_parameters(self, self._rules)
         data = self._reader().read(X, y, sample_weight)
-        seed, settings = draw_seed(self.random_state), resolve(self, data)
+        seed = draw_seed(self.random_state)
+        settings = resolve(self, data)
         weights = weigh_classes(self, data, data.weights, by_rows=True)
         tree = data.grow(settings, seed, range(1), threads_of(self), weights=weights)
         adopt(self, Fitted(data.schema, data.task, tree))

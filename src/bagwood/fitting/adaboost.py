@@ -171,7 +171,8 @@ def _learner_fitter(learner: Any, rule: Samme | R2, seed: int, threads: int) -> 
         if rule.resamples:
             counts, given = resample(weights, data.n_present, random), None
         else:
-            counts, given = np.ones(len(y), int), weights.copy()
+            counts = np.ones(len(y), int)
+            given = weights.copy()
         fitted = fit_learner(learner, data.X, y, counts, given, random, data.task)
         member = Learners(data.task, (fitted,))
         if rule.resamples:

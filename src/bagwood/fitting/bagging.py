@@ -4,10 +4,10 @@ import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
+from ..checks import State
 from ..data.arrays import Floats
 from ..engine.bags import Bags
 from ..engine.node_estimates import OobNodeEstimator
@@ -38,7 +38,7 @@ def fit_bagging(
     threads: int,
     verbose: bool,
     make: Make | None = None,
-) -> tuple[Fitted, dict[str, Any]]:
+) -> tuple[Fitted, State]:
     """The model, and its `oob_score_` and the like. A warm start extends the `kept` model."""
 
     def grow(plan: FitPlan, numbers: range, label: str = "Fitting") -> Members:
@@ -150,7 +150,7 @@ def _with_oob_leaves(spec: BaggingSpec, plan: FitPlan, trees: Trees, threads: in
     return trees
 
 
-def _oob_results(spec: BaggingSpec, data: Training, scores: Floats) -> dict[str, Any]:
+def _oob_results(spec: BaggingSpec, data: Training, scores: Floats) -> State:
     if gaps := np.count_nonzero(np.isnan(scores[:, 0])):
         warnings.warn(
             # It begins as scikit-learn's does, for the filters that users have written.

@@ -19,7 +19,9 @@ def missing_with(gaps: Cells, j: int, n_rows: int, random: np.random.Generator) 
     lacking = np.flatnonzero(gaps[:, j])
     if not len(lacking):
         return np.zeros((n_rows, gaps.shape[1]), bool)
-    overall, without, having = gaps.mean(axis=0), gaps[lacking].mean(axis=0), ~gaps[:, j]
+    overall = gaps.mean(axis=0)
+    without = gaps[lacking].mean(axis=0)
+    having = ~gaps[:, j]
     beside = gaps[having].mean(axis=0)
     noise = np.sqrt(overall * (1 - overall) * (1 / len(lacking) + 1 / having.sum()))
     linked = without - beside > 3 * noise
@@ -46,7 +48,8 @@ class Likeness:
         cells = (np.arange(n_columns) * size + self._bins[:, j, None]) * size + self._bins
         counts = np.bincount(cells.ravel(), minlength=n_columns * size**2)
         counts = counts.reshape(-1, size, size)[:, :_BINS, :_BINS]
-        totals, other = counts.sum(axis=2, keepdims=True), counts.sum(axis=1, keepdims=True)
+        totals = counts.sum(axis=2, keepdims=True)
+        other = counts.sum(axis=1, keepdims=True)
         found = (counts**2 / np.maximum(totals * other, 1)).sum(axis=(1, 2)) - 1
         freedom = ((totals > 0).sum(axis=(1, 2)) - 1) * ((other > 0).sum(axis=(1, 2)) - 1)
         likeness = np.maximum(found - freedom / np.maximum(counts.sum(axis=(1, 2)), 1), 0)
@@ -56,7 +59,8 @@ class Likeness:
 
 def _binned(values: Floats, n_levels: int) -> Indices:
     """Numbers by their rank, and levels by how common they are. Gaps get a bin of their own."""
-    known, bins = ~np.isnan(values), np.full(len(values), _BINS)
+    known = ~np.isnan(values)
+    bins = np.full(len(values), _BINS)
     _, codes, counts = np.unique(values[known], return_inverse=True, return_counts=True)
     if n_levels:
         by_value = np.minimum(np.argsort(-counts, kind="stable").argsort(), _BINS - 1)

@@ -43,7 +43,8 @@ class Judge:
 
     def errors(self, imputation: Imputation) -> Floats:
         """By column. No tree fills a row that it grew from."""
-        errors, left_out = np.full(len(imputation.forms), np.nan), dict(self.left_out)
+        errors = np.full(len(imputation.forms), np.nan)
+        left_out = dict(self.left_out)
         for j, trees in imputation.draft_forests.items():
             left_out[trees] = left_out[imputation.forests[j]][: len(trees)]
 

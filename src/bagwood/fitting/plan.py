@@ -35,7 +35,7 @@ class TreePlan:
     column_draw: ColumnDraw | None
     weights: Floats | None  # the rows' own, times their classes'
     settings: Settings
-    max_features: Any = None  # the tree's parameter
+    max_features: float | str | None = None  # the tree's parameter
     low_memory: bool = False
 
     def make(self, members: range, threads: int, progress: Progress | None = None) -> Trees:
@@ -76,7 +76,10 @@ class TreePlan:
         return self._fill_leaves(trees, members, threads)
 
     def _fill_leaves(self, trees: Trees, members: range, threads: int) -> Trees:
-        """Give the leaves their values, where those follow from the task's leaf data."""
+        """Give the leaves their values, where those follow from the task's leaf data.
+
+        They are filled from the rows that grew them. An honest forest would give other rows.
+        """
         task = self.data.task
         if (kind := task.leaf_source) is None:
             return trees
@@ -136,7 +139,8 @@ class LearnerPlan:
 
     def _fit(self, t: int, y: NDArray[Any], columns: NDArray[np.uint32] | None) -> Any:
         data = self.data
-        counts, weights = self.bags.counts(t), self.bags.leftover(data.weights)
+        counts = self.bags.counts(t)
+        weights = self.bags.leftover(data.weights)
         if weights is not None:
             counts, present = counts * (weights > 0), weights[weights > 0]
             # Weights are relative, but a penalised learner is not indifferent to their size.

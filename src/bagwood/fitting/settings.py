@@ -44,7 +44,7 @@ def resolve(tree: Any, data: Training, n_features: int | None = None) -> Setting
     )
 
 
-def count_features(max_features: Any, n_columns: int) -> int:
+def count_features(max_features: float | str | None, n_columns: int) -> int:
     if max_features is None:
         return n_columns
     if isinstance(max_features, str):

@@ -45,7 +45,8 @@ def unpacked_size(entry: Entry) -> int:
 
 
 def decode(entry: Entry, blocks: list[memoryview]) -> NDArray[Any]:
-    dtype, count = np.dtype(entry["dtype"]), math.prod(entry["shape"])
+    dtype = np.dtype(entry["dtype"])
+    count = math.prod(entry["shape"])
     word = _word(dtype)
     n_words = (count + 7) // 8 if dtype.kind == "b" else count * dtype.itemsize // word.itemsize
     require(entry["words"]["count"] == n_words, "an array has the wrong length")

@@ -42,7 +42,8 @@ def _depth_first(node_count: NDArray[np.uint32], is_split: NDArray[np.bool_]) ->
     Childless splits wait on a stack. The kth pair to find the stack at some height belongs to the
     kth split that was put at that height, so two sorts do the work of a loop over the nodes.
     """
-    pairs, splits = _pairs(node_count), np.flatnonzero(is_split)
+    pairs = _pairs(node_count)
+    splits = np.flatnonzero(is_split)
     right = is_split[1:][pairs]
     found_at = np.cumsum(is_split)[pairs - 1] - np.arange(len(pairs))
     height = np.int32(within(found_at, "the order of the nodes", 1, 2**31 - 2))

@@ -84,7 +84,8 @@ def to_onnx(model: Any, *, missing_text: str = "") -> "ModelProto":
                 total = graph.apply("Add", total, term)
         scores = _finish(graph, combine, total)
     elif isinstance(combine, MeanOfCounted):
-        counted, nearest = sums(combine.counted), sums(combine.nearest)
+        counted = sums(combine.counted)
+        nearest = sums(combine.nearest)
         scores = _mean_of_counted(graph, counted, nearest, len(fitted.members), width)
     else:
         raise _refusal("AdaBoostRegressor takes a weighted median, which TreeEnsemble cannot")

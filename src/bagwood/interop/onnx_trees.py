@@ -39,7 +39,8 @@ class Splits:
         self.trees, self.packed = trees, pack_trees(trees)
         self.is_split = self.packed["is_split"]
         self.tree = np.repeat(np.arange(len(trees)), trees.node_count)
-        self.column, self.threshold = self._by_node("column"), self._by_node("threshold")
+        self.column = self._by_node("column")
+        self.threshold = self._by_node("threshold")
         self.left = np.arange(len(self.tree)) + self._by_node("child")
         self.unseen_right = self._by_node("unseen_right")
         on_category = self.is_split & (trees.n_levels[self.column] > 0)
@@ -143,7 +144,8 @@ class Splits:
         most = counts.copy()  # of any leaf below
         for nodes in reversed(self._generations()):
             most[nodes] = most[self.branches[nodes]].max(axis=1)
-        kept, place = self._preorder(), np.zeros(len(counts), np.intp)
+        kept = self._preorder()
+        place = np.zeros(len(counts), np.intp)
         kept = kept[(self.is_split | (np.diff(self.tree, prepend=-1) > 0))[kept]]
         _check_size(int(np.maximum(most[kept], 1).sum()) * _SPLIT_BYTES)
         n_splits, n_leaves = 0, _SPARE_LEAVES
@@ -201,7 +203,8 @@ class Splits:
         does not."""
         parent, n_levels = parents(self.trees), self.trees.n_levels[self.column]
         cut = np.ceil(self.threshold.clip(0, n_levels)).astype(np.intp)
-        low, high = np.zeros(len(nodes), np.intp), n_levels[nodes].astype(np.intp)
+        low = np.zeros(len(nodes), np.intp)
+        high = n_levels[nodes].astype(np.intp)
         at, climbing = self.left[nodes] + ~self.unseen_right[nodes], np.arange(len(nodes))
         while len(climbing):
             above = parent[at]

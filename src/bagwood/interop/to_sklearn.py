@@ -76,7 +76,8 @@ def _convert(model: Any) -> Any:
         return pipeline
     if not isinstance(model, Model):
         return model
-    theirs, fitted = _unfitted(model), fitted_of(model)
+    theirs = _unfitted(model)
+    fitted = fitted_of(model)
     _check(model, fitted)
     if isinstance(model, DecisionTree):
         return _fill_tree(theirs, fitted, model.max_features)
@@ -149,7 +150,8 @@ def _unfitted(model: Any) -> Any:
         model, DecisionTree | Forest | Bagging | AdaBoost | RandomTrees
     ):
         raise _refusal(model, "it has no such estimator")
-    theirs, ours = kind(), model.get_params(deep=False)
+    theirs = kind()
+    ours = model.get_params(deep=False)
     shared = theirs.get_params(deep=False).keys() & ours.keys() - {"categorical_features"}
     parameters = {key: deepcopy(ours[key]) for key in shared - {"estimator"}}
     if ours.get("estimator") is not None:

@@ -3,16 +3,15 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
-from ..data.arrays import Floats
+from ..data.arrays import Floats, Matrix
 from ..engine.kernel import weighted_medians
 from ..engine.links import IDENTITY, Link
 from ..engine.oob_leaves import voters
 from ..engine.trees import Trees
-from .learners import Members
+from .learners import Members, Rows
 
 
 class Combine:
@@ -21,11 +20,11 @@ class Combine:
     link: Link = IDENTITY
     obstacle = ""  # why its trees cannot be explained as a sum
 
-    def scores(self, rows: Any, threads: int) -> Floats:
+    def scores(self, rows: Rows, threads: int) -> Floats:
         """(rows, width)."""
         raise NotImplementedError
 
-    def stages(self, rows: Any, threads: int) -> Iterator[Floats]:
+    def stages(self, rows: Rows, threads: int) -> Iterator[Floats]:
         """AdaBoost's scores after each member."""
         raise NotImplementedError
 
@@ -46,10 +45,10 @@ class WeightedMedian(Combine):
     members: Members
     weights: Floats
 
-    def scores(self, rows: Any, threads: int) -> Floats:
+    def scores(self, rows: Rows, threads: int) -> Floats:
         return self.members.medians(rows, threads, self.weights)[:, None]
 
-    def stages(self, rows: Any, threads: int) -> Iterator[Floats]:
+    def stages(self, rows: Rows, threads: int) -> Iterator[Floats]:
         values = self.members.predictions(rows, threads)
         for t in range(1, len(values) + 1):
             yield weighted_medians(values[:t], self.weights[:t], threads)[:, None]
@@ -76,15 +75,15 @@ class MeanOfCounted(Combine):
     def nearest(self) -> Trees:
         return voters(self.trees, climb=True, hard=self.hard)
 
-    def scores(self, rows: Any, threads: int) -> Floats:
+    def scores(self, rows: Rows, threads: int) -> Floats:
         scores = _mean_without_abstentions(self.counted, rows, threads)
         if len(gaps := np.flatnonzero(np.isnan(scores[:, 0]))):
             scores[gaps] = _mean_without_abstentions(self.nearest, rows[gaps], threads)
         return scores
 
 
-def _mean_without_abstentions(voters: Trees, rows: Any, threads: int) -> Floats:
+def _mean_without_abstentions(trees: Trees, rows: Matrix, threads: int) -> Floats:
     """The last score counts the trees that abstain. NaN where all do."""
-    sums = voters.sums(rows, threads)
+    sums = trees.sums(rows, threads)
     with np.errstate(invalid="ignore"):
-        return sums[:, :-1] / (len(voters) - sums[:, -1:])
+        return sums[:, :-1] / (len(trees) - sums[:, -1:])

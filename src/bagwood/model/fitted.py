@@ -7,7 +7,7 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from ..data.arrays import Floats, Indices
+from ..data.arrays import Floats, Indices, Matrix
 from ..data.raw import arrange
 from ..data.schema import Schema
 from ..engine.kernel import InfiniteValue, naming_infinity
@@ -19,7 +19,7 @@ from ..engine.threads import count_threads
 from ..engine.trees import Trees
 from ..tasks import Isolation, Task
 from .combine import Combine, MeanOfCounted, WeightedMedian
-from .learners import Members, trees_of
+from .learners import Members, Rows, trees_of
 from .parts import AdaBoostWeights, Additive, Blend, Draws, Part
 from .rarity import with_rarity
 
@@ -86,7 +86,7 @@ class Fitted:
 
     def read(
         self, X: Any, owner: str = "The model", *, warn: bool = True, n_jobs: int | None = 1
-    ) -> Any:
+    ) -> Rows:
         """New rows, in the form that the members take. Messages speak of the `owner`."""
         if isinstance(self.members, Trees):
             return self.schema.encode(
@@ -94,14 +94,14 @@ class Fitted:
             )
         return arrange(X, self.schema, owner)
 
-    def scores(self, rows: Any, threads: int) -> Floats:
+    def scores(self, rows: Rows, threads: int) -> Floats:
         """(rows, width), for rows from `read`."""
         try:  # as `naming_infinity` does, but a context manager would slow one row by a tenth
             return self.combine.scores(rows, threads)
         except InfiniteValue:
             raise self.schema.infinity_error(rows) from None
 
-    def leaves(self, rows: Any, threads: int) -> Indices:
+    def leaves(self, rows: Matrix, threads: int) -> Indices:
         """(trees, rows): the node at which each row ends."""
         with naming_infinity(self.schema, rows):
             return self.trees.leaves(rows, threads).astype(np.intp)

@@ -55,7 +55,8 @@ class Imputation:
 
     def draft(self, matrix: Floats, predictor: "Predictor") -> list[Cells]:
         """Fill a matrix roughly, in place. Returns the cells that the whole forests then fill."""
-        given, gaps = matrix.copy(), np.isnan(matrix)
+        given = matrix.copy()
+        gaps = np.isnan(matrix)
         np.copyto(matrix, self.starts, where=gaps)
         several = gaps & (gaps.sum(axis=1, keepdims=True) > 1)  # whose values depend on each other
         if not self.first_forests:  # as in format 2, which makes up for them by repeating
@@ -141,7 +142,8 @@ class Predictor:
             rows, masks, counts = every[batch], None, len(trees)
             if self.voters:
                 allowed = np.ascontiguousarray(self.voters(trees, rows))
-                masks, counts = np.packbits(allowed, axis=1, bitorder="little"), allowed.sum(axis=0)
+                masks = np.packbits(allowed, axis=1, bitorder="little")
+                counts = allowed.sum(axis=0)
             X = np.delete(source[rows], j, axis=1)
             if not trees.scalar:
                 found = trees.sums(X, self.threads, masks).argmax(axis=1)
@@ -156,7 +158,9 @@ def _commonest(trees: Trees, leaves: NDArray[np.int32]) -> Floats:
     """For each row, the level that most of its leaves hold."""
     levels = trees.nodes["threshold"][leaves + trees.node_start[:-1, None]]
     levels = np.sort(np.where(leaves < 0, np.nan, levels), axis=0)  # NaN equals no other
-    best, most, run = levels[0].copy(), np.zeros(levels.shape[1]), np.zeros(levels.shape[1])
+    best = levels[0].copy()
+    most = np.zeros(levels.shape[1])
+    run = np.zeros(levels.shape[1])
     for before, level in pairwise(levels):
         run = (run + 1) * (level == before)
         np.copyto(best, level, where=run > most)

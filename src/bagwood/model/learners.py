@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +15,8 @@ from ..engine.bags import Masks, unpack
 from ..engine.kernel import weighted_medians
 from ..engine.trees import LeafData, Trees
 from ..tasks import Task
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -69,7 +71,7 @@ class Learners:
         n_rows = count_rows(X)
         sums = np.zeros((n_rows, self.task.width))
 
-        def predict(t: int) -> tuple[Any, Any]:
+        def predict(t: int) -> tuple[Indices | slice, Floats | int]:
             if masks is None:
                 return slice(None), self.predict(t, X)
             rows = np.flatnonzero(unpack(masks[t], n_rows))
@@ -112,12 +114,15 @@ class Learners:
         columns = self.columns[t] if self.columns else None
         return X if columns is None else take_columns(X, columns)
 
-    def each(self, function: Callable[[int], Any], threads: int) -> Iterator[Any]:
+    def each(self, function: Callable[[int], T], threads: int) -> Iterator[T]:
         """function(t) for each member in order, on threads, which need no copies of the members."""
         return map_with_config(function, range(len(self)), min(threads, len(self)))
 
 
 Members = Trees | Learners
+
+Rows = Any
+"""X as the members take it: a `Matrix` for trees, and what the user gave for other learners."""
 
 
 def trees_of(members: Members) -> Trees:
@@ -127,14 +132,14 @@ def trees_of(members: Members) -> Trees:
 
 
 def map_with_config(
-    function: Callable[[int], Any], items: Iterable[int], threads: int
-) -> Generator[Any, None, None]:
+    function: Callable[[int], T], items: Iterable[int], threads: int
+) -> Generator[T, None, None]:
     """`map` on threads that share the caller's configuration of scikit-learn."""
     from sklearn import config_context, get_config
 
     config = get_config()
 
-    def run(item: int) -> Any:
+    def run(item: int) -> T:
         with config_context(**config):
             return function(item)
 

@@ -43,7 +43,8 @@ def gather(like: Fitted, members: Sequence[Member]) -> Fitted:
     schema, task = like.schema, like.task
     for (model, _), columns in sources.items():
         _check_kind(members[0].model, model)
-        schema, task = _add_levels(schema, model.schema, columns), _merge_tasks(task, model.task)
+        schema = _add_levels(schema, model.schema, columns)
+        task = _merge_tasks(task, model.task)
     limits.check(sum(map(len, schema.levels.values())), limits.LEVELS, "Levels of all categories")
     limits.check(max(task.class_counts, default=0), limits.CLASSES, "Classes")
     for (model, _), columns in sources.items():

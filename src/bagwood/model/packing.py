@@ -39,7 +39,8 @@ def pack_trees(trees: Trees) -> State:
     splits = trees.nodes.take(np.flatnonzero(is_split))
     codes = trees.nodes.take(np.flatnonzero(~is_split))["threshold"]
     if trees.scalar:
-        leaf_class, leaf_value = np.empty(0, np.int32), codes[:, None].copy()
+        leaf_class = np.empty(0, np.int32)
+        leaf_value = codes[:, None].copy()
     else:
         mixed = np.flatnonzero(codes < 0)
         tree = np.searchsorted(trees.leaf_start, mixed, side="right") - 1
@@ -61,7 +62,8 @@ def pack_trees(trees: Trees) -> State:
 
 def unpack_trees(state: State, task: Task, n_levels: NDArray[np.uint32]) -> Trees:
     node_count, is_split = unpack_shapes(state)
-    splits, leaves = np.flatnonzero(is_split), np.flatnonzero(~is_split)
+    splits = np.flatnonzero(is_split)
+    leaves = np.flatnonzero(~is_split)
     nodes = np.zeros(len(is_split), NODE)
     nodes["left"][splits] = _children(state, node_count, splits)
     nodes["test"][splits] = _tests(state, len(splits), len(n_levels))

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..data.arrays import Floats
+from ..data.arrays import Floats, Matrix
 from ..engine.kernel import naming_infinity
 from .fitted import Fitted
 from .parts import Calibration, ErrorSizes
@@ -13,7 +13,7 @@ from .parts import Calibration, ErrorSizes
 TAILS = np.array([0.1, 0.9])  # the quantiles that give an interval its shape
 
 
-def predict_set(fitted: Fitted, rows: Any, coverage: float, threads: int) -> NDArray[np.bool_]:
+def predict_set(fitted: Fitted, rows: Matrix, coverage: float, threads: int) -> NDArray[np.bool_]:
     threshold = fitted[Calibration].threshold(coverage)
     shares = fitted.combine.link(fitted.scores(rows, threads))
     sets = 1 - shares <= threshold
@@ -21,7 +21,7 @@ def predict_set(fitted: Fitted, rows: Any, coverage: float, threads: int) -> NDA
     return sets
 
 
-def predict_quantiles(fitted: Fitted, rows: Any, quantiles: Any, threads: int) -> Floats:
+def predict_quantiles(fitted: Fitted, rows: Matrix, quantiles: Any, threads: int) -> Floats:
     levels = np.atleast_1d(quantiles)
     numeric = levels.ndim == 1 and len(levels) and levels.dtype.kind in "fiu"
     if not numeric or not ((levels >= 0) & (levels <= 1)).all():
@@ -30,7 +30,7 @@ def predict_quantiles(fitted: Fitted, rows: Any, quantiles: Any, threads: int) -
         return fitted.quantile_forest.quantiles(rows, levels.astype(float), threads)
 
 
-def predict_interval(fitted: Fitted, rows: Any, coverage: float, threads: int) -> Floats:
+def predict_interval(fitted: Fitted, rows: Matrix, coverage: float, threads: int) -> Floats:
     calibration = fitted[Calibration]
     scale = calibration.threshold(coverage)
     centre = fitted.scores(rows, threads)

@@ -133,7 +133,8 @@ def _blend(inputs: Floats, found: Floats) -> Floats:
 
 def _solve_not_negative(matrix: Floats, right: Floats, allowed: NDArray[np.bool_]) -> Floats:
     """Solve by elimination, and fix the most negative unknown at 0 until none is negative."""
-    free, solution = np.flatnonzero(allowed), np.zeros(len(right))
+    free = np.flatnonzero(allowed)
+    solution = np.zeros(len(right))
     while len(free):
         rows = np.column_stack([matrix[np.ix_(free, free)], right[free]])
         for k in range(len(free)):

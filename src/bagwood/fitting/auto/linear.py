@@ -105,7 +105,8 @@ def _lay_out(X: Matrix, features: Indices, n_levels: NDArray[np.uint32]) -> tupl
             fill = np.mean((known.clip(low, high) - low) / (high - low))
             ramps.append((j, low, high, fill, spread))
     feature, low, high, fill, spreads = np.reshape(ramps, (-1, 5)).T.astype(float, order="C")
-    category, none = features[n_levels[features] > 0].astype(np.uint32), np.empty((0, 0))
+    category = features[n_levels[features] > 0].astype(np.uint32)
+    none = np.empty((0, 0))
     linear = Linear(
         feature.astype(np.uint32), low, high, fill, np.zeros(len(low)), none,
         category, n_levels[category], none,

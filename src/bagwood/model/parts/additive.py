@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from ...engine.links import IDENTITY, LINKS, Link
 from ...engine.trees import Trees
 from ..bounds import check_bounds
 from ..combine import Combine
-from ..learners import Members, trees_of
+from ..learners import Members, Rows, trees_of
 from .linear import Linear
 from .part import Part
 
@@ -54,7 +54,7 @@ class Additive(Combine, Part):
         weights = np.ones(len(self.members)) if self.weights is None else self.weights
         return weights / weights.sum() if self.is_mean else weights
 
-    def scores(self, rows: Any, threads: int) -> Floats:
+    def scores(self, rows: Rows, threads: int) -> Floats:
         sums = self.members.sums(rows, threads, None, self.weights)
         if (divisor := self.divisor) != 1:
             sums /= divisor
@@ -70,7 +70,7 @@ class Additive(Combine, Part):
             sums = np.minimum(np.maximum(sums, self.bounds[0]), self.bounds[1])
         return self.link.scores(sums)
 
-    def stages(self, rows: Any, threads: int) -> Iterator[Floats]:
+    def stages(self, rows: Rows, threads: int) -> Iterator[Floats]:
         assert self.weights is not None
         sums = np.zeros(1)
         for t, total in enumerate(self.weights.cumsum()):

@@ -163,7 +163,8 @@ def _pack_bags(bags: Bags) -> State:
 
 
 def _unpack_bags(state: State, seed: int) -> Bags:
-    n_rows, replaces = integer(state["n_rows"], "n_rows", 1, limits.ROWS), bool(state["replace"])
+    n_rows = integer(state["n_rows"], "n_rows", 1, limits.ROWS)
+    replaces = bool(state["replace"])
     sizes = tuple(integer(size, "a stratum", 1, n_rows) for size in state["stratum_sizes"])
     n_units = integer(sum(sizes), "the number of units", 1, n_rows)
     draws = tuple(

@@ -86,7 +86,8 @@ class Linear:
         def numbers(name: str, *shape: int) -> Floats:
             return within(array(state[name], name, float, *shape), name, -_LARGEST, _LARGEST)
 
-        feature, category = features("feature"), features("category")
+        feature = features("feature")
+        category = features("category")
         low, high, fill, mean = (numbers(x, len(feature)) for x in ("low", "high", "fill", "mean"))
         require((low <= high).all(), "a ramp's low end is above its high end")
         n_levels = array(state["n_levels"], "n_levels", np.uint32, len(category))

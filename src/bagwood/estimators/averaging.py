@@ -1,4 +1,7 @@
-"""What forests and Bagging share. `fitting/bagging.py` has the algorithm."""
+"""Ensembles that average independent members: what forests and Bagging share.
+
+`fitting/bagging.py` has the algorithm.
+"""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -40,7 +43,7 @@ ATTRIBUTES = """
 AUTO = extended("n_estimators", "auto", "grows until more no longer pay, by out-of-bag loss.")
 
 
-class Bagged(Ensemble):
+class AveragingEnsemble(Ensemble):
     # Routed groups are for the splitter, as in scikit-learn, unless set_fit_request asks for them.
     __metadata_request__fit = {"groups": False}  # noqa: RUF012
 
@@ -64,7 +67,7 @@ class Bagged(Ensemble):
         -------
         self
         """
-        fit_bagged(self, X, y, sample_weight, groups, {})
+        fit_averaging(self, X, y, sample_weight, groups, {})
         return self
 
     @property
@@ -93,14 +96,12 @@ class Bagged(Ensemble):
         )
 
     def _apply_assigned(self, fitted: Fitted, attributes: State) -> Fitted:
-        fitted, hard = (
-            super()._apply_assigned(fitted, attributes),
-            attributes.get("voting") == "hard",
-        )
+        fitted = super()._apply_assigned(fitted, attributes)
+        hard = attributes.get("voting") == "hard"
         return fitted if fitted.hard == hard else replace(fitted, hard=hard)
 
 
-def spec_of(model: Bagged) -> BaggingSpec:
+def spec_of(model: AveragingEnsemble) -> BaggingSpec:
     """What the parameters ask for, once they are checked."""
     check_parameters(model, model._rules)
     check_oob_score(model.oob_score)
@@ -122,8 +123,8 @@ def start_fit(
     return reader.read_again(kept.schema, kept.task, rows, y, sample_weight), kept[Draws].seed, kept
 
 
-def fit_bagged(
-    model: Bagged,
+def fit_averaging(
+    model: AveragingEnsemble,
     X: Any,
     y: Any,
     sample_weight: Any,
