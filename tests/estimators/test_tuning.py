@@ -1,6 +1,5 @@
 """Settings chosen by out-of-bag loss."""
 
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -59,9 +58,10 @@ def test_results_list_each_trial_once_and_the_choice_is_near_the_least(tuned):
     assert len(set(trials)) == len(trials) > 2
     chosen = results["loss"][trials.index((tuned.max_features_, tuned.min_samples_leaf_))]
     assert chosen <= results["loss"].min() * 1.02
-    fitted_of(tuned)[Tuning].check(fitted_of(tuned).trees)
-    with pytest.raises(ValueError, match="were tried"):
-        replace(fitted_of(tuned)[Tuning], best=np.array([99])).check(fitted_of(tuned).trees)
+    fitted = fitted_of(tuned)
+    damaged = fitted[Tuning].pack() | {"best": np.array([99])}
+    with pytest.raises(ValueError, match="were not tried"):
+        Tuning.unpack(damaged, fitted.schema, fitted.members)
 
 
 def test_noise_gets_large_leaves_and_one_clean_column_gets_many_draws():

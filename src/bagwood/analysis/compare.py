@@ -205,8 +205,8 @@ def compare_on_folds(
             for fold in folds:
                 scores.append(_score(name, model, X, y, fold, metric, groups))
                 update(len(results) * len(folds) + len(scores))
-            own = "auto" if isinstance(model, AutoForest) else 1
-            size = getattr(model, "n_estimators", None) or own
+            default = "auto" if isinstance(model, AutoForest) else 1
+            size = getattr(model, "n_estimators", None) or default
             results.append(ModelScores(name, size, np.array(scores), time.perf_counter() - start))
     return Comparison(metric, tuple(results))
 

@@ -23,7 +23,6 @@ from ..engine.trees import Trees
 from ..estimators.base import read_rows, threads_of
 from ..model.fitted import Fitted
 from ..model.parts import Additive, Linear
-from ..tasks import Classification, Isolation
 from .constant_columns import with_values
 from .explainable import check_ours
 from .formatting import column_names
@@ -32,8 +31,6 @@ from .tabular import Columns, Tabular, along
 
 Response = Callable[[Floats], Floats]
 """From scores to (rows, outputs)."""
-
-_METHODS = {Classification.name: "predict_proba", Isolation.name: "score_samples"}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -136,7 +133,7 @@ def partial_dependence(
         [column_names(schema)[j] for j in columns],
         outputs,
         [axis.is_category for axis in points],
-        _METHODS.get(task.name, "predict"),
+        task.response_method,
     )
 
 
@@ -166,7 +163,7 @@ def _as_stored(points: Floats, matrix: Matrix) -> Floats:
 def _of_trees(fitted: Fitted, matrix: Matrix, axes: list[Axis], threads: int) -> Floats:
     """(points[, points], outputs)."""
     additive = fitted.combine if isinstance(fitted.combine, Additive) else None
-    respond = _response(fitted)
+    respond = fitted.task.response(fitted.combine.link)
     if additive and additive.linear:
         return _row_by_row(additive, respond, matrix, axes, threads)
     if additive and respond is IDENTITY:
@@ -216,12 +213,6 @@ def _by_brute_force(
     fitted: Fitted, threads: int, points: Sequence[Any], rows_at: Callable[[Any], Any]
 ) -> Floats:
     scores = (fitted.scores(rows_at(at), threads) for at in product(*points))
-    means = [_response(fitted)(each).mean(axis=0) for each in scores]
+    respond = fitted.task.response(fitted.combine.link)
+    means = [respond(each).mean(axis=0) for each in scores]
     return np.reshape(means, (*map(len, points), -1))
-
-
-def _response(fitted: Fitted) -> Response:
-    """What the `response_method` makes of the scores."""
-    if isinstance(task := fitted.task, Isolation):
-        return lambda scores: task.normality(scores)[:, None]
-    return fitted.combine.link

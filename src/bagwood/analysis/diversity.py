@@ -65,14 +65,14 @@ def measure_diversity(oob: OobData, error_curve: Floats) -> Diversity:
         raise ValueError(
             f"diversity needs each row to have an error, and a {oob.task.name} forest's have none."
         )
-    if len(oob.task.labels) > 1:
+    if len(oob.task.classes) > 1:
         raise ValueError(
             "diversity needs a classifier to have one output: a margin is of one vote."
         )
     if np.isnan(ensemble_error):
         raise ValueError("No member left a row out, so there are no errors to compare.")
     strength = independent = hoeffding = None
-    if oob.task.labels:
+    if oob.task.classes:
         error, strength, variance, deviation = _margins(oob)
         correlation = _ratio(variance, deviation**2)
         bound = (

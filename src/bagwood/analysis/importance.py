@@ -213,8 +213,8 @@ class Shuffler:
                 (j, found[:, 0].astype(np.intp), read(found[:, 1])) for j, found in moved.items()
             )
         X, places = take_rows(self.X, rows), np.arange(len(rows))
-        own = members.columns[t] if members.columns else None
-        seen = range(X.shape[1]) if own is None else np.unique(own)
+        drawn = members.columns[t] if members.columns else None
+        seen = range(X.shape[1]) if drawn is None else np.unique(drawn)
         return form(members.predict(t, X)), (
             (int(j), places, form(members.predict(t, _permuted(X, int(j), np.roll(places, -1)))))
             for j in seen
@@ -227,9 +227,9 @@ def _with_parts_together(
     """The kernel shuffles one feature at a time, but a date and its parts must move as one."""
     moved = {j: found for j, found in moved.items() if j < features.n_columns}
     for j in {column for column, _ in features.parts.values()}:
-        own = features.of([j])
+        together = features.of([j])
         shuffled: Any = ring[:-1].copy() if isinstance(ring, np.ndarray) else ring[:-1].tolil()
-        shuffled[:, own] = ring[1:, own]
+        shuffled[:, together] = ring[1:, together]
         shuffled = shuffled if isinstance(ring, np.ndarray) else shuffled.tocsr()
         new = tree.leaves(shuffled, 1)[0]
         rows = np.flatnonzero(new != leaves)

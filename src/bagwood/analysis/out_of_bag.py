@@ -13,6 +13,7 @@ from ..checks import State
 from ..data.arrays import Floats
 from ..engine.oob import OobPass
 from ..estimators.base import fitted_of
+from ..format.migrations import upgrade_out_of_bag
 from ..model.training import Training
 from . import curves
 from .disjoint import between_over_within
@@ -58,9 +59,7 @@ class OutOfBag(Tabular):
         }
 
     def __setstate__(self, pickled: State) -> None:
-        if old := pickled.pop("_panel", None):  # version 0.1 pickled the inner objects
-            pickled.pop("_tally", None)
-            pickled |= {"_model": old.model, "_data": vars(old.data)}
+        pickled = upgrade_out_of_bag(pickled)
         model, data = pickled.pop("_model"), pickled.pop("_data")
         fitted = fitted_of(model)
         arrays = (data[name] for name in ("X", "targets", "weights", "encoded"))

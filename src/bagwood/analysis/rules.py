@@ -52,7 +52,7 @@ class Rules:
         self._digits, self._max_levels = digits, max_levels
         names = _renamed("feature_names", feature_names, column_names(self._schema))
         self._names = self._schema.features.names(names)
-        labels = [label for classes in self._task.labels for label in classes]
+        labels = [label for classes in self._task.classes for label in classes]
         self.class_names = _renamed("class_names", class_names, labels)
         self.table = table = NodeTable.of(self._tree)
         self.parent = parents(self._tree)

@@ -13,7 +13,7 @@ from ..model import uncertainty
 from ..model.fitted import Fitted
 from ..model.parts import Calibration
 from ..tables.features import column_names
-from ..tasks import Classification, Task
+from ..tasks import Task
 
 if TYPE_CHECKING:
     from ..estimators.base import Model
@@ -57,7 +57,7 @@ class Predictor:
     @property
     def classes(self) -> list[Label]:
         """Empty unless it is a classifier."""
-        return self.task.classes[0].tolist() if isinstance(self.task, Classification) else []
+        return self.task.classes[0].tolist() if self.task.classes else []
 
     @property
     def is_calibrated(self) -> bool:

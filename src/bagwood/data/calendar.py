@@ -145,8 +145,7 @@ class Calendar(Expander):
 
     @classmethod
     def unpack(cls, *values: Any) -> Self:
-        column, parts, offsets, changes, *rest = values
-        (takes_zones,) = rest or [None]
+        column, parts, offsets, changes, takes_zones = values
         require(parts == [x for x in PARTS if x in parts], "calendar parts are unknown")
         offsets = tuple(integer(x, "a time zone's offset", -DAY, DAY) for x in offsets)
         changes = tuple(integer(x, "a time zone's change", -(2**62), 2**62) for x in changes)

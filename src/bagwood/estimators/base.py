@@ -274,7 +274,7 @@ class Classifier(ClassifierMixin, Model):
         with np.errstate(divide="ignore"):
             return fitted.task.probabilities(np.log(fitted.combine.link(scores)))
 
-    def _attributes(self, fitted: Any) -> State:
+    def _attributes(self, fitted: Fitted) -> State:
         task = fitted.task
         return super()._attributes(fitted) | {
             "classes_": task.classes[0] if task.count == 1 else list(task.classes),

@@ -103,7 +103,7 @@ def _reads_like(tree: Any, like: Fitted, obstacle: str | None) -> bool:
         tree._value_obstacle == obstacle
         and len(fitted.schema.kinds) == len(like.schema.kinds)
         and (not names or not wanted or names == wanted)
-        and [x.tolist() for x in fitted.task.labels] == [x.tolist() for x in like.task.labels]
+        and [x.tolist() for x in fitted.task.classes] == [x.tolist() for x in like.task.classes]
     )
 
 
@@ -136,7 +136,7 @@ def _learner_member(learner: Any, like: Fitted) -> Member:
             "Use bagwood.merge(models)."
         )
     task = like.task
-    if task.class_counts and hasattr(learner, "classes_"):
+    if task.classes and hasattr(learner, "classes_"):
         theirs = task.unpack({"count": 1, "classes": [learner.classes_]})
         task = task.merge(theirs) if like.members.task is task else task  # type: ignore[union-attr]
     return Member(Fitted(like.schema, task, Learners(task, (learner,))), 0, (Draws(0), 0))

@@ -88,5 +88,5 @@ def _as_times(microseconds: Floats, dtype: str) -> NDArray[Any]:
 def _value_names(fitted: Fitted) -> list[str]:
     task = fitted.task
     outputs = ["value"] if task.count == 1 else [f"value {k}" for k in range(task.count)]
-    by_class = [f"{outputs[k]} {x}" for k, labels in enumerate(task.labels) for x in labels]
+    by_class = [f"{outputs[k]} {x}" for k, labels in enumerate(task.classes) for x in labels]
     return by_class or outputs

@@ -38,7 +38,7 @@ class Loss:
         self._weights = np.ones(n_rows) if weights is None else weights / weights.max()
         present = data.targets[self._weights > 0]
         self._targets, self._labels, self.unit = data.targets, None, 1.0
-        if data.task.labels:
+        if data.task.classes:
             self._labels = data.targets.astype(np.intp)
             shares = np.bincount(present.astype(np.intp).ravel()) / len(present)
             self._variance = float((shares * (1 - shares)).sum())
@@ -127,7 +127,7 @@ def tune(
     n_columns = len(data.schema.features)
     pilot = range(min(max(400_000 // n_rows, 24), 400))
     here = {"max_features": settings.max_features, "min_samples_leaf": settings.min_leaf_rows}
-    usual = max(math.isqrt(n_columns) if data.task.labels else round(n_columns / 3), 1)
+    usual = max(math.isqrt(n_columns) if data.task.classes else round(n_columns / 3), 1)
     here |= {name: usual if name == "max_features" else 1 for name in names}
     grids = {  # each from the quickest setting to the slowest
         "max_features": _column_grid(usual, n_columns),

@@ -26,6 +26,8 @@ _DEFAULTS: dict[str, State] = {
 def upgrade(state: State) -> State:
     """The state of a `Fitted`, or of an `Imputation`."""
     state = state | {key: added | state[key] for key, added in _DEFAULTS.items() if key in state}
+    if calendars := state["columns"].get("calendars"):  # which did not say if they take zones
+        state["columns"]["calendars"] = [[*x, None] if len(x) == 4 else x for x in calendars]
     if "outputs" in state:  # a classifier or a regressor did not name its task
         task = "classification" if len(state["outputs"]["classes"]) else "regression"
         state["outputs"] = {"task": task} | state["outputs"]
@@ -73,3 +75,11 @@ def tree_of_first_release(attributes: State) -> Fitted:
     task = Classification(count, classes) if classes else Regression(count)
     leaf_data = tuple(filter(None, [attributes["_posteriors"]]))
     return Fitted(attributes["_schema"], task, replace(attributes["_tree"], leaf_data=leaf_data))
+
+
+def upgrade_out_of_bag(attributes: State) -> State:
+    """Release 0.1.0 pickled the inner objects of an `OutOfBag`."""
+    kept = {name: x for name, x in attributes.items() if name not in ("_panel", "_tally")}
+    if panel := attributes.get("_panel"):
+        return kept | {"_model": panel.model, "_data": vars(panel.data)}
+    return kept

@@ -171,7 +171,7 @@ def _describe(theirs: Any, fitted: Fitted) -> None:
         theirs.feature_names_in_ = np.array(schema.names, object)
     if isinstance(signs := getattr(theirs, "monotonic_cst", None), Mapping):
         theirs.monotonic_cst = [signs.get(name, 0) for name in schema.names or ()] or None
-    if classes := [labels.copy() for labels in task.labels]:
+    if classes := [labels.copy() for labels in task.classes]:
         theirs.classes_ = classes[0] if task.count == 1 else classes
         theirs.n_classes_ = task.width if task.count == 1 else np.array(task.class_counts)
     sklearn_layout.write_no_categories(theirs)
@@ -196,7 +196,7 @@ def _members(model: Any, fitted: Fitted, theirs: Any) -> list[Any]:
         _check_learners(model, fitted, fitted.members)
         return [_convert(deepcopy(learner)) for learner in fitted.members.fitted]
     learner, task, members = theirs.estimator_, fitted.task, []
-    if task.labels and not isinstance(model, AdaBoost):
+    if task.classes and not isinstance(model, AdaBoost):
         task = Classification.of(tuple(map(np.arange, task.class_counts)))
         learner = clone(learner).set_params(class_weight=None)  # whose keys are labels
     trees = split(fitted, has_own_columns(model))
@@ -211,9 +211,9 @@ def _members(model: Any, fitted: Fitted, theirs: Any) -> list[Any]:
 def _check_learners(model: Model, fitted: Fitted, members: Learners) -> None:
     if fitted.schema.names and not isinstance(model, AdaBoost):
         raise _refusal(model, "its members were fitted on a frame, and would be given arrays")
-    if isinstance(model, AdaBoost) or not fitted.task.labels:
+    if isinstance(model, AdaBoost) or not fitted.task.classes:
         return
-    labels = fitted.task.labels[0]
+    labels = fitted.task.classes[0]
     numbered = labels.dtype.kind in "iu" and labels.tolist() == list(range(len(labels)))
     for learner in members.fitted:
         soft = hasattr(learner, "predict_proba")

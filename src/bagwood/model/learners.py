@@ -98,9 +98,9 @@ class Learners:
         learner, X, params = self.fitted[t], self.seen_by(t, X), self.params
         if params is None or isinstance(learner, DummyClassifier):  # for a bag of one class
             params = {}
-        if not self.task.labels:
+        if not self.task.classes:
             return np.asarray(learner.predict(X, **params), float).reshape(-1, self.task.count)
-        classes = self.task.labels[0]
+        classes = self.task.classes[0]
         values = np.zeros((count_rows(X), len(classes)))
         if hasattr(learner, "predict_proba") and not self.votes:
             places = _places(classes, learner, learner.classes_)

@@ -26,22 +26,11 @@ class Classification(Task):
     name = "classification"
     criteria = ("gini", "entropy")
     oob_attribute = "oob_decision_function_"
+    response_method = "predict_proba"
     score_range = (-1e-9, 1 + 1e-9)
     leaf_data = (OobLeaves,)
 
-    classes: tuple[NDArray[Any], ...]  # by output
-
-    @property
-    def width(self) -> int:
-        return sum(self.class_counts)
-
-    @property
-    def class_counts(self) -> tuple[int, ...]:
-        return tuple(map(len, self.classes))
-
-    @property
-    def labels(self) -> tuple[NDArray[Any], ...]:
-        return self.classes
+    classes: tuple[NDArray[Any], ...]
 
     @property
     def spans(self) -> list[slice]:
@@ -173,9 +162,6 @@ class Classification(Task):
                 )
             table[span] = check_weights([given.get(label, 1) for label in labels], "class_weight")
         return table[codes].prod(axis=1)
-
-    def pack(self) -> State:
-        return {"count": self.count, "classes": list(self.classes)}
 
     @classmethod
     def unpack(cls, state: State) -> Self:

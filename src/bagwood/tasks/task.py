@@ -1,7 +1,8 @@
 """The questions that the rest of bagwood asks about a target."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -11,6 +12,7 @@ from .. import limits
 from ..checks import State, integer
 from ..data.arrays import Floats
 from ..data.labels import as_table
+from ..engine.links import Link
 from ..engine.trees import LeafData, Trees
 from .metric import Metric
 
@@ -27,26 +29,23 @@ class Task(ABC):
     name: ClassVar[str]
     criteria: ClassVar[tuple[str, ...]]
     oob_attribute: ClassVar[str] = "oob_prediction_"
+    response_method: ClassVar[str] = "predict"  # whose answers partial dependence averages
     score_range: ClassVar[tuple[float, float]]
     leaf_data: ClassVar[tuple[type[LeafData], ...]] = ()  # the kinds that its trees may have
     # The kind from which `set_leaf_values` works, if the kernel cannot give the leaves' values.
     leaf_source: ClassVar[type[LeafData] | None] = None
 
     count: int  # of outputs
+    # By output, where the scores are the shares of these classes.
+    classes: tuple[NDArray[Any], ...] = field(default=(), init=False)
 
     @property
     def width(self) -> int:
-        return self.count
+        return sum(self.class_counts) or self.count
 
     @property
     def class_counts(self) -> tuple[int, ...]:
-        """By output, where scores are class shares."""
-        return ()
-
-    @property
-    def labels(self) -> tuple[NDArray[Any], ...]:
-        """By output, the classes whose shares the scores are, if they are."""
-        return ()
+        return tuple(map(len, self.classes))
 
     @property
     def score_names(self) -> list[str]:
@@ -114,6 +113,10 @@ class Task(ABC):
         """What `predict` returns."""
         return self.decode(self.choose(scores))
 
+    def response(self, link: Link) -> Callable[[Floats], Floats]:
+        """From the scores of a model with this link to the answers of the `response_method`."""
+        return link
+
     def by_output(self, scores: Floats) -> Floats:
         """(rows, outputs, classes), as in scikit-learn's `tree_.value`."""
         return scores[:, :, None]
@@ -138,7 +141,7 @@ class Task(ABC):
     # In a file
 
     def pack(self) -> State:
-        return {"count": self.count, "classes": []}
+        return {"count": self.count, "classes": list(self.classes)}
 
     @classmethod
     def unpack(cls, state: State) -> Self:

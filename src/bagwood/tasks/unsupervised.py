@@ -2,6 +2,7 @@
 
 import math
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass
 from decimal import Context, Decimal
 from functools import cached_property
@@ -14,6 +15,7 @@ from .. import limits
 from ..checks import State, integer, require
 from ..data.arrays import Floats
 from ..engine.kernel import raise_two
+from ..engine.links import Link
 from .regression import Regression
 from .task import Task
 
@@ -49,6 +51,7 @@ class Embedding(Unsupervised):
 @dataclass(frozen=True, eq=False)
 class Isolation(Unsupervised):
     name = "isolation"
+    response_method = "score_samples"
 
     max_samples: int = 1  # in each bag
     offset: float = -0.5
@@ -75,6 +78,9 @@ class Isolation(Unsupervised):
         raise_two(powers)
         return -powers
 
+    def response(self, link: Link) -> Callable[[Floats], Floats]:
+        return lambda scores: self.normality(scores)[:, None]
+
     def decide(self, scores: Floats) -> NDArray[Any]:
         return np.where(self.normality(scores) < self.offset, -1, 1)
 
@@ -87,8 +93,8 @@ class Isolation(Unsupervised):
         return self
 
     def pack(self) -> State:
-        own = {"max_samples": self.max_samples, "offset": self.offset}
-        return super().pack() | own | {"rarity": [list(pair) for pair in self.rarity]}
+        state = {"max_samples": self.max_samples, "offset": self.offset}
+        return super().pack() | state | {"rarity": [list(pair) for pair in self.rarity]}
 
     @classmethod
     def unpack(cls, state: State) -> Self:
