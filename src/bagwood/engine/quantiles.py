@@ -74,14 +74,14 @@ class QuantileForest:
 
     def __init__(self, trees: Trees) -> None:
         self._trees = trees
+        self._targets = trees.get(LeafTargets)
         self._first = _first_entries(trees)
 
     def quantiles(
         self, X: Matrix, levels: Floats, threads: int, masks: Masks | None = None
     ) -> Floats:
         """(rows, levels); NaN for a row that every mask hides."""
-        trees = self._trees
-        targets = trees.get(LeafTargets)
+        trees, targets = self._trees, self._targets
         order = np.argsort(levels)
         found = np.full((X.shape[0], len(levels)), -1, np.int64)
         step = max(BATCH // len(trees) // 8, 1) * 8

@@ -4,13 +4,11 @@
 """
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any, Self, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..checks import State
 from ..fitting.bagging import Make, fit_bagging
 from ..fitting.plan import plan_fit
 from ..fitting.scoring import check_oob_score
@@ -94,11 +92,6 @@ class AveragingEnsemble(Ensemble):
             hard=getattr(self, "voting", "soft") == "hard",
             oob_leaves=getattr(self, "leaf_estimate", "in_bag") == "oob",
         )
-
-    def _apply_assigned(self, fitted: Fitted, attributes: State) -> Fitted:
-        fitted = super()._apply_assigned(fitted, attributes)
-        hard = attributes.get("voting") == "hard"
-        return fitted if fitted.hard == hard else replace(fitted, hard=hard)
 
 
 def spec_of(model: AveragingEnsemble) -> BaggingSpec:

@@ -91,7 +91,10 @@ class Ensemble(MetaEstimatorMixin, Model):
         adopt(self, fitted)
 
     def _apply_assigned(self, fitted: Fitted, attributes: State) -> Fitted:
-        fitted, cache = super()._apply_assigned(fitted, attributes), attributes["_cache"]
+        fitted = super()._apply_assigned(fitted, attributes)
+        if (hard := attributes.get("voting") == "hard") != fitted.hard:
+            fitted = replace(fitted, hard=hard)
+        cache = attributes["_cache"]
         if (shown := cache.get("members")) is None or not shown.changed():
             return fitted
         try:

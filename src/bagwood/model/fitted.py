@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self, TypeVar
+from typing import Any, Self, TypeVar, cast
 
 import numpy as np
 
@@ -37,8 +37,7 @@ class Fitted:
     unknown: str = "ignore"  # the estimator's handle_unknown
 
     def find(self, kind: type[P]) -> P | None:
-        part = self.parts.get(kind.key)
-        return part if isinstance(part, kind) else None
+        return cast("P | None", self.parts.get(kind.key))
 
     def __getitem__(self, kind: type[P]) -> P:
         """A part that this kind of model always has."""

@@ -56,16 +56,16 @@ class Additive(Combine, Part):
 
     def scores(self, rows: Rows, threads: int) -> Floats:
         sums = self.members.sums(rows, threads, None, self.weights)
-        if (divisor := self.divisor) != 1:
+        if self.is_mean and (divisor := self.divisor) != 1:
             sums /= divisor
         if self.linear:
             sums += self.linear.scores(rows)
         return self.finish(sums)
 
     def finish(self, sums: Floats) -> Floats:
-        """The scores, from the sums of the members and the linear term."""
+        """The scores, from the sums of the members and the linear term, which it overwrites."""
         if not self.is_mean:
-            sums = sums + self.intercept
+            sums += self.intercept
         if self.bounds is not None:
             sums = np.minimum(np.maximum(sums, self.bounds[0]), self.bounds[1])
         return self.link.scores(sums)
