@@ -7,6 +7,9 @@ from contextlib import suppress
 from ..cells import Source
 from ..messages import option
 
+# A few words fit several encodings, as £ and Ł are one byte. The commonest then wins a close call.
+_ODDS: dict[str | None, float] = {"Windows-1252": 1.5}
+
 
 def choose_encoding(head: bytes, source: Source) -> str:
     """The one that the user gave; or UTF-8 or the training file's, if it fits; or else a guess."""
@@ -40,7 +43,10 @@ def _decodes(head: bytes, encoding: str) -> bool:
 
 def _detect(sample: bytes) -> str:
     """UTF-8 for what is not text, so that reading fails with a message that names the option."""
-    from chardet import EncodingEra, detect
+    from chardet import EncodingEra, detect_all
 
-    found = detect(sample, encoding_era=EncodingEra.MODERN_WEB, prefer_superset=True)
-    return codecs.lookup(found["encoding"] or "utf-8").name
+    guesses = detect_all(
+        sample, ignore_threshold=True, encoding_era=EncodingEra.MODERN_WEB, prefer_superset=True
+    )
+    best = max(guesses, key=lambda x: x["confidence"] * _ODDS.get(x["encoding"], 1))
+    return codecs.lookup(best["encoding"] or "utf-8").name
