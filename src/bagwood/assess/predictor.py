@@ -12,7 +12,7 @@ from ..engine.threads import count_threads
 from ..model import uncertainty
 from ..model.fitted import Fitted
 from ..model.parts import Calibration
-from ..tables.features import column_names
+from ..tables.features import header_names
 from ..tasks import Task
 
 if TYPE_CHECKING:
@@ -52,7 +52,7 @@ class Predictor:
 
     @property
     def columns(self) -> list[str]:
-        return column_names(self.fitted.schema)
+        return header_names(self.fitted.schema)
 
     @property
     def classes(self) -> list[Label]:

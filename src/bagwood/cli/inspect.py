@@ -12,7 +12,7 @@ from ..estimators.imputer import ForestImputer
 from ..format.container import read
 from ..format.imputation import read_imputer
 from ..model.imputation import Imputation
-from ..tables.features import column_names
+from ..tables.features import header_names
 from ..tables.messages import count, listing
 from .kinds import find_kind
 from .terminal import say, show_figures, show_json, show_table
@@ -75,7 +75,7 @@ def show_model(estimator: Model, facts: Facts) -> None:
 
 
 def _describe_imputer(imputer: ForestImputer, imputation: Imputation) -> Facts:
-    names = column_names(imputation.schema)
+    names = header_names(imputation.schema)
     return {
         "model": type(imputer).__name__,
         "n_estimators": sum(map(len, imputation.forests.values())),

@@ -15,7 +15,7 @@ Quoting = Literal["none", "text", "all"]
 
 
 @dataclass(frozen=True)
-class Source:
+class InputFile:
     """A file that is being opened: what is known of it beforehand, and where notes go."""
 
     name: str

@@ -12,7 +12,7 @@ from .conventions import Conventions
 from .messages import Note, listing, option
 from .options import ReadOptions
 from .values.ambiguity import Ambiguity
-from .values.categories import Levels, case_clashes
+from .values.categories import KnownCategories, case_clashes
 from .values.dates import DATETIME, order_evidence, parse_dates
 from .values.kinds import Guess, guess_kind
 from .values.missing import QUOTED_NA, MissingValues, null_where, unmarked
@@ -219,7 +219,7 @@ class ColumnReader:
             self.note(f"In column {name!r}, {listing(clashes)} count as different categories.")
         return text
 
-    def known_categories(self, cells: Cells, name: str, levels: Levels) -> pl.Series:
+    def known_categories(self, cells: Cells, name: str, levels: KnownCategories) -> pl.Series:
         """A column as categories, spelt as a model knows them."""
         written = _as_text(cells.frame[name])
         if self.table.quoted == "text" and name in self._na_is_code:

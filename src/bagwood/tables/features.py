@@ -14,10 +14,10 @@ from .conventions import Conventions
 from .messages import Note, count, listing, option, suggest
 from .options import ReadOptions
 from .ranges import count_outside, range_notes
-from .values.categories import Levels
+from .values.categories import KnownCategories
 
 
-def column_names(schema: Schema) -> list[str]:
+def header_names(schema: Schema) -> list[str]:
     """A model's columns. Those of an array are called as those of a file with no header."""
     return list(schema.names or (f"column_{n + 1}" for n in range(len(schema.kinds))))
 
@@ -52,7 +52,7 @@ class FeatureReader:
         unseen_rows: str = "go the way of the majority",
     ) -> None:
         self._note, self._unseen_rows = note, unseen_rows
-        self._names = column_names(schema)
+        self._names = header_names(schema)
         self._kinds = dict(zip(self._names, schema.kinds, strict=True))
         self._trained_labels = list(saved_labels(notes).values())
         self._from_python = not notes.get("training")
@@ -69,7 +69,7 @@ class FeatureReader:
         header = trained.header and schema.names is not None
         self.expected = replace(trained, needed=self._names, header=header)
         self._levels = {
-            self._names[at]: Levels(list(map(str, levels)), self.options.match_case)
+            self._names[at]: KnownCategories(list(map(str, levels)), self.options.match_case)
             for at, levels in schema.levels.items()
             if all(isinstance(level, str) for level in levels)
         }

@@ -17,7 +17,7 @@ from typing import Any
 import polars as pl
 
 from ..progress import progress_bar
-from .cells import Cells, Source, Table, match_names
+from .cells import Cells, InputFile, Table, match_names
 from .conventions import Conventions
 from .formats.delimited import open_delimited
 from .formats.encoding import choose_encoding
@@ -40,7 +40,7 @@ def open_table(
     path: Path, options: ReadOptions, expected: Conventions, note: Note
 ) -> Iterator[Table]:
     """Open a file by what its first bytes show, and not by its name. `STDIN` is standard input."""
-    source = Source("standard input" if path == STDIN else str(path), options, expected, note)
+    source = InputFile("standard input" if path == STDIN else str(path), options, expected, note)
     folders = {} if path == STDIN else partition_values(path)
     with ExitStack() as stack:
         if path == STDIN or not path.is_file():
@@ -51,7 +51,7 @@ def open_table(
             raise ValueError(f"{source.name} is damaged or cut short: {error}.") from None
 
 
-def _open(path: Path, source: Source, stack: ExitStack) -> Table:
+def _open(path: Path, source: InputFile, stack: ExitStack) -> Table:
     raw = stack.enter_context(path.open("rb"))
     magic = raw.peek(8)
     if magic.startswith(b"PAR1\x15"):
@@ -109,7 +109,7 @@ def joint_name(paths: Sequence[Path]) -> str:
     return f"{name} and {count(len(paths) - 1, 'other')}" if len(paths) > 1 else name
 
 
-def _refuse_options(source: Source, format: str, *names: str) -> None:
+def _refuse_options(source: InputFile, format: str, *names: str) -> None:
     for name in names:
         if getattr(source.options, name):
             raise ValueError(f"{option(name)} does not apply: {source.name} is {format}.")

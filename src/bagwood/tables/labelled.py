@@ -14,7 +14,7 @@ from .files import joint_name, open_table
 from .messages import Note, count, listing
 from .paths import are_large
 from .row_roles import checked_weights
-from .values.categories import Levels
+from .values.categories import KnownCategories
 
 
 def read_labelled(
@@ -83,7 +83,7 @@ def _read_target(features: FeatureReader, cells: Cells, name: str) -> pl.Series:
         return features.reader.numbers(cells, name).cast(pl.Float64)
     classes = pl.Series(features.classes)
     match_case = features.options.match_case and classes.dtype == pl.String
-    levels = Levels(classes.cast(pl.String).to_list(), match_case)
+    levels = KnownCategories(classes.cast(pl.String).to_list(), match_case)
     return features.reader.known_categories(cells, name, levels)
 
 

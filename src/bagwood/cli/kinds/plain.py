@@ -6,7 +6,7 @@ import polars as pl
 from ...assess.predictor import Facts, Predictor
 from ...data.arrays import Indices, Matrix
 from ...tables.messages import Note, count
-from ...tables.values.categories import Levels
+from ...tables.values.categories import KnownCategories
 from ..terminal import say, show_figures
 from .kind import ModelKind, PredictFlags
 
@@ -112,7 +112,7 @@ def _positive(model: Predictor, flags: PredictFlags) -> int:
     if flags.positive is None:
         return 1
     names = pl.Series(model.classes).cast(pl.String).to_list()
-    label = Levels(names, match_case=False).respell(pl.Series([flags.positive]))[0]
+    label = KnownCategories(names, match_case=False).respell(pl.Series([flags.positive]))[0]
     if label not in names:
         raise ValueError(f"--positive takes {names[0]!r} or {names[1]!r}, not {label!r}.")
     return names.index(label)

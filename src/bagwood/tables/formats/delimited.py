@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
-from ..cells import Quoting, Source, Table
+from ..cells import InputFile, Quoting, Table
 from ..layout.body import table_of
 from ..layout.header import SAMPLE_ROWS, find_layout
 from ..layout.rows import PADDING, is_value
@@ -29,7 +29,7 @@ _UNIT_SEPARATOR = "\x1f"  # ASCII's unit separator, between cells whose quotes h
 
 
 def open_delimited(
-    text: io.TextIOWrapper, source: Source, share_read: Callable[[], float]
+    text: io.TextIOWrapper, source: InputFile, share_read: Callable[[], float]
 ) -> Table:
     """Open a stream of text. `share_read()` says how far reading has come."""
     name, options = source.name, source.options
@@ -149,7 +149,7 @@ def _sample(lines: list[str], separator: str) -> list[tuple[int, list[str]]]:
 
 
 def _split(
-    blocks: Iterator[str], separator: str, number: int, source: Source
+    blocks: Iterator[str], separator: str, number: int, source: InputFile
 ) -> Iterator[tuple[pl.Series, pl.Series]]:
     """For each block, the number of each row's first line, and its cells as a list."""
     for block in blocks:
@@ -164,7 +164,7 @@ def _split(
 
 
 def _unquote(
-    block: str, more: Iterator[str], separator: str, number: int, source: Source
+    block: str, more: Iterator[str], separator: str, number: int, source: InputFile
 ) -> tuple[list[int], list[str], int]:
     """Parse a block, and the next ones for as long as a quoted cell runs over the end.
 

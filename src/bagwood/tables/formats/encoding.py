@@ -4,14 +4,14 @@ import codecs
 import re
 from contextlib import suppress
 
-from ..cells import Source
+from ..cells import InputFile
 from ..messages import option
 
 # A few words fit several encodings, as £ and Ł are one byte. The commonest then wins a close call.
 _ODDS: dict[str | None, float] = {"Windows-1252": 1.5}
 
 
-def choose_encoding(head: bytes, source: Source) -> str:
+def choose_encoding(head: bytes, source: InputFile) -> str:
     """The one that the user gave; or UTF-8 or the training file's, if it fits; or else a guess."""
     if source.options.encoding:
         return source.options.encoding

@@ -7,7 +7,7 @@ from typing import IO
 import numpy as np
 import polars as pl
 
-from ..cells import Cells, Declared, Source, Table
+from ..cells import Cells, Declared, InputFile, Table
 from ..layout.header import unique_names
 
 MAX_LIBSVM_CELLS = 200_000_000
@@ -37,7 +37,7 @@ def is_libsvm(head: bytes) -> bool:
     return any(indices) and all(row == sorted(set(row)) for row in indices) and not is_clock
 
 
-def open_arff(text: str, source: Source) -> Table:
+def open_arff(text: str, source: InputFile) -> Table:
     from scipy.io import arff
 
     lines = [line.strip() for line in text.lstrip("\ufeff").splitlines()]
@@ -71,7 +71,7 @@ def _tidy(row: str) -> str:
     )
 
 
-def open_libsvm(stream: IO[bytes], source: Source) -> Table:
+def open_libsvm(stream: IO[bytes], source: InputFile) -> Table:
     """Columns are named by their index, as feature_3, and the last is `label`."""
     from sklearn.datasets import load_svmlight_file
 
@@ -97,7 +97,7 @@ def open_libsvm(stream: IO[bytes], source: Source) -> Table:
     return _whole(pl.DataFrame(columns | {"label": y}), source, Declared(target="label"))
 
 
-def _whole(frame: pl.DataFrame, source: Source, declared: Declared) -> Table:
+def _whole(frame: pl.DataFrame, source: InputFile, declared: Declared) -> Table:
     cells = Cells.of(frame, source.numbered, pl.int_range(1, frame.height + 1, eager=True))
     batches = iter([(cells, 1.0)] if frame.height else [])
     return Table(source.name, frame.columns, batches, declared=declared)

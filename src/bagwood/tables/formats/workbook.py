@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 from xlsxwriter.utility import xl_rowcol_to_cell
 
-from ..cells import Source, Table
+from ..cells import InputFile, Table
 from ..layout.body import table_of
 from ..layout.header import SAMPLE_ROWS, find_layout
 from ..layout.rows import PADDING
@@ -21,7 +21,7 @@ Columns = dict[int, pl.Series]
 """A sheet's text from row 1 on, by the position of each column from 0."""
 
 
-def open_workbook(path: Path, source: Source) -> Table:
+def open_workbook(path: Path, source: InputFile) -> Table:
     """Open the chosen sheet, or else the largest visible one."""
     try:
         with ZipFile(path) if is_zipfile(path) else nullcontext() as archive:
@@ -59,7 +59,7 @@ def open_workbook(path: Path, source: Source) -> Table:
     return replace(table, format="spreadsheet")
 
 
-def _load(content: bytes, source: Source) -> tuple[str, Columns]:
+def _load(content: bytes, source: InputFile) -> tuple[str, Columns]:
     """A sheet's name, and every cell as text, so that it is read just as its CSV would be."""
     book = fastexcel.read_excel(content)
     sheet = _choose_sheet(book, source.options.sheet)
@@ -94,7 +94,7 @@ def _choose_sheet(book: fastexcel.ExcelReader, wanted: str | None) -> str:
     return max(names, key=size)
 
 
-def _clear_uncalculated(columns: Columns, cells: list[Place], source: Source) -> None:
+def _clear_uncalculated(columns: Columns, cells: list[Place], source: InputFile) -> None:
     rows: dict[int, list[int]] = {}
     for row, at in cells:
         if at in columns and row < len(columns[at]):
@@ -109,7 +109,7 @@ def _clear_uncalculated(columns: Columns, cells: list[Place], source: Source) ->
         )
 
 
-def _fill_merged(columns: Columns, merged: list[tuple[Place, Place]], source: Source) -> None:
+def _fill_merged(columns: Columns, merged: list[tuple[Place, Place]], source: InputFile) -> None:
     """A value that is merged down holds for each row. One merged across stays in its column."""
     origins: dict[int, np.ndarray] = {}
     for (first, at), (last, _) in merged:

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from ..cells import Cells, Source, Table
+from ..cells import Cells, InputFile, Table
 from ..messages import Note, count, option
 from ..values.missing import QUOTED_NA, is_blank
 from .header import Layout
@@ -20,13 +20,13 @@ Grid = tuple[pl.Series, pl.Series, float]
 """A batch of rows: their numbers, their cells as lists, and the share of the file read so far."""
 
 
-def table_of(grids: Iterable[Grid], layout: Layout, source: Source) -> Table:
+def table_of(grids: Iterable[Grid], layout: Layout, source: InputFile) -> Table:
     batches = _data_rows(grids, layout, source)
     return Table(source.name, layout.names, batches, bool(layout.header), declared=layout.declared)
 
 
 def _data_rows(
-    grids: Iterable[Grid], layout: Layout, source: Source
+    grids: Iterable[Grid], layout: Layout, source: InputFile
 ) -> Iterator[tuple[Cells, float]]:
     """Leave out empty rows, repeats of the header, titles, and a footer of totals or remarks."""
     note = source.note
@@ -117,7 +117,7 @@ def _section_titles(
 
 
 def _to_columns(
-    numbers: pl.Series, lists: pl.Series, layout: Layout, source: Source
+    numbers: pl.Series, lists: pl.Series, layout: Layout, source: InputFile
 ) -> tuple[Cells, pl.Series]:
     """One column for each name, and how many cells each row had."""
     width, sizes = len(layout.names), lists.list.len()

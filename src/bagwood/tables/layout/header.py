@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from ..cells import Declared, Source
+from ..cells import Declared, InputFile
 from ..messages import Note, name_key, option
 from .orange import declared_by_names, declared_by_rows
 from .rows import VALUE, TypicalRow, extent, is_prose, n_filled
@@ -31,7 +31,7 @@ class Layout:
     declared: Declared = field(default_factory=Declared)
 
 
-def find_layout(sample: Sequence[Row], source: Source) -> Layout:
+def find_layout(sample: Sequence[Row], source: InputFile) -> Layout:
     """The layout of a file, from its first rows that are not empty."""
     options, note = source.options, source.note
     remedy = option("header_row")
@@ -63,7 +63,7 @@ def find_layout(sample: Sequence[Row], source: Source) -> Layout:
     return Layout(unique_names([""] * width, note), [], sample[first][0])
 
 
-def _find_header(rows: list[list[str]], typical: TypicalRow, source: Source) -> int | None:
+def _find_header(rows: list[list[str]], typical: TypicalRow, source: InputFile) -> int | None:
     """The first row of the header, if there is one."""
     if source.options.header_row is not None:
         return 0
@@ -119,7 +119,7 @@ def _likely_header(rows: list[list[str]], typical: TypicalRow, expects_header: b
     return max(scores, key=lambda at: scores[at][::2], default=sparse)
 
 
-def _below_header(sample: Sequence[Row], typical: TypicalRow, source: Source) -> Layout:
+def _below_header(sample: Sequence[Row], typical: TypicalRow, source: InputFile) -> Layout:
     """The layout of a file whose column names are in the first row of `sample`."""
     note = source.note
     number, written = sample[0]

@@ -14,7 +14,7 @@ def case_clashes(levels: Collection[str]) -> list[str]:
     return sorted(level for level in levels if counts[level.lower()] > 1)
 
 
-class Levels:
+class KnownCategories:
     """The categories that a model knows, to bring other spellings to."""
 
     def __init__(self, levels: Sequence[str], match_case: bool) -> None:
