@@ -13,14 +13,14 @@ PACKAGE, KERNEL = SOURCE / "bagwood", SOURCE / "core"
 
 # What each may use directly. It may also use whatever those may.
 PACKAGES = {
-    "data": ["limits", "checks"],
+    "data": ["limits", "checks", "exports"],
     "tables": ["data", "progress", "atomic_write"],
     "engine": ["data"],
     "tasks": ["engine"],
     "model": ["tasks"],
     "fitting": ["model", "progress"],
     "format": ["model", "atomic_write", "__version__"],
-    "estimators": ["fitting", "format", "exports"],
+    "estimators": ["fitting", "format"],
     "interop": ["estimators"],
     "analysis": ["estimators", "theory"],
     "dask": ["estimators", "tables"],

@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from . import exports as _exports
+from .exports import _new as _new
 from .format import old_names as _old_names
 
 __version__ = "0.2.0"

@@ -2,7 +2,7 @@
 does not wait for scikit-learn."""
 
 from importlib import import_module
-from typing import Any
+from typing import Any, SupportsIndex
 
 # A model file names its class by these names, and loading can make no other.
 ESTIMATORS = {
@@ -38,8 +38,8 @@ MODULE_OF = ESTIMATORS | {
     "to_onnx": "interop.onnx_export",
     "to_sklearn": "interop.to_sklearn",
 }
-# Not public, but users pickle them. A pickle names each as `bagwood.Name`, so that it can move.
-MODULE_OF |= {
+# Not public, but users pickle them.
+_PICKLED = MODULE_OF | {
     "Calendar": "data.calendar",
     "Comparison": "analysis.compare",
     "Diversity": "analysis.diversity",
@@ -57,15 +57,29 @@ MODULE_OF |= {
 
 
 def find(name: str) -> Any:
-    found = getattr(import_module(f"bagwood.{MODULE_OF[name]}"), name)
-    claim(found)
-    return found
+    return getattr(import_module(f"bagwood.{_PICKLED[name]}"), name)
 
 
-def claim(thing: Any) -> None:
-    """Have pickles name a class or function as `bagwood.Name`, if it is one of the above."""
-    if thing.__module__ == f"bagwood.{MODULE_OF.get(thing.__name__)}":
-        thing.__module__ = "bagwood"
+class PickledByName:
+    """Its pickle holds the name of its class and no module, so that the class can move."""
+
+    __slots__ = ()
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
+        reduced: Any = super().__reduce_ex__(max(int(protocol), 2))
+        kind = type(self)
+        if kind.__module__ != f"bagwood.{_PICKLED.get(kind.__name__)}":  # a user's subclass
+            return reduced
+        _, (_, *arguments), *state = reduced
+        return _new, (kind.__name__, *arguments), *state
+
+
+def _new(name: str, *arguments: Any) -> Any:
+    kind = find(name)
+    return kind.__new__(kind, *arguments)
+
+
+_new.__module__ = "bagwood"  # which is all that a pickle names
 
 
 def is_estimator(kind: type) -> bool:

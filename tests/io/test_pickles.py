@@ -40,16 +40,16 @@ def test_joblib_can_map_the_arrays(name, tmp_path):
     assert_same(answers(loaded, new_rows()), answers(fitted(name), new_rows()))
 
 
-def test_a_pickle_names_none_of_our_inner_classes():
+def test_a_pickle_names_none_of_our_inner_modules():
     found = set()
 
     class Spy(pickle.Unpickler):
         def find_class(self, module, name):
-            found.add(name if module.startswith("bagwood") else None)
+            found.add(module)
             return super().find_class(module, name)
 
     Spy(io.BytesIO(pickle.dumps([fitted(name) for name in RECIPES]))).load()
-    assert found - {None} <= set(bw.__all__)
+    assert {module for module in found if module.startswith("bagwood")} == {"bagwood"}
 
 
 def test_subclasses_and_attributes_of_others_survive():

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import exports
 from ..data.to_frame import to_frame
+from ..exports import PickledByName
 from .formatting import one_line
 
 SHOWN_ROWS, SHOWN_COLUMNS = 20, 30
@@ -18,11 +18,8 @@ Columns = Sequence[tuple[str, Any]]
 """Names and arrays. The arrays are broadcast to one shape, and each place in it is a row."""
 
 
-class Tabular:
+class Tabular(PickledByName):
     """A result says what its columns are, in `_columns`."""
-
-    def __init_subclass__(cls) -> None:
-        exports.claim(cls)
 
     def to_frame(self, library: str = "polars") -> Any:
         """Return this result as a data frame.

@@ -65,8 +65,6 @@ class Calendar(Expander):
     not change when that is updated.
     """
 
-    __module__ = "bagwood"  # as pickles name it
-
     key = "calendars"
     takes = "date"
 

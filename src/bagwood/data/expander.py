@@ -4,13 +4,14 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
+from ..exports import PickledByName
 from .arrays import Floats
 from .columns import Column, Kind
 from .encoders import Encoder
 
 
 @dataclass(frozen=True)
-class Expander(ABC):
+class Expander(PickledByName, ABC):
     """Its features are called *parts*. List a new kind in `EXPANDERS`, in `features.py`."""
 
     key: ClassVar[str]  # in the model file, and in messages

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..exports import PickledByName
 from .arrays import Matrix
 from .columns import Column, Kind, Level, sort_levels
 from .encoders import UNSEEN, Encoder, LevelEncoder, NumberEncoder, TimeEncoder
@@ -33,10 +34,8 @@ _PLAIN_CELLS = _NUMBER_CELLS | {str, type(None)}
 
 
 @dataclass(frozen=True)
-class Schema:
+class Schema(PickledByName):
     """The fields are by the user's column. `features` describes the matrix that the trees see."""
-
-    __module__ = "bagwood"  # as pickles name it
 
     names: tuple[str, ...] | None
     kinds: tuple[Kind, ...]

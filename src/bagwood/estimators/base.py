@@ -24,6 +24,7 @@ from ..data.calendar import Calendar
 from ..data.tables import count_rows
 from ..engine.threads import count_threads
 from ..engine.trees import Trees
+from ..exports import PickledByName
 from ..format.model_file import RESULTS, SavedModel
 from ..format.pickles import from_pickle, to_pickle
 from ..format.versions import reporting_damage
@@ -37,7 +38,7 @@ from .parameters import CLASSIFIER_RULES, REGRESSOR_RULES, RULES, Rule, check_pa
 T = TypeVar("T")
 
 
-class Model(BaseEstimator):
+class Model(PickledByName, BaseEstimator):
     _task: ClassVar[type[Task]]
     _rules: ClassVar[Mapping[str, Rule]]
     _parts: ClassVar[tuple[type[Part], ...]] = ()  # those that every fit leaves
@@ -49,10 +50,6 @@ class Model(BaseEstimator):
 
     categorical_features: Any
     _cache: dict[str, Any]  # whatever is made on demand; never saved
-
-    def __init_subclass__(cls, **options: Any) -> None:
-        super().__init_subclass__(**options)
-        exports.claim(cls)
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_fitted" in vars(self)

@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..checks import State
 from ..engine.threads import count_threads
+from ..exports import PickledByName
 from ..fitting.imputing import ImputingSpec, fit_imputation
 from ..format.imputation import pack_imputation, read_imputer, unpack_imputation, write_imputer
 from ..format.pickles import from_pickle, to_pickle
@@ -60,14 +61,12 @@ _DERIVED = ("_imputation", "oob_error_", "n_iter_", "n_features_in_", "feature_n
         "In new rows its gaps then get its mean, or its commonest level.",
     ),
 )
-class ForestImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
+class ForestImputer(PickledByName, OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     """Fill the gaps of a table, by missForest (Stekhoven and Bühlmann, 2012).
 
     A random forest predicts each column from the others, in rounds. The result is a
     table of the kind that was given, with the same column types and the same observed cells.
     """
-
-    __module__ = "bagwood"  # as pickles name it
 
     def __init__(
         self,

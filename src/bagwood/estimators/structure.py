@@ -14,6 +14,7 @@ from ..data.to_frame import to_frame
 from ..engine.nodes import NodeTable, node_depths, parents, shares
 from ..engine.oob_leaves import OobLeaves
 from ..engine.trees import Trees
+from ..exports import PickledByName
 from ..format.migrations import tree_of_first_release
 from ..format.pickles import from_pickle, to_pickle
 from ..model.fitted import Fitted
@@ -28,7 +29,7 @@ def read_only(array: NDArray[Any]) -> NDArray[Any]:
     return view
 
 
-class TreeStructure:
+class TreeStructure(PickledByName):
     """Read-only arrays with an entry for each node, named as in scikit-learn's `Tree`.
 
     A row goes left where ``x <= threshold``. Where that cannot say what the tree does, as for a
@@ -47,8 +48,6 @@ class TreeStructure:
     n_classes : ndarray of shape (n_outputs,)
     node_count, capacity, n_leaves, max_depth, n_features, n_outputs, max_n_classes : int
     """
-
-    __module__ = "bagwood"  # as pickles name it
 
     def __init__(self, fitted: Fitted, value_obstacle: str | None = None) -> None:
         self._fitted, self._value_obstacle = fitted, value_obstacle

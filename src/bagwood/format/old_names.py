@@ -1,4 +1,4 @@
-"""Pickles name the module of each class. These are the ones that have since moved."""
+"""The pickles of 0.1.0 and 0.2.0 name the module of each class. These have since moved."""
 
 import sys
 from importlib import import_module

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from ..data.arrays import Floats
+from ..exports import PickledByName
 
 
 @dataclass(frozen=True, eq=False)
-class StepFunction:
+class StepFunction(PickledByName):
     """One row's curve. Call it with a time, or an array of them, within its `domain`.
 
     Attributes
@@ -23,8 +24,6 @@ class StepFunction:
     domain : tuple of float
         From 0 to the last time, after which the training data say nothing.
     """
-
-    __module__ = "bagwood"  # as pickles name it
 
     x: Floats
     y: Floats
