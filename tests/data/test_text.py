@@ -17,8 +17,9 @@ from sklearn.dummy import DummyRegressor
 import bagwood as bw
 import bagwood.dask
 from bagwood.data.calendar import Calendar
+from bagwood.data.encoders import UNSEEN
 from bagwood.data.learning import learn_schema
-from bagwood.data.schema import UNSEEN, Schema
+from bagwood.data.schema import Schema
 from bagwood.estimators.base import fitted_of
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")

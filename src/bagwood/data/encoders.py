@@ -22,6 +22,7 @@ from .text import decoded, is_gap, read_date, read_floats, read_number, read_tim
 UNSEEN = -1  # the number of a level that the training data lacked
 
 _NUMPY_TIMES = (np.datetime64, np.timedelta64)
+_ISO = " As text, a date must be in ISO form, such as '2024-03-31 14:30'."
 _PLAIN = (int, float, bool)
 _PLURALS = {"number": "numbers", "category": "text", "date": "dates", "duration": "durations"}
 
@@ -30,9 +31,8 @@ class Encoder:
     """Raises ValueError, which names the column, for values of another kind."""
 
     kind: Kind
-
-    def __init__(self, label: str) -> None:
-        self.label = label
+    label: str
+    origin = 0  # which is subtracted from integers that a float would round
 
     def cell(self, value: Any) -> float:
         raise NotImplementedError
@@ -41,20 +41,17 @@ class Encoder:
         if isinstance(column, Levels):  # text that spells values, perhaps
             return column.spread(map(self.cell, column.distinct))
         if column.kind == self.kind:
-            return self._floats(column)
+            return column.as_floats(self.origin)
         if column.is_empty():
             return nan
         raise self._error(_PLURALS[column.kind])
-
-    def _floats(self, column: Any) -> NDArray[Any]:
-        return np.asarray(column.as_floats(0))
 
     def _gap(self, value: Any) -> float:
         """For a cell that is no value of this kind."""
         if isinstance(value, str):
             if is_gap(value):
                 return nan
-            raise self._error(f"text (such as {value!r})")
+            raise self._error(f"text (such as {value!r})", _ISO if self.kind == "date" else "")
         if not hasattr(value, "__len__") and is_missing(value):
             return nan
         raise self._error(f"values such as {value!r}")
@@ -95,9 +92,6 @@ class NumberEncoder(Encoder):
         numbers = read_floats(column) if isinstance(column, Levels) and not self.origin else None
         return super().column(column) if numbers is None else numbers
 
-    def _floats(self, column: Any) -> NDArray[Any]:
-        return np.asarray(column.as_floats(self.origin))
-
 
 class TimeEncoder(Encoder):
     """Dates or durations. `needs_zone` is that of the column's calendar."""
@@ -124,17 +118,13 @@ class TimeEncoder(Encoder):
             raise self._zone_error()
         return microseconds(value)
 
-    def _floats(self, column: Any) -> NDArray[Any]:
-        all_zoned = column.zone is not None
-        unsuited = not all_zoned if self.needs_zone else all_zoned or column.mixed
-        if self.needs_zone is not None and unsuited and not column.is_empty():
-            raise self._zone_error()
-        return super()._floats(column)
-
-    def _error(self, found: str, advice: str = "") -> ValueError:
-        if found.startswith("text") and self.kind == "date":
-            advice = " As text, a date must be in ISO form, such as '2024-03-31 14:30'."
-        return super()._error(found, advice)
+    def column(self, column: Column) -> NDArray[Any] | float:
+        if not isinstance(column, Levels) and column.kind == "date":
+            all_zoned = column.zone is not None
+            unsuited = not all_zoned if self.needs_zone else all_zoned or column.mixed
+            if self.needs_zone is not None and unsuited and not column.is_empty():
+                raise self._zone_error()
+        return super().column(column)
 
     def _zone_error(self) -> ValueError:
         if self.needs_zone:

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from numbers import Number
 from typing import Any
 
@@ -12,7 +11,8 @@ from numpy.typing import NDArray
 from .arrays import Indices, is_instance, is_sparse
 from .columns import as_objects, plain
 from .frames import collect
-from .records import as_columns, as_rows, is_records
+from .frames.pandas import PandasFrame
+from .records import as_rows
 from .tables import Source
 
 
@@ -44,7 +44,8 @@ class Fillable:
         if is_sparse(X):
             raise TypeError("A sparse X cannot be imputed. Make it dense, with NaN in its gaps.")
         self.given = collect(X)
-        self.source = Source(self.given)
+        self.source = source = Source(self.given)
+        self._columns = source.frame.columns if source.frame else source.array.T
 
     def cell(self, position: int, row: int) -> Any:
         column = self._columns[position]
@@ -71,8 +72,8 @@ class Fillable:
             for k, column in enumerate(columns):
                 X = X.set_column(k, X.field(k).with_type(column.type), column)
             return X
-        if not is_records(X):
-            X = self._pandas.take(list(positions), axis=1).copy()
+        if isinstance(frame, PandasFrame):  # as frames of Modin or cuDF, say, come back too
+            X = frame.native.take(list(positions), axis=1).copy()
             for k, j in enumerate(positions):
                 if j in fills:
                     X.isetitem(k, columns[k])
@@ -81,27 +82,6 @@ class Fillable:
             return dict(zip(labels, columns, strict=True))
         records = [dict(zip(labels, row, strict=True)) for row in zip(*columns, strict=True)]
         return records[0] if isinstance(X, Mapping) else records
-
-    @cached_property
-    def _pandas(self) -> Any:
-        """Frames of Modin or cuDF, say, come back as pandas frames."""
-        import narwhals.stable.v2 as nw
-
-        X = self.given
-        return X if is_instance(X, "pandas", "DataFrame") else nw.from_native(X).to_pandas()
-
-    @cached_property
-    def _columns(self) -> Sequence[Any]:
-        X = self.given
-        if self.source.frame is None:
-            return list(self.source.array.T)
-        if is_instance(X, "polars", "DataFrame"):
-            return list(X)
-        if is_instance(X, "pyarrow", "Table"):
-            return list(X.columns)
-        if is_records(X):
-            return list(as_columns(X, None, "").values())
-        return [column for _, column in self._pandas.items()]
 
     def _fill(self, position: int, fill: Fill) -> Any:
         column = self._columns[position]

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from ..exports import PickledByName
 from .arrays import Matrix
-from .columns import Column, Kind, Level, sort_levels
+from .columns import Column, Kind, Level
 from .encoders import UNSEEN, Encoder, LevelEncoder, NumberEncoder, TimeEncoder
 from .expander import Expander
 from .features import Features
@@ -22,8 +22,6 @@ from .records import Key, as_columns, as_rows, is_records, pick, refuse_absent
 from .spelling import variant_levels
 from .tables import Source, column_label
 from .threads import map_on_threads
-
-__all__ = ["UNSEEN", "Schema", "sort_levels"]
 
 _FEW_ROWS = 8  # of a frame: so few are read faster value by value than column by column
 _FEW_COLUMNS = 12  # of numbers: so few are read faster one by one than as a block

@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .arrays import Floats
 from .tables import as_values
@@ -31,7 +30,10 @@ def rescale(weights: Floats, name: str) -> Floats:
 
 def check_weights(values: Any, name: str) -> Floats:
     try:
-        weights = np.asarray(_real(as_values(values)), dtype=np.float64)
+        array = as_values(values)
+        if array.dtype.kind in "cMm":  # NumPy would convert these, dropping a part or the unit
+            raise TypeError(f"it holds values of type {array.dtype}")
+        weights = np.asarray(array, dtype=np.float64)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must hold numbers: {error}") from error
     if not np.isfinite(weights).all():
@@ -39,9 +41,3 @@ def check_weights(values: Any, name: str) -> Floats:
     if (weights < 0).any():
         raise ValueError(f"Negative values in data passed to {name}: weights must be 0 or more.")
     return weights
-
-
-def _real(values: NDArray[Any]) -> NDArray[Any]:
-    if values.dtype.kind in "cMm":  # NumPy would convert these, dropping a part or the unit
-        raise TypeError(f"it holds values of type {values.dtype}")
-    return values

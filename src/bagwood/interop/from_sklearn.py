@@ -11,8 +11,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from .. import exports
 from ..data.arrays import Floats
-from ..data.columns import Kind, plain
-from ..data.schema import Schema, sort_levels
+from ..data.columns import Kind, plain, sort_levels
+from ..data.schema import Schema
 from ..engine.trees import Trees
 from ..estimators import sklearn_layout
 from ..estimators.base import adopt

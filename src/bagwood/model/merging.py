@@ -10,7 +10,8 @@ import numpy as np
 from .. import limits
 from ..data.arrays import Indices
 from ..data.columns import sort_levels
-from ..data.schema import UNSEEN, Schema
+from ..data.encoders import UNSEEN
+from ..data.schema import Schema
 from ..engine.recoding import recode_columns
 from ..engine.trees import Trees
 from ..tasks import Task

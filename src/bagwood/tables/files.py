@@ -40,7 +40,7 @@ def open_table(
     path: Path, options: ReadOptions, expected: Conventions, note: Note
 ) -> Iterator[Table]:
     """Open a file by what its first bytes show, and not by its name. `STDIN` is standard input."""
-    source = InputFile("standard input" if path == STDIN else str(path), options, expected, note)
+    source = InputFile(joint_name([path]), options, expected, note)
     folders = {} if path == STDIN else partition_values(path)
     with ExitStack() as stack:
         if path == STDIN or not path.is_file():

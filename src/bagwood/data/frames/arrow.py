@@ -23,24 +23,24 @@ from .frame import NUMBER_TYPES, Frame, NumberType
 
 class ArrowFrame(Frame):
     def __init__(self, table: Any) -> None:
-        self._columns, self.labels, self.n_rows = table.columns, table.column_names, table.num_rows
+        self.columns, self.labels, self.n_rows = table.columns, table.column_names, table.num_rows
 
     def column(self, position: int, *, category: bool = False) -> Column:
-        return read_arrow(self._columns[position])
+        return read_arrow(self.columns[position])
 
     def number_types(self, positions: Sequence[int]) -> list[NumberType]:
         import pyarrow as pa
 
         types = {pa.from_numpy_dtype(dtype).id: dtype for dtype in NUMBER_TYPES.values()}
-        return [types.get(self._columns[j].type.id) for j in positions]
+        return [types.get(self.columns[j].type.id) for j in positions]
 
     def numbers(self, positions: Sequence[int]) -> NDArray[Any]:
-        columns = [self._columns[j].to_numpy() for j in positions]
+        columns = [self.columns[j].to_numpy() for j in positions]
         block = columns[0][:, None] if len(columns) == 1 else np.array(columns).T
         return np.asarray(block.astype(float) if block.dtype == object else block)  # null booleans
 
     def cells(self, positions: Sequence[int], *, category: bool) -> list[list[Any]]:
-        return [self._columns[j].to_pylist() for j in positions]
+        return [self.columns[j].to_pylist() for j in positions]
 
 
 def read_arrow(column: Any) -> Column:

@@ -15,11 +15,11 @@ from .polars import read_polars
 
 class DictFrame(Frame):
     def __init__(self, columns: dict[Any, Any]) -> None:
-        self.labels, self._columns = list(columns), list(columns.values())
-        self.n_rows = len(self._columns[0]) if columns else 0
+        self.labels, self.columns = list(columns), list(columns.values())
+        self.n_rows = len(self.columns[0]) if columns else 0
 
     def column(self, position: int, *, category: bool = False) -> Column:
-        values = self._columns[position]
+        values = self.columns[position]
         if type(values) is np.ndarray and values.ndim == 1:
             return read_array(values)
         if is_instance(values, "pandas", "Series"):

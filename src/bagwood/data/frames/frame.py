@@ -20,6 +20,7 @@ class Frame:
 
     labels: list[Any]
     n_rows: int
+    columns: list[Any]  # as the library holds them
 
     def column(self, position: int, *, category: bool = False) -> Column:
         """`category` says that text is likely. Raises TypeError for values such as lists."""

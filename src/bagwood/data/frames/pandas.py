@@ -19,12 +19,16 @@ _PLAIN = set(NUMBER_TYPES.values())
 
 class PandasFrame(Frame):
     def __init__(self, frame: Any) -> None:
-        self._frame, self.labels, self.n_rows = frame, frame.columns.tolist(), len(frame)
+        self.native, self.labels, self.n_rows = frame, frame.columns.tolist(), len(frame)
         self._lock = Lock()
 
     @cached_property
+    def columns(self) -> list[Any]:  # type: ignore[override]
+        return [column for _, column in self.native.items()]
+
+    @cached_property
     def _dtypes(self) -> list[Any]:
-        return list(self._frame.dtypes.to_numpy())
+        return list(self.native.dtypes.to_numpy())
 
     def column(self, position: int, *, category: bool = False) -> Column:
         return read_pandas(self._series(position))
@@ -45,7 +49,8 @@ class PandasFrame(Frame):
             levels = getattr(dtype, "categories", None)
             if levels is not None and (len(levels) > _MANY_LEVELS or levels.dtype.kind in "iu"):
                 array = self._series(j).array
-                cells[j] = [_as_python(array[i]) for i in range(self.n_rows)]
+                values = (array[i] for i in range(self.n_rows))
+                cells[j] = [int(x) if isinstance(x, np.integer) else x for x in values]
             elif hasattr(getattr(dtype, "pyarrow_dtype", None), "value_type"):  # dictionaries, runs
                 cells[j] = self._series(j).array.__arrow_array__().to_pylist()
             elif not getattr(dtype, "isnative", True):  # pandas 2 cannot take big-endian columns
@@ -71,18 +76,14 @@ class PandasFrame(Frame):
     def _series(self, position: int) -> Any:
         label = self.labels[position]  # by name is twice as quick, where that is one column
         with self._lock:  # pandas builds its table of names on first use
-            return self._frame[label] if type(label) is str else self._frame.iloc[:, position]
+            return self.native[label] if type(label) is str else self.native.iloc[:, position]
 
     def _part(self, positions: Sequence[int]) -> Any:
         if list(positions) == list(range(len(self.labels))):
-            return self._frame
+            return self.native
         if len(positions) == 1:
             return self._series(positions[0]).to_frame()
-        return self._frame.take(positions, axis=1)
-
-
-def _as_python(value: Any) -> Any:
-    return int(value) if isinstance(value, np.integer) else value
+        return self.native.take(positions, axis=1)
 
 
 def _number_type(dtype: Any) -> NumberType:

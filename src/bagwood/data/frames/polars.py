@@ -25,22 +25,22 @@ _MANY_ROWS = 1000  # below this, Python numbers the levels of text sooner than P
 
 class PolarsFrame(Frame):
     def __init__(self, frame: Any) -> None:
-        self._columns, self.labels, self.n_rows = frame.get_columns(), frame.columns, frame.height
+        self.columns, self.labels, self.n_rows = frame.get_columns(), frame.columns, frame.height
         self._kind = type(frame)
 
     def column(self, position: int, *, category: bool = False) -> Column:
-        return read_polars(self._columns[position], category=category)
+        return read_polars(self.columns[position], category=category)
 
     def number_types(self, positions: Sequence[int]) -> list[NumberType]:
-        return [_number_type(self._columns[j].dtype) for j in positions]
+        return [_number_type(self.columns[j].dtype) for j in positions]
 
     def numbers(self, positions: Sequence[int]) -> NDArray[Any]:
-        part = self._kind([self._columns[j] for j in positions])
+        part = self._kind([self.columns[j] for j in positions])
         block = part.to_numpy()
         return np.asarray(block.astype(float) if block.dtype == object else block)  # null booleans
 
     def cells(self, positions: Sequence[int], *, category: bool) -> list[list[Any]]:
-        return [self._columns[j].to_list() for j in positions]
+        return [self.columns[j].to_list() for j in positions]
 
 
 def _number_type(dtype: Any) -> NumberType:

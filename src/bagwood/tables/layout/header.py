@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from ..cells import Declared, InputFile
 from ..messages import Note, name_key, option
-from .orange import declared_by_names, declared_by_rows
+from .orange import declared_by_letters, declared_by_names, letters_by_rows
 from .rows import VALUE, TypicalRow, extent, is_prose, n_filled
 
 SAMPLE_ROWS = 300
@@ -132,11 +132,11 @@ def _below_header(sample: Sequence[Row], typical: TypicalRow, source: InputFile)
     names = names[:width]
 
     lines = dict(sample[:3])
-    orange = declared_by_rows(lines.get(number + 1, []), lines.get(number + 2, []), width)
-    if orange:
+    if letters := letters_by_rows(lines.get(number + 1, []), lines.get(number + 2, []), width):
         note(f"Read {source.numbered}s {number + 1} and {number + 2} as Orange's types and roles.")
         names = unique_names(names, note)
-        return Layout(names, [written], number + 3, orange(names))
+        declared = declared_by_letters(dict(zip(names, letters, strict=False)))
+        return Layout(names, [written], number + 3, declared)
 
     header = [written, *below[: _count_subheaders(names, below, typical)]]
     for at, row in sample[1 : len(header)]:
