@@ -2,12 +2,13 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from scipy import sparse
 from sklearn.datasets import make_classification, make_regression
 from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import KFold, RepeatedStratifiedKFold, cross_val_score
 
-from bagwood import RandomForestClassifier, compare
+from bagwood import DecisionTreeClassifier, RandomForestClassifier, compare
 
 X, y = make_classification(n_samples=80, n_features=5, random_state=0)
 
@@ -23,6 +24,26 @@ def test_scores_are_those_of_repeated_stratified_folds():
         assert (result.mean, result.std) == (expected.mean(), expected.std())
     assert (comparison.metric, comparison.best.name) == ("accuracy", "linear")
     assert f"{comparison.best.mean:.3f} ± " in repr(comparison)
+
+
+@pytest.mark.parametrize("form", [np.asarray, pd.DataFrame, pl.DataFrame, sparse.csr_array])
+@pytest.mark.parametrize("cv", [None, 4])
+def test_a_copy_stays_in_the_fold_of_its_twin(form, cv):
+    tree = [DecisionTreeClassifier(random_state=0)]
+    once, twice = (compare(form(np.tile(X, (n, 1))), np.tile(y, n), tree, cv) for n in (1, 2))
+    np.testing.assert_allclose(twice.best.scores, once.best.scores)
+
+
+def test_an_oversampled_class_is_not_learnt_by_heart():
+    rng = np.random.default_rng(0)
+    rows = np.append(np.arange(200), rng.integers(160, 200, 120))
+    noise, tree = rng.normal(size=(200, 4)), DecisionTreeClassifier(random_state=0)
+    assert compare(noise[rows], rows >= 160, [tree]).best.mean < 0.6
+
+
+def test_cells_may_hold_what_only_another_library_reads():
+    frame = pd.DataFrame({"tags": [["a", "b"]] * len(y), "size": X[:, 0]})
+    assert compare(frame, y, [DummyClassifier()], 2).best.mean == 0.5
 
 
 def test_models_share_the_folds_of_an_unseeded_splitter():

@@ -10,7 +10,7 @@ from report_page import Page
 from sklearn.metrics import r2_score, roc_auc_score
 
 import bagwood
-from bagwood.assess.folds import forward_folds, latest_fifth, ordering_date, shuffled_folds
+from bagwood.assess.folds import forward_folds, latest_fifth, ordering_date, random_folds
 from bagwood.tables.options import Roles
 
 _random = np.random.default_rng(1)
@@ -124,7 +124,7 @@ def test_folds_keep_times_and_groups_whole(read):
     forward, weeks = forward_folds(data, 4), data.time.to_numpy()
     assert len(forward) == 4
     assert all(weeks[early].max() < weeks[late].min() for early, late in forward)
-    for fitting, held_out in forward + shuffled_folds(data, 3, 2, 10):
+    for fitting, held_out in forward + random_folds(data, 3, 2, 10):
         assert not set(PERSON[fitting]) & set(PERSON[held_out])
 
 
@@ -152,6 +152,50 @@ def test_intervals_are_calibrated_on_later_rows(train, command_line, model):
     assert timed == pytest.approx(
         rising["y"][420:].is_between(pl.Series(lower), pl.Series(upper)).mean()
     )
+
+
+@pytest.mark.parametrize("model", ["random-forest", "auto"])
+def test_intervals_from_later_rows_keep_their_bounds(train, model):
+    prices = STEADY.with_columns((pl.col("y") + np.arange(N) / 200).exp())
+    train(prices, f"--time day --model {model}")
+    lower, upper = bagwood.load("m.bagwood").predict_interval(prices[FEATURES], 0.99).T
+    assert lower.min() == 0 and (upper > lower).all()
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "--model adaboost --set estimator__max_depth=12",
+        "--model extra-trees --set bootstrap=false",
+        "--set bootstrap=false --time n",
+    ],
+)
+@pytest.mark.parametrize("table", [STEADY, CLASSES], ids=["values", "classes"])
+def test_copied_rows_flatter_no_score(train, table, flags):
+    table = table.drop("day")
+    tables = (x.with_row_index("n") for x in (table, pl.concat([table, table])))
+    once, twice = (train(x, flags) for x in tables)
+    assert twice["cv_score"] == pytest.approx(once["cv_score"], abs=0.03)
+    assert twice["future_score"] == pytest.approx(once["future_score"], abs=0.05)
+
+
+@pytest.mark.parametrize("flags", ["--repeats 1", "--time n", "--group shop --repeats 1"])
+def test_copied_rows_do_not_flatter_compare(command_line, flags):
+    table = STEADY.drop("day")
+    pasted = pl.concat([table, table]).with_row_index("n")
+    shops = {"shop": pl.col("n") // 50} if "shop" in flags else {}
+    pasted.with_columns(**shops).write_csv("t.csv")
+    said = command_line(f"compare t.csv -t y --model adaboost --folds 3 --json {flags}")
+    # The noise leaves an R² of 0.89 at best, and one tree falls well short of that.
+    assert 0.6 < json.loads(said.out)["results"][0]["mean"] < 0.8
+
+
+def test_copied_rows_do_not_narrow_the_standard_error(train):
+    def margin(table):
+        train(table, "--report r.html")
+        return float(Page(Path("r.html")).text.split("give or take ")[1].split()[0])
+
+    assert margin(pl.concat([CLASSES] * 4)) == pytest.approx(margin(CLASSES), rel=0.15)
 
 
 def test_groups_are_found_and_held_out(train, command_line):
@@ -184,7 +228,7 @@ def test_compare_gives_the_groups_to_autoforest(command_line, read):
     PEOPLE[:200].write_csv("t.csv")
     said = command_line("compare t.csv --group patient --model auto --folds 2 --repeats 1 --json")
     data, expected = read(Path("t.csv"), Roles(group="patient")), []
-    for fitting, tested in shuffled_folds(data, 2, 1, 10):
+    for fitting, tested in random_folds(data, 2, 1, 10):
         model = bagwood.AutoForestRegressor(random_state=0)
         model.fit(data.X[fitting], data.y[fitting], groups=data.groups[fitting])
         expected.append(model.score(data.X[tested], data.y[tested]))
@@ -281,7 +325,7 @@ def test_a_worst_row_is_explained_by_the_trees_that_left_it_out(train):
         ("train t.csv --test t.csv", "--test: t.csv is trained on too"),
         ("train t.csv --test bare.csv", "--test: bare.csv lacks 'y', the target"),
         ("compare t.csv --time day --repeats 2", "--repeats does not go with --time"),
-        ("compare t.csv --group kind --folds 3", "--group: 2 groups are too few"),
+        ("compare t.csv --group kind --folds 3", "2 groups are too few"),
     ],
 )
 def test_what_cannot_be_honoured_is_refused_by_name(command_line, words, message):

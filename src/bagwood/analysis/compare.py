@@ -11,12 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import is_classifier, is_regressor
-from sklearn.model_selection import (
-    RepeatedKFold,
-    RepeatedStratifiedKFold,
-    check_cv,
-    cross_val_score,
-)
+from sklearn.model_selection import check_cv, cross_val_score
 from sklearn.utils.validation import has_fit_parameter
 
 from .. import exports
@@ -28,9 +23,8 @@ from ..estimators.auto import AutoForest
 from ..estimators.base import Model
 from ..progress import progress_bar
 from ..tasks import Classification, Regression
+from .folds import Fold, shuffled_folds
 from .tabular import Columns, Tabular
-
-Fold = tuple[Indices, Indices]  # the rows to fit on, and those to score
 
 FAMILIES = {
     "tree": "DecisionTree",
@@ -152,7 +146,8 @@ def compare(
         These are classifiers if `y` holds text, booleans or at most 20 distinct whole numbers.
     cv : int, splitter or iterable of (train, test), optional
         The folds, as in scikit-learn; a number gives that many shuffled folds. The default is
-        10 folds (fewer in a tiny table) repeated 3 times, stratified for classes.
+        10 folds (fewer in a tiny table) repeated 3 times, stratified for classes. Unless you give
+        a splitter or the folds themselves, a row and its copies stay in one fold.
     verbose : int, default=0
         1 shows a progress bar.
 
@@ -177,13 +172,13 @@ def compare(
     if len({is_classifier(model) for _, model in named}) != 1:
         raise ValueError("models must hold one or more classifiers, or regressors, but not both.")
     classify = is_classifier(named[0][1])
-    # This refuses a bad target before the splitter trips on it.
-    task, _ = (Classification if classify else Regression).learn(y[:, None])
+    task, targets = (Classification if classify else Regression).learn(y[:, None])
     if cv is None:
-        cv = repeated_folds(y, classify)
+        folds = shuffled_folds(X, task, targets, n_repeats=3)
     elif isinstance(cv, Integral):
-        cv = repeated_folds(y, classify, n_folds=int(cv), n_repeats=1)
-    folds = list(check_cv(cv, y, classifier=classify).split(X, y))
+        folds = shuffled_folds(X, task, targets, n_folds=int(cv))
+    else:
+        folds = list(check_cv(cv, y, classifier=classify).split(X, y))
     return compare_on_folds(named, X, y, folds, task.metric.name, verbose=verbose)
 
 
@@ -226,21 +221,6 @@ def line_up(
         size = {} if name in ("tree", "auto") else {"n_estimators": n_trees}
         named.append((name, make_model(name, classify, random_state=seed, **size)))
     return named
-
-
-def repeated_folds(
-    y: NDArray[Any], classify: bool, n_folds: int | None = None, n_repeats: int = 3, seed: int = 1
-) -> Any:
-    """A splitter of shuffled folds: by default 10, or as many as a tiny table allows."""
-    # R² needs two rows in a fold; stratifying needs a class that reaches every fold.
-    most = int(np.unique(y, return_counts=True)[1].max(initial=0)) if classify else len(y) // 2
-    if n_folds is None:
-        n_folds = max(2, min(10, most))
-    if n_folds > most:
-        needed = f"a class of {n_folds} rows" if classify else f"{2 * n_folds} rows"
-        raise ValueError(f"Too few rows to cross-validate: {n_folds} folds need {needed}.")
-    splitter = RepeatedStratifiedKFold if classify else RepeatedKFold
-    return splitter(n_splits=n_folds, n_repeats=n_repeats, random_state=seed)
 
 
 def _score(

@@ -1,14 +1,14 @@
-"""Which rows a model is fitted on and which it is scored on, given times or groups."""
+"""Which rows a model is fitted on and which it is scored on, given a table's times and groups."""
 
 import numpy as np
 import polars as pl
-from sklearn.model_selection import GroupKFold
 
-from ..analysis.compare import Fold, repeated_folds
+from ..analysis.folds import Fold, find_units, shuffled_folds
 from ..data.arrays import Floats, Indices
 from ..tables.dataset import Dataset
 from ..tables.messages import option
 from ..tables.row_roles import as_floats
+from ..tasks import TASKS, Task
 
 LATE_SHARE = 0.2
 FORWARD_FOLDS = 5
@@ -46,6 +46,8 @@ def latest_fifth(time: pl.Series) -> Fold:
 def _starts(times: Floats, shares: Floats) -> Floats:
     """The times that have most nearly these shares of the rows before them."""
     values, sizes = np.unique(times[~np.isnan(times)], return_counts=True)
+    if len(values) < 2:
+        return values
     before = sizes.cumsum()[:-1] / sizes.sum()
     return values[1:][np.unique([np.abs(before - share).argmin() for share in shares])]
 
@@ -53,7 +55,7 @@ def _starts(times: Floats, shares: Floats) -> Floats:
 def forward_folds(data: Dataset, n_folds: int | None) -> list[Fold]:
     """Each fold is a stretch of time, and its model is fitted on all that came before."""
     assert data.time is not None
-    times = as_floats(data.time)
+    times = as_floats(first_seen(data, data.time))
     wanted = min(n_folds or FORWARD_FOLDS, len(times))
     starts = _starts(times, np.linspace(0, 1, wanted + 2)[1:-1])
     folds = [
@@ -80,15 +82,20 @@ def _without_shared_groups(fold: Fold, groups: Indices) -> Fold:
     return early[~np.isin(groups[early], groups[late])], late
 
 
-def shuffled_folds(data: Dataset, n_folds: int | None, n_repeats: int, most: int) -> list[Fold]:
-    """By default `most` folds, or as many as the table allows. Groups are kept whole."""
-    y = data.y.to_numpy()
-    if data.groups is None:
-        n_folds = n_folds or min(most, repeated_folds(y, data.classify, None, 1).get_n_splits())
-        return list(repeated_folds(y, data.classify, n_folds, n_repeats).split(y, y))
-    n_groups = data.groups.n_unique()
-    n_folds = n_folds or max(2, min(most, n_groups, len(y) // 4))
-    if n_folds > n_groups:
-        raise ValueError(f"{option('group')}: {n_groups} groups are too few for {n_folds} folds.")
-    rounds = (GroupKFold(n_folds, shuffle=True, random_state=k) for k in range(n_repeats))
-    return [fold for splitter in rounds for fold in splitter.split(y, y, data.groups.to_numpy())]
+def random_folds(data: Dataset, n_folds: int | None, n_repeats: int, most: int) -> list[Fold]:
+    task, targets = learn_task(data)
+    return shuffled_folds(
+        data.X, task, targets, data.groups, n_folds=n_folds, n_repeats=n_repeats, most=most
+    )
+
+
+def learn_task(data: Dataset) -> tuple[Task, Floats]:
+    return TASKS[data.task].learn(data.y.to_numpy()[:, None])
+
+
+def first_seen(data: Dataset, time: pl.Series) -> pl.Series:
+    """Each row's time. A copy gets that of its earliest twin, or it would pass for a new row."""
+    if time.name in data.X.columns:  # then copies have the same time already
+        return time
+    rows = pl.DataFrame({"time": time, "unit": find_units(data.X, *learn_task(data))})
+    return rows.select(pl.min("time").over("unit")).to_series().rename(time.name)

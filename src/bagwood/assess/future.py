@@ -9,7 +9,7 @@ from ..data.arrays import Floats
 from ..model.parts import Calibration
 from ..tables.dataset import Dataset
 from ..tables.messages import Note, option
-from .folds import latest_fifth, ordering_date
+from .folds import first_seen, latest_fifth, ordering_date
 from .held_out import HeldOut
 from .predictor import Predictor
 from .validation import LARGE_ROWS, SLOW_FROM_ROWS, Fit, Validation, leaves_rows_out, refit
@@ -20,7 +20,7 @@ LEAST_TREES = 25
 def try_on_later_rows(model: Predictor, data: Dataset, fit: Fit, note: Note) -> Validation | None:
     """By the rows' time if they have one, or else by any date that they are sorted by."""
     asked = data.time is not None
-    time = data.time if asked else ordering_date(data.X)
+    time = ordering_date(data.X) if data.time is None else first_seen(data, data.time)
     if time is None:
         return None
     timed = replace(data, time=time)

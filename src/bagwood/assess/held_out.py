@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..analysis.folds import find_units
 from ..data.arrays import Floats
 from ..tables.dataset import Dataset
 from .predictor import Predictor
@@ -55,15 +56,16 @@ class HeldOut:
 
     @cached_property
     def std_error(self) -> float:
-        groups = None if self.data.groups is None else self.data.groups.to_numpy()
-        metric = self.model.task.metric
-        return metric.standard_error(self.scores, self.targets, self.data.row_weights, groups)
+        task, data = self.model.task, self.data
+        units = find_units(data.X, task, self.targets, data.groups)  # a copy is no more evidence
+        return task.metric.standard_error(self.scores, self.targets, data.row_weights, units)
 
     def is_far_below(self, score: float) -> bool:
         """Whether the gap matters, and is three standard errors wide."""
         if len(self.targets) < LEAST_ROWS or self.is_constant:
             return False
-        return score - self.score > max(self.model.task.metric.large_gap, 3 * self.std_error)
+        gap = score - self.score
+        return gap > self.model.task.metric.large_gap and gap > 3 * self.std_error
 
     def mean(self, values: ArrayLike) -> float:
         return float(np.average(np.asarray(values), weights=self.data.row_weights))

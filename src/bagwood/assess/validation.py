@@ -18,7 +18,7 @@ from ..estimators.base import Model
 from ..model.parts import Blend
 from ..progress import progress_bar
 from ..tables.dataset import Dataset
-from .folds import shuffled_folds
+from .folds import random_folds
 from .held_out import HeldOut, best_guess
 from .predictor import Label, Predictor
 
@@ -170,7 +170,7 @@ class BlendValidation(RecordedValidation):
     def second(self) -> Validation:
         """Fitted on a part of a sample, unless one that is at hand was assigned."""
         sample = self.data.take(np.flatnonzero(self.data.row_weights)).sample(SLOW_FROM_ROWS)
-        fitting, tested = shuffled_folds(sample, None, 1, FOLDS)[0]
+        fitting, tested = random_folds(sample, None, 1, FOLDS)[0]
         with progress_bar("Judging", 1, len(self.data.y) > SHUFFLED_ROWS) as update:
             second = refit(self.model, sample.take(fitting), sample.take(tested))
             update(1)
@@ -190,7 +190,7 @@ class CrossValidation(Validation):
         self._falls: list[list[float]] = []
         self._staged: list[Validation] = []
         weighed = np.flatnonzero(data.row_weights)
-        folds = shuffled_folds(data.take(weighed), None, 1, FOLDS)
+        folds = random_folds(data.take(weighed), None, 1, FOLDS)
         with progress_bar("Cross-validating", len(folds), True) as update:
             for fitting, tested in ((weighed[a], weighed[b]) for a, b in folds):
                 fold = refit(model, data.take(fitting), data.take(tested))

@@ -7,8 +7,9 @@ import numpy as np
 import polars as pl
 from sklearn.datasets import make_classification
 
-from ..analysis.compare import LINE_UP, Comparison, Fold, compare_on_folds, line_up
-from ..assess.folds import forward_folds, shuffled_folds
+from ..analysis.compare import LINE_UP, Comparison, compare_on_folds, line_up
+from ..analysis.folds import Fold
+from ..assess.folds import forward_folds, learn_task, random_folds
 from ..assess.predictor import Facts
 from ..assess.validation import SLOW_FROM_ROWS
 from ..data.arrays import Floats
@@ -18,7 +19,7 @@ from ..tables.messages import count
 from ..tables.options import ReadOptions, Roles
 from ..tables.paths import expand
 from ..tables.writing import check_not_a_table, check_outputs
-from ..tasks import TASKS, Metric
+from ..tasks import Metric
 from .model_spec import wants_calendar
 from .options import reasons_as_flags
 from .terminal import Notes, say, show_json, show_table
@@ -51,9 +52,9 @@ def run(
         note("No file was given, so this is the built-in example. Try: bagwood compare data.csv")
 
     y = data.y.to_numpy()
-    task, targets = TASKS[data.task].learn(y[:, None])
+    task, targets = learn_task(data)
     timed = data.time is not None
-    folds = forward_folds(data, n_folds) if timed else shuffled_folds(data, n_folds, n_repeats, 10)
+    folds = forward_folds(data, n_folds) if timed else random_folds(data, n_folds, n_repeats, 10)
     everyone: list[tuple[str, int | str]] = [*LINE_UP, ("auto", "auto")]
     entries = [entry for entry in everyone if not models or entry[0] in ("tree", *models)]
     if len(y) > SLOW_FROM_ROWS and n_folds is None:

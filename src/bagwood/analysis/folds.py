@@ -1,0 +1,57 @@
+"""Shuffled folds, in which a row stays with its copies and its group, as it does in the bags."""
+
+from dataclasses import replace
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from sklearn.model_selection import RepeatedKFold, RepeatedStratifiedKFold
+
+from ..data.arrays import Floats, Indices
+from ..data.schema import Schema
+from ..fitting.sampling import join_copies, number_groups
+from ..model.training import Training
+from ..tasks import Task
+
+Fold = tuple[Indices, Indices]  # the rows to fit on, and those to score
+
+
+def find_units(X: object, task: Task, targets: Floats, groups: object = None) -> Indices:
+    """A number from 0 for each row, which it shares with its copies and its group."""
+    rows = np.arange(len(targets))
+    data = Training(Schema(None, ()), task, X, targets, None, encoded=False)
+    if data.matrix is None and nw.dependencies.is_into_dataframe(X):  # its cells hold lists, say
+        data = replace(data, X=nw.from_native(X, eager_only=True).rows())
+    units = join_copies(data, rows, None if groups is None else number_groups(groups, len(rows)))
+    return rows if units is None else units.astype(np.intp)
+
+
+def shuffled_folds(
+    X: object,
+    task: Task,
+    targets: Floats,
+    groups: object = None,
+    *,
+    n_folds: int | None = None,
+    n_repeats: int = 1,
+    most: int = 10,
+) -> list[Fold]:
+    """By default `most` folds, or as many as a tiny table allows."""
+    units = find_units(X, task, targets, groups)
+    y = targets[np.unique(units, return_index=True)[1], 0]  # of each unit
+    stratify = bool(task.classes) and groups is None  # a group may hold several classes
+    if groups is not None:
+        possible, found = len(y), f"{len(y)} groups are too few"
+        most = min(most, len(units) // 4)
+    elif stratify:
+        possible = int(np.bincount(y.astype(np.intp)).max())
+        found = f"Too few rows: the largest class has {possible} distinct ones, not enough"
+    else:  # R² needs two rows in a fold
+        possible, found = len(y) // 2, f"Too few rows: {len(y)} distinct ones are not enough"
+    if n_folds is None:
+        n_folds = max(2, min(most, possible))
+    if n_folds > possible:
+        raise ValueError(f"{found} for {n_folds} folds.")
+    splitter = RepeatedStratifiedKFold if stratify else RepeatedKFold
+    splits = splitter(n_splits=n_folds, n_repeats=n_repeats, random_state=1).split(y, y)
+    masks = (np.isin(units, tested) for _, tested in splits)
+    return [(np.flatnonzero(~is_tested), np.flatnonzero(is_tested)) for is_tested in masks]
