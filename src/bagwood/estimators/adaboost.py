@@ -71,10 +71,6 @@ class AdaBoost(WrapsLearner):
     def staged_predict(self, X: Any) -> Iterator[NDArray[Any]]:
         """Yield the predictions for X after 1, 2, ... members.
 
-        Parameters
-        ----------
-        X : frame, array-like or sparse matrix of shape (n_rows, n_features)
-
         Yields
         ------
         ndarray of shape (n_rows,)
@@ -160,10 +156,6 @@ class AdaBoostClassifier(Classifier, AdaBoost):
     def decision_function(self, X: Any) -> Floats:
         """Weigh the votes for each class against those for the others.
 
-        Parameters
-        ----------
-        X : frame, array-like or sparse matrix of shape (n_rows, n_features)
-
         Returns
         -------
         ndarray of shape (n_rows, n_classes), or (n_rows,) for two classes
@@ -175,10 +167,6 @@ class AdaBoostClassifier(Classifier, AdaBoost):
     def predict_proba(self, X: Any) -> Floats:
         """Predict each class's probability: a softmax of the decision function.
 
-        Parameters
-        ----------
-        X : frame, array-like or sparse matrix of shape (n_rows, n_features)
-
         Returns
         -------
         ndarray of shape (n_rows, n_classes)
@@ -188,10 +176,6 @@ class AdaBoostClassifier(Classifier, AdaBoost):
     def staged_decision_function(self, X: Any) -> Iterator[Floats]:
         """Yield `decision_function` of X after 1, 2, ... members.
 
-        Parameters
-        ----------
-        X : frame, array-like or sparse matrix of shape (n_rows, n_features)
-
         Yields
         ------
         ndarray of shape (n_rows, n_classes), or (n_rows,) for two classes
@@ -200,10 +184,6 @@ class AdaBoostClassifier(Classifier, AdaBoost):
 
     def staged_predict_proba(self, X: Any) -> Iterator[Floats]:
         """Yield `predict_proba` of X after 1, 2, ... members.
-
-        Parameters
-        ----------
-        X : frame, array-like or sparse matrix of shape (n_rows, n_features)
 
         Yields
         ------

@@ -105,10 +105,6 @@ class AutoForestClassifier(Classifier, AutoForest, PredictsSets):
     def decision_function(self, X: Any) -> Floats:
         """Predict the log-odds.
 
-        Parameters
-        ----------
-        X : frame, array-like or sparse matrix of shape (n_rows, n_features)
-
         Returns
         -------
         ndarray of shape (n_rows,) or (n_rows, n_classes)

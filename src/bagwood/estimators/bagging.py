@@ -67,12 +67,6 @@ class Bagging(WrapsLearner, AveragingEnsemble):
     def predict(self, X: Any, **params: Any) -> NDArray[Any]:
         """Predict a class or a value for each row.
 
-        Parameters
-        ----------
-        X : frame, array-like or sparse matrix of shape (n_rows, n_features)
-        **params
-            For the members' own method.
-
         Returns
         -------
         ndarray of shape (n_rows,) or (n_rows, n_outputs)
@@ -181,12 +175,6 @@ class BaggingClassifier(Classifier, Bagging):
     def predict_proba(self, X: Any, **params: Any) -> Floats:
         """Predict each class's mean probability, or share of votes.
 
-        Parameters
-        ----------
-        X : frame, array-like or sparse matrix of shape (n_rows, n_features)
-        **params
-            For the members' own method.
-
         Returns
         -------
         ndarray of shape (n_rows, n_classes)
@@ -195,12 +183,6 @@ class BaggingClassifier(Classifier, Bagging):
 
     def predict_log_proba(self, X: Any, **params: Any) -> Floats:
         """Predict the logarithm of `predict_proba`.
-
-        Parameters
-        ----------
-        X : frame, array-like or sparse matrix of shape (n_rows, n_features)
-        **params
-            For the members' own method.
 
         Returns
         -------

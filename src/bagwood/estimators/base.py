@@ -244,10 +244,6 @@ class Classifier(ClassifierMixin, Model):
     def predict_proba(self, X: Any) -> Any:
         """Predict each class's probability.
 
-        Parameters
-        ----------
-        X : frame, array-like or sparse matrix of shape (n_rows, n_features)
-
         Returns
         -------
         ndarray of shape (n_rows, n_classes), or a list with one for each output
@@ -258,10 +254,6 @@ class Classifier(ClassifierMixin, Model):
 
     def predict_log_proba(self, X: Any) -> Any:
         """Predict the natural logarithm of each class's probability.
-
-        Parameters
-        ----------
-        X : frame, array-like or sparse matrix of shape (n_rows, n_features)
 
         Returns
         -------

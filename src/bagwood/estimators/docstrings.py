@@ -1,6 +1,7 @@
-"""Each parameter is described once. A class's docstring lists those that its constructor takes."""
+"""Each parameter is described once, and added to the docstrings of all that take it."""
 
 import inspect
+import re
 from collections.abc import Callable
 from textwrap import indent
 from typing import TypeVar
@@ -102,6 +103,12 @@ _PARAMETERS = {
     "warm_start": ("bool", "Keep the members of the last fit, and add more."),
 }
 
+_METHOD_PARAMETERS = {
+    "X": "X : frame, array-like or sparse matrix of shape (n_rows, n_features)",
+    "check_input": "check_input : bool, default=True\n    As in `fit`.",
+    "params": "**params\n    For the members' own method.",
+}
+
 _COMMON_ATTRIBUTES = """n_features_in_ : int
 feature_names_in_ : ndarray of str
     Where X had named columns.
@@ -129,6 +136,24 @@ def documented(attributes: str, **overrides: tuple[str, str]) -> Callable[[T], T
         if cls.__name__.endswith("Classifier"):
             lines.append(_CLASS_ATTRIBUTES)
         cls.__doc__ = "\n".join(lines) + "\n"
+        for base in cls.__mro__:
+            if base.__module__.startswith("bagwood."):
+                document_methods(base)
         return cls
 
     return decorate
+
+
+def document_methods(cls: T) -> T:
+    """Add the Parameters section to each method that takes just the usual ones, and has none."""
+    for name, method in vars(cls).items():
+        if name.startswith("_") or not inspect.isfunction(method):
+            continue
+        text = inspect.cleandoc(method.__doc__ or "")
+        names = list(inspect.signature(method).parameters)[1:]
+        if names and _METHOD_PARAMETERS.keys() >= set(names) and "Parameters\n" not in text:
+            section = "\n".join(
+                ["Parameters", "----------", *(_METHOD_PARAMETERS[x] for x in names)]
+            )
+            method.__doc__ = re.sub("(?=Returns\n|Yields\n)", f"{section}\n\n", text, count=1)
+    return cls

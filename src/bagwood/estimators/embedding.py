@@ -82,10 +82,6 @@ class RandomTreesEmbedding(TransformerMixin, RandomTrees):
     def transform(self, X: Any) -> Any:
         """Mark the leaves that each row reaches.
 
-        Parameters
-        ----------
-        X : frame, array-like or sparse matrix of shape (n_rows, n_features)
-
         Returns
         -------
         sparse matrix or ndarray of shape (n_rows, leaves of all trees)

@@ -55,10 +55,6 @@ class Forest(AveragingEnsemble):
     def apply(self, X: Any) -> NDArray[np.intp]:
         """Find the leaf that each row reaches in each tree.
 
-        Parameters
-        ----------
-        X : frame, array-like or sparse matrix of shape (n_rows, n_features)
-
         Returns
         -------
         ndarray of shape (n_rows, n_estimators)
@@ -69,10 +65,6 @@ class Forest(AveragingEnsemble):
 
     def decision_path(self, X: Any) -> tuple[sparse.csr_matrix, NDArray[np.int64]]:
         """Find the nodes that each row passes.
-
-        Parameters
-        ----------
-        X : frame, array-like or sparse matrix of shape (n_rows, n_features)
 
         Returns
         -------

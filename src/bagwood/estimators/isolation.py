@@ -98,10 +98,6 @@ class IsolationForest(OutlierMixin, RandomTrees):
     def predict(self, X: Any) -> NDArray[Any]:
         """Say whether each row is an outlier.
 
-        Parameters
-        ----------
-        X : frame, array-like or sparse matrix of shape (n_rows, n_features)
-
         Returns
         -------
         ndarray of shape (n_rows,)
@@ -111,10 +107,6 @@ class IsolationForest(OutlierMixin, RandomTrees):
 
     def score_samples(self, X: Any) -> Floats:
         """Score how normal each row is.
-
-        Parameters
-        ----------
-        X : frame, array-like or sparse matrix of shape (n_rows, n_features)
 
         Returns
         -------
@@ -126,10 +118,6 @@ class IsolationForest(OutlierMixin, RandomTrees):
 
     def decision_function(self, X: Any) -> Floats:
         """Give `score_samples` less `offset_`.
-
-        Parameters
-        ----------
-        X : frame, array-like or sparse matrix of shape (n_rows, n_features)
 
         Returns
         -------

@@ -18,6 +18,7 @@ from ..exports import PickledByName
 from ..format.migrations import tree_of_first_release
 from ..format.pickles import from_pickle, to_pickle
 from ..model.fitted import Fitted
+from .docstrings import document_methods
 from .node_frame import left_levels, node_columns
 from .readers import refusal, split_obstacle
 from .sklearn_layout import UNDEFINED, Tree
@@ -29,6 +30,7 @@ def read_only(array: NDArray[Any]) -> NDArray[Any]:
     return view
 
 
+@document_methods
 class TreeStructure(PickledByName):
     """Read-only arrays with an entry for each node, named as in scikit-learn's `Tree`.
 
@@ -164,10 +166,6 @@ class TreeStructure(PickledByName):
     def apply(self, X: Any) -> NDArray[np.intp]:
         """Find the leaf that each row reaches.
 
-        Parameters
-        ----------
-        X : frame, array-like or sparse matrix of shape (n_rows, n_features)
-
         Returns
         -------
         ndarray of shape (n_rows,)
@@ -176,10 +174,6 @@ class TreeStructure(PickledByName):
 
     def predict(self, X: Any) -> Floats:
         """Give the `value` of each row's leaf.
-
-        Parameters
-        ----------
-        X : frame, array-like or sparse matrix of shape (n_rows, n_features)
 
         Returns
         -------
@@ -190,10 +184,6 @@ class TreeStructure(PickledByName):
 
     def decision_path(self, X: Any) -> sparse.csr_matrix:
         """Find the nodes that each row passes.
-
-        Parameters
-        ----------
-        X : frame, array-like or sparse matrix of shape (n_rows, n_features)
 
         Returns
         -------

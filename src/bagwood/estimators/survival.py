@@ -189,10 +189,6 @@ class SurvivalForest(SurvivalModel, Forest):
     def predict(self, X: Any) -> NDArray[Any]:
         """Predict each row's risk. The higher it is, the sooner the event is expected.
 
-        Parameters
-        ----------
-        X : frame, array-like or sparse matrix of shape (n_rows, n_features)
-
         Returns
         -------
         ndarray of shape (n_rows,)

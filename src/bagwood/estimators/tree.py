@@ -71,12 +71,6 @@ class DecisionTree(Model):
     def predict(self, X: Any, check_input: bool = True) -> NDArray[Any]:
         """Predict a class or a value for each row of X.
 
-        Parameters
-        ----------
-        X : frame, array-like or sparse matrix of shape (n_rows, n_features)
-        check_input : bool, default=True
-            As in `fit`.
-
         Returns
         -------
         ndarray of shape (n_rows,) or (n_rows, n_outputs)
@@ -85,12 +79,6 @@ class DecisionTree(Model):
 
     def apply(self, X: Any, check_input: bool = True) -> NDArray[np.intp]:
         """Find the leaf that each row reaches.
-
-        Parameters
-        ----------
-        X : frame, array-like or sparse matrix of shape (n_rows, n_features)
-        check_input : bool, default=True
-            As in `fit`.
 
         Returns
         -------
@@ -102,12 +90,6 @@ class DecisionTree(Model):
 
     def decision_path(self, X: Any, check_input: bool = True) -> sparse.csr_matrix:
         """Find the nodes that each row passes.
-
-        Parameters
-        ----------
-        X : frame, array-like or sparse matrix of shape (n_rows, n_features)
-        check_input : bool, default=True
-            As in `fit`.
 
         Returns
         -------
@@ -190,12 +172,6 @@ class DecisionTreeClassifier(Classifier, DecisionTree):
 
     def predict_proba(self, X: Any, check_input: bool = True) -> Any:
         """Predict the class shares of the leaf that each row of X reaches.
-
-        Parameters
-        ----------
-        X : frame, array-like or sparse matrix of shape (n_rows, n_features)
-        check_input : bool, default=True
-            As in `fit`.
 
         Returns
         -------
