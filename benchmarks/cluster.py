@@ -19,11 +19,10 @@ from typing import Any
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
-from distributed import Client
+from distributed import Client, LocalCluster
 
 import bagwood.dask
 from bagwood import RandomForestClassifier
-from bagwood.dask.cluster import local_cluster
 from bagwood.estimators.base import fitted_of
 
 from .markdown import table
@@ -48,7 +47,14 @@ def features_and_target(rows: Any) -> tuple[Any, Any]:
 
 @contextmanager
 def two_workers(memory_limit: int | str = "auto") -> Iterator[Client]:
-    cluster = local_cluster(n_workers=2, threads_per_worker=1, memory_limit=memory_limit)
+    cluster = LocalCluster(
+        n_workers=2,
+        threads_per_worker=1,
+        memory_limit=memory_limit,
+        host="127.0.0.1",
+        dashboard_address=None,
+        scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},  # it serves HTTP all the same
+    )
     with cluster, Client(cluster) as client:
         yield client
 

@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from distributed import Client
-
-from bagwood.dask.cluster import local_cluster
+from loopback import local_cluster
 
 
 @pytest.fixture(scope="package")

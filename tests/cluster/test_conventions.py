@@ -4,10 +4,10 @@ import joblib
 import numpy as np
 import pytest
 from distributed import Client
+from loopback import local_cluster
 from sklearn.linear_model import LinearRegression
 
 from bagwood import BaggingRegressor
-from bagwood.dask.cluster import local_cluster
 from bagwood.engine.threads import count_threads
 
 X = np.random.default_rng(0).normal(size=(40, 2))

@@ -2,6 +2,7 @@
 column is shuffled among those rows."""
 
 from collections.abc import Callable, Iterator
+from contextlib import closing
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -15,6 +16,7 @@ from ..data.raw import take_rows
 from ..engine.bags import stream
 from ..engine.oob import find_permuted_leaves
 from ..engine.trees import Trees
+from ..model.learners import map_with_config
 from ..tasks import MeanLoss
 from .formatting import column_names
 from .oob_data import Form, OobData, read_leaves, scoring_few_rows, unchanged
@@ -133,9 +135,10 @@ class Shuffler:
             self.loss_scale = metric.loss_scale(oob.targets, oob.weights)
 
     def __iter__(self) -> Iterator[Falls]:
-        with self.oob.threaded_map() as in_order:
+        # Closing the map waits for its threads.
+        with closing(map_with_config(self._falls, range(len(self.oob)), self.oob.threads)) as falls:
             try:
-                yield from filter(None, in_order(self._falls, range(len(self.oob))))
+                yield from filter(None, falls)
             finally:
                 self._abandoned = True
 

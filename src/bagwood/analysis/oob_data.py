@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import contextmanager
 from copy import copy
 from typing import Any, cast
 
@@ -14,12 +14,12 @@ from ..data.arrays import Floats, Indices
 from ..data.raw import take_rows
 from ..engine.bags import Bags, unpack
 from ..engine.batches import batches
-from ..engine.node_estimates import MemberPrediction
+from ..engine.node_estimates import MemberPrediction, leave_one_out
 from ..engine.oob_leaves import OobLeaves
 from ..engine.trees import Trees
 from ..estimators.averaging import AveragingEnsemble, spec_of
 from ..estimators.base import fitted_of, read_rows, threads_of
-from ..fitting.bagging import node_estimator
+from ..fitting.bagging import oob_rows
 from ..fitting.scoring import score
 from ..model.learners import map_with_config
 from ..model.parts import Draws
@@ -88,8 +88,8 @@ class OobData:
         """Each member's, in order."""
         if self.has_oob_leaves:
             fitted = fitted_of(self.model)
-            nodes = node_estimator(spec_of(self.model), self.data, self.bags, self.threads)
-            for rows, scores, counted in nodes.predictions(fitted.trees, 0, hard=fitted.hard):
+            oob = oob_rows(spec_of(self.model), self.data, self.bags, self.threads, fitted.trees)
+            for rows, scores, counted in leave_one_out(fitted.trees, oob, hard=fitted.hard):
                 yield MemberPrediction(rows, form(scores), counted)
             return
         for rows, scores in self._in_bag_predictions(form):
@@ -119,14 +119,6 @@ class OobData:
         except ValueError:
             return np.nan
 
-    @contextmanager
-    def threaded_map(self) -> Iterator[Callable[..., Iterator[Any]]]:
-        """`map` on threads, which have all ended when the block does."""
-        with ExitStack() as maps:
-            yield lambda function, items: maps.enter_context(
-                closing(map_with_config(function, items, self.threads))
-            )
-
     def _in_bag_predictions(self, form: Form) -> Iterator[tuple[Indices, Floats]]:
         members, X, width = self.members, self.data.X, self.task.width
         if not isinstance(members, Trees):
@@ -136,9 +128,8 @@ class OobData:
                     return rows, form(np.empty((0, width)))
                 return rows, form(members.predict(t, take_rows(X, rows)))
 
-            with self.threaded_map() as in_order:
-                for batch in batches(len(self), self.n_rows * width, least=self.threads):
-                    yield from in_order(predict, range(len(self))[batch])
+            for batch in batches(len(self), self.n_rows * width, least=self.threads):
+                yield from map_with_config(predict, range(len(self))[batch], self.threads)
             return
         for batch in batches(len(self), self.n_rows):
             found = members[batch].leaves(X, self.threads, self.masks[batch])

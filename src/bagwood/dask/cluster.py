@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import Any
 
 from dask.delayed import Delayed
-from distributed import Client, Future, LocalCluster, as_completed, get_client
+from distributed import Client, Future, as_completed, get_client
 
 import bagwood
 
@@ -16,18 +16,6 @@ from .payload import Payload, mismatch, upload
 IDLE_BYTES = 250 << 20  # a worker that has only imported its libraries
 USABLE_SHARE = 0.7  # of the memory limit: past this, Dask spills to disk
 UNLIMITED_ROOM = 4 << 30  # for each thread of a worker that has no memory limit
-
-
-def local_cluster(**options: Any) -> LocalCluster:
-    """A cluster that listens on loopback alone, with no dashboard."""
-    return LocalCluster(
-        host="127.0.0.1",
-        protocol="tcp://",
-        dashboard_address=None,
-        # The scheduler serves HTTP even with no dashboard, by default on a fixed port.
-        scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
-        **options,
-    )
 
 
 def current_client() -> Client | None:

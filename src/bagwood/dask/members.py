@@ -10,8 +10,7 @@ from sklearn import config_context, get_config
 from ..checks import fields_of
 from ..engine.kernel import naming_infinity
 from ..engine.threads import count_threads, threads_of_task
-from ..fitting.plan import FitPlan, TreePlan
-from ..fitting.random_trees import RandomPlan
+from ..fitting.plan import Plan, TreePlan
 from ..model.learners import Members, join
 from ..progress import Progress
 from .cluster import Job
@@ -20,8 +19,6 @@ from .payload import Payload
 # Dask cannot stop a running task, so each is kept short: to one member, or this many rows in all.
 ROWS_PER_TASK = 2**19
 TASKS_PER_THREAD = 8  # so that no thread waits long for the last one
-
-Plan = FitPlan | RandomPlan
 
 
 class ClusterMake:
@@ -83,6 +80,6 @@ def make(plan: Plan, members: range, config: dict[str, Any]) -> Members:
 
 
 def _make_changed(
-    plan: Payload[Any], changes: Payload[dict[str, Any]], members: range, config: dict[str, Any]
+    plan: Payload[Plan], changes: Payload[dict[str, Any]], members: range, config: dict[str, Any]
 ) -> Payload[Members]:
     return Payload(make(replace(plan.content, **changes.content), members, config))

@@ -20,16 +20,13 @@ class ClassShares:
     left: Indices  # -1 in a leaf; the right child is the next node
     generations: Sequence[Indices]  # the nodes at each depth, with siblings adjacent
     weight: Floats  # by node
-    leaf_shares: (
-        "scipy.sparse.csr_array"  # (nodes, classes): a leaf's shares, and nothing in a split
-    )
+    leaf_shares: "scipy.sparse.csr_array"  # (nodes, classes), with nothing in a split
 
     def __getitem__(self, nodes: Any) -> Floats:
         if isinstance(nodes, slice):
             nodes = np.arange(len(self.left))[nodes]
-        return (
-            self.of(np.ravel(nodes)).toarray().reshape(*np.shape(nodes), self.leaf_shares.shape[1])
-        )
+        shares = self.of(np.ravel(nodes)).toarray()
+        return shares.reshape(*np.shape(nodes), shares.shape[1])
 
     def of(self, nodes: Indices) -> "scipy.sparse.csr_array":
         """These nodes' shares, in time that follows the number of leaves below them."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ..data.arrays import Floats
+from ..data.arrays import Floats, Indices
 from .bags import Bags
 from .batches import batches
 
@@ -27,3 +27,10 @@ class LeafRows:
         """A few trees at a time, with their rows' leaves."""
         for batch in batches(len(self.members), len(self.targets), least=self.threads):
             yield batch, self.find_leaves(batch)
+
+    def by_tree(self) -> Iterator[tuple[int, Indices, NDArray[np.int32]]]:
+        """Each tree's place among the trees, its rows, and their leaves."""
+        for batch, found in self.batches():
+            for t, leaves in enumerate(found, batch.start):
+                rows = np.flatnonzero(leaves >= 0)
+                yield t, rows, leaves[rows]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -50,7 +50,7 @@ class NodeTable:
             sums = sum_leaves(tree, (leaf_values - origin) * tree.leaf_weight[:, None])
             value = origin + sums / weight[:, None]
             value[leaf] = leaf_values
-            impurity = _IMPURITIES.get(tree.criterion, _no_impurity)(tree, weight, value)
+            impurity = _impurity(tree, weight, value)
         return cls(
             left,
             np.where(leaf, -1, left + 1),
@@ -228,36 +228,25 @@ _TERMS: dict[str, Callable[[Floats], Floats]] = {
     "gini": lambda share: share * (1 - share),
     "entropy": lambda share: scipy.special.entr(share) / np.log(2),
 }
+# How far a child's mean is from its parent's.
+_DISTANCES: dict[str, Callable[[Floats, Floats], Floats]] = {
+    "squared_error": lambda child, parent: (child - parent) ** 2,
+    "poisson": lambda child, parent: scipy.special.rel_entr(child, parent),
+}
 
 
-def _gini(tree: Trees, weight: Floats, value: Floats) -> Floats:
-    return (value * (1 - value)).sum(axis=1) / tree.n_outputs
-
-
-def _entropy(tree: Trees, weight: Floats, value: Floats) -> Floats:
-    return scipy.special.entr(value).sum(axis=1) / np.log(2) / tree.n_outputs
-
-
-def _deviance(
-    distance: Callable[[Floats, Floats], Floats], tree: Trees, weight: Floats, value: Floats
-) -> Floats:
-    """A node's deviance is its children's, plus the distance of their means from its own."""
+def _impurity(tree: Trees, weight: Floats, value: Floats) -> Floats:
+    """NaN unless it follows from the leaves. Other criteria keep `node_impurity`, or have none."""
+    if tree.criterion == "gini":
+        return (value * (1 - value)).sum(axis=1) / tree.n_outputs
+    if tree.criterion == "entropy":
+        return scipy.special.entr(value).sum(axis=1) / np.log(2) / tree.n_outputs
+    if (distance := _DISTANCES.get(tree.criterion)) is None:
+        return np.full(len(weight), np.nan)
+    # A node's deviance is its children's, plus the distance of their means from its own.
     steps, cost = tree.nodes["left"], np.zeros(len(weight))
     cost[steps == 0] = tree.leaf_impurity * tree.leaf_weight
     splits = np.flatnonzero(steps)
     for child in (splits + steps[splits], splits + steps[splits] + 1):
         cost[splits] += weight[child] * distance(value[child], value[splits]).mean(axis=1)
     return sum_subtrees(tree, cost) / weight
-
-
-def _no_impurity(tree: Trees, weight: Floats, value: Floats) -> Floats:
-    return np.full(len(weight), np.nan)
-
-
-# The criteria whose impurity follows from the leaves. Others keep `node_impurity`, or have none.
-_IMPURITIES: dict[str, Callable[[Trees, Floats, Floats], Floats]] = {
-    "gini": _gini,
-    "entropy": _entropy,
-    "squared_error": partial(_deviance, lambda child, parent: (child - parent) ** 2),
-    "poisson": partial(_deviance, lambda a, b: scipy.special.rel_entr(a, b)),
-}

@@ -35,21 +35,17 @@ class OobLeaves(LeafData):
 
     @classmethod
     def fill(cls, trees: Trees, rows: LeafRows) -> Self:
-        parts = []
-        for batch, leaves in rows.batches():
-            for t, nodes in enumerate(leaves, batch.start):
-                parts.append(cls._of_tree(trees[t : t + 1], nodes, rows))
+        parts = [cls._of_tree(trees[t : t + 1], rows, at, nodes) for t, at, nodes in rows.by_tree()]
         return cls.join(parts, trees.width)
 
     @classmethod
-    def _of_tree(cls, tree: Trees, nodes: NDArray[np.int32], rows: LeafRows) -> Self:
-        given = np.flatnonzero(nodes >= 0)
-        leaves = (np.cumsum(tree.nodes["left"] == 0) - 1)[nodes[given]]
+    def _of_tree(cls, tree: Trees, rows: LeafRows, at: Indices, nodes: NDArray[np.int32]) -> Self:
+        leaves = (np.cumsum(tree.nodes["left"] == 0) - 1)[nodes]
         n_leaves = len(tree.leaf_rows)
-        weights = np.ones(len(given)) if rows.weights is None else rows.weights[given]
+        weights = np.ones(len(at)) if rows.weights is None else rows.weights[at]
         counts = np.bincount(leaves[weights > 0], minlength=n_leaves).astype(np.uint32)
         weight = np.bincount(leaves, weights, n_leaves).astype(float)
-        targets = rows.targets[given]
+        targets = rows.targets[at]
         columns = np.arange(tree.width, dtype=np.int64)
         if tree.class_counts:  # a row adds 1 to the column of its class
             columns = targets.astype(np.int64)

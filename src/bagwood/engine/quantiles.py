@@ -34,7 +34,7 @@ class LeafTargets(LeafData):
         values = np.unique(y[present])
         order = present[np.argsort(y[present], kind="stable")].astype(np.uint32)
         rank_of_row = values.searchsorted(y).astype(np.uint32)
-        first = _first_entries(trees)
+        first = trees.row_start
         ranks = np.zeros(first[-1], np.uint32)
         shares = np.zeros(first[-1])
         for batch, leaves in rows.batches():
@@ -46,7 +46,7 @@ class LeafTargets(LeafData):
         return cls(values, ranks, shares)
 
     def slice(self, trees: Trees, first: int, end: int) -> Self:
-        entries = slice(trees.row_start[first], trees.row_start[end])
+        entries = slice(*trees.row_start[trees.node_start[[first, end]]])
         return type(self)(self.values, self.ranks[entries], self.shares[entries])
 
     @classmethod
@@ -69,35 +69,20 @@ class LeafTargets(LeafData):
         return cls(values, ranks, shares)
 
 
-class QuantileForest:
-    """Trees that have `LeafTargets`, ready to predict."""
-
-    def __init__(self, trees: Trees) -> None:
-        self._trees = trees
-        self._targets = trees.get(LeafTargets)
-        self._first = _first_entries(trees)
-
-    def quantiles(
-        self, X: Matrix, levels: Floats, threads: int, masks: Masks | None = None
-    ) -> Floats:
-        """(rows, levels); NaN for a row that every mask hides."""
-        trees, targets = self._trees, self._targets
-        order = np.argsort(levels)
-        found = np.full((X.shape[0], len(levels)), -1, np.int64)
-        step = max(BATCH // len(trees) // 8, 1) * 8
-        for start in range(0, len(found), step):
-            end = start + step
-            bits = None if masks is None else np.ascontiguousarray(masks[:, start // 8 : end // 8])
-            core.find_quantiles(
-                trees.leaves(X[start:end], threads, bits), trees.node_start, self._first,
-                targets.ranks, targets.shares, levels[order], found[start:end], threads,
-            )  # fmt: skip
-        found = found[:, np.argsort(order)]
-        return np.where(found < 0, np.nan, targets.values[found])
-
-
-def _first_entries(trees: Trees) -> NDArray[np.int64]:
-    """Where each node's entries begin, and the end. A split has none."""
-    first = np.zeros(len(trees.nodes) + 1, np.int64)
-    first[1:][np.flatnonzero(trees.nodes["left"] == 0)] = trees.leaf_rows
-    return np.cumsum(first, out=first)
+def find_quantiles(
+    trees: Trees, X: Matrix, levels: Floats, threads: int, masks: Masks | None = None
+) -> Floats:
+    """(rows, levels), from trees that have `LeafTargets`. NaN for a row that every mask hides."""
+    targets = trees.get(LeafTargets)
+    order = np.argsort(levels)
+    found = np.full((X.shape[0], len(levels)), -1, np.int64)
+    step = max(BATCH // len(trees) // 8, 1) * 8
+    for start in range(0, len(found), step):
+        end = start + step
+        bits = None if masks is None else np.ascontiguousarray(masks[:, start // 8 : end // 8])
+        core.find_quantiles(
+            trees.leaves(X[start:end], threads, bits), trees.node_start, trees.row_start,
+            targets.ranks, targets.shares, levels[order], found[start:end], threads,
+        )  # fmt: skip
+    found = found[:, np.argsort(order)]
+    return np.where(found < 0, np.nan, targets.values[found])

@@ -175,8 +175,10 @@ class Trees:
 
     @cached_property
     def row_start(self) -> NDArray[np.int64]:
-        """Where each tree's training rows begin, if those of all leaves are listed in turn."""
-        return _starts(self.leaf_rows)[self.leaf_start]
+        """Where each node's training rows begin, if those of all leaves are listed in turn."""
+        counts = np.zeros(len(self.nodes), np.uint32)
+        counts[np.flatnonzero(self.nodes["left"] == 0)] = self.leaf_rows
+        return _starts(counts)
 
     @cached_property
     def level_start(self) -> NDArray[np.int64]:

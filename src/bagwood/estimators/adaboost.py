@@ -96,10 +96,8 @@ class AdaBoost(WrapsLearner):
     @property
     def feature_importances_(self) -> Floats:
         fitted = fitted_of(self)
-        members, weights = (
-            fitted.members,
-            fitted[AdaBoostWeights].member_weights(len(fitted.members)),
-        )
+        members = fitted.members
+        weights = fitted[AdaBoostWeights].member_weights(len(members))
         if isinstance(members, Trees):
             return fitted.schema.features.sum_by_column(importances(members, shares(weights)))
         by_member = [learner.feature_importances_ for learner in members.fitted]

@@ -83,10 +83,6 @@ class AutoForest(Model):
         names = np.array(blend.names, dtype=object)
         return {"name": names, "weight": blend.shares.copy(), "oob_loss": blend.losses.copy()}
 
-    @property
-    def feature_importances_(self) -> Floats:
-        return fitted_of(self).importances.copy()
-
     def _check_loaded(self, fitted: Fitted) -> None:
         super()._check_loaded(fitted)
         loss = loss_for(fitted.task)

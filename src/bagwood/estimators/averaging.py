@@ -9,8 +9,8 @@ from typing import Any, Self, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from ..fitting.bagging import Make, fit_bagging
-from ..fitting.plan import plan_fit
+from ..fitting.bagging import fit_bagging
+from ..fitting.plan import Make, plan_fit
 from ..fitting.scoring import check_oob_score
 from ..fitting.spec import BaggingSpec
 from ..model.fitted import Fitted

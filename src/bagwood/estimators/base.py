@@ -76,6 +76,10 @@ class Model(PickledByName, BaseEstimator):
         fitted, scores = self._scores(X)
         return fitted.task.decide(scores)
 
+    @property
+    def feature_importances_(self) -> Floats:
+        return fitted_of(self).importances.copy()
+
     def save(self, path: str | os.PathLike[str] | IO[bytes]) -> None:
         """Write the fitted model to a file that `bagwood.load` opens, in any later release.
 

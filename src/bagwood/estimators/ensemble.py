@@ -7,7 +7,6 @@ from sklearn.base import MetaEstimatorMixin
 from sklearn.utils import Tags, get_tags
 
 from ..checks import State, require
-from ..data.arrays import Floats
 from ..format.model_file import RESULTS
 from ..model.fitted import Fitted
 from ..model.learners import Learners, Members
@@ -68,10 +67,6 @@ class Ensemble(MetaEstimatorMixin, Model):
         self._cache["members"].estimators = members
         if members:  # an empty list is about to be filled
             fitted_of(self)
-
-    @property
-    def feature_importances_(self) -> Floats:
-        return fitted_of(self).importances.copy()
 
     def _learner(self) -> Any:
         """The unfitted learner of which members are copies."""

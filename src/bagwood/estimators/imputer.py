@@ -14,8 +14,10 @@ from ..checks import State
 from ..engine.threads import count_threads
 from ..exports import PickledByName
 from ..fitting.imputing import ImputingSpec, fit_imputation
-from ..format.imputation import pack_imputation, read_imputer, unpack_imputation, write_imputer
+from ..format.imputation import pack_imputation, read_imputer, unpack_imputation
+from ..format.model_file import write_content
 from ..format.pickles import from_pickle, to_pickle
+from ..format.tree_codec import shrink
 from ..model.imputation import Imputation
 from .averaging import spec_of
 from .describing import describe
@@ -152,7 +154,7 @@ class ForestImputer(PickledByName, OneToOneFeatureMixin, TransformerMixin, BaseE
         check_is_fitted(self)
         check_parameters(self, _RULES)
         try:
-            write_imputer(path, *describe(self), self._imputation)
+            write_content(path, *describe(self), pack_imputation(self._imputation, shrink), {})
         except TypeError as error:
             raise ValueError(
                 f"This {type(self).__name__} cannot be saved as a model file: {error}. "

@@ -14,7 +14,7 @@ from sklearn.base import OutlierMixin
 from ..checks import State, is_whole, require
 from ..data.arrays import Floats
 from ..engine.random_trees import Subsamples
-from ..fitting.random_trees import RandomPlan
+from ..fitting.plan import RandomPlan
 from ..fitting.settings import count_features
 from ..model.fitted import Fitted
 from ..model.parts import Draws

@@ -1,7 +1,6 @@
 """`estimators_`: a plain list of an ensemble's members, whose changes the ensemble follows."""
 
 from copy import copy
-from dataclasses import replace
 from typing import Any, Self
 from weakref import WeakSet
 
@@ -68,7 +67,7 @@ def list_members(fitted: Fitted, learner: Any, *, own_columns: bool) -> MemberLi
         return MemberList(fitted, list(fitted.members.fitted))
     views = []
     obstacle = value_obstacle(fitted)
-    for tree, member in zip(split(fitted, own_columns), members_of(fitted), strict=True):
+    for tree, member in zip(fitted.split(own_columns), members_of(fitted), strict=True):
         view = copy(learner)
         view.random_state = seed_of(member)
         view._warns_of_names = False
@@ -85,12 +84,6 @@ def made_uniform(mixed: MemberList, fresh: MemberList) -> TreeList:
         if not _reads_like(mixed.estimators[t], fitted_of(view), view._value_obstacle):
             mixed.estimators[t] = view
     return TreeList(mixed.fitted, mixed.estimators)
-
-
-def split(fitted: Fitted, own_columns: bool) -> list[Fitted]:
-    """Each tree as a model. Without `own_columns`, even one that drew some takes them all."""
-    parts = {key: part for key, part in fitted.parts.items() if own_columns or key != Draws.key}
-    return replace(fitted, parts=parts).split()
 
 
 def _reads_like(tree: Any, like: Fitted, obstacle: str | None) -> bool:

@@ -4,7 +4,8 @@ from typing import Any, Self
 
 from sklearn.utils import Tags
 
-from ..fitting.random_trees import MakeRandom, RandomPlan, fit_random_trees
+from ..fitting.plan import Make, RandomPlan
+from ..fitting.random_trees import fit_random_trees
 from ..model.fitted import Fitted
 from ..model.parts import Draws
 from ..model.training import Reader, Training
@@ -82,15 +83,13 @@ def reader_of(model: RandomTrees) -> Reader:
     return model._reader()
 
 
-def fit_at_random(
-    model: RandomTrees, X: Any, sample_weight: Any, make: MakeRandom | None = None
-) -> None:
+def fit_at_random(model: RandomTrees, X: Any, sample_weight: Any, make: Make | None = None) -> None:
     data, seed, kept = start_fit(model, reader_of(model), X, None, sample_weight)
     fit_on(model, data, seed, kept, make)
 
 
 def fit_on(
-    model: RandomTrees, data: Training, seed: int, kept: Fitted | None, make: MakeRandom | None
+    model: RandomTrees, data: Training, seed: int, kept: Fitted | None, make: Make | None
 ) -> None:
     """Plan the trees for data that has been read, make them, and adopt the result."""
     plan = model._plan(data, seed, kept)

@@ -12,7 +12,6 @@ from sklearn.utils import Bunch
 from sklearn.utils.metadata_routing import UNUSED
 
 from ..checks import State, require
-from ..data.arrays import Floats
 from ..engine.pruning import pruning_path
 from ..fitting.settings import count_features, resolve, weigh_classes
 from ..model.fitted import Fitted
@@ -128,10 +127,6 @@ class DecisionTree(Model):
     def tree_(self) -> TreeStructure:
         keep_float64(sys._getframe(1), fitted_of(self))
         return self._cached("tree", lambda fitted: TreeStructure(fitted, self._value_obstacle))
-
-    @property
-    def feature_importances_(self) -> Floats:
-        return fitted_of(self).importances.copy()
 
     @property
     def max_features_(self) -> int:

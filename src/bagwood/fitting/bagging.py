@@ -1,16 +1,17 @@
 """Forests and Bagging: independent members on their own bags, scored on the rows they left out."""
 
 import warnings
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..checks import State
 from ..data.arrays import Floats
 from ..engine.bags import Bags
-from ..engine.node_estimates import OobNodeEstimator
+from ..engine.leaf_rows import LeafRows
+from ..engine.node_estimates import leave_one_out
 from ..engine.oob_leaves import OobLeaves
 from ..engine.quantiles import LeafTargets
 from ..engine.trees import Trees
@@ -19,16 +20,12 @@ from ..model.learners import Members, join, trees_of
 from ..model.oob import OobSums
 from ..model.parts import Draws, Tuning
 from ..model.training import Training
-from ..progress import Progress, progress_bar
-from .plan import FitPlan, TreePlan
+from .plan import FitPlan, Make, TreePlan, make_members
 from .scoring import score
 from .settings import weigh_classes
 from .spec import BaggingSpec
 from .tuning import grow_enough, tune, with_settings
 from .uncertainty import calibrate_intervals, calibrate_sets
-
-Make = Callable[[FitPlan, range, Progress], Members]
-"""A plan's `make`, run somewhere else."""
 
 
 def fit_bagging(
@@ -40,13 +37,7 @@ def fit_bagging(
     make: Make | None = None,
 ) -> tuple[Fitted, State]:
     """The model, and its `oob_score_` and the like. A warm start extends the `kept` model."""
-
-    def grow(plan: FitPlan, numbers: range, label: str = "Fitting") -> Members:
-        with progress_bar(label, len(numbers), verbose) as progress:
-            made = make(plan, numbers, progress) if make else plan.make(numbers, threads, progress)
-            progress(len(numbers))
-        return made
-
+    grow = partial(make_members, threads=threads, verbose=verbose, make=make)
     data, draws = plan.data, _draws(spec, plan, kept, threads)
     predict_oob = partial(oob_sums, spec, data, plan.bags, threads)
 
@@ -84,9 +75,17 @@ def fit_bagging(
     return fitted, _oob_results(spec, data, scores) if spec.oob_score else {}
 
 
-def node_estimator(spec: BaggingSpec, data: Training, bags: Bags, threads: int) -> OobNodeEstimator:
+def oob_rows(
+    spec: BaggingSpec, data: Training, bags: Bags, threads: int, trees: Trees, first: int = 0
+) -> LeafRows:
+    """Those that each of these trees left out, from member `first`."""
+    members = range(first, first + len(trees))
+
+    def find_leaves(batch: slice) -> NDArray[np.int32]:
+        return trees[batch].leaves(data.X, threads, bags.masks(members[batch], threads))
+
     weights = bags.oob_weights(weigh_classes(spec.learner, data, data.weights))
-    return OobNodeEstimator(data.X, data.targets, weights, bags, threads)
+    return LeafRows(members, find_leaves, data.targets, weights, bags, threads)
 
 
 def oob_sums(
@@ -94,9 +93,9 @@ def oob_sums(
 ) -> OobSums:
     """Of consecutive members, from number `first`."""
     if spec.oob_leaves:
-        estimator = node_estimator(spec, data, bags, threads)
-        predictions = estimator.predictions(trees_of(members), first, hard=spec.hard)
-        return OobSums.of(predictions, bags.n_rows, data.task.width)
+        trees = trees_of(members)
+        rows = oob_rows(spec, data, bags, threads, trees, first)
+        return OobSums.of(leave_one_out(trees, rows, hard=spec.hard), bags.n_rows, data.task.width)
     masks = bags.masks(range(first, first + len(members)), threads)
     return OobSums.masked(members.hard if spec.hard else members, data.X, masks, threads)
 
@@ -141,7 +140,7 @@ def numbers_wanted(n_estimators: int, have: int) -> range:
 
 def _with_oob_leaves(spec: BaggingSpec, plan: FitPlan, trees: Trees, threads: int) -> Trees:
     data = plan.data
-    trees = trees.filled(OobLeaves, node_estimator(spec, data, plan.bags, threads).rows(trees, 0))
+    trees = trees.filled(OobLeaves, oob_rows(spec, data, plan.bags, threads, trees))
     if not trees.get(OobLeaves).rows.any():
         raise ValueError(
             'leaf_estimate="oob" found no out-of-bag row: every bag drew every sample '

@@ -1,13 +1,14 @@
 """Member t of a bagged ensemble is a pure function of (data, settings, seed, t). A `FitPlan` is
 that function. Threads, warm start and Dask are ways to map it over t."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.base import BaseEstimator
 from sklearn.utils.parallel import delayed
 
 from ..checks import is_whole
@@ -16,12 +17,14 @@ from ..data.raw import take_columns
 from ..engine.bags import Bags, stream
 from ..engine.batches import batches
 from ..engine.growing import Settings
+from ..engine.kernel import naming_infinity
 from ..engine.leaf_rows import LeafRows
+from ..engine.random_trees import Subsamples, as_read_by, grow_at_random
 from ..engine.trees import Trees
-from ..model.learners import Learners
+from ..model.learners import Learners, Members
 from ..model.parts.draws import ColumnDraw
 from ..model.training import Training
-from ..progress import Progress
+from ..progress import Progress, progress_bar
 from .learners import fit_learner, run_in_order
 from .sampling import plan_bags
 from .settings import count_features, resolve, weigh_classes
@@ -157,7 +160,65 @@ class LearnerPlan:
         )
 
 
+@dataclass(frozen=True, eq=False, repr=False)
+class RandomPlan:
+    """Of completely random trees."""
+
+    data: Training
+    bags: Subsamples
+    column_draw: ColumnDraw | None
+    settings: Settings
+    all_rows: bool  # as in an embedding, whose weights act in the nodes and not in draws
+
+    @classmethod
+    def of(
+        cls,
+        tree: BaseEstimator,
+        data: Training,
+        seed: int,
+        size: int | None = None,
+        bootstrap: bool = False,
+        column_draw: ColumnDraw | None = None,
+    ) -> "RandomPlan":
+        """`tree` has a decision tree's parameters. With no `size`, each tree has all the rows."""
+        weights = data.weights
+        if weights is not None and (weights == weights[0]).all():
+            weights = None
+        bags = Subsamples(seed, len(data.targets), size or data.n_present, bootstrap, weights)
+        data = replace(data, X=as_read_by(bags, data.X))
+        return cls(data, bags, column_draw, resolve(tree, data), size is None)
+
+    def make(self, members: range, threads: int, progress: Progress | None = None) -> Trees:
+        X, schema, allowed = self.data.X, self.data.schema, None
+        if self.column_draw:
+            allowed = np.zeros((len(members), len(schema.kinds)), np.uint8)
+            np.put_along_axis(allowed, self.column_draw.draw(members), 1, axis=1)
+            allowed = allowed.take(schema.features.columns, axis=1)
+        with naming_infinity(schema, X):
+            return grow_at_random(
+                X, schema.n_levels, self.bags, self.settings, self.all_rows, members, allowed,
+                threads, progress,
+            )  # fmt: skip
+
+
 FitPlan = TreePlan | LearnerPlan
+Plan = FitPlan | RandomPlan
+Make = Callable[[Plan, range, Progress], Members]
+"""A plan's `make`, run somewhere else."""
+
+
+def make_members(
+    plan: Plan,
+    numbers: range,
+    threads: int,
+    verbose: bool,
+    make: Make | None,
+    label: str = "Fitting",
+) -> Members:
+    with progress_bar(label, len(numbers), verbose) as progress:
+        made = make(plan, numbers, progress) if make else plan.make(numbers, threads, progress)
+        progress(len(numbers))
+    return made
 
 
 def plan_fit(
@@ -170,9 +231,8 @@ def plan_fit(
     if data.encoded and not by_bag:
         weights = weigh_classes(learner, data, weights)
     if weights is not None:
-        drawn = (
-            weights if spec.draws_by_class else np.sign(weights) * (1 if drawn is None else drawn)
-        )
+        given = 1 if data.weights is None else data.weights
+        drawn = weights if spec.draws_by_class else np.sign(weights) * given
     bags = plan_bags(spec, data, drawn, groups, seed)
     _check(spec, data, bags)
     if not data.encoded:

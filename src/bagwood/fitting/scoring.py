@@ -32,9 +32,8 @@ def score(
         return np.nan
     metric = task.metric
     if scoring in (None, True, metric.name):
-        return (
-            metric.value(scores, targets, weights) if len(targets) >= metric.least_rows else np.nan
-        )
+        enough = len(targets) >= metric.least_rows
+        return metric.value(scores, targets, weights) if enough else np.nan
     if isinstance(scoring, str | _Scorer):
         return _by_scorer(scoring, task, targets, scores, weights)
     takes_weights = weights is not None and "sample_weight" in inspect.signature(scoring).parameters

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..data.arrays import Floats
-from ..engine.quantiles import LeafTargets
+from ..engine.quantiles import LeafTargets, find_quantiles
 from ..model.bounds import natural_bounds
 from ..model.fitted import Fitted
 from ..model.parts import Calibration
@@ -29,7 +29,7 @@ def calibrate_intervals(fitted: Fitted, plan: TreePlan, centre: Floats, threads:
     trees = fitted.trees.filled(LeafTargets, plan.in_bag_rows(fitted.trees, members, threads))
     fitted = replace(fitted, members=trees)
     masks = plan.bags.masks(members, threads)
-    tails = fitted.quantile_forest.quantiles(plan.data.X, TAILS, threads, masks)
+    tails = find_quantiles(trees, plan.data.X, TAILS, threads, masks)
     errors = y - centre[:, 0]
     sizes = Calibration.of(np.abs(errors), weights)
     floor = FLOOR * np.average(sizes.scores, weights=sizes.weights) if len(sizes.scores) else 0

@@ -10,20 +10,12 @@ from ..engine.trees import Trees
 from ..model.imputation import Imputation, task_of
 from ..model.packing import pack_trees, unpack_trees
 from ..tasks import Regression
-from . import container
 from .migrations import upgrade
-from .model_file import write_content
 from .schema import pack_schema, unpack_schema
-from .tree_codec import expand, shrink
+from .tree_codec import expand
 
 Recode = Callable[[State], State]
 """What a file does to packed trees, and a pickle does not."""
-
-
-def write_imputer(
-    file: container.File, name: str, parameters: State, imputation: Imputation
-) -> None:
-    write_content(file, name, parameters, pack_imputation(imputation, shrink), {})
 
 
 def read_imputer(content: State) -> Imputation:

@@ -17,9 +17,8 @@ def linear_term(graph: "Graph", linear: Linear, matrix: str, features: Indices) 
     terms = []
     if len(linear.feature):
         x = graph.apply("Gather", matrix, features[linear.feature].astype(np.int64), axis=1)
-        shift = FIRST_LEVEL * np.isin(
-            linear.feature, linear.category
-        )  # as the graph numbers levels
+        # A category's ramp moves as its levels do, which the graph numbers from FIRST_LEVEL.
+        shift = FIRST_LEVEL * np.isin(linear.feature, linear.category)
         low, high = linear.low + shift, linear.high + shift
         clipped = graph.apply("Min", graph.apply("Max", x, low), high)
         ramps = graph.apply("Div", graph.apply("Sub", clipped, low), linear.spans)

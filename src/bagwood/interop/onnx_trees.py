@@ -208,16 +208,10 @@ class Splits:
         at, climbing = self.left[nodes] + ~self.unseen_right[nodes], np.arange(len(nodes))
         while len(climbing):
             above = parent[at]
-            same, came_left = (
-                self.column[above] == self.column[nodes[climbing]],
-                at == self.left[above],
-            )
-            high[climbing] = np.where(
-                same & came_left, np.minimum(high[climbing], cut[above]), high[climbing]
-            )
-            low[climbing] = np.where(
-                same & ~came_left, np.maximum(low[climbing], cut[above]), low[climbing]
-            )
+            same = self.column[above] == self.column[nodes[climbing]]
+            came_left = at == self.left[above]
+            np.minimum.at(high, climbing[same & came_left], cut[above[same & came_left]])
+            np.maximum.at(low, climbing[same & ~came_left], cut[above[same & ~came_left]])
             at, climbing = above[parent[above] >= 0], climbing[parent[above] >= 0]
         return low, high
 

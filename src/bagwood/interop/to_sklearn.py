@@ -22,7 +22,7 @@ from ..estimators.embedding import RandomTreesEmbedding
 from ..estimators.ensemble import has_own_columns
 from ..estimators.forest_base import Forest
 from ..estimators.isolation import IsolationForest
-from ..estimators.members import seed_of, split
+from ..estimators.members import seed_of
 from ..estimators.random_trees import RandomTrees
 from ..estimators.readers import split_obstacle
 from ..estimators.tree import DecisionTree
@@ -199,7 +199,7 @@ def _members(model: Any, fitted: Fitted, theirs: Any) -> list[Any]:
     if task.classes and not isinstance(model, AdaBoost):
         task = Classification.of(tuple(map(np.arange, task.class_counts)))
         learner = clone(learner).set_params(class_weight=None)  # whose keys are labels
-    trees = split(fitted, has_own_columns(model))
+    trees = fitted.split(has_own_columns(model))
     for tree, source in zip(trees, members_of(fitted), strict=True):
         # From an ordinary seed, or from None, forestci and rfpimp would draw a false bag.
         member = clone(learner).set_params(random_state=seed_of(source))

@@ -14,7 +14,6 @@ from ..engine.kernel import InfiniteValue, naming_infinity
 from ..engine.links import VOTE
 from ..engine.nodes import importances
 from ..engine.oob_leaves import OobLeaves
-from ..engine.quantiles import QuantileForest
 from ..engine.threads import count_threads
 from ..engine.trees import Trees
 from ..tasks import Isolation, Task
@@ -41,9 +40,7 @@ class Fitted:
 
     def __getitem__(self, kind: type[P]) -> P:
         """A part that this kind of model always has."""
-        if (part := self.find(kind)) is None:
-            raise KeyError(kind.key)
-        return part
+        return cast(P, self.parts[kind.key])
 
     def with_parts(self, *parts: Part) -> Self:
         return replace(self, parts={**self.parts, **{part.key: part for part in parts}})
@@ -79,10 +76,6 @@ class Fitted:
         by_feature = blend.importances if blend else importances(self.trees)
         return self.schema.features.sum_by_column(by_feature)
 
-    @cached_property
-    def quantile_forest(self) -> QuantileForest:
-        return QuantileForest(self.trees)
-
     def read(
         self, X: Any, owner: str = "The model", *, warn: bool = True, n_jobs: int | None = 1
     ) -> Rows:
@@ -105,10 +98,10 @@ class Fitted:
         with naming_infinity(self.schema, rows):
             return self.trees.leaves(rows, threads).astype(np.intp)
 
-    def split(self) -> list["Fitted"]:
-        """Each tree as a model of its own, on its own columns. They share memory where they can."""
+    def split(self, own_columns: bool) -> list["Fitted"]:
+        """Each tree as a model. Without `own_columns`, even one that drew some takes them all."""
         trees = self.trees.detached()
-        draws = self.find(Draws)
+        draws = self.find(Draws) if own_columns else None
         models = []
         for t in range(len(trees)):
             tree, schema = trees[t : t + 1], self.schema

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from ..data.arrays import Floats, Matrix
 from ..engine.kernel import naming_infinity
+from ..engine.quantiles import find_quantiles
 from .fitted import Fitted
 from .parts import Calibration, ErrorSizes
 
@@ -27,7 +28,7 @@ def predict_quantiles(fitted: Fitted, rows: Matrix, quantiles: Any, threads: int
     if not numeric or not ((levels >= 0) & (levels <= 1)).all():
         raise ValueError(f"quantiles must be numbers from 0 to 1. Got {quantiles!r}.")
     with naming_infinity(fitted.schema, rows):
-        return fitted.quantile_forest.quantiles(rows, levels.astype(float), threads)
+        return find_quantiles(fitted.trees, rows, levels.astype(float), threads)
 
 
 def predict_interval(fitted: Fitted, rows: Matrix, coverage: float, threads: int) -> Floats:
@@ -37,7 +38,7 @@ def predict_interval(fitted: Fitted, rows: Matrix, coverage: float, threads: int
     if sizes := fitted.find(ErrorSizes):
         size = sizes.trees.sums(rows, threads) / len(sizes.trees) + calibration.floor[0]
     else:
-        tails = fitted.quantile_forest.quantiles(rows, TAILS, threads)
+        tails = find_quantiles(fitted.trees, rows, TAILS, threads)
         size = reach(centre, tails, calibration.floor[0])
     ends = centre + (scale * size if scale < np.inf else scale) * np.array([-1, 1])
     low, high = calibration.bounds

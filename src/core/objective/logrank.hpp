@@ -115,7 +115,7 @@ struct LogRank : NodeStats {
     }
   }
 
-  // A leaf's risk follows from its curve, which fitting/survival.py adds.
+  // A leaf's risk follows from its curve, which engine/curves.py adds.
   void write_leaf(double* value) const { *value = 0; }
 
   // Calls offer(left rows, their weight, gain) for each cut of the items that has a variance.

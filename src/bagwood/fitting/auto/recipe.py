@@ -74,11 +74,8 @@ def _fit_components(problem: Problem) -> Iterator[Component]:
     means = problem.loss.means(by_bag[bag_of_row, np.arange(len(truth))])
     step = means - truth, problem.loss.hessians(means)
     yield "linear + forest", (linear, grow_forest(problem, FOREST, n_trees, next(seeds), step)[0])
-    yield (
-        "linear + random-cut booster",
-        (linear, boost(problem, RANDOM_BOOSTER, next(seeds), by_bag)),
-    )
-
+    booster = boost(problem, RANDOM_BOOSTER, next(seeds), by_bag)
+    yield "linear + random-cut booster", (linear, booster)
     prior = Stage(
         np.tile(problem.prior, (len(folds.oob_rows), 1)), problem.prior, 0 * linear.amounts
     )
@@ -145,9 +142,8 @@ def _loss(problem: Problem, name: str, scores: Floats) -> float:
     folds, rows = problem.folds, problem.folds.oob_rows
     errors = (scores if name == _OF_SHARES else problem.loss.means(scores)) - problem.truth[rows]
     loss = float(np.average((errors**2).sum(axis=1), weights=folds.weights[rows]))
-    return (
-        loss * problem.scale**2 * (2 if problem.loss.classifies and problem.loss.width == 1 else 1)
-    )
+    two_classes = problem.loss.classifies and problem.loss.width == 1  # each has the same error
+    return loss * problem.scale**2 * (2 if two_classes else 1)
 
 
 def _calibrate_sets(fitted: Fitted, problem: Problem, oob: Floats) -> tuple[Fitted, Floats]:

@@ -5,7 +5,7 @@ from .additive import Additive
 from .blend import Blend
 from .calibration import Calibration, ErrorSizes
 from .draws import Draws
-from .linear import Linear
+from .linear import Linear as Linear
 from .part import Part
 from .tuning import Tuning
 
@@ -18,16 +18,3 @@ PARTS: tuple[type[Part], ...] = (
     Additive,
     Blend,
 )
-
-__all__ = [
-    "PARTS",
-    "AdaBoostWeights",
-    "Additive",
-    "Blend",
-    "Calibration",
-    "Draws",
-    "ErrorSizes",
-    "Linear",
-    "Part",
-    "Tuning",
-]  # fmt: skip
