@@ -124,7 +124,7 @@ def partial_dependence(
         average = _by_brute_force(fitted, threads, values, partial(with_values, rows, columns))
 
     average = np.moveaxis(average, -1, 0)
-    outputs = task.score_names if len(average) > 1 or task.class_counts else None
+    outputs = task.score_names if len(average) > 1 or task.classifies else None
     if outputs and task.count == 1 and len(outputs) == 2:
         average, outputs = average[1:], outputs[1:]
     return PartialDependence(

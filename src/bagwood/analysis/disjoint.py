@@ -56,7 +56,7 @@ def _ratio(oob: OobData, plan: FitPlan, n_parts: int, size: int) -> Floats:
         means = means - means[0, 0]  # so that ensembles that agree give exactly 0
         chance = means.var(axis=1, ddof=1).mean(axis=0)
         apart = means.mean(axis=1).var(axis=0, ddof=1) - chance / _ENSEMBLES
-        axes = (1, 2) if oob.task.class_counts else 1
+        axes = (1, 2) if oob.task.classifies else 1
         rounds.append(np.array([apart, chance * size]).mean(axis=axes).reshape(2, -1))
         between, within = np.mean(rounds, axis=0)
         doubt = np.std(rounds, axis=0)[0] / np.sqrt(len(rounds))

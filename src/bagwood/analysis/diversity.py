@@ -72,7 +72,7 @@ def measure_diversity(oob: OobData, error_curve: Floats) -> Diversity:
     if np.isnan(ensemble_error):
         raise ValueError("No member left a row out, so there are no errors to compare.")
     strength = independent = hoeffding = None
-    if oob.task.classes:
+    if oob.task.classifies:
         error, strength, variance, deviation = _margins(oob)
         correlation = _ratio(variance, deviation**2)
         bound = (

@@ -19,7 +19,7 @@ from ..engine.trees import Trees
 from ..model.learners import map_with_config
 from ..tasks import MeanLoss
 from .formatting import column_names
-from .oob_data import Form, OobData, read_leaves, scoring_few_rows, unchanged
+from .oob_data import Conversion, OobData, read_leaves, scoring_few_rows, unchanged
 from .tabular import Columns, Tabular
 
 FOLDS = 32  # importance is summed apart in so many parts of the rows, for its standard error
@@ -150,8 +150,8 @@ class Shuffler:
             return None
         by_scorer = not oob.is_default(scoring)
         choose = oob.task.choose
-        form, decide = (unchanged, choose) if by_scorer else (choose, unchanged)
-        predictions, changes = self._shuffle(t, rows, form)
+        convert, decide = (unchanged, choose) if by_scorer else (choose, unchanged)
+        predictions, changes = self._shuffle(t, rows, convert)
         if by_scorer and np.isnan(unshuffled := oob.score_if_defined(scoring, predictions, rows)):
             return None
 
@@ -202,7 +202,7 @@ class Shuffler:
 
         return None if np.isnan(value) else cost
 
-    def _shuffle(self, t: int, rows: Indices, form: Form) -> tuple[Floats, Changes]:
+    def _shuffle(self, t: int, rows: Indices, convert: Conversion) -> tuple[Floats, Changes]:
         """Member t's scores, and their changes when each row takes a value from the next one."""
         members = self.oob.members
         if isinstance(members, Trees):
@@ -211,15 +211,15 @@ class Shuffler:
             leaves, moved = find_permuted_leaves(members, t, matrix)
             if (features := self.oob.data.schema.features).parts:
                 moved = _with_parts_together(moved, features, members[t : t + 1], matrix, leaves)
-            read = read_leaves(members, t, form)
+            read = read_leaves(members, t, convert)
             return read(leaves), (
                 (j, found[:, 0].astype(np.intp), read(found[:, 1])) for j, found in moved.items()
             )
         X, places = take_rows(self.X, rows), np.arange(len(rows))
         drawn = members.columns[t] if members.columns else None
         seen = range(X.shape[1]) if drawn is None else np.unique(drawn)
-        return form(members.predict(t, X)), (
-            (int(j), places, form(members.predict(t, _permuted(X, int(j), np.roll(places, -1)))))
+        return convert(members.predict(t, X)), (
+            (int(j), places, convert(members.predict(t, _permuted(X, int(j), np.roll(places, -1)))))
             for j in seen
         )
 

@@ -48,9 +48,7 @@ def nearest_rows(oob: OobData, k: int) -> Neighbors:
 
 def outlier_scores(oob: OobData) -> Floats:
     present = np.flatnonzero(oob.weights)
-    labels = np.zeros(len(present), np.intp)
-    if oob.task.classes:
-        labels = np.unique(oob.targets[present], axis=0, return_inverse=True)[1].ravel()
+    labels = oob.task.strata(oob.targets[present])
     remoteness = 1 / sum_squared_proximities(_cells(oob, present, labels), oob.threads)
     scores = np.full(oob.n_rows, np.nan)
     for rows in np.split(np.argsort(labels, kind="stable"), np.cumsum(np.bincount(labels))[:-1]):

@@ -25,7 +25,7 @@ from ..model.learners import map_with_config
 from ..model.parts import Draws
 from ..model.training import Training
 
-Form = Callable[[Floats], Floats]
+Conversion = Callable[[Floats], Floats]
 """What is wanted of (rows, width) scores. A tree applies it to its leaves, not to every row."""
 
 
@@ -84,27 +84,29 @@ class OobData:
     def left_out(self, t: int) -> Indices:
         return np.flatnonzero(unpack(self.masks[t], self.n_rows))
 
-    def predictions(self, form: Form = unchanged) -> Iterator[MemberPrediction]:
+    def predictions(self, convert: Conversion = unchanged) -> Iterator[MemberPrediction]:
         """Each member's, in order."""
         if self.has_oob_leaves:
             fitted = fitted_of(self.model)
             oob = oob_rows(spec_of(self.model), self.data, self.bags, self.threads, fitted.trees)
             for rows, scores, counted in leave_one_out(fitted.trees, oob, hard=fitted.hard):
-                yield MemberPrediction(rows, form(scores), counted)
+                yield MemberPrediction(rows, convert(scores), counted)
             return
-        for rows, scores in self._in_bag_predictions(form):
+        for rows, scores in self._in_bag_predictions(convert):
             yield MemberPrediction(rows, scores, np.ones(len(rows), bool))
 
-    def scored_predictions(self, form: Form = unchanged) -> Iterator[tuple[Indices, Floats]]:
+    def scored_predictions(
+        self, convert: Conversion = unchanged
+    ) -> Iterator[tuple[Indices, Floats]]:
         """The rows on which each member is itself scored, and its scores for them."""
-        for rows, scores, counted in self.predictions(form):
+        for rows, scores, counted in self.predictions(convert):
             kept = counted & (self.weights[rows] > 0)
             yield (rows, scores) if kept.all() else (rows[kept], scores[kept])
 
     def is_default(self, scoring: Any) -> bool:
         return scoring is None or scoring == self.task.metric.name
 
-    def score(self, scoring: Any, scores: Floats, rows: Any = slice(None)) -> float:
+    def score(self, scoring: Any, scores: Floats, rows: Indices | slice = slice(None)) -> float:
         """Of all rows, or of one member's."""
         weights = self.data.weights
         if not isinstance(rows, slice) and self.bags.unit_weights is not None:
@@ -112,21 +114,23 @@ class OobData:
         weights = None if weights is None else weights[rows]
         return score(scoring, self.task, self.targets[rows], scores, weights)
 
-    def score_if_defined(self, scoring: Any, scores: Floats, rows: Any = slice(None)) -> float:
+    def score_if_defined(
+        self, scoring: Any, scores: Floats, rows: Indices | slice = slice(None)
+    ) -> float:
         """NaN where these rows are too few for a scorer that is known to suit all of them."""
         try:
             return self.score(scoring, scores, rows)
         except ValueError:
             return np.nan
 
-    def _in_bag_predictions(self, form: Form) -> Iterator[tuple[Indices, Floats]]:
+    def _in_bag_predictions(self, convert: Conversion) -> Iterator[tuple[Indices, Floats]]:
         members, X, width = self.members, self.data.X, self.task.width
         if not isinstance(members, Trees):
 
             def predict(t: int) -> tuple[Indices, Floats]:
                 if len(rows := self.left_out(t)) == 0:
-                    return rows, form(np.empty((0, width)))
-                return rows, form(members.predict(t, take_rows(X, rows)))
+                    return rows, convert(np.empty((0, width)))
+                return rows, convert(members.predict(t, take_rows(X, rows)))
 
             for batch in batches(len(self), self.n_rows * width, least=self.threads):
                 yield from map_with_config(predict, range(len(self))[batch], self.threads)
@@ -135,13 +139,13 @@ class OobData:
             found = members[batch].leaves(X, self.threads, self.masks[batch])
             for t, nodes in enumerate(found, batch.start):
                 rows = self.left_out(t)
-                yield rows, read_leaves(members, t, form)(nodes[rows])
+                yield rows, read_leaves(members, t, convert)(nodes[rows])
 
 
-def read_leaves(trees: Trees, t: int, form: Form) -> Callable[[NDArray[Any]], Floats]:
+def read_leaves(trees: Trees, t: int, convert: Conversion) -> Callable[[NDArray[Any]], Floats]:
     """A function from nodes of tree t that are leaves to their scores."""
     tree = trees[t : t + 1]
-    scores, place = form(tree.leaf_values()), np.cumsum(tree.nodes["left"] == 0) - 1
+    scores, place = convert(tree.leaf_values()), np.cumsum(tree.nodes["left"] == 0) - 1
     return lambda nodes: scores.take(place.take(nodes), axis=0)
 
 

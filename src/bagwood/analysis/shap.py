@@ -12,7 +12,7 @@ from ..data.schema import Schema
 from ..engine.kernel import naming_infinity
 from ..engine.links import VOTE
 from ..engine.shap import Explainer
-from ..estimators.base import read_rows, threads_of
+from ..estimators.base import Model, read_rows, threads_of
 from ..model.parts import Linear
 from .explainable import check_ours, sum_of_trees
 from .formatting import column_names, write_value
@@ -150,7 +150,7 @@ def shap_interaction_values(model: Any, X: Any) -> ShapInteractionValues:
 
 
 def _explain(
-    function: str, model: Any, X: Any, background: Any = None, *, pairs: bool = False
+    function: str, model: Model, X: Any, background: Any = None, *, pairs: bool = False
 ) -> tuple[tuple[Floats, Floats, list[str], list[str] | None], Matrix, Schema]:
     """The fields of a result, and the rows that it explains."""
     fitted = check_ours(model, function)
@@ -210,15 +210,14 @@ def _share_out(values: Floats, gaps: Floats) -> None:
     values[places] += sizes * (gaps / np.where(totals > 0, totals, np.inf))[:, None]
 
 
-def _read_background(model: Any, background: Any) -> Matrix:
+def _read_background(model: Model, background: Any) -> Matrix:
     try:
         fitted, rows = read_rows(model, background)
         if np.isinf(rows if isinstance(rows, np.ndarray) else rows.data).any():
             raise fitted.schema.infinity_error(rows)
     except ValueError as error:
         raise ValueError(f"background cannot be read as the model's X: {error}") from None
-    matrix: Matrix = rows
-    return matrix
+    return rows
 
 
 def _by_column(values: Floats, names: list[str], outputs: list[str] | None, **more: Any) -> Columns:

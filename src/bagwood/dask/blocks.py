@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from sklearn import get_config
 
 from .. import limits
+from ..data.arrays import Matrix
 from ..data.schema import Schema
 from ..engine.bags import unpack
 from ..estimators.averaging import AveragingEnsemble, continues, spec_of
@@ -20,7 +21,7 @@ from ..estimators.parameters import draw_seed
 from ..fitting.plan import FitPlan, plan_columns, plan_fit
 from ..fitting.spec import BaggingSpec
 from ..model.fitted import Fitted
-from ..model.learners import Members, join
+from ..model.learners import Members, Rows, join
 from ..model.parts import Draws
 from ..progress import progress_bar
 from .local import AnyJob
@@ -129,7 +130,7 @@ def _check_all_numbers(schema: Schema) -> None:
             )
 
 
-def _as_read(spec: BaggingSpec, schema: Schema, matrix: Any) -> Any:
+def _as_read(spec: BaggingSpec, schema: Schema, matrix: Matrix) -> Rows:
     """Rows as the members take them. Another library's learner gets a frame, if X had names."""
     if spec.reader.encoded or schema.names is None:
         return matrix

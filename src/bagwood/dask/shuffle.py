@@ -57,7 +57,7 @@ class Layout:
         n_blocks, n_places = shape
         if -(-len(rows) // n_blocks) != n_places:
             raise ValueError(f"Partition {at} of X changed while it was being read.")
-        if self.task.classes:
+        if self.task.classifies:
             rows = rows[np.argsort(targets[rows, 0], kind="stable")]
         turns = np.arange(len(rows))
         places = np.full(len(weights), -1)

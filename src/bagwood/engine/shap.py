@@ -1,8 +1,8 @@
 """SHAP values of a weighted sum of trees."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
-from typing import Any
 
 import numpy as np
 
@@ -32,7 +32,9 @@ class Explainer:
         base = self.trees.sums(background, self.threads, None, self.weights).mean(axis=0)
         return self._run(core.explain_against, matrix, 1, view_of(background)), base
 
-    def _run(self, kernel: Any, matrix: Matrix, column_axes: int, *more: Any) -> Floats:
+    def _run(
+        self, kernel: Callable[..., None], matrix: Matrix, column_axes: int, *more: object
+    ) -> Floats:
         trees, column_of = self.trees, self.column_of.astype(np.uint32)
         values = np.zeros((matrix.shape[0], *[int(column_of.max()) + 1] * column_axes, trees.width))
         # Class shares add up to 1, so each output's first class loses what the others gain.

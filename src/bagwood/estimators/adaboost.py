@@ -13,7 +13,7 @@ from ..engine.kernel import naming_infinity
 from ..engine.links import VOTE
 from ..engine.nodes import importances, shares
 from ..engine.trees import Trees
-from ..fitting.adaboost import R2, Samme, boost
+from ..fitting.adaboost import Drucker, Samme, boost
 from ..model.fitted import Fitted
 from ..model.parts import AdaBoostWeights
 from ..model.training import Training
@@ -103,7 +103,7 @@ class AdaBoost(WrapsLearner):
         by_member = [learner.feature_importances_ for learner in members.fitted]
         return np.average(by_member, axis=0, weights=weights)
 
-    def _rule(self, data: Training) -> Samme | R2:
+    def _rule(self, data: Training) -> Samme | Drucker:
         raise NotImplementedError
 
     def _stages(self, X: Any) -> Iterator[tuple[Fitted, Floats]]:
@@ -220,5 +220,5 @@ class AdaBoostRegressor(Regressor, AdaBoost):
     ) -> None:
         self._keep(locals())
 
-    def _rule(self, data: Training) -> R2:
-        return R2(data, self.learning_rate, self.loss)
+    def _rule(self, data: Training) -> Drucker:
+        return Drucker(data, self.learning_rate, self.loss)

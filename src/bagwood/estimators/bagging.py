@@ -17,6 +17,7 @@ from sklearn.utils.metaestimators import available_if
 from ..checks import is_whole
 from ..data.arrays import Floats
 from ..fitting.spec import BaggingSpec
+from ..model.fitted import Fitted
 from ..model.learners import Learners
 from ..model.parts import Draws
 from .averaging import ATTRIBUTES, AUTO, AveragingEnsemble, fit_averaging
@@ -117,7 +118,7 @@ class Bagging(WrapsLearner, AveragingEnsemble):
             bootstrap_features=repeats,
         )
 
-    def _average(self, X: Any, method: str, params: dict[str, Any]) -> tuple[Any, Floats]:
+    def _average(self, X: Any, method: str, params: dict[str, Any]) -> tuple[Fitted, Floats]:
         """`_scores`, with parameters for the members' own method."""
         if not (params := routed(self, method, params)):
             return self._scores(X)

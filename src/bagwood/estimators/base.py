@@ -9,7 +9,7 @@ from dataclasses import replace
 from inspect import signature
 from operator import is_not
 from types import UnionType
-from typing import IO, Any, ClassVar, Self, TypeVar
+from typing import IO, Any, ClassVar, Self, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,8 +27,10 @@ from ..engine.trees import Trees
 from ..exports import PickledByName
 from ..format.model_file import RESULTS, SavedModel
 from ..format.pickles import from_pickle, to_pickle
+from ..format.state import pack, unpack
 from ..format.versions import reporting_damage
 from ..model.fitted import Fitted
+from ..model.learners import Rows
 from ..model.parts import Part
 from ..model.training import Reader
 from ..tasks import Classification, Regression, Task
@@ -122,7 +124,7 @@ class Model(PickledByName, BaseEstimator):
     def _reader(self) -> Reader:
         return self._reader_for(self)
 
-    def _reader_for(self, tree: Any) -> Reader:
+    def _reader_for(self, tree: "Model") -> Reader:
         """By the parameters of this estimator, or of its learner."""
         return Reader(
             self._task,
@@ -174,12 +176,12 @@ class Model(PickledByName, BaseEstimator):
             cache[name] = fitted, make(fitted)
         return cache[name][1]
 
-    def _read(self, fitted: Fitted, X: Any) -> Any:
+    def _read(self, fitted: Fitted, X: Any) -> Rows:
         owner = type(self).__name__
         n_jobs = getattr(self, "n_jobs", None)
         return fitted.read(X, owner, warn=self._warns_of_names, n_jobs=n_jobs)
 
-    def _scores(self, X: Any) -> tuple[Any, Floats]:
+    def _scores(self, X: Any) -> tuple[Fitted, Floats]:
         fitted = fitted_of(self)
         few_rows = fitted.members.few_rows
         is_small = type(X) is np.ndarray and X.size and X.ndim and len(X) <= few_rows
@@ -210,14 +212,14 @@ class Model(PickledByName, BaseEstimator):
 
     def __getstate__(self) -> State:
         if not self.__sklearn_is_fitted__():
-            return to_pickle(dict(vars(self)), None)
+            return to_pickle(dict(vars(self)), None, pack)
         fitted = fitted_of(self)
         derived = {"_fitted", "_cache", *self._attributes(fitted)}
-        return to_pickle({k: v for k, v in vars(self).items() if k not in derived}, fitted)
+        return to_pickle({k: v for k, v in vars(self).items() if k not in derived}, fitted, pack)
 
     def __setstate__(self, pickled: State) -> None:
         subject = f"The pickle of this {type(self).__name__}"
-        attributes, fitted = from_pickle(pickled, subject)
+        attributes, fitted = from_pickle(pickled, subject, unpack)
         # Parameters that were added after the pickle was made get their defaults.
         for kind in [base for base in type(self).__mro__ if exports.is_estimator(base)][:1]:
             self.__dict__.update({k: x.default for k, x in signature(kind).parameters.items()})
@@ -254,7 +256,7 @@ class Classifier(ClassifierMixin, Model):
             Columns follow `classes_`.
         """
         fitted, scores = self._scores(X)
-        return fitted.task.probabilities(fitted.combine.link(scores))
+        return cast(Classification, fitted.task).probabilities(fitted.combine.link(scores))
 
     def predict_log_proba(self, X: Any) -> Any:
         """Predict the natural logarithm of each class's probability.
@@ -265,21 +267,23 @@ class Classifier(ClassifierMixin, Model):
         """
         fitted, scores = self._scores(X)
         with np.errstate(divide="ignore"):
-            return fitted.task.probabilities(np.log(fitted.combine.link(scores)))
+            return cast(Classification, fitted.task).probabilities(
+                np.log(fitted.combine.link(scores))
+            )
 
     def _attributes(self, fitted: Fitted) -> State:
-        task = fitted.task
+        task = cast(Classification, fitted.task)
         return super()._attributes(fitted) | {
-            "classes_": task.classes[0] if task.count == 1 else list(task.classes),
+            "classes_": task.labels,
             "n_classes_": task.width if task.count == 1 else list(task.class_counts),
         }
 
-    def _apply_assigned(self, fitted: Any, attributes: State) -> Fitted:
+    def _apply_assigned(self, fitted: Fitted, attributes: State) -> Fitted:
         task, given = fitted.task, attributes.get("classes_")
         if given is not task.classes[0] and given is not None:
             given = [given] if task.count == 1 else given
             if len(given) != task.count or any(map(is_not, given, task.classes)):
-                fitted = replace(fitted, task=task.renamed(given))
+                fitted = replace(fitted, task=cast(Classification, task).renamed(given))
                 attributes["classes_"] = self._attributes(fitted)["classes_"]
         return super()._apply_assigned(fitted, attributes)
 
@@ -333,7 +337,7 @@ def annotate(model: Model, **notes: Any) -> None:
     model.__dict__["_fitted"] = replace(fitted, notes={**fitted.notes, **notes})
 
 
-def read_rows(model: Model, X: Any) -> tuple[Fitted, Any]:
+def read_rows(model: Model, X: Any) -> tuple[Fitted, Rows]:
     """The fitted model, and new rows in the form that its members take."""
     fitted = fitted_of(model)
     return fitted, model._read(fitted, X)

@@ -114,7 +114,7 @@ class IsolationForest(OutlierMixin, RandomTrees):
             Minus the paper's anomaly score: from -1 for the oddest rows, up to 0.
         """
         fitted, scores = self._scores(X)
-        return fitted.task.normality(scores)
+        return _task_of(fitted).normality(scores)
 
     def decision_function(self, X: Any) -> Floats:
         """Give `score_samples` less `offset_`.
@@ -125,7 +125,7 @@ class IsolationForest(OutlierMixin, RandomTrees):
             Below 0 for outliers.
         """
         fitted, scores = self._scores(X)
-        return fitted.task.normality(scores) - fitted.task.offset
+        return _task_of(fitted).normality(scores) - _task_of(fitted).offset
 
     @property
     def feature_importances_(self) -> Floats:
@@ -167,7 +167,7 @@ class IsolationForest(OutlierMixin, RandomTrees):
 
     def _finish(self, fitted: Fitted, data: Training) -> Fitted:
         counts = count_levels(data)
-        task = replace(cast(Isolation, fitted.task), rarity=measure_rarity(fitted.trees, counts))
+        task = replace(_task_of(fitted), rarity=measure_rarity(fitted.trees, counts))
         fitted = replace(fitted, task=task)
         if self.contamination == "auto":
             size = min(data.n_present, _FENCE_ROWS)
@@ -180,21 +180,26 @@ class IsolationForest(OutlierMixin, RandomTrees):
             offset = float(np.quantile(present, self.contamination))
         return replace(fitted, task=replace(task, offset=offset))
 
-    def _check_loaded(self, fitted: Any) -> None:
+    def _check_loaded(self, fitted: Fitted) -> None:
         super()._check_loaded(fitted)
         n_categories = np.count_nonzero(fitted.schema.n_levels)
-        require(len(fitted.task.rarity) in (0, n_categories), "each category has one rarity")
+        require(len(_task_of(fitted).rarity) in (0, n_categories), "each category has one rarity")
 
-    def _attributes(self, fitted: Any) -> State:
-        task = fitted.task
+    def _attributes(self, fitted: Fitted) -> State:
+        task = _task_of(fitted)
         added = {"max_samples_": task.max_samples, "offset_": task.offset}
         return super()._attributes(fitted) | added
 
-    def _apply_assigned(self, fitted: Any, attributes: State) -> Fitted:
-        if (offset := attributes.get("offset_", fitted.task.offset)) != fitted.task.offset:
+    def _apply_assigned(self, fitted: Fitted, attributes: State) -> Fitted:
+        task = _task_of(fitted)
+        if (offset := attributes.get("offset_", task.offset)) != task.offset:
             require(isinstance(offset, Real) and math.isfinite(offset), "offset_ must be a number.")
-            fitted = replace(fitted, task=replace(fitted.task, offset=float(offset)))
+            fitted = replace(fitted, task=replace(task, offset=float(offset)))
         return super()._apply_assigned(fitted, attributes)
+
+
+def _task_of(fitted: Fitted) -> Isolation:
+    return cast(Isolation, fitted.task)
 
 
 def _fence(scores: Floats) -> float:

@@ -4,6 +4,8 @@ from copy import copy
 from typing import Any, Self
 from weakref import WeakSet
 
+from sklearn.base import BaseEstimator
+
 from ..model.fitted import Fitted
 from ..model.learners import Learners
 from ..model.merging import Member, gather, members_of
@@ -62,7 +64,7 @@ class TreeList(MemberList):
         return tree_member(estimator, was)
 
 
-def list_members(fitted: Fitted, learner: Any, *, own_columns: bool) -> MemberList:
+def list_members(fitted: Fitted, learner: BaseEstimator, *, own_columns: bool) -> MemberList:
     if isinstance(fitted.members, Learners):
         return MemberList(fitted, list(fitted.members.fitted))
     views = []
@@ -129,7 +131,7 @@ def _learner_member(learner: Any, like: Fitted) -> Member:
             "Use bagwood.merge(models)."
         )
     task = like.task
-    if task.classes and hasattr(learner, "classes_"):
+    if task.classifies and hasattr(learner, "classes_"):
         theirs = task.unpack({"count": 1, "classes": [learner.classes_]})
         task = task.merge(theirs) if like.members.task is task else task  # type: ignore[union-attr]
     return Member(Fitted(like.schema, task, Learners(task, (learner,))), 0, (Draws(0), 0))

@@ -17,6 +17,7 @@ from ..engine.trees import Trees
 from ..exports import PickledByName
 from ..format.migrations import tree_of_first_release
 from ..format.pickles import from_pickle, to_pickle
+from ..format.state import pack, unpack
 from ..model.fitted import Fitted
 from .docstrings import document_methods
 from .node_frame import left_levels, node_columns
@@ -83,11 +84,12 @@ class TreeStructure(PickledByName):
 
     def __reduce__(self) -> tuple[Any, ...]:
         attributes = {"value_obstacle": self._value_obstacle}
-        return object.__new__, (type(self),), to_pickle(attributes, self._fitted)
+        return object.__new__, (type(self),), to_pickle(attributes, self._fitted, pack)
 
     def __setstate__(self, pickled: State) -> None:
         if "format" in pickled:
-            attributes, fitted = from_pickle(pickled, "The pickle of this tree_")
+            attributes, fitted = from_pickle(pickled, "The pickle of this tree_", unpack)
+            assert fitted is not None
         else:
             attributes, fitted = {}, tree_of_first_release(pickled)
         TreeStructure.__init__(self, fitted, attributes.get("value_obstacle"))

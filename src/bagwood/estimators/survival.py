@@ -14,6 +14,7 @@ from ..data.weights import as_weights
 from ..engine.curves import Curves, mean_curves
 from ..engine.kernel import naming_infinity
 from ..fitting.spec import BaggingSpec
+from ..model.fitted import Fitted
 from ..model.step_function import StepFunction
 from ..tasks import Survival
 from .base import Model, read_rows, threads_of
@@ -114,9 +115,9 @@ class SurvivalModel(Model):
             return values
         return np.array([StepFunction(grid, y, float(survival)) for y in values])
 
-    def _attributes(self, fitted: Any) -> State:
-        times = fitted.task.times
-        arrays = {"unique_times_": times, "is_event_time_": np.isin(times, fitted.task.event_times)}
+    def _attributes(self, fitted: Fitted) -> State:
+        task = cast(Survival, fitted.task)
+        arrays = {"unique_times_": task.times, "is_event_time_": task.is_event}
         return super()._attributes(fitted) | {name: read_only(x) for name, x in arrays.items()}
 
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import expm1
+from sklearn.base import BaseEstimator
 
 from ..data.arrays import Floats
 from ..engine.bags import resample, stream
@@ -63,7 +64,7 @@ class Samme:
 
 
 @dataclass(frozen=True, eq=False)
-class R2:
+class Drucker:
     """Drucker's AdaBoost.R2 (1997). Its exponentials give the same bits on every processor."""
 
     data: Training
@@ -94,7 +95,7 @@ class R2:
 
 
 def boost(
-    learner: Any, rule: Samme | R2, n_rounds: int, seed: int, threads: int, progress: Progress
+    learner: Any, rule: Samme | Drucker, n_rounds: int, seed: int, threads: int, progress: Progress
 ) -> Fitted:
     if not rule.data.encoded:
         return _run_rounds(_learner_fitter(learner, rule, seed, threads), rule, n_rounds, progress)
@@ -103,7 +104,7 @@ def boost(
 
 
 def _run_rounds(
-    fit_member: FitMember, rule: Samme | R2, n_rounds: int, progress: Progress
+    fit_member: FitMember, rule: Samme | Drucker, n_rounds: int, progress: Progress
 ) -> Fitted:
     data = rule.data
     weights = np.ones(len(data.targets)) if data.weights is None else data.weights.copy()
@@ -133,7 +134,7 @@ def _estimator_weight(learning_rate: float, odds: float) -> float:
     return min(learning_rate * _log(odds), _GREATEST_ESTIMATOR_WEIGHT)
 
 
-def _tree_fitter(tree: Any, rule: Samme | R2, seed: int, threads: int) -> FitMember:
+def _tree_fitter(tree: BaseEstimator, rule: Samme | Drucker, seed: int, threads: int) -> FitMember:
     """Every round grows from the same ranked table."""
     data, settings = rule.data, resolve(tree, rule.data)
     if rule.resamples:
@@ -163,7 +164,7 @@ def _counting_repeats(settings: Settings, data: Training) -> Settings:
     )
 
 
-def _learner_fitter(learner: Any, rule: Samme | R2, seed: int, threads: int) -> FitMember:
+def _learner_fitter(learner: Any, rule: Samme | Drucker, seed: int, threads: int) -> FitMember:
     data, y = rule.data, rule.data.task.decode(rule.data.targets)
 
     def fit(t: int, weights: Floats) -> tuple[Members, Floats]:

@@ -57,7 +57,7 @@ def fit_learner(
         if weights is not None:
             counts = resample(mass, int(counts[mass > 0].sum()), random)
         rows = np.repeat(np.arange(len(y)), counts)
-    if task.classes and (y[rows] == y[rows[0]]).all():  # many learners refuse a single class
+    if task.classifies and (y[rows] == y[rows[0]]).all():  # many learners refuse a single class
         return DummyClassifier().fit(rows[:, None], y[rows])
     for name, value in (params or {}).items():
         shape = (len(value),) if isinstance(value, list | tuple) else getattr(value, "shape", ())

@@ -50,9 +50,9 @@ def _by_scorer(
         )
     if scoring in _NEED_EVERY_CLASS and task.count == 1:
         targets, scores, weights = _with_every_class(task, targets, scores, weights)
-    if scoring == "neg_brier_score" and task.class_counts:  # it refuses text labels
-        task = Classification.of(tuple(map(np.arange, task.class_counts)))
-    answers = _Votes(task) if task.class_counts else _Values(task)
+    if scoring == "neg_brier_score":  # it refuses text labels
+        task = task.numbered()
+    answers = _Votes(task) if task.classifies else _Values(task)
     extra = {} if weights is None else {"sample_weight": weights}
     return float(get_scorer(scoring)(answers, scores, task.decode(targets), **extra))
 
@@ -80,7 +80,7 @@ def _with_every_class(
 class _Answers(BaseEstimator):
     """Scorers want an estimator. This one is handed its own scores in place of X."""
 
-    def __init__(self, task: Any) -> None:
+    def __init__(self, task: Task) -> None:
         self.task = task
 
     def predict(self, scores: Floats) -> Any:
@@ -92,9 +92,11 @@ class _Values(RegressorMixin, _Answers):
 
 
 class _Votes(ClassifierMixin, _Answers):
+    task: Classification
+
     @property
     def classes_(self) -> Any:
-        return self.task.classes[0] if self.task.count == 1 else list(self.task.classes)
+        return self.task.labels
 
     def predict_proba(self, scores: Floats) -> Any:
         return self.task.probabilities(scores)

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from sklearn.base import BaseEstimator
 
 from ..checks import is_whole
 from ..data.arrays import Floats
@@ -18,7 +19,7 @@ from ..tasks import Classification
 SYNONYMS = {"log_loss": "entropy", "friedman_mse": "squared_error"}
 
 
-def resolve(tree: Any, data: Training, n_features: int | None = None) -> Settings:
+def resolve(tree: BaseEstimator, data: Training, n_features: int | None = None) -> Settings:
     """`tree` has a decision tree's parameters, and may use `n_features` of the features."""
     n_rows = data.n_present
     if tree.criterion == "poisson" and (
@@ -57,7 +58,7 @@ def count_features(max_features: float | str | None, n_columns: int) -> int:
 
 
 def weigh_classes(
-    tree: Any, data: Training, weights: Floats | None, *, by_rows: bool = False
+    tree: BaseEstimator, data: Training, weights: Floats | None, *, by_rows: bool = False
 ) -> Floats | None:
     """These row weights, times the tree's `class_weight` if it has one.
 

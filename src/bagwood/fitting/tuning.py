@@ -24,7 +24,7 @@ Grow = Callable[[FitPlan, range], Members]
 PredictOob = Callable[[Members, int], OobSums]  # takes members, and the number of the first
 
 
-class Loss:
+class OobLoss:
     """The out-of-bag loss of a growing ensemble, in units of `unit` squared.
 
     Two members' errors on a row are independent given the data, so the mean of their product is
@@ -38,7 +38,7 @@ class Loss:
         self._weights = np.ones(n_rows) if weights is None else weights / weights.max()
         present = data.targets[self._weights > 0]
         self._targets, self._labels, self.unit = data.targets, None, 1.0
-        if data.task.classes:
+        if data.task.classifies:
             self._labels = data.targets.astype(np.intp)
             shares = np.bincount(present.astype(np.intp).ravel()) / len(present)
             self._variance = float((shares * (1 - shares)).sum())
@@ -103,7 +103,7 @@ def grow_enough(
     plan: FitPlan, grow: Grow, predict: PredictOob, kept: Members | None = None
 ) -> list[Members]:
     """Members to follow any that are kept, until more would no longer pay."""
-    loss, parts = Loss(plan, predict), []
+    loss, parts = OobLoss(plan, predict), []
     have, wanted = 0, FEWEST_MEMBERS
     if kept is not None:
         loss.add(kept)
@@ -127,7 +127,7 @@ def tune(
     n_columns = len(data.schema.features)
     pilot = range(min(max(400_000 // n_rows, 24), 400))
     here = {"max_features": settings.max_features, "min_samples_leaf": settings.min_leaf_rows}
-    usual = max(math.isqrt(n_columns) if data.task.classes else round(n_columns / 3), 1)
+    usual = data.task.usual_max_features(n_columns)
     here |= {name: usual if name == "max_features" else 1 for name in names}
     grids = {  # each from the quickest setting to the slowest
         "max_features": _column_grid(usual, n_columns),
@@ -139,7 +139,7 @@ def tune(
     def loss_of(choice: Mapping[str, int]) -> float:
         nonlocal unit
         if (key := tuple(choice.values())) not in tried:
-            loss = Loss(plan, predict)
+            loss = OobLoss(plan, predict)
             loss.add(grow(with_settings(plan, choice), pilot))
             tried[key], unit = loss.expected(n_members), loss.unit
         return tried[key]

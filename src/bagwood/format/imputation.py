@@ -47,7 +47,7 @@ def unpack_imputation(state: State, recode: Recode = dict) -> Imputation:
     state = upgrade(state)
     schema = unpack_schema(state["columns"])
     saved = state["imputation"]
-    count, forms = len(schema.kinds), tuple(Form(*form) for form in saved["forms"])
+    count, forms = len(schema.kinds), tuple(map(Form._make, saved["forms"]))
     require(count > 1 and len(forms) == count, "the forms do not suit the columns")
     require(all(x.name in FORMS and 0 <= x.step < 1e12 for x in forms), "a form is unknown")
     for j, form in enumerate(forms):
@@ -79,4 +79,14 @@ def unpack_imputation(state: State, recode: Recode = dict) -> Imputation:
     identifiers = tuple(map(column, saved["identifiers"]))
     errors = array(saved["errors"], "errors", float, count)
     n_rounds = integer(saved["rounds"], "the number of rounds", 1, 1000)
-    return Imputation(schema, forms, starts, forests, errors, n_rounds, first_forests, identifiers)
+    return Imputation(
+        schema,
+        forms,
+        starts,
+        forests,
+        errors,
+        n_rounds,
+        first_forests,
+        identifiers,
+        saved["repeats"],
+    )

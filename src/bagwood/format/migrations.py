@@ -1,6 +1,6 @@
 """What formats 1 and 2 hold, as today's state. The rest of bagwood reads only today's.
 
-An old state is known by its keys, so today's passes unchanged. No function changes its argument.
+An old state is known by its keys, so today's keeps all its values. No argument is changed.
 """
 
 from dataclasses import replace
@@ -31,6 +31,8 @@ def upgrade(state: State) -> State:
     if "outputs" in state:  # a classifier or a regressor did not name its task
         task = "classification" if len(state["outputs"]["classes"]) else "regression"
         state["outputs"] = {"task": task} | state["outputs"]
+    if "imputation" in state:
+        state["imputation"] = _upgrade_imputation(state["imputation"])
     if "bagging" in state:
         state["bagging"] = _upgrade_draws(state["bagging"])
     for old, new in (("posteriors", "oob_leaves"), ("quantiles", "quantiles")):
@@ -39,6 +41,13 @@ def upgrade(state: State) -> State:
     if "linear" in state:
         state |= _upgrade_blend(state)
     return state
+
+
+def _upgrade_imputation(saved: State) -> State:
+    """A form was a name and a step. There were no first forests, and the others made up for that
+    by running twice more. No file holds `repeats`, so it is worked out at every load."""
+    forms = [[*form, (), "", ()] if len(form) == 2 else form for form in saved["forms"]]
+    return saved | {"forms": forms, "repeats": 0 if saved["first_forests"] else 2}
 
 
 def _upgrade_draws(draws: State) -> State:

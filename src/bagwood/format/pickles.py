@@ -1,24 +1,25 @@
 """What an estimator's pickle holds: its attributes, and its `Fitted` as checked plain arrays.
 
-An imputer has no `Fitted`, and brings its own `pack` and `unpack`.
+`pack` and `unpack` are those of `state.py`, or of `imputation.py` for an imputer.
 """
 
 from collections.abc import Callable
-from typing import Any
+from typing import TypeVar
 
 from ..checks import State, integer
-from .state import pack, unpack
 from .versions import FORMAT, refuse_newer, reporting_damage
 
+T = TypeVar("T")
 
-def to_pickle(attributes: State, fitted: Any, pack: Callable[[Any], State] = pack) -> State:
+
+def to_pickle(attributes: State, fitted: T | None, pack: Callable[[T], State]) -> State:
     state = pack(fitted) if fitted else None
     return {"format": FORMAT, "attributes": attributes, "state": state}
 
 
 def from_pickle(
-    pickled: State, subject: str, unpack: Callable[[State], Any] = unpack
-) -> tuple[State, Any]:
+    pickled: State, subject: str, unpack: Callable[[State], T]
+) -> tuple[State, T | None]:
     with reporting_damage(subject):
         version = integer(pickled["format"], "its format", 1, 2**32)
     refuse_newer(version, subject)

@@ -19,7 +19,7 @@ from ..estimators.adaboost import AdaBoost
 from ..estimators.bagging import Bagging
 from ..estimators.base import Model, fitted_of
 from ..estimators.embedding import RandomTreesEmbedding
-from ..estimators.ensemble import has_own_columns
+from ..estimators.ensemble import Ensemble, has_own_columns
 from ..estimators.forest_base import Forest
 from ..estimators.isolation import IsolationForest
 from ..estimators.members import seed_of
@@ -171,8 +171,8 @@ def _describe(theirs: Any, fitted: Fitted) -> None:
         theirs.feature_names_in_ = np.array(schema.names, object)
     if isinstance(signs := getattr(theirs, "monotonic_cst", None), Mapping):
         theirs.monotonic_cst = [signs.get(name, 0) for name in schema.names or ()] or None
-    if classes := [labels.copy() for labels in task.classes]:
-        theirs.classes_ = classes[0] if task.count == 1 else classes
+    if isinstance(task, Classification):
+        theirs.classes_ = deepcopy(task.labels)
         theirs.n_classes_ = task.width if task.count == 1 else np.array(task.class_counts)
     sklearn_layout.write_no_categories(theirs)
 
@@ -190,14 +190,14 @@ def _fill_tree(theirs: Any, fitted: Fitted, max_features: Any, *, hard: bool = F
     return theirs
 
 
-def _members(model: Any, fitted: Fitted, theirs: Any) -> list[Any]:
+def _members(model: Ensemble, fitted: Fitted, theirs: Any) -> list[Any]:
     """scikit-learn gives its members arrays. Except in AdaBoost, they number the classes."""
     if isinstance(fitted.members, Learners):
         _check_learners(model, fitted, fitted.members)
         return [_convert(deepcopy(learner)) for learner in fitted.members.fitted]
     learner, task, members = theirs.estimator_, fitted.task, []
-    if task.classes and not isinstance(model, AdaBoost):
-        task = Classification.of(tuple(map(np.arange, task.class_counts)))
+    if task.classifies and not isinstance(model, AdaBoost):
+        task = task.numbered()
         learner = clone(learner).set_params(class_weight=None)  # whose keys are labels
     trees = fitted.split(has_own_columns(model))
     for tree, source in zip(trees, members_of(fitted), strict=True):
@@ -211,7 +211,7 @@ def _members(model: Any, fitted: Fitted, theirs: Any) -> list[Any]:
 def _check_learners(model: Model, fitted: Fitted, members: Learners) -> None:
     if fitted.schema.names and not isinstance(model, AdaBoost):
         raise _refusal(model, "its members were fitted on a frame, and would be given arrays")
-    if isinstance(model, AdaBoost) or not fitted.task.classes:
+    if isinstance(model, AdaBoost) or not fitted.task.classifies:
         return
     labels = fitted.task.classes[0]
     numbered = labels.dtype.kind in "iu" and labels.tolist() == list(range(len(labels)))

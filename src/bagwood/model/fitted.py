@@ -59,7 +59,7 @@ class Fitted:
             return additive
         if boosting := self.find(AdaBoostWeights):
             weights = boosting.member_weights(len(self.members))
-            if self.task.class_counts:
+            if self.task.classifies:
                 return Additive(self.members.hard, weights, VOTE)
             return WeightedMedian(self.members, weights)
         if isinstance(self.task, Isolation) and self.task.rarity:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..checks import require
-from ..data.arrays import Floats, Indices, is_sparse
+from ..data.arrays import Floats, Indices, Matrix
 from ..data.columns import Levels, plain
 from ..data.filling import Fill, Fillable
 from ..data.forms import Form, nearest_places
@@ -34,6 +34,7 @@ class Imputation:
     n_rounds: int
     first_forests: Mapping[int, Trees]  # by column: small ones, which take rows with their gaps
     identifiers: tuple[int, ...]  # the columns whose gaps are refused
+    n_repeats: int = 0  # how many more times the forests fill rows that have several gaps
 
     def fill(self, X: Any, owner: str, threads: int) -> Any:
         """X with its gaps filled. Each row's result depends on that row alone."""
@@ -59,16 +60,15 @@ class Imputation:
         gaps = np.isnan(matrix)
         np.copyto(matrix, self.starts, where=gaps)
         several = gaps & (gaps.sum(axis=1, keepdims=True) > 1)  # whose values depend on each other
-        if not self.first_forests:  # as in format 2, which makes up for them by repeating
-            return [gaps, several, several]
         for source, forests in ((given, self.first_forests), (matrix, self.draft_forests)):
             for j, trees in forests.items():
                 predictor.fill(matrix, several[:, j], j, trees, source)
-        return [gaps]
+        return [gaps] + [several] * self.n_repeats
 
     @cached_property
     def draft_forests(self) -> dict[int, Trees]:
-        return {j: trees[:_DRAFT_TREES] for j, trees in self.forests.items()}
+        """Those that improve on the first forests' guesses."""
+        return {j: x[:_DRAFT_TREES] for j, x in self.forests.items() if j in self.first_forests}
 
     @cached_property
     def _reader(self) -> Schema:
@@ -92,9 +92,11 @@ class Imputation:
         return [originals.get(level, level) for level in levels]
 
 
-def as_finite(schema: Schema, matrix: Any) -> Floats:
+def as_finite(schema: Schema, matrix: Matrix) -> Floats:
     """A dense copy, to fill in."""
-    dense = np.array(matrix.toarray() if is_sparse(matrix) else matrix, float, order="C")
+    dense = np.array(
+        matrix if isinstance(matrix, np.ndarray) else matrix.toarray(), float, order="C"
+    )
     if np.isinf(dense).any():
         raise schema.infinity_error(dense)
     return dense

@@ -98,7 +98,7 @@ class Learners:
         learner, X, params = self.fitted[t], self.seen_by(t, X), self.params
         if params is None or isinstance(learner, DummyClassifier):  # for a bag of one class
             params = {}
-        if not self.task.classes:
+        if not self.task.classifies:
             return np.asarray(learner.predict(X, **params), float).reshape(-1, self.task.count)
         classes = self.task.classes[0]
         values = np.zeros((count_rows(X), len(classes)))

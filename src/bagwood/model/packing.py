@@ -76,7 +76,7 @@ def unpack_trees(state: State, task: Task, n_levels: NDArray[np.uint32]) -> Tree
 
     require(state["criterion"] in task.criteria, "the criterion does not suit the outputs")
     n_inner = len(nodes) if len(state["node_value"]) else 0
-    n_impure = 0 if n_inner or task.class_counts else len(leaves)
+    n_impure = 0 if n_inner or task.classifies else len(leaves)
     order = part("level_order", np.int32, len(node_count), int(n_levels.sum()))
     places = np.repeat(n_levels, n_levels)
     require(((order >= -1) & (order < places)).all(), "level_order is out of range")
@@ -154,7 +154,7 @@ def _leaves(
     """What each leaf's node holds, the values that do not fit there, and their count by tree."""
     leaf_count = node_count // 2 + 1
     n_leaves = int(leaf_count.sum(dtype=np.int64))
-    if task.width == 1 and not task.class_counts:
+    if task.width == 1 and not task.classifies:
         values = _values(array(state["leaf_value"], "leaf_value", float, n_leaves, 1), task)
         return values[:, 0], np.empty((0, 1)), np.zeros_like(node_count)
     codes = array(state["leaf_class"], "leaf_class", np.int32, n_leaves).copy()

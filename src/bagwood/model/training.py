@@ -83,7 +83,7 @@ class Training:
         """For each of these rows, the one of which it is a copy, or itself. None if none is."""
         X = hash_items(self.X) if self.matrix is None else self.matrix
         X, targets = (x if len(rows) == x.shape[0] else x[rows] for x in (X, self.targets))
-        originals = find_originals(X, targets, bool(self.task.classes), careful=careful)
+        originals = find_originals(X, targets, self.task.classifies, careful=careful)
         return None if originals is None else rows[originals]
 
     def fingerprint(self, threads: int = 1) -> Fingerprint:

@@ -1,6 +1,7 @@
 """Classes. A row of scores holds each output's class shares in turn, and a target is the place of
 the row's class among them."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 
 from .. import limits
 from ..checks import State, integer, require
-from ..data.arrays import Floats
+from ..data.arrays import Floats, Indices
 from ..data.labels import as_codes
 from ..data.weights import check_weights
 from ..engine.oob_leaves import OobLeaves
@@ -25,6 +26,7 @@ from .task import Task
 class Classification(Task):
     name = "classification"
     criteria = ("gini", "entropy")
+    classifies = True
     oob_attribute = "oob_decision_function_"
     response_method = "predict_proba"
     score_range = (-1e-9, 1 + 1e-9)
@@ -42,6 +44,20 @@ class Classification(Task):
         if self.count == 1:
             return [str(label) for label in self.classes[0]]
         return [f"y{k}={label}" for k, labels in enumerate(self.classes) for label in labels]
+
+    @property
+    def labels(self) -> NDArray[Any] | list[NDArray[Any]]:
+        """As scikit-learn's `classes_`."""
+        return self.classes[0] if self.count == 1 else list(self.classes)
+
+    def numbered(self) -> Self:
+        return self.of(tuple(map(np.arange, self.class_counts)))
+
+    def usual_max_features(self, n_features: int) -> int:
+        return math.isqrt(n_features)
+
+    def strata(self, targets: Floats) -> Indices:
+        return np.unique(targets, axis=0, return_inverse=True)[1].ravel()
 
     @classmethod
     def of(cls, classes: tuple[NDArray[Any], ...]) -> Self:

@@ -65,6 +65,10 @@ class Survival(Task):
     times: Floats  # distinct and ascending
     event_times: Floats  # those of them at which an event was seen
 
+    @property
+    def is_event(self) -> NDArray[np.bool_]:
+        return np.isin(self.times, self.event_times)
+
     @staticmethod
     def as_table(y: Any, n_rows: int, *, multiple: bool = True, warn: bool = True) -> NDArray[Any]:
         """(rows, 2), from a structured array too."""
@@ -156,8 +160,7 @@ class Survival(Task):
         return scores[:, 0]
 
     def pack(self) -> State:
-        is_event = np.isin(self.times, self.event_times)
-        return super().pack() | {"times": self.times, "is_event": is_event}
+        return super().pack() | {"times": self.times, "is_event": self.is_event}
 
     @classmethod
     def unpack(cls, state: State) -> Self:

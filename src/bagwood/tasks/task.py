@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from .. import limits
 from ..checks import State, integer
-from ..data.arrays import Floats
+from ..data.arrays import Floats, Indices
 from ..data.labels import as_table
 from ..engine.links import Link
 from ..engine.trees import LeafData, Trees
@@ -28,6 +28,7 @@ class Task(ABC):
 
     name: ClassVar[str]
     criteria: ClassVar[tuple[str, ...]]
+    classifies: ClassVar[bool] = False
     oob_attribute: ClassVar[str] = "oob_prediction_"
     response_method: ClassVar[str] = "predict"  # whose answers partial dependence averages
     score_range: ClassVar[tuple[float, float]]
@@ -55,6 +56,14 @@ class Task(ABC):
     def of_member(self) -> "Task":
         """The task of one of the trees, as a model of its own."""
         return self
+
+    def numbered(self) -> "Task":
+        """The same task, with 0, 1, 2 and so on for the labels of any classes."""
+        return self
+
+    def usual_max_features(self, n_features: int) -> int:
+        """Breiman's advice, from which tuning starts."""
+        return max(round(n_features / 3), 1)
 
     # From y to targets
 
@@ -84,6 +93,10 @@ class Task(ABC):
     def merge(self, other: Self) -> Self:
         """The task of two tables together."""
         return self
+
+    def strata(self, targets: Floats) -> Indices:
+        """A number from 0 for each row, which rows share if they have the same classes."""
+        return np.zeros(len(targets), np.intp)
 
     def among(self, targets: Floats, weights: Floats | None) -> Self:
         """The task that a fit keeps, now that it knows which rows have weight."""

@@ -103,7 +103,7 @@ class Problem:
 
 
 def loss_for(task: Task) -> Loss:
-    return LogLoss(task.width) if task.class_counts else SquaredError()
+    return LogLoss(task.width) if task.classifies else SquaredError()
 
 
 def _deal(
