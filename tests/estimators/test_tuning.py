@@ -78,7 +78,7 @@ def test_a_pilot_foretells_the_loss_of_small_and_large_forests():
     model = RandomForestRegressor(400, max_features=2, oob_score=True, random_state=0).fit(X, y)
     spec = spec_of(model)
     plan = plan_fit(spec, spec.reader.read(X, y, None), None, {}, 0)
-    loss = tuning.Loss(plan, partial(oob_sums, spec, plan.data, plan.bags, 1))
+    loss = tuning.OobLoss(plan, partial(oob_sums, spec, plan.data, plan.bags, 1))
     loss.add(fitted_of(model).trees[:24])
     # Each row is judged by the 37% of the members that left it out.
     large = np.mean((model.oob_prediction_ - y) ** 2)

@@ -55,10 +55,6 @@ class AdaBoost(WrapsLearner):
         y : array-like of shape (n_rows,)
         sample_weight : array-like of shape (n_rows,), optional
             The rows' weights in the first round.
-
-        Returns
-        -------
-        self
         """
         check_parameters(self, self._rules)
         learner = self._learner()

@@ -66,10 +66,6 @@ class AutoForest(Model):
         groups : array-like of shape (n_rows,), optional
             Bags take whole groups. Give them where rows repeat or belong together, or the blend
             will favour the components that memorise.
-
-        Returns
-        -------
-        self
         """
         check_parameters(self, self._rules)
         data = self._reader().read(X, y, sample_weight)

@@ -60,10 +60,6 @@ class AveragingEnsemble(Ensemble):
             and leaves. They weigh the out-of-bag score too. Rows of weight zero are absent.
         groups : array-like of shape (n_rows,), optional
             Bags draw whole groups, which keeps out-of-bag estimates honest for repeated rows.
-
-        Returns
-        -------
-        self
         """
         fit_averaging(self, X, y, sample_weight, groups, {})
         return self

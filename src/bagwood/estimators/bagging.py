@@ -57,10 +57,6 @@ class Bagging(WrapsLearner, AveragingEnsemble):
             Bags draw whole groups, which keeps out-of-bag estimates honest for repeated rows.
         **fit_params
             For the learner's `fit`. Those with an entry for each row are cut to the bag.
-
-        Returns
-        -------
-        self
         """
         fit_averaging(self, X, y, sample_weight, groups, routed(self, "fit", fit_params))
         return self

@@ -4,7 +4,7 @@ import inspect
 import re
 from collections.abc import Callable
 from textwrap import indent
-from typing import TypeVar
+from typing import Self, TypeVar
 
 T = TypeVar("T", bound=type)
 
@@ -145,15 +145,16 @@ def documented(attributes: str, **overrides: tuple[str, str]) -> Callable[[T], T
 
 
 def document_methods(cls: T) -> T:
-    """Add the Parameters section to each method that takes just the usual ones, and has none."""
+    """Add what methods share: the Parameters of one that takes only the usual ones and has no such
+    section, and the Returns of one that returns `self`."""
     for name, method in vars(cls).items():
-        if name.startswith("_") or not inspect.isfunction(method):
+        if name.startswith("_") or not (inspect.isfunction(method) and method.__doc__):
             continue
-        text = inspect.cleandoc(method.__doc__ or "")
-        names = list(inspect.signature(method).parameters)[1:]
-        if names and _METHOD_PARAMETERS.keys() >= set(names) and "Parameters\n" not in text:
-            section = "\n".join(
-                ["Parameters", "----------", *(_METHOD_PARAMETERS[x] for x in names)]
-            )
+        text, signature = inspect.cleandoc(method.__doc__), inspect.signature(method)
+        entries = [_METHOD_PARAMETERS.get(x, "") for x in list(signature.parameters)[1:]]
+        if entries and all(entries) and "Parameters\n" not in text:
+            section = "\n".join(["Parameters", "----------", *entries])
             method.__doc__ = re.sub("(?=Returns\n|Yields\n)", f"{section}\n\n", text, count=1)
+        if signature.return_annotation is Self and "Returns\n" not in text:
+            method.__doc__ = f"{text}\n\nReturns\n-------\nself"
     return cls

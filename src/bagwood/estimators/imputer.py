@@ -103,10 +103,6 @@ class ForestImputer(PickledByName, OneToOneFeatureMixin, TransformerMixin, BaseE
         sample_weight : array-like of shape (n_rows,), optional
             Relative weights, by which bags are drawn and errors averaged. Rows of weight zero
             are absent.
-
-        Returns
-        -------
-        self
         """
         check_parameters(self, _RULES)
         shared, leaf = {name: getattr(self, name) for name in _OF_FORESTS}, self.min_samples_leaf

@@ -50,10 +50,6 @@ class RandomTrees(Ensemble):
         sample_weight : array-like of shape (n_rows,), optional
             Relative weights. An isolation forest draws its rows by them, and an embedding counts
             them for `min_weight_fraction_leaf`. Rows of weight zero are absent.
-
-        Returns
-        -------
-        self
         """
         fit_at_random(self, X, sample_weight)
         return self

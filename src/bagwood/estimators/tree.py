@@ -53,10 +53,6 @@ class DecisionTree(Model):
         check_input : bool, default=True
             False permits skipping the checks, as in scikit-learn. They run all the same, here and
             in the other methods, since they are part of the one pass that reads X.
-
-        Returns
-        -------
-        self
         """
         check_parameters(self, self._rules)
         data = self._reader().read(X, y, sample_weight)

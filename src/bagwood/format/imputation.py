@@ -47,7 +47,7 @@ def unpack_imputation(state: State, recode: Recode = dict) -> Imputation:
     state = upgrade(state)
     schema = unpack_schema(state["columns"])
     saved = state["imputation"]
-    count, forms = len(schema.kinds), tuple(map(Form._make, saved["forms"]))
+    count, forms = len(schema.kinds), tuple(Form(*form) for form in saved["forms"])
     require(count > 1 and len(forms) == count, "the forms do not suit the columns")
     require(all(x.name in FORMS and 0 <= x.step < 1e12 for x in forms), "a form is unknown")
     for j, form in enumerate(forms):
