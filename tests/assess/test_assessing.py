@@ -1,18 +1,24 @@
 """Assessments and reports from frames and arrays, with no file and no command line."""
 
 import pickle
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import polars as pl
+import polars.selectors as cs
 import pytest
 from report_page import Page
 from sklearn.base import clone
 
 import bagwood
-from bagwood.assess.assessing import assess, dataset_of, evaluate
+from bagwood.assess.assessing import assess, evaluate
+from bagwood.assess.predictor import Predictor
 from bagwood.report.pages import write_report
+from bagwood.tables.cells import Cells
+from bagwood.tables.dataset import Dataset
+from bagwood.tables.row_roles import number_groups
 
 _rng = np.random.default_rng(0)
 N = 300
@@ -27,6 +33,31 @@ VALUES = (2 * X["size"] + _rng.normal(size=N)).rename("price")
 CLASSES = np.where(VALUES > 1, "dear", "cheap")
 TIMES = pd.DataFrame({"event": _rng.random(N) < 0.7, "days": _rng.exponential(np.exp(VALUES))})
 FORMS = {"pandas": X, "polars": pl.DataFrame(X), "array": X[["size", "noise"]].to_numpy()}
+
+
+def dataset_of(estimator, X, y=None, *, time=None, groups=None, sample_weight=None):
+    """A frame or an array and its truth, as if they had been read from a file."""
+    model = Predictor.of(estimator)
+    if model.fitted.schema.names is None:
+        X = pl.DataFrame(np.asarray(X, float), model.columns, orient="row")
+    frame = pl.DataFrame(X).with_columns(
+        (cs.categorical() | cs.enum()).cast(pl.String),
+        cs.date().cast(pl.Datetime),
+        cs.float().fill_nan(None),
+    )
+    columns = [column.tolist() for column in model.task.as_table(y, len(frame)).T]
+    truth = pl.DataFrame(columns, orient="col")
+    name = getattr(y, "name", None) or "y"
+    target = truth.to_series().rename(name) if truth.width == 1 else truth.to_struct(name)
+    cells = Cells.of(frame, "row", pl.int_range(len(frame), eager=True))
+    data = Dataset("X", frame[model.columns], target, bool(model.classes), cells, {}, 0)
+    return replace(
+        data,
+        labels={} if y is None else {"target": name},
+        time=None if time is None else frame[time],
+        groups=None if groups is None else number_groups(pl.Series("group", groups)),
+        weights=None if sample_weight is None else pl.Series("weight", sample_weight, pl.Float64),
+    )
 
 
 @pytest.mark.parametrize("form", FORMS)

@@ -7,7 +7,6 @@ import polars as pl
 import pytest
 
 import bagwood
-from bagwood.assess import reasons
 
 _random = np.random.default_rng(2)
 X = pl.DataFrame(
@@ -45,8 +44,7 @@ def predict(command_line):
     ],
 )
 def test_reasons_are_the_largest_shap_values(predict, monkeypatch, model, n_classes, flags, pick):
-    monkeypatch.setattr(reasons, "_BATCH_VALUES", 100)
-    monkeypatch.setattr("bagwood.cli.predict.EXPLAINED_AT_ONCE", 50)
+    monkeypatch.setattr("bagwood.cli.predict.MOST_SHAP_VALUES", 100)
     out = predict(model, n_classes, f"--explain 2 {flags}")
     assert out.columns == ["prediction", "reason_1", "effect_1", "reason_2", "effect_2"]
     expected = pick(bagwood.shap_values(model, X).values, model.predict(X))

@@ -32,11 +32,11 @@ class IsolationAssessment(Assessment):
 
     @classmethod
     def of_training_rows(cls, model: Predictor, data: Dataset, fit: Fit, note: Note) -> Self:
-        return cls(model, data, True)
+        return cls(model, data, trained=True)
 
     @classmethod
     def of_new_rows(cls, model: Predictor, data: Dataset, note: Note) -> Self:
-        found = cls(model, data, False)
+        found = cls(model, data, trained=False)
         share, usual = found.score, found.baseline_score
         if usual is not None and share > 2 * usual + 3 * np.sqrt(max(usual, 0.01) / found.n_rows):
             found.warnings.append(

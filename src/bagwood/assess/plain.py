@@ -16,7 +16,7 @@ from .assessment import SupervisedAssessment
 from .future import calibrate, try_on_later_rows
 from .held_out import best_guess
 from .predictor import Facts, Predictor
-from .validation import BlendValidation, Fit, Validation, validate
+from .validation import Fit, Validation, validate
 
 COVERAGE = 0.9
 
@@ -30,10 +30,8 @@ class PlainAssessment(SupervisedAssessment):
     @classmethod
     def of_training_rows(cls, model: Predictor, data: Dataset, fit: Fit, note: Note) -> Self:
         future = try_on_later_rows(model, data, fit, note)
-        validation = validate(model, data)
-        if future and isinstance(validation, BlendValidation):
-            validation.second = future
-        found = cls(model, data, True, validation, future)
+        validation = validate(model, data, second=future)
+        found = cls(model, data, trained=True, validation=validation, future=future)
         if future and data.time is not None and future.model.is_calibrated:
             found.calibration = calibrate(model, future.held_out)
         if not future and (hint := pitfalls.unused_date(validation)):
@@ -43,8 +41,9 @@ class PlainAssessment(SupervisedAssessment):
 
     @classmethod
     def of_new_rows(cls, model: Predictor, data: Dataset, note: Note) -> Self:
-        found = cls(model, data, False, Validation(model, data, _training_guess(model, data)))
-        if found.validation.held_out.is_constant:
+        validation = Validation(model, data, _training_guess(model, data))
+        found = cls(model, data, trained=False, validation=validation)
+        if validation.held_out.is_constant:
             note("The target is the same in every row, so R² says nothing. Go by the mean error.")
         found.compare_with_training()
         return found

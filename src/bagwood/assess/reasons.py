@@ -14,7 +14,6 @@ from ..tables.row_roles import as_floats
 from .predictor import Predictor
 
 MOST_QUOTED, REASONS = 10, 3
-_BATCH_VALUES = 2**22
 
 
 @dataclass(frozen=True)
@@ -45,30 +44,19 @@ def effects_of(model: Predictor, X: pl.DataFrame, toward: Indices | None = None)
     return values[np.arange(len(values)), :, toward]
 
 
-def explain(
-    model: Predictor, X: pl.DataFrame, most: int, toward: Indices | None, sign: int
-) -> pl.DataFrame:
-    """The columns reason_1, effect_1, reason_2 and so on."""
-    size = max(_BATCH_VALUES // (X.width * model.task.width), 1)
-    parts = []
-    for rows in (slice(first, first + size) for first in range(0, len(X), size)):
-        effects = effects_of(model, X[rows], None if toward is None else toward[rows])
-        parts.append(_strongest(X[rows], sign * effects, most))
-    return pl.concat(parts)
-
-
 def quote_rows(data: Dataset, effects: Floats) -> list[QuotedRow]:
     """The first few rows, each with its strongest effects."""
     names = [name for name, why in data.left_out.items() if why in ("identifier", "group")]
     quoted = []
-    for at, row in enumerate(_strongest(data.X, effects, REASONS).rows()[:MOST_QUOTED]):
+    for at, row in enumerate(strongest(data.X, effects, REASONS).rows()[:MOST_QUOTED]):
         identifier = {name: data.cell_column(name)[at] for name in names[:1]}
         reasons = {x: effect for x, effect in zip(row[::2], row[1::2], strict=True) if effect}
         quoted.append(QuotedRow(data.place(at), identifier, reasons))
     return quoted
 
 
-def _strongest(X: pl.DataFrame, effects: Floats, most: int) -> pl.DataFrame:
+def strongest(X: pl.DataFrame, effects: Floats, most: int) -> pl.DataFrame:
+    """The columns reason_1, effect_1, reason_2 and so on."""
     order = np.argsort(-np.abs(effects), axis=1, kind="stable")[:, :most]
     used, places = np.unique(order, return_inverse=True)
     words = _in_words([X.to_series(int(j)) for j in used])

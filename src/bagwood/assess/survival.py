@@ -39,7 +39,7 @@ class SurvivalAssessment(SupervisedAssessment):
     def of_training_rows(cls, model: Predictor, data: Dataset, fit: Fit, note: Note) -> Self:
         if not leaves_rows_out(model.estimator):
             raise ValueError("A survival forest is scored out of bag, so it needs bootstrap=True.")
-        found = cls(model, data, True, validate(model, data))
+        found = cls(model, data, trained=True, validation=validate(model, data))
         if found.score > SUSPICIOUS_C:
             found.warnings.append(
                 f"A C of {found.score:.3f} is rare. If {found.validation.importance.names[0]!r} is "
@@ -50,7 +50,8 @@ class SurvivalAssessment(SupervisedAssessment):
 
     @classmethod
     def of_new_rows(cls, model: Predictor, data: Dataset, note: Note) -> Self:
-        found = cls(model, data, False, Validation(model, data, best_guess(model, data)))
+        validation = Validation(model, data, best_guess(model, data))
+        found = cls(model, data, trained=False, validation=validation)
         found.compare_with_training()
         return found
 

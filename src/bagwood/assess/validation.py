@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable, Sequence
 from copy import copy
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import cast
 
@@ -34,6 +34,7 @@ Fit = Callable[[Model, Dataset], Model]
 """Fits an estimator: `fit_here`, or the same on a cluster."""
 
 
+@dataclass
 class Validation:
     """By rows that are new to the model. The subclasses make do with its training rows.
 
@@ -41,12 +42,11 @@ class Validation:
     """
 
     key = "score"  # the name of its score among the facts
-    whose = ""  # score it is that `importance` gives the fall in, if not the whole model's
+    importance_is_per_tree = False  # or else it is the fall in the whole model's score
 
-    def __init__(self, model: Predictor, data: Dataset, guess: Floats) -> None:
-        self.model = model
-        self.data = data
-        self.guess = guess
+    model: Predictor
+    data: Dataset
+    guess: Floats  # the baseline's scores, from `best_guess`
 
     @cached_property
     def held_out(self) -> HeldOut:
@@ -99,7 +99,7 @@ class OutOfBagValidation(Validation):
     """Each row is predicted by the trees that left it out."""
 
     key = "oob_score"
-    whose = "a tree's "
+    importance_is_per_tree = True
 
     @cached_property
     def held_out(self) -> HeldOut:
@@ -153,9 +153,12 @@ class RecordedValidation(Validation):
         return self._ranked([], np.empty(0), np.empty(0))
 
 
+@dataclass
 class BlendValidation(RecordedValidation):
     """AutoForest keeps its own out-of-bag predictions. To shuffle columns takes rows that a whole
-    model has not seen, so that needs a `second` model."""
+    model has not seen, so that needs a `second` model, which is fitted unless one is at hand."""
+
+    second: Validation | None
 
     @cached_property
     def held_out(self) -> HeldOut:
@@ -164,17 +167,14 @@ class BlendValidation(RecordedValidation):
 
     @cached_property
     def importance(self) -> Importance:
-        return self.second.importance
-
-    @cached_property
-    def second(self) -> Validation:
-        """Fitted on a part of a sample, unless one that is at hand was assigned."""
+        if self.second:
+            return self.second.importance
         sample = self.data.take(np.flatnonzero(self.data.row_weights)).sample(SLOW_FROM_ROWS)
         fitting, tested = random_folds(sample, None, 1, FOLDS)[0]
         with progress_bar("Judging", 1, len(self.data.y) > SHUFFLED_ROWS) as update:
             second = refit(self.model, sample.take(fitting), sample.take(tested))
             update(1)
-        return second
+        return second.importance
 
 
 class CrossValidation(Validation):
@@ -225,11 +225,11 @@ class CrossValidation(Validation):
         return np.mean(curves, axis=0) if curves else None
 
 
-def validate(model: Predictor, data: Dataset) -> Validation:
-    """The best way to judge a model by its training rows."""
+def validate(model: Predictor, data: Dataset, second: Validation | None = None) -> Validation:
+    """The best way to judge a model by its training rows. `second` is any refit of it at hand."""
     guess = best_guess(model, data)
     if model.fitted.find(Blend):
-        return BlendValidation(model, data, guess)
+        return BlendValidation(model, data, guess, second)
     if leaves_rows_out(model.estimator):
         return OutOfBagValidation(model, data, guess)
     return CrossValidation(model, data, guess)

@@ -1,4 +1,7 @@
-"""The commands and their flags."""
+"""The commands and their flags. Each hands over to `run` in the module of its name.
+
+`grouped_flags` spreads `roles` and `options` into flags such as --target: see `options.py`.
+"""
 
 from enum import StrEnum
 from pathlib import Path

@@ -34,8 +34,9 @@ def run(path: Path, as_json: bool) -> None:
     show_model(estimator, facts)
     for warning in facts.get("warnings", ()):
         say(f"\nWarning: {warning}")
-    say("\nParameters that differ from the defaults", "bold")
-    show_table(("", ""), facts["parameters"].items(), "ll")
+    if facts["parameters"]:
+        say("\nParameters that differ from the defaults", "bold")
+        show_table(("", ""), facts["parameters"].items(), "ll")
     say(f"\nThe file takes {count(facts['bytes'], 'byte')}.")
 
 

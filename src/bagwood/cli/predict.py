@@ -7,7 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from ..assess.predictor import Predictor
-from ..assess.reasons import explain, obstacle
+from ..assess.reasons import effects_of, obstacle, strongest
 from ..progress import progress_bar
 from ..tables.cells import Cells, find_column
 from ..tables.features import FeatureReader
@@ -23,8 +23,9 @@ from .options import as_flag
 from .saved import open_model
 from .terminal import Notes
 
-EXPLAINED_AT_ONCE = 2000
+EXPLAINED_AT_ONCE, MOST_SHAP_VALUES = 2000, 2**22
 
+Batches = Iterator[tuple[Cells, float]]
 Predictions = Iterator[tuple[pl.DataFrame, float]]
 """Batches of output, each with how many files are done."""
 
@@ -98,12 +99,13 @@ def _predict_file(
         features.start(table)
         keep = {find_column(name, table.columns, "--keep"): None for name in flags.keep}
         done = None
-        for cells, done in _in_steps(table.batches) if flags.explain else table.batches:
+        for cells, done in _in_steps(model, table.batches) if flags.explain else table.batches:
             X = features.read(cells)
             answer = pl.DataFrame(kind.predict(model, model.read(X), flags))
             if flags.explain:
                 toward = kind.explained_classes(model, answer["prediction"], flags)
-                answer = answer.hstack(explain(model, X, flags.explain, toward, kind.effect_sign))
+                effects = kind.effect_sign * effects_of(model, X, toward)
+                answer = answer.hstack(strongest(X, effects, flags.explain))
             if clash := next((name for name in keep if name in answer.columns), None):
                 raise ValueError(f"--keep: the output has its own column {clash!r}.")
             yield pl.DataFrame([*(unmarked(cells.frame[name]) for name in keep), *answer]), done
@@ -115,12 +117,14 @@ def _predict_file(
                 note(f"To have the identifier {found[0]!r} in the output, give {flag}.")
 
 
-def _in_steps(batches: Iterator[tuple[Cells, float]]) -> Iterator[tuple[Cells, float]]:
-    """Smaller batches, so that the progress bar moves while reasons are found."""
+def _in_steps(model: Predictor, batches: Batches) -> Batches:
+    """Smaller batches, so that their SHAP values fit in memory and the progress bar moves."""
+    values_per_row = len(model.columns) * model.task.width
+    size = max(min(MOST_SHAP_VALUES // values_per_row, EXPLAINED_AT_ONCE), 1)
     before = 0.0
     for cells, done in batches:
-        for first in range(0, cells.frame.height, EXPLAINED_AT_ONCE):
-            end = min(first + EXPLAINED_AT_ONCE, cells.frame.height)
+        for first in range(0, cells.frame.height, size):
+            end = min(first + size, cells.frame.height)
             share = before + (done - before) * end / cells.frame.height
             yield Cells(cells.frame[first:end], cells.origin[first:end]), share
         before = done

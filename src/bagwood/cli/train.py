@@ -16,6 +16,7 @@ from ..tables.options import ReadOptions, Roles
 from ..tables.paths import STDIN, expand
 from ..tables.ranges import ranges_of
 from ..tables.writing import check_not_a_table, check_outputs
+from . import terminal
 from .evaluate import evaluate_files, write_report
 from .inspect import describe, show_model
 from .kinds import check_flags, find_kind
@@ -38,31 +39,31 @@ class TrainFlags:
 
 
 def run(flags: TrainFlags, fit: Fit = fit_here) -> None:
+    """With --scheduler, `cluster.py` passes another `fit`."""
     paths, test_paths = expand(flags.files), expand(flags.test)
     kind = find_kind(flags.spec.model)
     note = Notes()
     _check_paths(flags, paths, test_paths)
     check_flags(kind, vars(flags.roles) | {"trees auto": flags.spec.trees == "auto"})
 
-    data = load_dataset(paths, flags.roles, flags.options, note, kind.label_reader({}))
+    data = load_dataset(paths, flags.roles, flags.options, note, kind.label_reader(trained={}))
     kind.check_labels(data)
 
     start = time.perf_counter()
     estimator = fit(flags.spec.build(data).set_params(verbose=1), data)
     seconds = time.perf_counter() - start
-    estimator.set_params(verbose=0)
+    estimator.set_params(verbose=0)  # or the saved model would show a progress bar too
 
     assessment = assess(estimator, data, fit, note)
-    if test_paths:
-        _record(estimator, assessment)  # by which the test files are read and compared
+    facts = _record(estimator, assessment)
+    if test_paths:  # They are read and judged by that record, and then become part of it.
         assessment.test = _test(estimator, test_paths, flags.options, note)
         assessment.warnings += [f"--test: {warning}" for warning in assessment.test.warnings]
+        facts = _record(estimator, assessment)
 
-    facts = _record(estimator, assessment)
     estimator.save(flags.output)
-    notes_on_reading = list(note.said)
-    note(f"Saved the model to {flags.output}.")
-    write_report(flags.report, assessment, notes_on_reading)
+    terminal.note(f"Saved the model to {flags.output}.")  # which the report need not repeat
+    write_report(flags.report, assessment, note.said)
 
     facts = describe(estimator) | facts | {"seconds": seconds}
     if flags.as_json:
@@ -76,7 +77,7 @@ def run(flags: TrainFlags, fit: Fit = fit_here) -> None:
 def _record(estimator: Model, assessment: Assessment) -> Facts:
     """Give the model what its file is to remember: how its table was read, and how good it is."""
     data = assessment.data
-    if assessment.calibration:
+    if assessment.calibration:  # from the later rows of --time, in place of that out of bag
         results = {name: getattr(estimator, name) for name in RESULTS if hasattr(estimator, name)}
         adopt(estimator, fitted_of(estimator).with_parts(assessment.calibration), results)
     facts = assessment.facts() | {"left_out": reasons_as_flags(data.left_out)}

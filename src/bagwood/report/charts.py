@@ -13,14 +13,13 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullLocator, PercentFormatter
 
+from ..assess.survival import Steps
 from ..data.arrays import Floats, Indices
 
 GREEN = "#1f6f54"
 GUIDE: dict[str, Any] = {"color": "#8a938f", "linestyle": "dashed", "linewidth": 1}
 RISKS = {"Lowest": GREEN, "Low": "#6fae96", "High": "#e0a060", "Highest": "#b3471d"}
 MAX_POINTS = 1500
-
-Steps = tuple[Floats, Floats]  # times, and the value from each on
 
 
 def curve_chart(scores: Floats, metric: str, as_percent: bool) -> str:

@@ -14,6 +14,7 @@ KINDS = ("survival", "isolation")
 
 
 def find_kind(name: str) -> "ModelKind":
+    """The `KIND` of that module, which is imported only now so that `--help` is quick."""
     module = import_module(f".{name if name in KINDS else 'plain'}", __name__)
     return cast("ModelKind", module.KIND)
 
