@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 from scipy import sparse
 from sklearn.datasets import make_classification, make_regression
-from sklearn.dummy import DummyClassifier
+from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import KFold, RepeatedStratifiedKFold, cross_val_score
 
@@ -39,6 +39,11 @@ def test_an_oversampled_class_is_not_learnt_by_heart():
     rows = np.append(np.arange(200), rng.integers(160, 200, 120))
     noise, tree = rng.normal(size=(200, 4)), DecisionTreeClassifier(random_state=0)
     assert compare(noise[rows], rows >= 160, [tree]).best.mean < 0.6
+
+
+def test_a_fold_of_equal_values_earns_nothing():
+    claims = np.append(np.zeros(78), [2.5, 7.5])
+    assert compare(X, claims, [DummyRegressor(strategy="median")]).best.scores.max() == 0
 
 
 def test_cells_may_hold_what_only_another_library_reads():

@@ -190,6 +190,18 @@ def test_copied_rows_do_not_flatter_compare(command_line, flags):
     assert 0.6 < json.loads(said.out)["results"][0]["mean"] < 0.8
 
 
+def test_copied_rows_make_no_column_look_like_a_leak(train):
+    table = STEADY[:60].drop("day")
+    assert train(pl.concat([table] * 5))["warnings"] == []
+    leaky = table.select(pl.col("y").round(1).alias("hint"), pl.all())
+    assert "'hint' all but gives" in train(pl.concat([leaky] * 5))["warnings"][0]
+
+
+def test_folds_of_equal_values_do_not_flatter(train):
+    claims = STEADY[:100].drop("day").with_columns(y=pl.Series([0.0] * 98 + [2.5, 7.5]))
+    assert train(claims, "--model adaboost")["cv_score"] < 0
+
+
 def test_copied_rows_do_not_narrow_the_standard_error(train):
     def margin(table):
         train(table, "--report r.html")

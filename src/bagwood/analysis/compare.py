@@ -229,11 +229,13 @@ def _score(
     takes_groups = groups is not None and has_fit_parameter(model, "groups")
     params = {"groups": groups} if takes_groups else None
     try:
-        return cross_val_score(
+        score = cross_val_score(
             model, X, y, cv=[fold], scoring=metric, params=params, error_score="raise"
         )[0]
     except ValueError as error:
         raise ValueError(f"Model {name!r} failed: {error}") from error
+    # scikit-learn gives an R² of 1 for getting a fold of equal values right, which takes no skill.
+    return 0.0 if metric == "r2" and np.ptp(y[fold[1]].astype(float)) == 0 else float(score)
 
 
 def _holds_classes(y: NDArray[Any]) -> bool:

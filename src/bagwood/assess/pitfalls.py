@@ -11,10 +11,12 @@ import numpy as np
 import polars as pl
 
 from ..analysis.compare import make_model
+from ..analysis.folds import find_units
 from ..tables.dataset import Dataset
 from ..tables.identifiers import names_a_thing
 from ..tables.messages import option
 from ..tables.row_roles import number_groups
+from .folds import learn_task
 from .held_out import HeldOut, best_guess
 from .predictor import Predictor
 from .validation import Validation, fit_here
@@ -144,7 +146,11 @@ def _sample_of_groups(data: Dataset, groups: pl.Series) -> Dataset:
 
 def _find_leak(data: Dataset, columns: Sequence[str]) -> str | None:
     sample = data.sample(2 * _SAMPLE_ROWS)
-    if sample.groups is None:  # or rows that agree in the one column would be taken for copies
+    if sample.groups is None:
+        # One column cannot tell which rows are copies. So the true ones go now, and each row that
+        # is left becomes a group, which stops the forest from looking for more.
+        units = find_units(sample.X, *learn_task(sample))
+        sample = sample.take(np.unique(units, return_index=True)[1])
         sample = replace(sample, groups=pl.int_range(len(sample.y), eager=True))
     for name in columns[:_MOST_TRIED]:
         alone = _small_forest(sample, [name])

@@ -197,7 +197,7 @@ class CrossValidation(Validation):
                 # The rows that it was fitted on may lack a class.
                 columns = [model.classes.index(label) for label in fold.model.classes] or [0]
                 self._scores[np.ix_(tested, np.array(columns))] = fold.held_out.scores
-                self._fold_scores.append(fold.score)
+                self._fold_scores.append(np.nan if fold.held_out.is_constant else fold.score)
                 self._falls.append(fold.falls(self._names, seed=0))
                 if hasattr(model.estimator, "staged_score"):
                     self._staged.append(fold)
@@ -209,7 +209,9 @@ class CrossValidation(Validation):
 
     @property
     def score(self) -> float:
-        return float(np.mean(self._fold_scores))
+        # A fold of equal values has no R² of its own, so then all the rows are scored together.
+        mean = float(np.mean(self._fold_scores))
+        return self.held_out.score if np.isnan(mean) else mean
 
     @cached_property
     def importance(self) -> Importance:
