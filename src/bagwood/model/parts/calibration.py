@@ -3,6 +3,7 @@
 import math
 import warnings
 from dataclasses import dataclass
+from functools import cached_property
 from numbers import Real
 from typing import Any, Self
 
@@ -55,6 +56,10 @@ class Calibration(Part):
         strict = array(state["strict"], "strict", bool, 1)
         return cls(scores, weights, floor, check_bounds(state["bounds"]), strict)
 
+    @cached_property
+    def _weight_so_far(self) -> Floats:
+        return np.cumsum(self.weights)
+
     def threshold(self, coverage: Any) -> float:
         """The conformal quantile: the score that a new row stays within, with this probability."""
         if not isinstance(coverage, Real) or not 0 < float(coverage) < 1:
@@ -64,7 +69,7 @@ class Calibration(Part):
                 "Calibration needs out-of-bag rows, and this model has none. Fit it with "
                 "bootstrap=True, or max_samples below the number of rows."
             )
-        reached = np.cumsum(self.weights)
+        reached = self._weight_so_far
         place = reached.searchsorted(float(coverage) * (n + 1) / n * reached[-1] * (1 - 1e-12))
         if place == n:
             outcome = "nothing can be ruled out" if self.strict[0] else "it may cover less"
