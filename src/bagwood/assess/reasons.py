@@ -20,6 +20,7 @@ MOST_QUOTED, REASONS = 10, 3
 class QuotedRow:
     place: str  # such as "line 12"
     identifier: dict[str, object]  # the cell of one such column, if there is one
+    kept: dict[str, object]  # the cells that the user asked for; a report shows no others
     reasons: dict[str, float]  # such as {"age = 31": 0.2}
 
 
@@ -50,8 +51,9 @@ def quote_rows(data: Dataset, effects: Floats) -> list[QuotedRow]:
     quoted = []
     for at, row in enumerate(strongest(data.X, effects, REASONS).rows()[:MOST_QUOTED]):
         identifier = {name: data.cell_column(name)[at] for name in names[:1]}
+        kept = {name: data.cell_column(name)[at] for name in data.kept}
         reasons = {x: effect for x, effect in zip(row[::2], row[1::2], strict=True) if effect}
-        quoted.append(QuotedRow(data.place(at), identifier, reasons))
+        quoted.append(QuotedRow(data.place(at), kept or identifier, kept, reasons))
     return quoted
 
 

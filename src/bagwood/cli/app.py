@@ -39,6 +39,10 @@ _FILES = "A CSV, TSV, Parquet or xlsx file; several, or a folder of them; or - f
 Files = Annotated[list[str], Argument(metavar="FILE", help=_FILES)]
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A saved model.")]
 Report = Annotated[Path | None, Option(metavar="FILE.html", help="Also write a report.")]
+Shown = Annotated[
+    list[str] | None,
+    Option(metavar="COLUMN", help="Show a column beside the report's rows. Repeatable."),
+]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Scheduler = Annotated[
     str | None, Option(metavar="ADDRESS", help="Work on a Dask cluster, such as tcp://host:8786.")
@@ -128,6 +132,7 @@ def train(
         list[str] | None, Option(metavar="FILE", help="Also score the model on this file.")
     ] = None,
     report: Report = None,
+    keep: Shown = None,
     as_json: Json = False,
     scheduler: Scheduler = None,
     roles: Roles,
@@ -146,7 +151,7 @@ def train(
     from .train import TrainFlags, run
 
     spec = ModelSpec(model.value, trees, tune, settings or [], seed)
-    flags = TrainFlags(files, test or [], roles, options, spec, output, report, as_json)
+    flags = TrainFlags(files, test or [], roles, options, spec, output, report, as_json, keep or [])
     if scheduler is None:
         run(flags)
     else:
@@ -169,6 +174,7 @@ def evaluate(
         str | None, Option(metavar="COLUMN", help="Likewise a survival forest's events.")
     ] = None,
     report: Report = None,
+    keep: Shown = None,
     as_json: Json = False,
     options: ReadOptions,
 ) -> None:
@@ -184,7 +190,7 @@ def evaluate(
 
     given = {"target": target, "event": event}
     labels = {role: name for role, name in given.items() if name}
-    run(model, files, labels, options, report, as_json)
+    run(model, files, labels, options, report, keep or [], as_json)
 
 
 @app.command()

@@ -24,6 +24,7 @@ def run(
     labels: Mapping[str, str],
     options: ReadOptions,
     report: Path | None,
+    keep: Sequence[str],
     as_json: bool,
 ) -> None:
     """`labels` are the columns of the truth that flags name, by their roles."""
@@ -33,9 +34,10 @@ def run(
     check_not_a_table("--report", report, ".html")
     model = open_model("evaluate", model_path, paths, with_estimator=True)
     kind = find_kind(model.task.name)
+    check_keep(keep, report)
     check_flags(kind, {role: name for role, name in labels.items() if role != "target"})
 
-    assessment = evaluate_files(model, paths, labels, options, note)
+    assessment = evaluate_files(model, paths, labels, options, note, keep)
     write_report(report, assessment, note.said)
 
     facts = {"model": model.name, "task": model.task.name} | assessment.facts()
@@ -49,7 +51,12 @@ def run(
 
 
 def evaluate_files(
-    model: Predictor, paths: list[Path], given: Mapping[str, str], options: ReadOptions, note: Note
+    model: Predictor,
+    paths: list[Path],
+    given: Mapping[str, str],
+    options: ReadOptions,
+    note: Note,
+    keep: Sequence[str] = (),
 ) -> Assessment:
     """The labels are those of training, unless they are `given`."""
     kind = find_kind(model.task.name)
@@ -60,9 +67,14 @@ def evaluate_files(
         raise ValueError(f"This model was fitted in Python, so name the file's {flags}.")
     features = kind.feature_reader(model, options, note)
     weight = model.training.get("weight")
-    data = read_labelled(features, paths, labels, weight, note, kind.label_reader(trained))
+    data = read_labelled(features, paths, labels, weight, note, kind.label_reader(trained), keep)
     kind.check_labels(data)
     return evaluate(model.estimator, data, note)
+
+
+def check_keep(keep: Sequence[str], report: Path | None) -> None:
+    if keep and report is None:
+        raise ValueError("--keep shows a column beside the rows of a report, so give --report too.")
 
 
 def write_report(path: Path | None, assessment: Assessment, notes: Sequence[str]) -> None:

@@ -34,7 +34,8 @@ def show_table(headings: Sequence[str], rows: Iterable[Sequence[object]], align:
 
     table = Table(box=None, show_header=any(headings), header_style="dim", pad_edge=False)
     for heading, side in zip(headings, align, strict=True):
-        table.add_column(Text(heading), justify="right" if side == "r" else "left", overflow="fold")
+        justify: Any = "right" if side == "r" else "left"
+        table.add_column(Text(_plain(heading)), justify=justify, overflow="fold")
     for row in rows:
         table.add_row(*(Text(_plain(cell)) for cell in row))
     # A file or a pipe has no edge to fold long names at.

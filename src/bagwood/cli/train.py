@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..assess.assessing import assess
@@ -11,13 +11,14 @@ from ..assess.predictor import Facts, Predictor
 from ..assess.validation import Fit, fit_here
 from ..estimators.base import Model, adopt, annotate, fitted_of
 from ..format.model_file import RESULTS
+from ..tables.cells import find_column
 from ..tables.dataset import load_dataset
 from ..tables.options import ReadOptions, Roles
 from ..tables.paths import STDIN, expand
 from ..tables.ranges import ranges_of
 from ..tables.writing import check_not_a_table, check_outputs
 from . import terminal
-from .evaluate import evaluate_files, write_report
+from .evaluate import check_keep, evaluate_files, write_report
 from .inspect import describe, show_model
 from .kinds import check_flags, find_kind
 from .model_spec import ModelSpec
@@ -36,6 +37,7 @@ class TrainFlags:
     output: Path
     report: Path | None
     as_json: bool
+    keep: Sequence[str]
 
 
 def run(flags: TrainFlags, fit: Fit = fit_here) -> None:
@@ -44,10 +46,13 @@ def run(flags: TrainFlags, fit: Fit = fit_here) -> None:
     kind = find_kind(flags.spec.model)
     note = Notes()
     _check_paths(flags, paths, test_paths)
+    check_keep(flags.keep, flags.report)
     check_flags(kind, vars(flags.roles) | {"trees auto": flags.spec.trees == "auto"})
 
     data = load_dataset(paths, flags.roles, flags.options, note, kind.label_reader(trained={}))
     kind.check_labels(data)
+    columns = data.cells.frame.columns
+    data = replace(data, kept=[find_column(name, columns, "--keep") for name in flags.keep])
 
     start = time.perf_counter()
     estimator = fit(flags.spec.build(data).set_params(verbose=1), data)

@@ -20,6 +20,7 @@ GREEN = "#1f6f54"
 GUIDE: dict[str, Any] = {"color": "#8a938f", "linestyle": "dashed", "linewidth": 1}
 RISKS = {"Lowest": GREEN, "Low": "#6fae96", "High": "#e0a060", "Highest": "#b3471d"}
 MAX_POINTS = 1500
+USUAL_YEARS = 1800, 2200
 
 
 def curve_chart(scores: Floats, metric: str, as_percent: bool) -> str:
@@ -35,10 +36,16 @@ def line_chart(
     """The model's curve over a column's values, and perhaps a baseline's."""
     axes = _axes("Days" if x.dtype == pl.Duration else "", y_label, height=2.5)
     places = x.to_numpy() / np.timedelta64(1, "D") if x.dtype == pl.Duration else x.to_numpy()
+    is_date = x.dtype == pl.Datetime
+    if is_date and not x.dt.year().is_between(*USUAL_YEARS).all():
+        # A placeholder such as 9999-12-31 would squeeze the real dates into one spot.
+        is_date, places = False, np.arange(len(x))
+        ticks = sorted({0, len(x) // 2, len(x) - 1})
+        axes.set_xticks(ticks, x[ticks].dt.to_string("%F").to_list())
     axes.plot(places, curves[0], "o-", color=GREEN, ms=3.5)
     for curve in curves[1:]:
         axes.plot(places, curve, **GUIDE)
-    if x.dtype == pl.Datetime:
+    if is_date:
         axes.xaxis.set_major_locator(locator := AutoDateLocator(minticks=3, maxticks=7))
         axes.xaxis.set_major_formatter(ConciseDateFormatter(locator))
     if from_zero:

@@ -59,6 +59,7 @@ class Dataset:
     weights: pl.Series | None = None
     rows: Indices | None = None  # in a part, its places among the cells
     labels: dict[str, str] = field(default_factory=dict)  # the columns of y, by role
+    kept: Sequence[str] = ()  # the columns of the cells to show beside a report's rows
 
     @property
     def task(self) -> str:

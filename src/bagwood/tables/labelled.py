@@ -7,11 +7,11 @@ from pathlib import Path
 import polars as pl
 
 from ..progress import progress_bar
-from .cells import Cells
+from .cells import Cells, find_column
 from .dataset import Dataset, OwnLabels, any_of
 from .features import FeatureReader
 from .files import joint_name, open_table
-from .messages import Note, count, listing
+from .messages import Note, count, listing, option
 from .paths import are_large
 from .row_roles import checked_weights
 from .values.categories import KnownCategories
@@ -24,6 +24,7 @@ def read_labelled(
     weight: str | None,
     note: Note,
     own: OwnLabels | None = None,
+    keep: Sequence[str] = (),
 ) -> Dataset:
     """Files with the model's columns and these labels, whole. The weights need not be there."""
     frames, truths, weights, origins = [], [], [], []
@@ -38,6 +39,10 @@ def read_labelled(
                 # Identifiers are kept to point at rows, unless the files might differ in them.
                 names = features.identifiers if len(paths) == 1 else ()
                 shown = {name: found for name in names if (found := features.find(table, name))}
+                asked = {name: find_column(name, table.columns, option("keep")) for name in keep}
+                if index == 0:
+                    kept = asked
+                shown |= {kept[name]: found for name, found in asked.items()}
                 for cells, done in table.batches:
                     if own:
                         y = own.read_labels(reader, cells, truth)
@@ -50,8 +55,8 @@ def read_labelled(
                     else:
                         weights.append(pl.ones(y.count(), eager=True))
                     frames.append(features.read(cells))
-                    kept = {name: cells.frame[x].cast(pl.String) for name, x in shown.items()}
-                    origins.append(Cells(pl.DataFrame(kept), cells.origin))
+                    texts = {name: cells.frame[x].cast(pl.String) for name, x in shown.items()}
+                    origins.append(Cells(pl.DataFrame(texts), cells.origin))
                     update(int(100 * (index + done)))
                 features.finish()
 
@@ -71,9 +76,10 @@ def read_labelled(
         _check_classes(y, features.classes, name, note)
     X = pl.concat(frames, how="vertical_relaxed")
     cells = Cells.join(origins)
-    left_out = dict.fromkeys(cells.frame.columns, "identifier")
+    left_out = dict.fromkeys((x for x in cells.frame.columns if x in names), "identifier")
     classify = bool(features.classes)
     data = Dataset(name, X, y, classify, cells, left_out, unlabelled, labels=dict(labels))
+    data = replace(data, kept=list(kept.values()))
     return data if (all_weights == 1).all() else replace(data, weights=all_weights)
 
 
