@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
+from sklearn.dummy import DummyClassifier
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.naive_bayes import MultinomialNB
 from sklearn.neighbors import KNeighborsRegressor
@@ -71,6 +72,14 @@ def test_copies_of_documents_and_of_survival_times():
     X, y = noisy(N)
     times = pd.DataFrame({"event": ROWS % 3 > 0, "time": np.exp(y)})
     assert_twins_share_bags(bw.RandomSurvivalForest(3).fit(X[rows], times.iloc[rows]), rows)
+
+
+def test_copies_in_a_frame_of_lists():
+    rows = COPIES["a third"]
+    X = pd.DataFrame({"basket": [[k, k % 7] for k in rows], "size": 2})
+    assert_twins_share_bags(
+        bw.BaggingClassifier(DummyClassifier(), 3, n_jobs=1).fit(X, rows % 2), rows
+    )
 
 
 def test_copies_are_found_beside_row_numbers():

@@ -1,8 +1,5 @@
 """Shuffled folds, in which a row stays with its copies and its group, as it does in the bags."""
 
-from dataclasses import replace
-
-import narwhals.stable.v2 as nw
 import numpy as np
 from sklearn.model_selection import RepeatedKFold, RepeatedStratifiedKFold
 
@@ -19,8 +16,6 @@ def find_units(X: object, task: Task, targets: Floats, groups: object = None) ->
     """A number from 0 for each row, which it shares with its copies and its group."""
     rows = np.arange(len(targets))
     data = Training(Schema(None, ()), task, X, targets, None, encoded=False)
-    if data.matrix is None and nw.dependencies.is_into_dataframe(X):  # its cells hold lists, say
-        data = replace(data, X=nw.from_native(X, eager_only=True).rows())
     units = join_copies(data, rows, None if groups is None else number_groups(groups, len(rows)))
     return rows if units is None else units.astype(np.intp)
 

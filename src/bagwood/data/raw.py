@@ -2,7 +2,7 @@
 
 import sys
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from importlib import import_module
 from typing import Any
 
@@ -47,6 +47,13 @@ def arrange(X: Any, schema: Schema, owner: str) -> Any:
     source = Source(X)
     positions = schema.match(source, owner, warn=False)
     return X if positions == range(source.n_columns) else take_columns(X, positions)
+
+
+def each_row(X: Any) -> Iterable[object]:
+    """A frame itself would give its columns."""
+    import narwhals.stable.v2 as nw
+
+    return nw.from_native(X, eager_only=True).rows() if nw.dependencies.is_into_dataframe(X) else X
 
 
 def take_rows(X: Any, rows: Any) -> Any:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from ..data.arrays import Floats, Indices, Matrix
 from ..data.expander import Expander
 from ..data.learning import learn_schema
-from ..data.raw import as_given, raw_schema
+from ..data.raw import as_given, each_row, raw_schema
 from ..data.schema import Schema
 from ..data.tables import count_rows
 from ..data.weights import as_weights
@@ -81,7 +81,7 @@ class Training:
 
     def find_originals(self, rows: Indices, *, careful: bool = False) -> Indices | None:
         """For each of these rows, the one of which it is a copy, or itself. None if none is."""
-        X = hash_items(self.X) if self.matrix is None else self.matrix
+        X = hash_items(each_row(self.X)) if self.matrix is None else self.matrix
         X, targets = (x if len(rows) == x.shape[0] else x[rows] for x in (X, self.targets))
         originals = find_originals(X, targets, self.task.classifies, careful=careful)
         return None if originals is None else rows[originals]
