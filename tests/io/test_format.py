@@ -24,6 +24,9 @@ SAVED = {
     1: ["best_first", "pruned", "outputs", "monotonic", "balanced", "tuned", "grouped", "forest",
         "sets", "intervals", "adaboost", "adaboost_r2", "weighted", "bagging"],
     2: ["by_weight", "merged", "calendar", "auto", "auto_regression"],
+    3: ["pruned", "forest", "balanced", "intervals", "tuned", "bagging", "adaboost", "adaboost_r2",
+        "merged", "calendar", "survival", "isolation", "embedding", "auto_binary",
+        "auto_regression"],
 }  # fmt: skip
 
 
@@ -61,6 +64,16 @@ def test_files_and_pickles_of_every_format_still_open(version):
             assert value.tolist() == expected[key].tolist(), key
     for name in SAVED[version][:-2]:
         assert_same(pickled[name], models[name], name)
+
+
+def gappy(X):
+    return X.mask(np.random.default_rng(0).random(X.shape) < 0.2)
+
+
+def test_an_imputer_of_format_3_still_opens():
+    folder = HERE / "format_3" / "imputer"
+    filled = bw.load(folder / "imputer.bagwood").transform(gappy(new_rows(25)))
+    assert filled.to_csv(index=False).split() == (folder / "filled.csv").read_text("utf-8").split()
 
 
 def test_a_saved_model_keeps_its_widest_interval():
@@ -140,3 +153,7 @@ if __name__ == "__main__":
     (folder / "models.pickle.gz").write_bytes(gzip.compress(pickles, mtime=0))
     expected = {key: x for name in SAVED[FORMAT] for key, x in recorded(fitted(name), name).items()}
     np.savez_compressed(folder / "answers.npz", **expected)
+    (folder := folder / "imputer").mkdir()
+    imputer = bw.ForestImputer(3, random_state=0).fit(gappy(training("forest")[0]))
+    imputer.save(folder / "imputer.bagwood")
+    imputer.transform(gappy(new_rows(25))).to_csv(folder / "filled.csv", index=False)
