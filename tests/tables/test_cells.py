@@ -125,6 +125,23 @@ def test_quotes_make_na_a_category(read):
 
 
 @pytest.mark.parametrize(
+    ("others", "expected"),
+    [("EMEA APAC", "NA"), ("EU Asia", "NA"), ("red blue", None), ("M F", None), ("YES NO", None)],
+)
+def test_na_is_kept_beside_other_codes(read, others, expected):
+    text = column(["NA", *others.split()] * 4)
+    assert read(text).X["x"][0] == expected
+    assert read(text, missing=["NA"]).X["x"][0] is None
+
+
+def test_text_in_parquet_is_not_missing_by_its_spelling(read, tmp_path):
+    words = ["NA", "null", "?", "red", None, ""]
+    pl.DataFrame({"x": words, "y": [*"pq"] * 3}).write_parquet(path := tmp_path / "a.parquet")
+    assert read(path).X["x"].to_list() == [*words[:5], None]
+    assert read(path, missing=["?"]).X["x"].to_list()[:3] == ["NA", "null", None]
+
+
+@pytest.mark.parametrize(
     ("names", "left_out"),
     [
         ("ids|customer_no|CustomerNo|Order Number|acct_nbr|USERID|Invoice #|Kundennummer", True),

@@ -15,7 +15,7 @@ from .values.ambiguity import Ambiguity
 from .values.categories import KnownCategories, case_clashes
 from .values.dates import DATETIME, order_evidence, parse_dates
 from .values.kinds import Guess, guess_kind
-from .values.missing import QUOTED_NA, MissingValues, null_where, unmarked
+from .values.missing import MISSING, QUOTED_NA, MissingValues, has_codes, null_where, unmarked
 from .values.numbers import decimal_evidence, parse_numbers
 from .values.times import HOURS_MINUTES, TIME_UNITS, parse_times
 from .values.units import is_symbol
@@ -72,6 +72,8 @@ class ColumnReader:
         for choice, words in said.items():
             if names := [name for name, made in chosen if made == choice]:
                 self.note(f"Read {words} in {listing(names)}.")
+        if codes := sorted(self._na_is_code.difference(self._expected.na_is_code)):
+            self.note(f"Read NA as a category in {listing(codes)} ({option('missing', 'NA')}).")
         columns: dict[str, list[str]] = {}
         for name, unit in self.units.items():
             if not is_symbol(unit):
@@ -83,18 +85,27 @@ class ColumnReader:
     def text(self, cells: Cells, name: str) -> pl.Series:
         """A column as the text of categories, null where it is missing."""
         written = _as_text(cells.frame[name]).str.strip_chars()
-        text = self._missing.in_categories(written).str.normalize("NFC")
-        if not text.has_nulls() or "NA" in self._missing.words:
-            return text
+        text = self._missing.in_categories(written)
+        if text.has_nulls():
+            is_code = written.is_in(pl.Series(self._codes(written, text), dtype=str).implode())
+            text = unmarked(written).zip_with(is_code.fill_null(False), text)
+        return text.str.normalize("NFC")
+
+    def _codes(self, written: pl.Series, others: pl.Series) -> list[str]:
+        """The words for a missing value that are categories in this column."""
+        name, words = written.name, self._missing.words
+        if self.table.format == "parquet":  # which has a null for what is missing
+            return [word for word in MISSING if word and word not in words]
         # Quotes set the code NA apart from a missing value, unless every cell has them.
-        code = written == ("NA" if self.table.format == "parquet" else QUOTED_NA)
-        if not code.any():
-            return text
-        among_codes = text.count() and text.str.contains("^[A-Z]{2}$").all()
-        if self.table.quoted != "all" or among_codes or name in self._na_is_code:
+        quoted = (written == QUOTED_NA).any()
+        code = QUOTED_NA if quoted or self.table.quoted == "text" else "NA"
+        if "NA" in words or not (written == code).any():
+            return []
+        if name not in self._na_is_code:
+            if not (quoted and self.table.quoted != "all") and not has_codes(others):
+                return []
             self._na_is_code.add(name)
-            return text.set(code.fill_null(False), "NA")
-        return text
+        return [code]
 
     def _values(self, cells: Cells, name: str) -> pl.Series:
         """The text of a column of numbers or dates, where a dash too stands for nothing."""

@@ -34,6 +34,12 @@ def is_blank(cell: str) -> bool:
     return is_missing(cell) or cell.lower() in NO_VALUE
 
 
+def has_codes(text: pl.Series) -> bool:
+    """Whether a column has a code such as EU or APAC, so that NA could be another."""
+    codes = text.filter(text.str.contains("^[A-Z]{2,5}$"))
+    return not codes.is_in(["YES", "NO", "TRUE", "FALSE"]).all()
+
+
 def null_where(column: pl.Series, where: pl.Series) -> pl.Series:
     return column.set(where.fill_null(False), None) if where.any() else column
 
