@@ -4,6 +4,9 @@ import errno
 from pathlib import Path
 from unittest.mock import Mock
 
+import numpy as np
+import pandas as pd
+import polars as pl
 import pytest
 
 import bagwood
@@ -97,3 +100,45 @@ def test_messages_name_flags_and_leave_the_users_text_alone(run):
 def test_too_little_memory_gives_one_message(run, monkeypatch, error):
     monkeypatch.setattr("bagwood.tables.dataset.read_all", Mock(side_effect=error))
     assert run("train", table([1], [9]), status=1).startswith("Error: there is not enough memory")
+
+
+def births(style):
+    days = pd.date_range("1950-01-15", "1993-12-31", freq="200D")
+    return "x,y\n" + "".join(f"{x:{style}},{'old' if x.year < 1970 else 'young'}\n" for x in days)
+
+
+def test_training_settles_the_century(run):
+    run("train", births("%m/%d/%y"), "--century-start", "1940")
+    assert run("predict", "x\n6/25/41\n6/25/39\n") == ["old", "young"]
+    run("train", births("%F"))
+    assert run("predict", "x\n6/25/58\n6/25/03\n") == ["old", "young"]
+    assert "--century-start" in run("predict", "x\n6/25/22\n", status=2)
+
+
+def test_a_released_model_keeps_its_century_and_takes_utc(run):
+    run("train", births("%F"), "--set", "date_features=calendar")
+    model = bagwood.load("m.bagwood")
+    reading = dict(fitted_of(model).notes["reading"])
+    del reading["century_start"], reading["drop_zones"]
+    annotate(model, reading=reading)
+    model.save("m.bagwood")
+    found = run("predict", "x\n6/25/69\n6/25/72\n1958-06-25T10:00+02:00\n")
+    assert found == ["young", "young", "old"]
+
+
+@pytest.mark.parametrize("zone", ["America/New_York", "Asia/Kolkata", "Asia/Tokyo", "UTC"])
+def test_zones_reach_the_model(run, zone):
+    times = pd.Series(pd.date_range("2024-01-01", periods=600, freq="13h", tz=zone), name="x")
+    X, y = times.to_frame(), np.where(times.dt.hour.between(9, 16), "open", "shut")
+    model = bagwood.RandomForestClassifier(10, date_features="calendar", max_features=None)
+    model.fit(X, y).save("m.bagwood")
+    assert run("predict", X.assign(n=1).to_csv(index=False)) == list(y)
+    X.to_parquet("t.parquet")
+    assert bagwood.read_table("t.parquet")["x"].dtype == pl.Datetime("us", zone)
+    for options in ({}, {"date_format": "%F %T%:z"}):
+        found = bagwood.read_table("t.csv", **options)["x"]
+        assert found.to_list() == times.to_list()
+        assert found.dt.hour().to_list() == times.dt.hour.to_list()
+    flags = "--set", "date_features=calendar", "--report", "r.html"
+    run("train", X.assign(y=y).to_csv(index=False), *flags)
+    assert list(bagwood.load("m.bagwood").predict(X)) == list(y)

@@ -302,7 +302,8 @@ def test_numbers(text, decimal, value):
 )
 def test_dates(text, moment):
     expected = moment and dt.datetime.fromisoformat(moment)
-    assert parse_dates(pl.Series([text]), day_first=True)[0] == expected
+    clock, offset, _ = parse_dates(pl.Series([text]), day_first=True).row(0)
+    assert (clock - offset if offset else clock) == expected
 
 
 def test_large_whole_numbers_keep_their_last_digit(read):

@@ -36,6 +36,7 @@ FLAGS = {
     "missing": Option(metavar="WORD", help="One more word for a missing value. Repeatable."),
     "day_first": Option("--day-first/--month-first", help="How to read 01/02/2024."),
     "date_format": Option(metavar="FORMAT", help="Another date spelling, such as %Y%m%d."),
+    "century_start": Option(metavar="YEAR", help="The earliest year that two digits stand for."),
     "match_case": Option("--match-case", help="Keep 'Yes' and 'yes' as two categories."),
 }
 

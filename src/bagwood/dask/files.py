@@ -154,6 +154,8 @@ class PartReader:
 
     def _column(self, reader: ColumnReader, cells: Cells, name: str) -> pl.Series:
         column = reader.read_as(kind_of(self.dtypes[name]), cells, name)
+        if zone := getattr(self.dtypes[name], "time_zone", None):
+            return column.dt.convert_time_zone(zone)  # One part alone may fit another zone.
         return column.replace(self.spellings[name]) if self.spellings.get(name) else column
 
 

@@ -80,7 +80,7 @@ class Calendar(Expander):
                 f"Column {label} holds dates both with and without a time zone, so their calendar "
                 "parts are on no one clock. Give all of them a zone, or none."
             )
-        offsets, changes = _offsets_of(_zone_of(dates.mixed) if dates.mixed else dates.zone)
+        offsets, changes = _offsets_of(_clock_of(dates.mixed) if dates.mixed else dates.zone)
         is_utc = dates.zone is not None and offsets == (0,) and not dates.mixed
         takes_zones = None if is_utc or dates.is_empty() else dates.zone is not None
         return cls(column, (), offsets, changes, takes_zones).covering(dates.as_floats(0))
@@ -164,7 +164,13 @@ class Calendar(Expander):
         return (*(part.take(places) for part in by_day), moments - days * DAY)
 
 
-def _zone_of(dates: Sequence[Any]) -> dt.tzinfo:
+def _clock_of(dates: Sequence[Any]) -> dt.tzinfo:
+    """The one offset that these dates have, or else their zone."""
+    offsets = {date.utcoffset() for date in dates if date.year in range(*_ZONE_YEARS)}
+    return dt.timezone(offsets.pop()) if len(offsets) == 1 else zone_of(dates)
+
+
+def zone_of(dates: Sequence[Any]) -> dt.tzinfo:
     """A zone in which all these dates have their own offsets, or UTC if they are from many places.
 
     Text keeps only the offset of a date, and that changes with summer time.
@@ -173,8 +179,6 @@ def _zone_of(dates: Sequence[Any]) -> dt.tzinfo:
 
     first, last = _ZONE_YEARS
     dates = [date for date in dates if first <= date.year < last]
-    if len({date.utcoffset() for date in dates}) == 1:
-        return dt.timezone(dates[0].utcoffset())
     for zone in map(ZoneInfo, sorted(available_timezones() - {"localtime"}) if dates else ()):
         wrong = next((x for x in dates if x.astimezone(zone).utcoffset() != x.utcoffset()), None)
         if wrong is None:

@@ -1,4 +1,4 @@
-"""Text that looks like numbers, dates or times, in forms that `fit` does not read."""
+"""Text that looks like numbers, dates or times, in forms that may be beyond reading."""
 
 import re
 from collections import Counter
@@ -8,7 +8,9 @@ from collections.abc import Sequence
 MANY_VALUES = 25
 _FEW_STRAYS, _STRAY_SHARE, _FEW_UNITS = 3, 0.1, 4
 
-_SIGN = r"[-+−–<>≤≥~(]?"
+_SIGN = r"[-+−–(]?"
+_BEFORE = r"([<>≤≥~≈=*'\"]{1,2}|(ca|approx)\.?)?\s?"
+_AFTER = r"\s?([*†‡#+?!'\"]{1,3}|[(\[][^()]{1,16}[)\]]|(±|\+/-).{1,12})?"  # flags and footnotes
 _MONEY = (
     r"[a-z]{0,3}[$¢-¥₠-₿]|rs\.?|kr\.?"
     r"|usd|eur|gbp|jpy|cny|rmb|inr|chf|cad|aud|nzd|brl|mxn|sek|nok|dkk|pln|rub|zar|krw|sgd|hkd"
@@ -23,29 +25,45 @@ _MONTH = (
     r"(jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?"
     r"|oct(ober)?|(nov|dec)(ember)?)\.?"
 )
+_YEAR = r"(19|20)\d\d"
+_PART = (
+    r"([qhst][1-4]|[1-4][qh]|(w|wk|kw|cw|week|m|p|qtr|quarter)\W?\d\d?"
+    r"|spring|summer|fall|autumn|winter)"
+)
+_PERIOD = (
+    rf"(fy ?)?{_YEAR}([-/_ ]{{0,3}}({_PART}|{_MONTH})|[-/_][0-5]\d|[-/–]{_YEAR})"
+    rf"|({_PART}[-/_, ]{{0,3}}(fy ?)?|fy ?|[0-5]?\d/){_YEAR}|(q[1-4] )?fy ?\d\d([-/]\d\d| ?q[1-4])?"
+)
 _DAY = (
-    r"\d{4}([-/](0\d|1[012])|[- ]?q[1-4]|[-/.]\d\d?[-/.]\d\d?|年.+)|(0?\d|1[012])/\d{4}"
-    r"|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d|[0-3]\d[-.][0-3]\d[-.]\d\d"
-    rf"|(\d+\w{{0,2}}\W{{0,2}})?{_MONTH}\W{{0,2}}(\d\d?(st|nd|rd|th)?(,? \d{{4}})?|\d{{4}})"
+    rf"{_PERIOD}|\d{{4}}([-/](0\d|1[012])|[- ]?q[1-4]|[-/._]\d\d?[-/._]\d\d?|[年년].+)"
+    r"|(0?\d|1[012])/\d{4}|\d\d?[-/._]\d\d?[-/._]\d{4}|\d\d?/\d\d?/\d\d|[0-3]\d[-.][0-3]\d[-.]\d\d"
+    rf"|(\d+\w{{0,2}}\W{{0,2}})?{_MONTH}\W{{0,2}}(\d\d?(st|nd|rd|th)?(,? (\d\d)?\d\d)?|\d{{4}})"
+    rf"|\d\d?[- ]{_MONTH}|{_YEAR}[01]\d[0-3]\d(t\d{{2,6}}z?|_\d{{4,6}})"
+    rf"|[0-3]?\d\.?[- ](de )?[^\W\d]{{3,12}}\.?[- ](de )?{_YEAR}"  # with a month in any language
 )
 _CLOCK = r"\d{1,3}:[0-5]\d(:\d\d([.,]\d+)?)?( ?[a-z.]{1,4})?( ?[-+]\d\d:?\d\d)?"
 _SPAN = r"\d+ ?(d|days?|h|hrs?|hours?|m|mins?|minutes?|s|secs?|seconds?),? ?"
 _LOOKS = {
-    "dates": rf"((mon|tue|wed|thu|fri|sat|sun)\w*,? )?({_DAY})(,?[ T:](at )?\d\d?:\d\d.*)?",
-    "numbers": rf"(?!{_ADDRESS}){_SIGN}({_MONEY})?\s?{_SIGN}({_DIGITS})(?P<unit>{_UNIT})?\)?",
+    "dates": rf"((mon|tue|wed|thu|fri|sat|sun)\w*,? )?({_DAY})"
+    r"(,?[ T:_-](at )?\d\d?([-:.h]\d\d.*| ?[ap]m|h)?)?",
+    "numbers": (
+        rf"(?!{_ADDRESS}){_BEFORE}{_SIGN}({_MONEY})?\s?{_SIGN}({_DIGITS})(?P<unit>{_UNIT})?\)?{_AFTER}"
+    ),
     "times": rf"[-+]?(({_SPAN})?\+?{_CLOCK}|(PT?)?({_SPAN})+)",
 }
 
 
-def looks_like(texts: Sequence[str]) -> str | None:
+def looks_like(texts: Sequence[str], least: int = MANY_VALUES) -> str | None:
     """Which of "numbers", "dates" and "times" nearly all of these many texts are, if any.
 
-    A number may have any unit after it, if the texts share a few. A word before it makes a code.
+    A number may have any unit after it, if the texts share a few or most have none. A word
+    before it makes a code.
     """
-    needed = max(MANY_VALUES, len(texts) - max(_FEW_STRAYS, _STRAY_SHARE * len(texts)))
+    needed = max(least, len(texts) - max(_FEW_STRAYS, _STRAY_SHARE * len(texts)))
     for kind, pattern in _LOOKS.items() if len(texts) >= needed else ():
         matches = map(re.compile(pattern, re.IGNORECASE).fullmatch, texts)
         units = Counter(match.groupdict().get("unit") for match in matches if match)
-        if sum(count for _, count in units.most_common(_FEW_UNITS)) >= needed:
+        counted = units.most_common(None if 2 * units[None] > len(texts) else _FEW_UNITS)
+        if sum(count for _, count in counted) >= needed:
             return kind
     return None

@@ -1,5 +1,6 @@
 """Turn columns of cells into numbers, dates and categories."""
 
+import datetime as dt
 from collections import Counter
 from dataclasses import replace
 
@@ -13,9 +14,10 @@ from .messages import Note, listing, option
 from .options import ReadOptions
 from .values.ambiguity import Ambiguity
 from .values.categories import KnownCategories, case_clashes
-from .values.dates import DATETIME, order_evidence, parse_dates
+from .values.dates import are_dotted_months, order_evidence, parse_dates
 from .values.kinds import Guess, guess_kind
 from .values.missing import MISSING, QUOTED_NA, MissingValues, has_codes, null_where, unmarked
+from .values.moments import likely_years, with_century, zone_name
 from .values.numbers import decimal_evidence, parse_numbers
 from .values.times import HOURS_MINUTES, TIME_UNITS, parse_times
 from .values.units import is_symbol
@@ -37,6 +39,7 @@ class ColumnReader:
         self._missing = MissingValues(options.missing or (), expected.missing_by_spelling)
         self.units = dict(expected.units)
         self._na_is_code = set(expected.na_is_code)
+        self._zones: dict[str, str] = {}
         self._decimal = Ambiguity(
             decimal_evidence,
             options.decimal,
@@ -58,6 +61,7 @@ class ColumnReader:
             decimal=self._decimal.usual,
             day_first=self._day_first.usual,
             date_format=self._options.date_format,
+            century_start=self._options.century_start,
             missing=self._options.missing or [],
             match_case=self._options.match_case,
             na_is_code=sorted(self._na_is_code),
@@ -87,7 +91,7 @@ class ColumnReader:
         written = _as_text(cells.frame[name]).str.strip_chars()
         text = self._missing.in_categories(written)
         if text.has_nulls():
-            is_code = written.is_in(pl.Series(self._codes(written, text), dtype=str).implode())
+            is_code = written.is_in(self._codes(written, text))
             text = unmarked(written).zip_with(is_code.fill_null(False), text)
         return text.str.normalize("NFC")
 
@@ -112,7 +116,7 @@ class ColumnReader:
         text = _as_text(cells.frame[name])
         if not self._missing.words and not text.cast(pl.Float64, strict=False).has_nulls():
             return text
-        return self._missing.in_text(text.str.strip_chars(), among_values=True)
+        return self._missing.in_text(_unwrapped(text), among_values=True)
 
     def infer(self, cells: Cells, name: str) -> pl.Series:
         """A column as numbers or dates if that is what it holds, and otherwise as categories."""
@@ -152,6 +156,8 @@ class ColumnReader:
         if dtype != pl.String or (typed and column.str.contains(r"^\d+$").all()):
             return Guess("category")
         text = self._values(cells, name)
+        if are_dotted_months(text):
+            return Guess("date")
         numbers = text.cast(pl.Float64, strict=False)
         plain = numbers.null_count() == text.null_count() and np.isfinite(numbers.to_numpy()).any()
         if plain and not date_format:
@@ -200,22 +206,49 @@ class ColumnReader:
         return numbers
 
     def _dates(self, cells: Cells, name: str, remedy: str) -> pl.Series:
-        """A column as moments. A cell that is neither a date nor missing is an error."""
+        """A column as moments, in their zone. A cell that is no date, nor missing, is an error."""
         column = cells.frame[name]
         if column.dtype in (pl.Date, pl.Datetime):
-            return column.cast(DATETIME)
-        text = self._missing.in_text(_as_text(column).str.strip_chars(), among_values=True)
+            zone = None if self._expected.drop_zones else getattr(column.dtype, "time_zone", None)
+            return column.cast(pl.Datetime("us", zone))
+        text = self._missing.in_text(_unwrapped(_as_text(column)), among_values=True)
         pattern = self._options.date_format
         day_first = pattern or self._day_first.choose(text, cells, lambda: self._expected.day_first)
-        dates = parse_dates(text, bool(day_first), pattern).rename(name)
-        if dates.null_count() > text.null_count():
-            bad = dates.is_null() & text.is_not_null()
-            if text.filter(bad).str.contains(r"^[1-5]\d{4}(\.\d+)?$").all():
-                raise ValueError(
-                    f"{cells.describe(name, bad)} is not a date. If it is a spreadsheet's day "
-                    "number, format the column as dates there."
-                )
-        return _checked(cells, text, dates, "a date", f", {option('date_format')}{remedy}")
+        dates = parse_dates(text, bool(day_first), pattern)
+        bad = dates["clock"].is_null() & text.is_not_null()
+        if bad.any() and text.filter(bad).str.contains(r"^[1-5]\d{4}(\.\d+)?$").all():
+            raise ValueError(
+                f"{cells.describe(name, bad)} is not a date. If it is a spreadsheet's day "
+                "number, format the column as dates there."
+            )
+        _checked(cells, text, dates["clock"], "a date", f", {option('date_format')}{remedy}")
+        years = likely_years(self._options.century_start, self._expected.ranges.get(name))
+        clock = with_century(dates, years).rename(name)
+        if clock.null_count() > text.null_count():
+            raise ValueError(
+                f"{cells.describe(name, clock.is_null() & text.is_not_null())} has a two-digit "
+                f"year whose century is in doubt. Give {option('century_start')} as the earliest "
+                "year that two digits may stand for, such as 1930 or 2000."
+            )
+        return self._in_zone(cells, clock, dates["offset"])
+
+    def _in_zone(self, cells: Cells, clock: pl.Series, offsets: pl.Series) -> pl.Series:
+        if not offsets.count():
+            return clock
+        moments = clock - offsets.fill_null(dt.timedelta())
+        if self._expected.drop_zones:
+            return moments
+        if offsets.count() == clock.count():
+            moments = moments.dt.replace_time_zone("UTC")
+            if clock.name not in self._zones:
+                self._zones[clock.name] = zone_name(moments, offsets)
+            return moments.dt.convert_time_zone(self._zones[clock.name])
+        if not moments.equals(clock):
+            raise ValueError(
+                f"{cells.describe(clock.name, offsets.is_null() & clock.is_not_null())} has no "
+                "time zone, though other cells have one. Give all of them a zone, or none."
+            )
+        return clock
 
     def categories(self, cells: Cells, name: str) -> pl.Series:
         """A column as categories, each under its commonest spelling."""
@@ -270,6 +303,12 @@ def _bad_cell(cells: Cells, name: str, bad: pl.Series, what: str, remedy: str) -
     return ValueError(
         f"{cells.describe(name, bad)} is not {what}. Correct it, or use {as_missing}{remedy}."
     )
+
+
+def _unwrapped(text: pl.Series) -> pl.Series:
+    """Without spaces, nor the ="…" with which exports keep Excel from changing a cell."""
+    text = text.str.strip_chars()
+    return text.str.replace('^="(.*)"$', "$1") if text.str.starts_with('="').any() else text
 
 
 def _as_text(column: pl.Series) -> pl.Series:

@@ -17,24 +17,29 @@ class Conventions:
     decimal: str | None = None
     day_first: bool | None = None
     date_format: str | None = None
+    century_start: int | None = None
     missing: Sequence[str] = ()
     match_case: bool = False
     na_is_code: Sequence[str] = ()  # the columns in which NA is a category
     units: Mapping[str, str] = field(default_factory=dict)
+    ranges: Mapping[str, Sequence[float]] = field(default_factory=dict)  # which settle a century
     # Each of these turns off a rule that came after the model was trained.
     missing_by_spelling: bool = False  # -200 is not -200.0, and #SPILL! can be a category
     keep_titles: bool = False  # a lone cell is a row, unless the header repeats below it
     raw_sheets: bool = False  # merged cells are not filled, and formulas have their saved values
     plain_text: bool = False  # ARFF and LIBSVM are delimited text
+    drop_zones: bool = False  # a date with a zone is given in UTC, with none
 
     def pack(self) -> dict[str, Any]:
         """Plain values, for a model's notes."""
-        return {name: value for name, value in asdict(self).items() if name != "needed"}
+        return {name: x for name, x in asdict(self).items() if name not in ("needed", "ranges")}
 
     @classmethod
     def unpack(cls, saved: Mapping[str, Any]) -> "Conventions":
         """From the notes of any release. A model that was fitted in Python has none."""
         found = cls(**{x.name: saved[x.name] for x in fields(cls) if x.name in saved})
+        if saved and "century_start" not in saved:  # Releases up to 0.2.0 asked for no century.
+            found = replace(found, century_start=1970, drop_zones=True)
         if not saved or "units" in saved:
             return found
         # Release 0.1.0 saved no units. Its models go on getting cells as they learnt them.

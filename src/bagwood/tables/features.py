@@ -64,10 +64,13 @@ class FeatureReader:
             options,
             missing=[*trained.missing, *(options.missing or ())],
             date_format=options.date_format or trained.date_format,
+            century_start=options.century_start or trained.century_start,
             match_case=options.match_case or trained.match_case,
         )
         header = trained.header and schema.names is not None
-        self.expected = replace(trained, needed=self._names, header=header)
+        # Only calendar parts depend on the zone in which a moment is given.
+        drop_zones = trained.drop_zones or all(x.takes != "date" for x in schema.expanders)
+        self.expected = replace(trained, needed=self._names, header=header, drop_zones=drop_zones)
         self._levels = {
             self._names[at]: KnownCategories(list(map(str, levels)), self.options.match_case)
             for at, levels in schema.levels.items()
@@ -83,6 +86,7 @@ class FeatureReader:
         expected = replace(
             self.expected,
             units={spelt[name]: units[name] for name in units if name in spelt},
+            ranges={self._sources[name]: ends for name, ends in self._ranges.items()},
             na_is_code=[spelt[name] for name in codes if name in spelt],
         )
         self.reader = ColumnReader(table, self.options, expected, self._note)

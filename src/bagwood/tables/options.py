@@ -45,6 +45,7 @@ class ReadOptions:
     missing: list[str] | None = None
     day_first: bool | None = None
     date_format: str | None = None
+    century_start: int | None = None
     match_case: bool = False
 
     def __post_init__(self) -> None:
@@ -52,6 +53,10 @@ class ReadOptions:
             raise ValueError(f"{option('decimal')} takes '.' or ',', not {self.decimal!r}.")
         if self.header_row is not None and self.header_row < 1:
             raise ValueError(f"{option('header_row')} counts from 1, not {self.header_row}.")
+        if self.century_start is not None and not 1000 <= self.century_start <= 9900:
+            raise ValueError(
+                f"{option('century_start')} takes a year of four digits, such as 1930."
+            )
         try:
             "".encode(self.encoding or "utf-8")
         except LookupError:

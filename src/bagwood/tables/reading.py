@@ -36,8 +36,8 @@ def read_table(source: FilePath | Iterable[FilePath], **options: Any) -> pl.Data
         files are parts of one table.
     **options
         `separator`, `decimal`, `encoding`, `header_row` (from 1), `no_header`, `sheet`, `missing`,
-        `day_first`, `date_format` and `match_case` overrule what is detected. `drop` names columns
-        to leave out, and `category` those to take as categories.
+        `day_first`, `date_format`, `century_start` and `match_case` overrule what is detected.
+        `drop` names columns to leave out, and `category` those to take as categories.
 
     Returns
     -------
@@ -82,7 +82,7 @@ def _checked(name: str, value: Any) -> Any:
         takes, words = "text, or a list of it", _as_list(value)
         if all(isinstance(x, str | Real if name == "missing" else str) for x in words):
             return list(map(str, words))
-    elif name == "header_row":
+    elif name in ("header_row", "century_start"):
         takes = "a whole number"
         if is_whole(value):
             return int(value)

@@ -7,14 +7,15 @@ from typing import NamedTuple
 
 import polars as pl
 
+from ...data.lookalikes import MANY_VALUES, looks_like
 from .dates import parse_dates
 from .numbers import read_number
-from .times import is_time, time_unit
+from .times import HOURS_MINUTES, is_time, time_unit
 from .units import is_common, is_currency, is_symbol
 
 # Every date has this. It spares most columns of categories the slow parsing of dates.
-_MAY_BE_DATE = re.compile(r"(?i)\d{4}|\d\D+\d+\D+\d|\d\D*[a-z]{3}\D*\d")
-_FEW_AMOUNTS = 20
+_MAY_BE_DATE = re.compile(r"(?i)\d{4}|\d\D+\d+\D+\d|\d\D*[a-z]{3}\D*\d|\dq\d|q\d\D\d")
+_FEW_AMOUNTS, _FEW_NUMBERS, _FEW_DATES = 20, 10, 4
 
 
 class Guess(NamedTuple):
@@ -43,7 +44,21 @@ def guess_kind(cells: Counter[str], date_format: str | None) -> Guess:
     dates = _dates(cells, True, date_format)
     if _mostly(cells, dates) or _mostly(cells, dates | _dates(cells, False)):
         return Guess("date")
+    return _by_look(list(cells))
+
+
+def _by_look(cells: list[str]) -> Guess:
+    """What has an order is no category, even if we cannot read it. Reading then names the cell."""
+    look = looks_like(cells, _FEW_DATES)
+    if look == "dates":
+        return Guess("date")
+    if look and (len(cells) >= MANY_VALUES or sum(map(_is_plain, cells)) > _FEW_NUMBERS):
+        return Guess("number", (HOURS_MINUTES,) if look == "times" else ())
     return Guess("category")
+
+
+def _is_plain(cell: str) -> bool:
+    return bool(re.fullmatch(r"-?[\d.,]+", cell))
 
 
 def _number_kind(cells: Counter[str]) -> Guess | None:
@@ -74,7 +89,7 @@ def _dates(cells: Collection[str], day_first: bool, date_format: str | None = No
     likely = [cell for cell in cells if date_format or _MAY_BE_DATE.search(cell)]
     if not likely:
         return set()
-    dates = parse_dates(pl.Series(likely), day_first, date_format)
+    dates = parse_dates(pl.Series(likely), day_first, date_format)["clock"]
     return {cell for cell, absent in zip(likely, dates.is_null(), strict=True) if not absent}
 
 
@@ -82,7 +97,7 @@ def _mostly(cells: Counter[str], parsed: set[str]) -> bool:
     """Whether a column holds values with some stray cells, and not categories like 1, 2, 3+."""
     strays = {cell: times for cell, times in cells.items() if cell not in parsed}
     share = 1 - sum(strays.values()) / cells.total()
-    if len(parsed) > 10 or not strays:
+    if len(parsed) > _FEW_NUMBERS or not strays:
         return share >= 0.8 or len(strays) <= 3
     is_level = all(times > 1 and re.search(r"\d", cell) for cell, times in strays.items())
     return share >= 0.75 and not is_level
