@@ -134,6 +134,11 @@ def test_na_is_kept_beside_other_codes(read, others, expected):
     assert read(text, missing=["NA"]).X["x"][0] is None
 
 
+def test_bare_na_is_a_gap_only_where_codes_have_quotes(read):
+    assert read('"x","y"\n' + 'NA,"p"\n"EU","q"\n' * 3).X["x"][0] is None
+    assert read('"x","y"\n' + 'NA,"p"\nEU,"q"\n' * 3).X["x"][0] == "NA"
+
+
 def test_text_in_parquet_is_not_missing_by_its_spelling(read, tmp_path):
     words = ["NA", "null", "?", "red", None, ""]
     pl.DataFrame({"x": words, "y": [*"pq"] * 3}).write_parquet(path := tmp_path / "a.parquet")

@@ -57,6 +57,10 @@ def test_other_dates_ask_for_their_format(read, dates, style):
     [
         *([style.format(x) for x in AMOUNTS] for style in ("<{}", "{}*", "{} (p)", "{} ± 0.2")),
         [*AMOUNTS, *(f"{x} {flag}" for x, flag in zip(AMOUNTS, "bcdepu" * 5, strict=False))],
+        [*AMOUNTS, *(f"less than {n}" for n in range(30))],
+        [f"{x} {flag}" for x, flag in zip(AMOUNTS, "bcdepu" * 10, strict=True)],
+        [f"Week {n}" for n in range(1, 53)],
+        *(spelt(MONTHS, style) for style in ("%m/%y", "%y-Q{q}", "%F/%F", "%Y:%m:%d")),
         [*AMOUNTS[:12], "<0.5", "<= 1", ">99", "~3", "<0.1"],
         [f"{year}/{year - 1999}" for year in range(2012, 2020)],
         [f"{day} février 2021" for day in range(1, 20)],
@@ -66,6 +70,11 @@ def test_what_cannot_be_read_is_refused(read, cells):
     with pytest.raises(ValueError, match=r"column 'x'.*category='x'"):
         read(column(cells * 2))
     assert read(column(cells * 2), Roles(category=["x"])).kinds == {"x": "category"}
+
+
+@pytest.mark.parametrize("style", ["E{}.9", "1.{}.2", "#{}", "2021-{:04}", "{:05}-1234", "Bus {}"])
+def test_many_codes_are_not_refused(read, style):
+    assert read(column([style.format(n) for n in range(40)] * 2)).kinds == {"x": "category"}
 
 
 def test_numbers_wrapped_for_excel(read):

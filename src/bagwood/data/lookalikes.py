@@ -27,27 +27,32 @@ _MONTH = (
 )
 _YEAR = r"(19|20)\d\d"
 _PART = (
-    r"([qhst][1-4]|[1-4][qh]|(w|wk|kw|cw|week|m|p|qtr|quarter)\W?\d\d?"
-    r"|spring|summer|fall|autumn|winter)"
+    r"([qhst][1-4]|[1-4](st|nd|rd|th)?\.? ?(q|h|qtr|quarter|half)|spring|summer|fall|autumn|winter"
+    r"|(w|wk|kw|cw|week|m|month|p|qtr|quarter)\W?\d\d?"
+    r"|(jan|ene|gen|f[eé][bv]|m[aä][riyg]|mei|a[pbv]r|ju[nil]|giu|lug|a[uog][gûo]|se[pt]|o[ckut]t"
+    r"|nov|d[eéi][cz])[^\W\d]{0,7}\.?( de)?)"  # months, as western Europe writes them
 )
 _PERIOD = (
-    rf"(fy ?)?{_YEAR}([-/_ ]{{0,3}}({_PART}|{_MONTH})|[-/_][0-5]\d|[-/–]{_YEAR})"
-    rf"|({_PART}[-/_, ]{{0,3}}(fy ?)?|fy ?|[0-5]?\d/){_YEAR}|(q[1-4] )?fy ?\d\d([-/]\d\d| ?q[1-4])?"
+    rf"(fy ?)?{_YEAR}([-/_ ]{{0,3}}{_PART}|[-/_][0-5]\d|[-/–]{_YEAR})|(0[1-9]|1[012])/\d\d"
+    rf"|({_PART}[-/_, ]{{0,3}}(fy ?)?|fy ?|[0-5]?\d/){_YEAR}|\d\d[- ]?(q[1-4]|w\d\d)"
+    r"|(q[1-4] )?fy ?\d\d([-/]\d\d| ?q[1-4])?"
 )
 _DAY = (
-    rf"{_PERIOD}|\d{{4}}([-/](0\d|1[012])|[- ]?q[1-4]|[-/._]\d\d?[-/._]\d\d?|[年년].+)"
-    r"|(0?\d|1[012])/\d{4}|\d\d?[-/._]\d\d?[-/._]\d{4}|\d\d?/\d\d?/\d\d|[0-3]\d[-.][0-3]\d[-.]\d\d"
+    rf"{_PERIOD}|\d{{4}}([-/](0\d|1[012])|[- ]?q[1-4]|[-/._:]\d\d?[-/._:]\d\d?|[年년].+)"
+    r"|\d\d?[-/._]\d\d?[-/._]\d{4}|\d\d?/\d\d?/\d\d|[0-3]\d[-.][0-3]\d[-.]\d\d"
     rf"|(\d+\w{{0,2}}\W{{0,2}})?{_MONTH}\W{{0,2}}(\d\d?(st|nd|rd|th)?(,? (\d\d)?\d\d)?|\d{{4}})"
     rf"|\d\d?[- ]{_MONTH}|{_YEAR}[01]\d[0-3]\d(t\d{{2,6}}z?|_\d{{4,6}})"
     rf"|[0-3]?\d\.?[- ](de )?[^\W\d]{{3,12}}\.?[- ](de )?{_YEAR}"  # with a month in any language
 )
+_UNTIL = r"( ?[/–] ?| - | to )\d{1,4}[-/.]\d\d?[-/.]\d{1,4}"
 _CLOCK = r"\d{1,3}:[0-5]\d(:\d\d([.,]\d+)?)?( ?[a-z.]{1,4})?( ?[-+]\d\d:?\d\d)?"
 _SPAN = r"\d+ ?(d|days?|h|hrs?|hours?|m|mins?|minutes?|s|secs?|seconds?),? ?"
 _LOOKS = {
-    "dates": rf"((mon|tue|wed|thu|fri|sat|sun)\w*,? )?({_DAY})"
+    "dates": rf"((mon|tue|wed|thu|fri|sat|sun)\w*,? )?({_DAY})({_UNTIL})?"
     r"(,?[ T:_-](at )?\d\d?([-:.h]\d\d.*| ?[ap]m|h)?)?",
     "numbers": (
         rf"(?!{_ADDRESS}){_BEFORE}{_SIGN}({_MONEY})?\s?{_SIGN}({_DIGITS})(?P<unit>{_UNIT})?\)?{_AFTER}"
+        r"|(day|week|wk|month)\W?\d+"
     ),
     "times": rf"[-+]?(({_SPAN})?\+?{_CLOCK}|(PT?)?({_SPAN})+)",
 }

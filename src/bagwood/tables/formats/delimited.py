@@ -60,7 +60,9 @@ def _quoting(lines: list[str], separator: str) -> Quoting:
     text, between = "\n".join(lines), re.escape(separator)
     if not re.search(rf'(?m)(^|{between}) ?"[^"\n{between}]+"({between}|$)', text):
         return "none"
-    bare = re.sub(r'"[^"]*"', "", text).replace(separator, "").strip()
+    bare = re.sub(r'"[^"]*"', "", text).replace(separator, " ").strip()
+    if re.search(r"(?<!\S)(?!(NA|NULL|TRUE|FALSE|[AP]M|UTC)\b)[A-Z]{2,5}(?!\S)", bare):
+        return "none"  # Codes have no quotes here, so it says nothing that NA has none.
     return "text" if bare else "all"
 
 

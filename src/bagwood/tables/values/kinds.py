@@ -15,6 +15,9 @@ from .units import is_common, is_currency, is_symbol
 
 # Every date has this. It spares most columns of categories the slow parsing of dates.
 _MAY_BE_DATE = re.compile(r"(?i)\d{4}|\d\D+\d+\D+\d|\d\D*[a-z]{3}\D*\d|\dq\d|q\d\D\d")
+_PLAIN = re.compile(r"-?[\d.,]+")
+# Codes seldom have a fraction, so such cells are measurements, whatever else the column holds.
+_MEASURED = re.compile(r"\W{0,3}\d+[.,]\d+\W{0,2}([A-Z]{1,2}|[a-z]{1,3})?\W?")
 _FEW_AMOUNTS, _FEW_NUMBERS, _FEW_DATES = 20, 10, 4
 
 
@@ -52,13 +55,14 @@ def _by_look(cells: list[str]) -> Guess:
     look = looks_like(cells, _FEW_DATES)
     if look == "dates":
         return Guess("date")
-    if look and (len(cells) >= MANY_VALUES or sum(map(_is_plain, cells)) > _FEW_NUMBERS):
+    is_many = len(cells) >= MANY_VALUES or _count(_PLAIN, cells) > _FEW_NUMBERS
+    if (look and is_many) or _count(_MEASURED, cells) > max(_FEW_NUMBERS, len(cells) / 2):
         return Guess("number", (HOURS_MINUTES,) if look == "times" else ())
     return Guess("category")
 
 
-def _is_plain(cell: str) -> bool:
-    return bool(re.fullmatch(r"-?[\d.,]+", cell))
+def _count(pattern: re.Pattern[str], cells: list[str]) -> int:
+    return sum(1 for cell in cells if pattern.fullmatch(cell))
 
 
 def _number_kind(cells: Counter[str]) -> Guess | None:
