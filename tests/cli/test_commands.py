@@ -215,7 +215,7 @@ def test_users_text_stays_text(run):
         ("predict m.bagwood fruit.csv -o out.json", "must end in"),
         ("predict m.bagwood fruit.csv --interval 90", "between 0 and 1"),
         ("predict m.bagwood renamed.csv", "lacks 'colour', which the model needs. Did you mean"),
-        ("predict m.bagwood late.csv -o renamed.csv", "line 202, column 'size': 'big'"),
+        ("predict m.bagwood late.csv -o renamed.csv --force", "line 202, column 'size': 'big'"),
         ("predict fruit.csv m.bagwood", "fruit.csv"),
         ("inspect absent.bagwood", "absent.bagwood"),
         ("train fruit.csv -o m.bagwood --model auto --trees 5", "chooses its own"),

@@ -48,7 +48,7 @@ def test_a_gap_gets_the_commonest_spelling(impute):
 
 @pytest.mark.parametrize(
     ("cell", "mark"),
-    [("-$1.50", ""), ("-2 €", ""), ("+3 %", ""), ("-4 kg", "'"), ("-$1+A1", "'"), ("+44 20", "'")],
+    [("-$1.50", ""), ("-2 €", ""), ("+3 %", ""), ("-4 kg", ""), ("-$1+A1", "'"), ("+44 20", "")],
 )
 def test_amounts_stay_as_they_are_and_any_other_change_is_told(impute, cell, mark):
     Path("t.csv").write_text("x,y\n" + f"1,{cell}\n2,{cell}\n" * 9 + "1,\n")
@@ -101,6 +101,7 @@ def test_weights_dropped_columns_and_weak_guesses(impute):
     [
         ("a,b,c\n1,,2\n3,,\n", "-o out.csv", "Column 'b' has no value to impute from"),
         ("a\n1\nNA\n3\n", "-o out.csv", "Column 'a' has no other"),
+        ("a,b\n1,2\n3,\n", "-o out.csv --target a --no-target", "contradict"),
         ("a,b\n1,2\n3,\n", "-o t.csv", "would overwrite an input"),
         ("a,b\n1,2\n3,\n", "-o out.json", "must end in"),
         ("a,b\n1,2\n3,\n", "-o out.csv --report out.csv", "the same file"),
@@ -109,7 +110,7 @@ def test_weights_dropped_columns_and_weak_guesses(impute):
 def test_bad_input_changes_no_file(impute, content, words, message):
     Path("t.csv").write_text(content)
     Path("out.csv").write_text("old")
-    assert message in impute(f"t.csv {words}", status=2).err
+    assert message in impute(f"t.csv {words} --force", status=2).err
     assert {x.name for x in Path().iterdir()} == {"in.csv", "t.csv", "out.csv"}
     assert (Path("t.csv").read_text(), Path("out.csv").read_text()) == (content, "old")
 

@@ -44,6 +44,9 @@ Shown = Annotated[
     Option(metavar="COLUMN", help="Show a column beside the report's rows. Repeatable."),
 ]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+Force = Annotated[
+    bool, Option("--force", help="Replace a file that is not an earlier output of this command.")
+]
 Scheduler = Annotated[
     str | None, Option(metavar="ADDRESS", help="Work on a Dask cluster, such as tcp://host:8786.")
 ]
@@ -92,6 +95,7 @@ def compare(
     seed: Seed = 0,
     report: Report = None,
     as_json: Json = False,
+    force: Force = False,
     roles: Roles,
     options: ReadOptions,
 ) -> None:
@@ -102,7 +106,7 @@ def compare(
     """
     from .compare import run
 
-    run(files or [], roles, options, model or [], folds, repeats, seed, report, as_json)
+    run(files or [], roles, options, model or [], folds, repeats, seed, report, as_json, force)
 
 
 @app.command()
@@ -134,6 +138,7 @@ def train(
     report: Report = None,
     keep: Shown = None,
     as_json: Json = False,
+    force: Force = False,
     scheduler: Scheduler = None,
     roles: Roles,
     options: ReadOptions,
@@ -151,7 +156,9 @@ def train(
     from .train import TrainFlags, run
 
     spec = ModelSpec(model.value, trees, tune, settings or [], seed)
-    flags = TrainFlags(files, test or [], roles, options, spec, output, report, as_json, keep or [])
+    flags = TrainFlags(
+        files, test or [], roles, options, spec, output, report, as_json, keep or [], force
+    )
     if scheduler is None:
         run(flags)
     else:
@@ -176,6 +183,7 @@ def evaluate(
     report: Report = None,
     keep: Shown = None,
     as_json: Json = False,
+    force: Force = False,
     options: ReadOptions,
 ) -> None:
     """Score a saved model on rows whose answers are known.
@@ -190,7 +198,7 @@ def evaluate(
 
     given = {"target": target, "event": event}
     labels = {role: name for role, name in given.items() if name}
-    run(model, files, labels, options, report, keep or [], as_json)
+    run(model, files, labels, options, report, keep or [], as_json, force)
 
 
 @app.command()
@@ -236,6 +244,7 @@ def predict(
         list[float] | None,
         Option(metavar="TIME", help="Add the chance of no event by this time. Repeatable."),
     ] = None,
+    force: Force = False,
     scheduler: Scheduler = None,
     options: ReadOptions,
 ) -> None:
@@ -251,11 +260,11 @@ def predict(
 
     flags = PredictFlags(keep or [], explain or 0, probabilities, interval, threshold, positive, at)
     if scheduler is None:
-        run(model, files, options, flags, output)
+        run(model, files, options, flags, output, force)
     else:
         from .cluster import predict_on_cluster
 
-        predict_on_cluster(scheduler, model, files, options, flags, output)
+        predict_on_cluster(scheduler, model, files, options, flags, output, force)
 
 
 @app.command()
@@ -270,6 +279,12 @@ def impute(
     seed: Seed = 0,
     report: Report = None,
     as_json: Json = False,
+    force: Force = False,
+    target: Annotated[
+        str | None,
+        Option("--target", "-t", metavar="COLUMN", help="Fill no other from it. Else the last."),
+    ] = None,
+    no_target: Annotated[bool, Option("--no-target", help="Fill from every column.")] = False,
     drop: Annotated[
         list[str] | None, Option(metavar="COLUMN", help="Copy a column as it is. Repeatable.")
     ] = None,
@@ -291,8 +306,8 @@ def impute(
     """
     from .impute import run
 
-    roles = Roles(drop=drop, use=use, category=category, weight=weight)
-    run(files, roles, options, trees, seed, output, report, as_json)
+    roles = Roles(target=target, drop=drop, use=use, category=category, weight=weight)
+    run(files, roles, options, trees, seed, output, report, as_json, no_target, force)
 
 
 @app.command("inspect")

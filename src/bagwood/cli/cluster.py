@@ -31,8 +31,8 @@ from ..estimators.base import Model, annotate
 from ..tables.dataset import Dataset
 from ..tables.messages import Note, option_style
 from ..tables.options import ReadOptions
+from ..tables.overwriting import check_model_or_page, check_outputs
 from ..tables.paths import STDIN, expand
-from ..tables.writing import check_not_a_table, check_outputs
 from .inspect import describe, show_model
 from .kinds import KINDS
 from .kinds.kind import PredictFlags
@@ -86,7 +86,7 @@ def train_on_cluster(scheduler: str, asked: TrainFlags) -> None:
         if given:
             raise needs_all_rows(given[0])
         check_outputs(paths, {"--output": output})
-        check_not_a_table("--output", output, ".bagwood")
+        check_model_or_page("--output", output, ".bagwood", asked.force)
         model, facts = _train_in_blocks(job, paths, asked)
     if asked.as_json:
         show_json(facts)
@@ -134,9 +134,12 @@ def predict_on_cluster(
     options: ReadOptions,
     request: PredictFlags,
     output: Path | None,
+    force: bool,
 ) -> None:
     with connect(scheduler) as job:
-        run_predict(model_path, files, options, request, output, partial(_predict_files, job))
+        run_predict(
+            model_path, files, options, request, output, force, partial(_predict_files, job)
+        )
 
 
 def _predict_files(

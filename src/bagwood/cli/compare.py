@@ -17,8 +17,8 @@ from ..tables.cells import Cells
 from ..tables.dataset import Dataset, load_dataset
 from ..tables.messages import count
 from ..tables.options import ReadOptions, Roles
+from ..tables.overwriting import check_model_or_page, check_outputs
 from ..tables.paths import expand
-from ..tables.writing import check_not_a_table, check_outputs
 from ..tasks import Metric
 from .model_spec import wants_calendar
 from .options import reasons_as_flags
@@ -35,11 +35,12 @@ def run(
     seed: int,
     report: Path | None,
     as_json: bool,
+    force: bool,
 ) -> None:
     paths = expand(files)
     note = Notes()
     check_outputs(paths, {"--report": report})
-    check_not_a_table("--report", report, ".html")
+    check_model_or_page("--report", report, ".html", force)
     if roles.time is not None and n_repeats not in (None, 1):
         raise ValueError("--repeats does not go with --time: forward folds are always the same.")
     n_repeats = n_repeats or (3 if roles.time is None else 1)

@@ -10,8 +10,8 @@ from ..tables.features import saved_labels
 from ..tables.labelled import read_labelled
 from ..tables.messages import Note, count
 from ..tables.options import ReadOptions
+from ..tables.overwriting import check_model_or_page, check_outputs
 from ..tables.paths import expand
-from ..tables.writing import check_not_a_table, check_outputs
 from . import terminal
 from .kinds import check_flags, find_kind
 from .options import as_flag
@@ -26,12 +26,13 @@ def run(
     report: Path | None,
     keep: Sequence[str],
     as_json: bool,
+    force: bool,
 ) -> None:
     """`labels` are the columns of the truth that flags name, by their roles."""
     paths = expand(files)
     note = terminal.Notes()
     check_outputs([model_path, *paths], {"--report": report})
-    check_not_a_table("--report", report, ".html")
+    check_model_or_page("--report", report, ".html", force)
     model = open_model("evaluate", model_path, paths, with_estimator=True)
     kind = find_kind(model.task.name)
     check_keep(keep, report)

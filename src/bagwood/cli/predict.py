@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
@@ -10,13 +11,14 @@ from ..assess.predictor import Predictor
 from ..assess.reasons import effects_of, obstacle, strongest
 from ..progress import progress_bar
 from ..tables.cells import Cells, find_column
+from ..tables.copying import copy_of, typed
 from ..tables.features import FeatureReader
 from ..tables.files import open_table
 from ..tables.messages import Note, count
 from ..tables.options import ReadOptions
+from ..tables.overwriting import check_outputs, check_table
 from ..tables.paths import are_large, expand
-from ..tables.values.missing import unmarked
-from ..tables.writing import check_outputs, table_writer
+from ..tables.writing import table_writer
 from .kinds import check_flags, find_kind
 from .kinds.kind import PredictFlags
 from .options import as_flag
@@ -24,6 +26,7 @@ from .saved import open_model
 from .terminal import Notes
 
 EXPLAINED_AT_ONCE, MOST_SHAP_VALUES = 2000, 2**22
+_SHEET = "predictions"
 
 Batches = Iterator[tuple[Cells, float]]
 Predictions = Iterator[tuple[pl.DataFrame, float]]
@@ -38,13 +41,15 @@ def run(
     options: ReadOptions,
     flags: PredictFlags,
     output: Path | None,
+    force: bool,
     on_cluster: PredictFiles | None = None,
 ) -> None:
     paths = expand(files)
     note = Notes()
     output = None if output == Path("-") else output
     check_outputs([model_path, *paths], {"--output": output})
-    write = table_writer(output)
+    write = table_writer(output, _SHEET, paths[0])
+    flags = replace(flags, to_sheet=output is not None and output.suffix.lower() == ".xlsx")
     with_estimator = bool(flags.explain or on_cluster)
     model = open_model("predict", model_path, paths, with_estimator)
     _check(model, flags, note)
@@ -53,6 +58,8 @@ def run(
     def frames(update: Callable[[int], None]) -> Iterator[pl.DataFrame]:
         nonlocal n_rows
         for frame, done in (on_cluster or predict_files)(model, paths, options, flags, note):
+            if output is not None and not force and not n_rows:
+                check_table(output, _SHEET, frame.columns)
             n_rows += frame.height
             yield frame
             update(int(100 * done))
@@ -108,7 +115,10 @@ def _predict_file(
                 answer = answer.hstack(strongest(X, effects, flags.explain))
             if clash := next((name for name in keep if name in answer.columns), None):
                 raise ValueError(f"--keep: the output has its own column {clash!r}.")
-            yield pl.DataFrame([*(unmarked(cells.frame[name]) for name in keep), *answer]), done
+            kept = [copy_of(cells, name) for name in keep]
+            if flags.to_sheet and table.format == "text":
+                kept = [typed(x) if x.dtype == pl.String else x for x in kept]
+            yield pl.DataFrame([*kept, *answer]), done
         if done is not None:
             features.finish()
             found = [own for name in features.identifiers if (own := features.find(table, name))]
@@ -126,5 +136,5 @@ def _in_steps(model: Predictor, batches: Batches) -> Batches:
         for first in range(0, cells.frame.height, size):
             end = min(first + size, cells.frame.height)
             share = before + (done - before) * end / cells.frame.height
-            yield Cells(cells.frame[first:end], cells.origin[first:end]), share
+            yield cells.slice(first, end), share
         before = done

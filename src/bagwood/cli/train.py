@@ -14,9 +14,9 @@ from ..format.model_file import RESULTS
 from ..tables.cells import find_column
 from ..tables.dataset import load_dataset
 from ..tables.options import ReadOptions, Roles
+from ..tables.overwriting import check_model_or_page, check_outputs
 from ..tables.paths import STDIN, expand
 from ..tables.ranges import ranges_of
-from ..tables.writing import check_not_a_table, check_outputs
 from . import terminal
 from .evaluate import check_keep, evaluate_files, write_report
 from .inspect import describe, show_model
@@ -38,6 +38,7 @@ class TrainFlags:
     report: Path | None
     as_json: bool
     keep: Sequence[str]
+    force: bool
 
 
 def run(flags: TrainFlags, fit: Fit = fit_here) -> None:
@@ -93,8 +94,8 @@ def _record(estimator: Model, assessment: Assessment) -> Facts:
 
 def _check_paths(flags: TrainFlags, paths: list[Path], test_paths: list[Path]) -> None:
     check_outputs([*paths, *test_paths], {"--output": flags.output, "--report": flags.report})
-    check_not_a_table("--output", flags.output, ".bagwood")
-    check_not_a_table("--report", flags.report, ".html")
+    check_model_or_page("--output", flags.output, ".bagwood", flags.force)
+    check_model_or_page("--report", flags.report, ".html", flags.force)
     trained_on = {path.resolve() for path in paths}
     if both := [path for path in test_paths if path.resolve() in trained_on]:
         name = "standard input" if both[0] == STDIN else both[0]

@@ -1,7 +1,7 @@
 """Rows of a table, each with the place that it came from."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import polars as pl
@@ -12,6 +12,21 @@ from .options import ReadOptions
 
 Quoting = Literal["none", "text", "all"]
 """Which cells of a file have quotes that they do not need."""
+
+SHEET_CELL = pl.Struct(
+    {
+        "text": pl.String,
+        "number": pl.Float64,
+        "boolean": pl.Boolean,
+        "moment": pl.Datetime("us"),
+        "time": pl.Time,
+        "duration": pl.Duration("us"),
+    }
+)
+"""A sheet's cells each have their own type. Each has its text, and at most one other field."""
+
+StoredSheet = Callable[[], Mapping[str, pl.Series]]
+"""Loads a sheet's columns as `SHEET_CELL`, by name, from row 1 on. Only copying needs them."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +51,7 @@ class Cells:
 
     frame: pl.DataFrame
     origin: pl.DataFrame
+    sheets: Mapping[str, StoredSheet] = field(default_factory=dict)  # by source
 
     @classmethod
     def of(cls, frame: pl.DataFrame, source: str, numbers: pl.Series) -> "Cells":
@@ -49,10 +65,14 @@ class Cells:
         except pl.exceptions.PolarsError as error:
             cause = str(error).splitlines()[0]
             raise ValueError(f"The files differ in the type of a column ({cause}).") from None
-        return cls(frame, pl.concat(cells.origin for cells in batches))
+        sheets = {source: x for cells in batches for source, x in cells.sheets.items()}
+        return cls(frame, pl.concat(cells.origin for cells in batches), sheets)
 
     def filter(self, keep: pl.Series) -> "Cells":
-        return Cells(self.frame.filter(keep), self.origin.filter(keep))
+        return replace(self, frame=self.frame.filter(keep), origin=self.origin.filter(keep))
+
+    def slice(self, first: int, end: int) -> "Cells":
+        return replace(self, frame=self.frame[first:end], origin=self.origin[first:end])
 
     def place(self, row: int) -> str:
         """Such as "sales.csv, line 12"."""
@@ -110,7 +130,7 @@ class Table:
                 absent = pl.Series([None]).new_from_index(0, cells.frame.height)
                 columns = (cells.frame[found[x]] if x in found else absent for x in first.columns)
                 frame = pl.DataFrame(dict(zip(first.columns, columns, strict=True)))
-                cells = Cells(frame, cells.origin)
+                cells = replace(cells, frame=frame)
             yield cells, done
 
 

@@ -136,6 +136,6 @@ def _with_folder_columns(table: Table, values: dict[str, str]) -> Table:
     return replace(
         table,
         columns=[*table.columns, *added],
-        batches=((Cells(c.frame.with_columns(more), c.origin), done) for c, done in table.batches),
+        batches=((replace(c, frame=c.frame.with_columns(more)), done) for c, done in table.batches),
         declared=replace(table.declared, folders=added),
     )

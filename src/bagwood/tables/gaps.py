@@ -8,20 +8,24 @@ import numpy as np
 import polars as pl
 
 from ..data.arrays import Indices
+from .copying import copy_of, typed
 from .dataset import Dataset
-from .values.missing import unmarked
-
-_NOT_AN_AMOUNT = r"(?i)^\s*(0\d|true|false)"
 
 
-def fill_gaps(data: Dataset, predicted: pl.DataFrame, typed: bool) -> pl.DataFrame:
-    """Every column of the file. `typed` asks for numbers and dates in place of their text."""
+def fill_gaps(data: Dataset, predicted: pl.DataFrame, types_for: str | None) -> pl.DataFrame:
+    """Every column of the file. `types_for` is the suffix of an output that gives text types."""
     columns = []
     for cells in data.cells.frame:
         name = cells.name
-        column = _typed(data, unmarked(cells)) if typed else unmarked(cells)
-        if name in data.X and data.X[name].has_nulls():
-            column = column[_donors(cells, data.X[name], predicted[name])]
+        column, values = copy_of(data.cells, name), data.X.get_column(name, default=None)
+        if values is not None and values.has_nulls():
+            donors = _donors(cells, values, predicted[name])
+            column, values = column[donors], values[donors]
+        is_read = values is not None and name not in data.conventions.units
+        if column.dtype == pl.String and types_for and is_read:
+            column = typed(column, values, data.conventions.decimal or ".")
+        elif column.dtype == pl.String and types_for == ".xlsx":
+            column = typed(column)
         columns.append(column)
     return pl.DataFrame(columns)
 
@@ -39,17 +43,3 @@ def _donors(cells: pl.Series, column: pl.Series, predicted: pl.Series) -> Indice
         place = np.where(wanted - values[below] < values[place] - wanted, below, place)
     rows[gaps] = known[first[place]]
     return rows
-
-
-def _typed(data: Dataset, cells: pl.Series) -> pl.Series:
-    """Text as the numbers or dates that it was read as, unless a unit or a zero would be lost."""
-    name = cells.name
-    if cells.dtype != pl.String or name not in data.X.columns or name in data.conventions.units:
-        return cells
-    values = data.X[name]
-    if values.dtype == pl.Datetime:
-        return values
-    if values.dtype == pl.String or cells.str.contains(_NOT_AN_AMOUNT).any():
-        return cells
-    whole = values.cast(pl.Int64, strict=False)
-    return whole if whole.eq_missing(values).all() else values

@@ -1,11 +1,12 @@
 """Write results whole or not at all, and so that text stays text."""
 
+import codecs
 import datetime
 import math
-import os
-import re
 import sys
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable
+from decimal import Decimal
+from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO, TYPE_CHECKING
@@ -13,61 +14,33 @@ from typing import IO, TYPE_CHECKING
 import polars as pl
 
 from ..atomic_write import replacing
+from .cells import SHEET_CELL
 from .messages import option
-from .paths import STDIN, TABLE_SUFFIXES
+from .overwriting import stamp
 
 if TYPE_CHECKING:
-    from xlsxwriter.workbook import Workbook, Worksheet
+    from xlsxwriter.workbook import Workbook
 
 SHEET_ROWS, SHEET_COLUMNS, CELL_CHARACTERS = 1_048_576, 16_384, 32_767
-# A spreadsheet runs a cell that starts like this, unless it is a number or a lone sign.
-_FORMULA = r"^[=+\-@\t\r][\s\S]"
-_NUMBER = r"^[-+]\p{Sc}?[\d.,]+([eE][-+]?\d+)?(\p{Zs}?[%\p{Sc}])?$"  # such as -$1.50 or -2 %
-_PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?")
-_PREDICTIONS = "predictions"
+# A spreadsheet runs what follows "=". After a sign or "@", as in a phone number or a handle, text
+# does no harm unless it calls a function or a program, or refers to a cell.
+_FORMULA = (
+    r"(?s)^\s*([=＝].|[-+@－＋＠].*(\pL[\w.]*\s*\(|[|\[]|![\w$'])"
+    r"|[-+](.*[-+*/&^(=<>])?\s*\$?[A-Za-z]{1,3}(\$?\d+\b|:))"
+)
+_BYTE_ORDER_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+_FIRST_DAY = datetime.date(1900, 1, 1)
 
 Frames = Iterable[pl.DataFrame]
 
 
-def check_outputs(inputs: Sequence[Path], outputs: Mapping[str, Path | None]) -> None:
-    """Refuse, before any work, a place that cannot or must not be written. Keys are options."""
-    taken: dict[Path, str] = {}
-    for given_as, path in outputs.items():
-        if path is None:
-            continue
-        if path.exists() and any(_is_same_file(path, source) for source in inputs):
-            raise ValueError(f"{given_as} {path} would overwrite an input. Choose another name.")
-        if path.exists() and not path.is_file():
-            raise ValueError(f"{given_as} {path} is a folder or a device. Give the name of a file.")
-        if not path.parent.is_dir():
-            raise ValueError(f"{given_as} {path}: there is no folder {path.parent}.")
-        if not os.access(path.parent, os.W_OK):
-            raise ValueError(f"{given_as} {path}: you may not write in {path.parent}.")
-        if taken.setdefault(path.resolve(), given_as) != given_as:
-            raise ValueError(f"{taken[path.resolve()]} and {given_as} are the same file.")
-
-
-def check_not_a_table(given_as: str, path: Path | None, suffix: str) -> None:
-    """Keep a slip of the hand from putting a model or a page in the place of someone's data."""
-    if path is not None and path.suffix.lower() in TABLE_SUFFIXES:
-        raise ValueError(f"{given_as} {path} is not for a table. Try {path.with_suffix(suffix)}.")
-
-
-def _is_same_file(path: Path, source: Path) -> bool:
-    if source != STDIN:
-        return source.exists() and path.samefile(source)
-    try:
-        return os.path.samestat(path.stat(), os.fstat(sys.stdin.fileno()))
-    except OSError:
-        return False
-
-
 def table_writer(
-    path: Path | None, sheet: str = _PREDICTIONS, comma: str = ","
+    path: Path | None, sheet: str, source: Path, comma: str = ","
 ) -> Callable[[Frames], None]:
     """A function that writes batches to `path`, by its suffix, or as CSV to standard output.
 
-    `sheet` names the sheet of an xlsx file, and `comma` separates the cells of a .csv file.
+    `sheet` names the sheet of an xlsx file, and is what the file is stamped with. A text file gets
+    a byte-order mark if `source` has one. `comma` separates the cells of a .csv file.
     """
     if path is None:
         return lambda frames: _write_delimited(frames, sys.stdout.buffer, ",")
@@ -86,14 +59,42 @@ def table_writer(
                 _write_sheet(frames, draft, sheet)
             else:
                 with draft.open("wb") as file:
+                    file.write(_byte_order_mark(source))
                     _write_delimited(frames, file, comma if suffix == ".csv" else "\t")
+        stamp(path, sheet)
 
     return write
 
 
-def like_formulas(text: pl.Series) -> pl.Series:
-    """Which cells a spreadsheet would run."""
-    return (text.str.contains(_FORMULA) & ~text.str.contains(_NUMBER)).fill_null(False)
+def _byte_order_mark(source: Path) -> bytes:
+    """Without one, Excel does not take a file for UTF-8."""
+    if not source.is_file():
+        return b""
+    with source.open("rb") as file:
+        return codecs.BOM_UTF8 if file.read(3).startswith(_BYTE_ORDER_MARKS) else b""
+
+
+def like_formulas(column: pl.Series) -> pl.Series:
+    """Which cells of a column of text, or of a sheet, a spreadsheet would run."""
+    return _text_of(column).str.contains(_FORMULA).fill_null(False)
+
+
+def _text_of(column: pl.Series) -> pl.Series:
+    return column.struct["text"].rename(column.name) if column.dtype == SHEET_CELL else column
+
+
+def _one_type(column: pl.Series) -> pl.Series:
+    """A sheet's column in the type that all its cells have, or else as text."""
+    if column.dtype != SHEET_CELL:
+        return column
+    text, *others = column.struct.unnest()
+    found = next((x for x in others if 0 < x.count() == text.count()), text)
+    if (
+        found.dtype == pl.Float64
+        and (whole := text.cast(pl.Int64, strict=False)).count() == text.count()
+    ):
+        found = whole
+    return found.rename(column.name)
 
 
 def _escape_formulas(text: pl.Series) -> pl.Series:
@@ -103,17 +104,18 @@ def _escape_formulas(text: pl.Series) -> pl.Series:
 def _plain_types(frame: pl.DataFrame) -> pl.DataFrame:
     """The frame with only the types that a cell can hold."""
     for name, dtype in frame.schema.items():
-        if dtype.is_nested() or dtype in (pl.Binary, pl.Duration):
+        if dtype == pl.Binary or (dtype.is_nested() and dtype != SHEET_CELL):
             raise ValueError(f"Column {name!r} can only be kept in a .parquet output.")
     return pl.DataFrame(x.cast(str) if x.dtype in (pl.Categorical, pl.Enum) else x for x in frame)
 
 
 def _write_delimited(frames: Frames, file: IO[bytes], separator: str) -> None:
     for index, frame in enumerate(map(_plain_types, frames)):
+        columns = (x.dt.to_string("iso") if x.dtype == pl.Duration else x for x in frame)
         safe = pl.DataFrame(
             # An empty cell is written bare, and not as a pair of quotes.
             _escape_formulas(column).replace("", None) if column.dtype == pl.String else column
-            for column in frame
+            for column in map(_text_of, columns)
         )
         safe.columns = _escape_formulas(pl.Series(frame.columns)).to_list()
         file.write(safe.write_csv(include_header=index == 0, separator=separator).encode())
@@ -126,7 +128,7 @@ def _write_parquet(frames: Frames, path: Path) -> None:
         parts = []
         for index, frame in enumerate(frames):
             part = Path(folder) / f"{index}.parquet"
-            frame.write_parquet(part, compression="lz4")
+            pl.DataFrame(map(_one_type, frame)).write_parquet(part, compression="lz4")
             parts.append(pl.scan_parquet(part, glob=False))
         pl.concat(parts, how="vertical_relaxed").sink_parquet(path)
 
@@ -134,13 +136,8 @@ def _write_parquet(frames: Frames, path: Path) -> None:
 def _write_sheet(frames: Frames, path: Path, name: str) -> None:
     import xlsxwriter
 
-    settings = {
-        "constant_memory": True,
-        "remove_timezone": True,
-        "default_date_format": "yyyy-mm-dd hh:mm:ss",
-    }
     with TemporaryDirectory(prefix=".bagwood-", dir=path.parent) as folder:
-        book = xlsxwriter.Workbook(path, settings | {"tmpdir": folder})
+        book = xlsxwriter.Workbook(path, {"constant_memory": True, "tmpdir": folder})
         _fill_sheet(book, frames, name)
         try:
             book.close()  # which packs every row, so it is not done after an error or Ctrl-C
@@ -151,6 +148,7 @@ def _write_sheet(frames: Frames, path: Path, name: str) -> None:
 def _fill_sheet(book: "Workbook", frames: Frames, title: str) -> None:
     sheet, row = book.add_worksheet(title), 1
     sheet.freeze_panes(1, 0)
+    style = cache(lambda form: book.add_format({"num_format": form}) if form else None)
     for frame in map(_plain_types, frames):
         if row + frame.height > SHEET_ROWS or frame.width > SHEET_COLUMNS:
             raise ValueError(
@@ -161,27 +159,52 @@ def _fill_sheet(book: "Workbook", frames: Frames, title: str) -> None:
             for at, name in enumerate(frame.columns):
                 sheet.set_column(at, at, min(max(len(name) + 2, 12), 40))
                 sheet.write_string(0, at, name, book.add_format({"bold": True}))
-        n_kept = frame.get_column_index("prediction") if title == _PREDICTIONS else frame.width
+        # A float of 32 bits gets the digits that it shows, and not those of its 64-bit twin.
+        frame = frame.with_columns(pl.col(pl.Float32).cast(pl.String).cast(pl.Float64))
         for values in frame.iter_rows():
-            for at, value in enumerate(values):
-                _write_cell(sheet, row, at, value, kept=at < n_kept)
+            for at, (value, form) in enumerate(map(_for_sheet, values)):
+                if isinstance(value, str) and len(value) > CELL_CHARACTERS:
+                    raise ValueError(
+                        f"Row {row} has more text than a sheet's cell holds. Write a .csv file."
+                    )
+                if value is not None and value != "":
+                    write = sheet.write_string if isinstance(value, str) else sheet.write
+                    write(row, at, value, style(form))
             row += 1
 
 
-def _write_cell(sheet: "Worksheet", row: int, column: int, value: object, kept: bool) -> None:
-    if value is None or value == "":
-        return
-    if isinstance(value, bool | datetime.date | datetime.time):
-        sheet.write(row, column, value)
-        return
-    text = str(value)
-    # Kept cells arrive as text. Numbers among them become numbers again, unless that would
-    # lose a leading zero or digits past the fifteen that a sheet stores.
-    fits = len(text) <= 15 and _PLAIN_NUMBER.fullmatch(text)
-    may_be_number = kept or not isinstance(value, str)
-    if (fits and may_be_number) or (isinstance(value, float) and math.isfinite(value)):
-        sheet.write_number(row, column, float(text))
-    elif len(text) > CELL_CHARACTERS:
-        raise ValueError(f"Row {row} has more text than a sheet's cell holds. Write a .csv file.")
-    else:
-        sheet.write_string(row, column, text)
+class _Exact(float):
+    """XlsxWriter would write 16 digits, of the 17 that a float can need."""
+
+    def __format__(self, spec: str) -> str:
+        return repr(float(self)).removesuffix(".0")
+
+
+def _for_sheet(value: object) -> tuple[object, str]:
+    """A value and its number format. What a sheet cannot hold in its own type becomes text."""
+    match value:
+        case dict():  # a SHEET_CELL
+            text, *others = value.values()
+            return _for_sheet(next((x for x in others if x is not None), text))
+        case None | str() | bool():
+            return value, ""
+        case float() if math.isfinite(value):
+            return _Exact(value), ""
+        case int() if abs(value) < 10**15:
+            return value, "0" if abs(value) >= 10**11 else ""  # or it would show as 1E+11
+        case Decimal() if len(value.as_tuple().digits) <= 15:
+            places = len(f"{value:f}".partition(".")[2])
+            return float(value), f"{0:.{places}f}"
+        case datetime.datetime() if value.tzinfo is None and value.time() == datetime.time():
+            return _for_sheet(value.date())
+        case datetime.datetime():
+            # XlsxWriter takes a moment of a sheet's first day for a time.
+            fits = value.tzinfo is None and value.date() > _FIRST_DAY
+            return (value, "yyyy-mm-dd hh:mm:ss") if fits else (str(value), "")
+        case datetime.date() if value >= _FIRST_DAY:
+            return value, "yyyy-mm-dd"
+        case datetime.time():
+            return value, "hh:mm:ss"
+        case datetime.timedelta():
+            return value, "[h]:mm:ss"
+    return str(value), ""

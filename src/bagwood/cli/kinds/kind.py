@@ -26,6 +26,7 @@ class PredictFlags:
     threshold: float | None
     positive: str | None
     at: Sequence[float] | None
+    to_sheet: bool = False  # where kept text that spells numbers becomes numbers
 
 
 class ModelKind(ABC):

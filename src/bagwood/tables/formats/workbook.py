@@ -1,7 +1,9 @@
 """One sheet of a spreadsheet."""
 
+from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from zipfile import BadZipFile, ZipFile, is_zipfile
 
@@ -10,12 +12,12 @@ import numpy as np
 import polars as pl
 from xlsxwriter.utility import xl_rowcol_to_cell
 
-from ..cells import InputFile, Table
+from ..cells import SHEET_CELL, InputFile, Table
 from ..layout.body import table_of
 from ..layout.header import SAMPLE_ROWS, find_layout
 from ..layout.rows import PADDING
 from ..messages import count, listing, option, suggest
-from .xlsx import Place, check_size, scan_sheet, with_plain_errors
+from .xlsx import Place, check_size, counts_back_from_30_december, scan_sheet, with_plain_errors
 
 Columns = dict[int, pl.Series]
 """A sheet's text from row 1 on, by the position of each column from 0."""
@@ -23,20 +25,25 @@ Columns = dict[int, pl.Series]
 
 def open_workbook(path: Path, source: InputFile) -> Table:
     """Open the chosen sheet, or else the largest visible one."""
+    content = path.read_bytes()
+    merged: list[tuple[Place, Place]] = []
     try:
         with ZipFile(path) if is_zipfile(path) else nullcontext() as archive:
             if archive:
                 check_size(archive, source.name)
             try:
-                sheet, columns = _load(path.read_bytes(), source)
+                sheet, columns = _load(content, source)
             except fastexcel.FastExcelError as error:
                 if archive is None or "cell error value" not in str(error):
                     raise
-                sheet, columns = _load(with_plain_errors(archive), source)
+                content = with_plain_errors(archive)
+                sheet, columns = _load(content, source)
             if archive and not source.expected.raw_sheets:
                 merged, uncalculated = scan_sheet(archive, sheet)
                 _clear_uncalculated(columns, uncalculated, source)
-                _fill_merged(columns, merged, source)
+                if counts_back_from_30_december(archive):
+                    _mend_early_dates(columns, content, sheet)
+                _fill_merged(columns, merged)
     except (fastexcel.FastExcelError, BadZipFile) as error:
         cause = str(error).splitlines()[0]
         remedy = "If it is an archive, unpack it; if it has a password, remove that."
@@ -45,6 +52,11 @@ def open_workbook(path: Path, source: InputFile) -> Table:
             + ("Clear the cells that hold errors, or save it as CSV." if "#" in cause else remedy)
         ) from None
 
+    if merged:
+        source.note(
+            f"{source.name} has {count(len(merged), 'merged cell')}, such as "
+            f"{xl_rowcol_to_cell(*merged[0][0])}. Each holds for all its rows, in its first column."
+        )
     grid = pl.DataFrame({str(at): column for at, column in columns.items()})
     top = grid.head(SAMPLE_ROWS + (source.options.header_row or 0)).iter_rows()
     rows = ((at, [cell.strip(PADDING) for cell in row]) for at, row in enumerate(top, 1))
@@ -56,7 +68,75 @@ def open_workbook(path: Path, source: InputFile) -> Table:
     wanted = ~(empty & empty.shift(fill_value=False))
     lists = grid.filter(wanted).select(pl.concat_list(pl.all())).to_series()
     table = table_of([(wanted.arg_true() + 1, lists, 1.0)], find_layout(sample, source), source)
-    return replace(table, format="spreadsheet")
+
+    @cache
+    def stored() -> dict[str, pl.Series]:
+        return dict(zip(table.columns, _with_types(columns, content, sheet, merged), strict=False))
+
+    batches = ((replace(x, sheets={source.numbered: stored}), done) for x, done in table.batches)
+    return replace(table, batches=batches, format="spreadsheet")
+
+
+def _load_as(content: bytes, sheet: str, dtype: "fastexcel.DType") -> Columns:
+    """The cells that can be taken as one type. The others are null."""
+    found = fastexcel.read_excel(content).load_sheet(
+        sheet, header_row=None, skip_rows=0, dtypes=dtype
+    )
+    places = (about.absolute_index for about in found.selected_columns)
+    return dict(zip(places, found.to_polars(), strict=True))
+
+
+def _with_types(
+    columns: Columns, content: bytes, sheet: str, merged: Sequence[tuple[Place, Place]]
+) -> list[pl.Series]:
+    """Each column as `SHEET_CELL`. Text can be taken neither as a boolean nor as a moment."""
+    booleans, moments = _load_as(content, sheet, "boolean"), _load_as(content, sheet, "datetime")
+    _fill_merged(booleans, merged)
+    _fill_merged(moments, merged)
+    text, boolean = pl.col("text"), pl.col("boolean")
+    is_boolean = boolean.is_not_null() & text.is_in(["true", "false"])
+    # The text comes first, since it has the early dates mended.
+    moment = pl.coalesce(text.str.to_datetime("%F %T%.f", strict=False), "moment")
+    moment = pl.when(boolean.is_null() & pl.col("moment").is_not_null()).then(moment)
+    moment = moment.cast(pl.Datetime("us"))
+    # Times and durations arrive as moments, counted from the last day of 1899.
+    since = moment - pl.datetime(1899, 12, 31)
+    is_time = since.is_between(pl.duration(days=0), pl.duration(days=1), closed="left")
+    has_times = (moment.dt.truncate("1d") != moment).any()
+    are_durations = (since < pl.duration(days=60)).all() & ~is_time.all() & has_times
+    are_durations &= (since >= pl.duration(days=0)).all()
+    seconds = since.dt.total_seconds()
+    hours = pl.format("{}:{}", seconds // 3600, moment.dt.to_string("%M:%S%.f"))
+    cell = pl.struct(
+        text=pl.coalesce(
+            pl.when(are_durations).then(hours),
+            pl.when(is_time).then(moment.dt.to_string("%T%.f")),
+            pl.when(has_times).then(moment.dt.to_string("%F %T%.f")),
+            moment.dt.to_string("%F"),
+            text.replace("", None),
+        ),
+        number=pl.when(boolean.is_not_null()).then(text.cast(pl.Float64, strict=False)),
+        boolean=pl.when(is_boolean).then(boolean),
+        moment=pl.when(~is_time & ~are_durations).then(moment),
+        time=pl.when(is_time & ~are_durations).then(moment.dt.time()),
+        duration=pl.when(are_durations).then(since),
+    )
+    frames = (
+        pl.DataFrame({"text": cells, "boolean": booleans[at], "moment": moments[at]})
+        for at, cells in columns.items()
+    )
+    return [frame.lazy().select(cell.cast(SHEET_CELL)).collect().to_series() for frame in frames]
+
+
+def _mend_early_dates(columns: Columns, content: bytes, sheet: str) -> None:
+    """fastexcel reads a date before 1900 a day late."""
+    moments: Columns = {}
+    for at, text in columns.items():
+        early = text.str.contains(r"^(0\d|1[0-8])\d\d-\d\d-\d\d ") & (text < "1899-12-31")
+        if early.any():
+            moments = moments or _load_as(content, sheet, "datetime")
+            mended = moments[at].dt.offset_by("-1d").dt.to_string("%F %T%.f")
+            columns[at] = mended.zip_with(early & mended.is_not_null(), text)
 
 
 def _load(content: bytes, source: InputFile) -> tuple[str, Columns]:
@@ -109,7 +189,7 @@ def _clear_uncalculated(columns: Columns, cells: list[Place], source: InputFile)
         )
 
 
-def _fill_merged(columns: Columns, merged: list[tuple[Place, Place]], source: InputFile) -> None:
+def _fill_merged(columns: Columns, merged: Sequence[tuple[Place, Place]]) -> None:
     """A value that is merged down holds for each row. One merged across stays in its column."""
     origins: dict[int, np.ndarray] = {}
     for (first, at), (last, _) in merged:
@@ -119,8 +199,3 @@ def _fill_merged(columns: Columns, merged: list[tuple[Place, Place]], source: In
             origins[at][first : last + 1] = first
     for at in origins:
         columns[at] = columns[at].gather(origins[at])
-    if merged:
-        source.note(
-            f"{source.name} has {count(len(merged), 'merged cell')}, such as "
-            f"{xl_rowcol_to_cell(*merged[0][0])}. Each holds for all its rows, in its first column."
-        )

@@ -67,6 +67,15 @@ def scan_sheet(archive: ZipFile, sheet: str) -> tuple[list[tuple[Place, Place]],
     return merged, unsaved
 
 
+def counts_back_from_30_december(archive: ZipFile) -> bool:
+    """Whether its dates before 1900, which Excel has none of, are as in LibreOffice and openpyxl.
+
+    XlsxWriter, which passes for this build of Excel, counts back from the 31st.
+    """
+    book = "xl/workbook.xml"
+    return book in archive.namelist() and b'rupBuild="4505"' not in archive.read(book)
+
+
 def with_plain_errors(archive: ZipFile) -> bytes:
     """The file with #N/A for each error value, since fastexcel refuses those that are new."""
     copy = io.BytesIO()
