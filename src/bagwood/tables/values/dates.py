@@ -23,22 +23,22 @@ _PERIOD_STARTS = {"q-1|h-1|fy": "jan", "q-2": "apr", "q-3|h-2": "jul", "q-4": "o
 # In turn, these bring a day to one of the shapes in `_days`, with a hyphen between its parts.
 _REWRITES = {
     r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*,? ": "",
-    r"(\d)(st|nd|rd|th)\b": "$1",
-    _DOTTED_MONTH: "$1-$2",
+    r"(\d)(st|nd|rd|th)\b": r"\1",
+    _DOTTED_MONTH: r"\1-\2",
     r"^(\d\.\d+|\d+\.\d)\.\d\d$|^\d+[.,]\d+$": "",  # versions and decimals
-    r"(\d)([a-z])": "$1-$2",
-    r"([a-z])(\d)": "$1-$2",
-    _MONTH: "$1",
+    r"(\d)([a-z])": r"\1-\2",
+    r"([a-z])(\d)": r"\1-\2",
+    _MONTH: r"\1",
     r"[-/.,' 年月日]+": "-",
     r"-$": "",
-    rf"^({_YEAR})-([qh]-\d)$": "$2-$1",
-    r"^(\d)-([qh])-": "$2-$1-",
-    **{rf"^(?:{x})-({_YEAR}|\d\d)$": f"1-{month}-$1" for x, month in _PERIOD_STARTS.items()},
-    r"^([a-z]{3}-\d{4})$": "1-$1",
-    rf"^({_YEAR})-([a-z]{{3}})$": "1-$2-$1",
-    rf"^(\d\d?)-({_YEAR})$": "$2-$1",
-    rf"^({_YEAR})-w-(\d\d?)$": "$1-w-$2-1",
-    rf"^w-(\d\d?)-({_YEAR})$": "$2-w-$1-1",
+    rf"^({_YEAR})-([qh]-\d)$": r"\2-\1",
+    r"^(\d)-([qh])-": r"\2-\1-",
+    **{rf"^(?:{x})-({_YEAR}|\d\d)$": rf"1-{month}-\1" for x, month in _PERIOD_STARTS.items()},
+    r"^([a-z]{3}-\d{4})$": r"1-\1",
+    rf"^({_YEAR})-([a-z]{{3}})$": r"1-\2-\1",
+    rf"^(\d\d?)-({_YEAR})$": r"\2-\1",
+    rf"^({_YEAR})-w-(\d\d?)$": r"\1-w-\2-1",
+    rf"^w-(\d\d?)-({_YEAR})$": r"\2-w-\1-1",
 }
 
 
@@ -63,7 +63,7 @@ def parse_dates(text: pl.Series, day_first: bool, pattern: str | None = None) ->
     found = found.with_columns(
         time=pl.col("cell").str.extract_groups(_TIME), day=pl.col("cell").str.replace(_TIME, "")
     )
-    found = found.join(_days(found["day"].unique(), day_first), on="day")
+    found = found.join(_days(found["day"].drop_nulls().unique(), day_first), on="day")
     time = pl.col("time")
     found = found.with_columns(
         clock=pl.col("date").cast(DATETIME) + _time_of_day(time),
@@ -99,9 +99,11 @@ def _by_pattern(found: pl.DataFrame, pattern: str) -> pl.DataFrame:
 
 def _days(days: pl.Series, day_first: bool) -> pl.DataFrame:
     """The `date` of each `day`, and whether its year is `short`."""
-    text = days
+    # Polars would compile each pattern anew, which takes longer than the work on most columns.
+    lines = "\n".join(day.replace("\n", "?") for day in days.to_list())
     for old, new in _REWRITES.items():
-        text = text.str.replace_all(old, new)
+        lines = re.sub(old, new, lines, flags=re.MULTILINE)
+    text = pl.Series(lines.split("\n")[: len(days)], dtype=pl.String)
     order = "%d-%m" if day_first else "%m-%d"
     spellings = {
         r"\d{4}-\d\d?-\d\d?": "%Y-%m-%d",
@@ -118,9 +120,10 @@ def _days(days: pl.Series, day_first: bool) -> pl.DataFrame:
     }
     dates = pl.Series(dtype=pl.Date).extend_constant(None, len(days))
     for shape, pattern in spellings.items():
-        if len(rows := text.str.contains(f"^{shape}$").arg_true()):
+        if re.search(f"^{shape}$", lines, re.MULTILINE):
+            rows = text.str.contains(f"^{shape}$").arg_true()
             dates.scatter(rows, text.gather(rows).str.to_date(pattern, strict=False))
-    short = text.str.contains(r"^\d\d?-\w+-\d\d$")
+    short = text.str.contains("^[0-9]{1,2}-[0-9a-z]+-[0-9]{2}$")
     return pl.DataFrame({"day": days, "date": dates, "short": short})
 
 
