@@ -52,6 +52,7 @@ def test_each_cell_of_a_sheet_keeps_its_type(run):
         "count": [1, 447946095812],
         "code": ["3.10", "447946095812"],
         "words": ["true", "2024-03-05 00:00:00"],
+        "error": ["#DIV/0!", "#N/A"],
         "mixed": ["7", 7],
     }
     book = openpyxl.Workbook()
@@ -125,6 +126,7 @@ def test_only_what_could_run_is_escaped():
         "\t=A1",
         " =A1",
         "-A1",
+        "-2+3",
         "+1+$B$2",
         "-\nF(1)",
     ]

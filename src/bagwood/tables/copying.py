@@ -45,9 +45,8 @@ def typed(text: pl.Series, values: pl.Series | None = None, decimal: str = ".") 
     fraction = written.str.extract(rf"[{decimal}](\d+)$")
     places = fraction.str.len_chars().fill_null(0).filter(written.is_not_null())
     digits = written.str.replace_all(r"[eE].*|\D", "").str.strip_chars_start("0").str.len_chars()
-    if not fraction.count() and (whole := written.cast(pl.Int64, strict=False)).count() == len(
-        places
-    ):
+    whole = written.cast(pl.Int64, strict=False)
+    if whole.count() == written.count():
         return whole
     if (digits > 17).any():  # which is more than a float holds
         return text

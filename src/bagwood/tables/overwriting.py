@@ -12,7 +12,7 @@ import polars as pl
 
 from .paths import STDIN, TABLE_SUFFIXES
 
-# What is near the start of every model, and near the end of every report.
+# What is at the start of every model, and near the end of every report.
 _MODEL, _PAGE = b"\x89bagwood", b"<footer>Made by bagwood "
 _STAMP_NS, _TICK_NS = 10_000_000, 100  # Windows keeps a file's time in ticks of 100 ns.
 
@@ -87,7 +87,7 @@ def _refusal(given_as: str, path: Path) -> ValueError:
 
 
 def _columns_of(path: Path) -> list[str]:
-    """None, for a file that is not one table in the format of its suffix."""
+    """Empty for a file that is not one table in the format of its suffix."""
     suffix = path.suffix.lower()
     if suffix == ".parquet":
         with suppress(pl.exceptions.PolarsError):
@@ -101,9 +101,8 @@ def _columns_of(path: Path) -> list[str]:
                 return book.load_sheet(0, n_rows=0).to_polars().columns
     else:
         with path.open(encoding="utf-8-sig", errors="replace") as file:
-            return next(
-                csv.reader([file.readline(1 << 16)], "excel-tab" if suffix == ".tsv" else "excel")
-            )
+            header = file.readline(1 << 16)
+        return next(csv.reader([header], delimiter="\t" if suffix == ".tsv" else ","))
     return []
 
 

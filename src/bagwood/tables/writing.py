@@ -23,9 +23,9 @@ if TYPE_CHECKING:
 
 SHEET_ROWS, SHEET_COLUMNS, CELL_CHARACTERS = 1_048_576, 16_384, 32_767
 # A spreadsheet runs what follows "=". After a sign or "@", as in a phone number or a handle, text
-# does no harm unless it calls a function or a program, or refers to a cell.
+# does no harm unless it calls a function or a program, does sums, or refers to a cell.
 _FORMULA = (
-    r"(?s)^\s*([=＝].|[-+@－＋＠].*(\pL[\w.]*\s*\(|[|\[]|![\w$'])"
+    r"(?s)^\s*([=＝].|[-+@－＋＠].*(\pL[\w.]*\s*\(|[|\[]|![\w$']|\d[+*^&])"
     r"|[-+](.*[-+*/&^(=<>])?\s*\$?[A-Za-z]{1,3}(\$?\d+\b|:))"
 )
 _BYTE_ORDER_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
@@ -89,11 +89,9 @@ def _one_type(column: pl.Series) -> pl.Series:
         return column
     text, *others = column.struct.unnest()
     found = next((x for x in others if 0 < x.count() == text.count()), text)
-    if (
-        found.dtype == pl.Float64
-        and (whole := text.cast(pl.Int64, strict=False)).count() == text.count()
-    ):
-        found = whole
+    if found.dtype == pl.Float64:
+        whole = text.cast(pl.Int64, strict=False)
+        found = whole if whole.count() == text.count() else found
     return found.rename(column.name)
 
 

@@ -1,6 +1,6 @@
 """One sheet of a spreadsheet."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import cache
@@ -17,7 +17,14 @@ from ..layout.body import table_of
 from ..layout.header import SAMPLE_ROWS, find_layout
 from ..layout.rows import PADDING
 from ..messages import count, listing, option, suggest
-from .xlsx import Place, check_size, counts_back_from_30_december, scan_sheet, with_plain_errors
+from .xlsx import (
+    Place,
+    check_size,
+    counts_back_from_30_december,
+    error_cells,
+    scan_sheet,
+    with_plain_errors,
+)
 
 Columns = dict[int, pl.Series]
 """A sheet's text from row 1 on, by the position of each column from 0."""
@@ -25,7 +32,7 @@ Columns = dict[int, pl.Series]
 
 def open_workbook(path: Path, source: InputFile) -> Table:
     """Open the chosen sheet, or else the largest visible one."""
-    content = path.read_bytes()
+    content = original = path.read_bytes()
     merged: list[tuple[Place, Place]] = []
     try:
         with ZipFile(path) if is_zipfile(path) else nullcontext() as archive:
@@ -71,7 +78,8 @@ def open_workbook(path: Path, source: InputFile) -> Table:
 
     @cache
     def stored() -> dict[str, pl.Series]:
-        return dict(zip(table.columns, _with_types(columns, content, sheet, merged), strict=False))
+        text = _with_text(columns, error_cells(original, sheet))
+        return dict(zip(table.columns, _with_types(text, content, sheet, merged), strict=False))
 
     batches = ((replace(x, sheets={source.numbered: stored}), done) for x, done in table.batches)
     return replace(table, batches=batches, format="spreadsheet")
@@ -174,13 +182,20 @@ def _choose_sheet(book: fastexcel.ExcelReader, wanted: str | None) -> str:
     return max(names, key=size)
 
 
-def _clear_uncalculated(columns: Columns, cells: list[Place], source: InputFile) -> None:
-    rows: dict[int, list[int]] = {}
-    for row, at in cells:
+def _with_text(columns: Columns, cells: Mapping[Place, str]) -> Columns:
+    """The columns, with other text in some cells."""
+    changes: dict[int, dict[int, str]] = {}
+    for (row, at), text in cells.items():
         if at in columns and row < len(columns[at]):
-            rows.setdefault(at, []).append(row)
-    for at in rows:
-        columns[at] = columns[at].scatter(rows[at], "")
+            changes.setdefault(at, {})[row] = text
+    return columns | {
+        at: columns[at].clone().scatter(list(new), list(new.values()))
+        for at, new in changes.items()
+    }
+
+
+def _clear_uncalculated(columns: Columns, cells: list[Place], source: InputFile) -> None:
+    columns |= _with_text(columns, dict.fromkeys(cells, ""))
     if cells:
         source.note(
             f"{source.name} has {count(len(cells), 'formula')} with no saved value, from cell "

@@ -7,7 +7,7 @@ import io
 import re
 from collections.abc import Iterator
 from xml.etree import ElementTree
-from zipfile import ZipFile
+from zipfile import ZipFile, is_zipfile
 
 from xlsxwriter.utility import xl_cell_to_rowcol, xl_rowcol_to_cell
 
@@ -20,6 +20,7 @@ _FILLED = re.compile(_CELL + rb"<(?!/)")
 _FORMULA = rb"<(?:\w+:)?f\b[^>]*?(?:/>|>[^<]*</[\w:]+>)\s*"
 _CALCULATED = re.compile(_CELL + _FORMULA + rb"(?:<(?:\w+:)?v>([^<]*))?")
 _ERROR = re.compile(rb'( t="e"[^>]*>\s*(?:%s)?<(?:\w+:)?v>)[^<]*' % _FORMULA)
+_ERROR_CELL = re.compile(_CELL + rb"(?:%s)?<(?:\w+:)?v>(#[^<]*)" % _FORMULA)
 
 Place = tuple[int, int]
 """A row and a column, each from 0."""
@@ -65,6 +66,17 @@ def scan_sheet(archive: ZipFile, sheet: str) -> tuple[list[tuple[Place, Place]],
     if zeros and not has_results and b'fullCalcOnLoad="1"' in archive.read("xl/workbook.xml"):
         unsaved += zeros
     return merged, unsaved
+
+
+def error_cells(content: bytes, sheet: str) -> dict[Place, str]:
+    """The cells that hold an error such as #DIV/0!, which fastexcel gives as empty."""
+    if not is_zipfile(io.BytesIO(content)):
+        return {}
+    with ZipFile(io.BytesIO(content)) as archive:
+        part = _find_part(archive, sheet)
+        blocks = (x for x in _blocks(archive, part) if b't="e"' in x) if part else ()
+        found = (cell for block in blocks for cell in _ERROR_CELL.findall(block))
+        return {_place(reference): value.decode() for reference, _, value in found}
 
 
 def counts_back_from_30_december(archive: ZipFile) -> bool:
