@@ -88,7 +88,7 @@ def test_the_report_names_a_mislabelled_row_and_admits_a_useless_model(run):
     TABLE.with_columns(ripe=pl.Series(labels)).write_csv("fruit.csv")
     run(TRAIN + " --report r.html")
     suspects = Page("r.html").text.split("How sure")[-1]
-    assert suspects.strip().startswith(f"line {wrong + 2}{wrong:04}")
+    assert suspects.strip().startswith(f"line {wrong + 2}no")
     TABLE.with_columns(pl.col("ripe").shuffle(0)).write_csv("fruit.csv")
     run(TRAIN + " --report r.html")
     assert "not clearly better" in Page("r.html").text

@@ -1,5 +1,6 @@
 """Nobody is named unasked, and no cell can stop a report or steer a terminal."""
 
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -38,6 +39,14 @@ def test_a_column_of_escape_codes_is_shown_as_text(command_line):
     PEOPLE.drop("household").rename({"ssn": "\x1b[31mred_id"}).write_csv("data.csv")
     shown = command_line("train data.csv -o m.bagwood --model isolation").out
     assert "red_id" in shown and "\x1b" not in shown
+
+
+def test_predictions_on_a_terminal_show_escape_codes_as_text(command_line, monkeypatch):
+    PEOPLE.with_columns(ssn="\x1b[2J" + pl.col("ssn")).write_csv("data.csv")
+    command_line("train data.csv -o m.bagwood --trees 5")
+    assert "\x1b[2J900" in command_line("predict m.bagwood data.csv --keep ssn").out
+    monkeypatch.setattr(sys.stdout.buffer, "isatty", lambda: True)
+    assert r"\x1b[2J900" in command_line("predict m.bagwood data.csv --keep ssn").out
 
 
 @pytest.mark.parametrize("placeholder", ["9999-12-31", "0001-01-01"])

@@ -1,28 +1,22 @@
 """Results on standard output and notes on standard error. Users' text is never markup."""
 
 import json
-import re
 import sys
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-
-
-def _plain(text: object) -> str:
-    """Text whose control characters are shown, and not obeyed by the terminal."""
-    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], str(text))
+from ..tables.messages import for_terminal
 
 
 def note(message: str) -> None:
-    print(_plain(message), file=sys.stderr)
+    print(for_terminal(message), file=sys.stderr)
 
 
 def say(message: str = "", style: str = "") -> None:
     from rich.console import Console
     from rich.text import Text
 
-    Console(soft_wrap=True).print(Text(_plain(message), style))
+    Console(soft_wrap=True).print(Text(for_terminal(message), style))
 
 
 def show_table(headings: Sequence[str], rows: Iterable[Sequence[object]], align: str) -> None:
@@ -35,9 +29,9 @@ def show_table(headings: Sequence[str], rows: Iterable[Sequence[object]], align:
     table = Table(box=None, show_header=any(headings), header_style="dim", pad_edge=False)
     for heading, side in zip(headings, align, strict=True):
         justify: Any = "right" if side == "r" else "left"
-        table.add_column(Text(_plain(heading)), justify=justify, overflow="fold")
+        table.add_column(Text(for_terminal(heading)), justify=justify, overflow="fold")
     for row in rows:
-        table.add_row(*(Text(_plain(cell)) for cell in row))
+        table.add_row(*(Text(for_terminal(cell)) for cell in row))
     # A file or a pipe has no edge to fold long names at.
     console = Console() if sys.stdout.isatty() else Console(width=200)
     with console.capture() as drawn:

@@ -1,10 +1,13 @@
 """The wording of notes and errors."""
 
 import difflib
+import re
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+
+_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 Note = Callable[[str], None]
 """Tells the user of a choice that was made for them."""
@@ -59,3 +62,8 @@ def listing(values: Sequence[object], most: int = 5) -> str:
 def count(number: int, noun: str) -> str:
     """Such as "1 row" or "1,200 rows"."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def for_terminal(text: object) -> str:
+    """Text whose control characters are shown, and not obeyed by the terminal."""
+    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], str(text))

@@ -15,7 +15,7 @@ import polars as pl
 
 from ..atomic_write import replacing
 from .cells import SHEET_CELL
-from .messages import option
+from .messages import for_terminal, option
 from .overwriting import stamp
 
 if TYPE_CHECKING:
@@ -116,7 +116,8 @@ def _write_delimited(frames: Frames, file: IO[bytes], separator: str) -> None:
             for column in map(_text_of, columns)
         )
         safe.columns = _escape_formulas(pl.Series(frame.columns)).to_list()
-        file.write(safe.write_csv(include_header=index == 0, separator=separator).encode())
+        text = safe.write_csv(include_header=index == 0, separator=separator)
+        file.write((for_terminal(text) if file.isatty() else text).encode())
     file.flush()
 
 
