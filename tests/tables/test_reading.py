@@ -243,7 +243,7 @@ def test_parquet_and_csv_of_one_table_are_joined(tmp_path):
         (CLEAN.write_ipc(None).getvalue(), "Feather"),
         (TEXT + "30,1,Paris,45389,no\n", "'45389' is not a date.*format the column as dates"),
         (b"PK\x03\x04" + bytes(50), "not a spreadsheet"),
-        (bytes(range(256)) * 9, "encoding='gbk'"),
+        (bytes(range(256)) * 9, "not a table of text"),
         ('[{"x": 1, "y": 2}]', "JSON"),
         ("x,y\n1,p\n2,p\n", "same in every row"),
         ("x,y\n" + "".join(f"1,n{n}\n" for n in range(50)), "50 different values in 50 rows"),

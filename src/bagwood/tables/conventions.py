@@ -23,6 +23,7 @@ class Conventions:
     na_is_code: Sequence[str] = ()  # the columns in which NA is a category
     units: Mapping[str, str] = field(default_factory=dict)
     ranges: Mapping[str, Sequence[float]] = field(default_factory=dict)  # which settle a century
+    levels: Mapping[str, Sequence[str]] = field(default_factory=dict)  # a model's categories
     # Each of these turns off a rule that came after the model was trained.
     missing_by_spelling: bool = False  # -200 is not -200.0, and #SPILL! can be a category
     keep_titles: bool = False  # a lone cell is a row, unless the header repeats below it
@@ -32,7 +33,8 @@ class Conventions:
 
     def pack(self) -> dict[str, Any]:
         """Plain values, for a model's notes."""
-        return {name: x for name, x in asdict(self).items() if name not in ("needed", "ranges")}
+        unsaved = ("needed", "ranges", "levels")
+        return {name: x for name, x in asdict(self).items() if name not in unsaved}
 
     @classmethod
     def unpack(cls, saved: Mapping[str, Any]) -> "Conventions":

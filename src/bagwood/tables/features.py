@@ -70,7 +70,10 @@ class FeatureReader:
         header = trained.header and schema.names is not None
         # Only calendar parts depend on the zone in which a moment is given.
         drop_zones = trained.drop_zones or all(x.takes != "date" for x in schema.expanders)
-        self.expected = replace(trained, needed=self._names, header=header, drop_zones=drop_zones)
+        known = {self._names[at]: list(map(str, x)) for at, x in schema.levels.items()}
+        self.expected = replace(
+            trained, needed=self._names, levels=known, header=header, drop_zones=drop_zones
+        )
         self._levels = {
             self._names[at]: KnownCategories(list(map(str, levels)), self.options.match_case)
             for at, levels in schema.levels.items()

@@ -19,6 +19,7 @@ import polars as pl
 from ..progress import progress_bar
 from .cells import Cells, InputFile, Table, match_names
 from .conventions import Conventions
+from .formats.binary import refuse_binary
 from .formats.delimited import open_delimited
 from .formats.encoding import choose_encoding
 from .formats.ml_formats import is_arff, is_libsvm, open_arff, open_libsvm
@@ -63,15 +64,14 @@ def _open(path: Path, source: InputFile, stack: ExitStack) -> Table:
         from .formats.workbook import open_workbook  # whose libraries are slow to import
 
         return open_workbook(path, source)
-    if magic.startswith(b"ARROW1\0"):
-        raise ValueError(f"{source.name} is a Feather file. Save it as Parquet, CSV or xlsx.")
 
-    _refuse_options(source, "a text file", "sheet")
     unpack = next((f for start, f in _UNPACKERS.items() if magic.startswith(start)), None)
     stream = stack.enter_context(unpack(raw)) if unpack else raw
     head = stream.read(_HEAD_BYTES)
     stream.seek(0)
     encoding = choose_encoding(head, source)
+    refuse_binary(head, encoding, source.name)
+    _refuse_options(source, "a text file", "sheet")
     given = source.options
     if not (given.separator or given.header_row or given.no_header or source.expected.plain_text):
         if is_arff(head):

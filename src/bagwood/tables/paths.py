@@ -10,6 +10,12 @@ STDIN = Path("-")
 TABLE_SUFFIXES = {".csv", ".tsv", ".txt", ".data", ".parquet", ".pq", ".xlsx", ".xls", ".ods"}
 # Such files are read from a folder that has none of the above, of which they may be copies.
 _OTHER_SUFFIXES = {".arff", ".tab", ".libsvm", ".svm", ".svmlight"}
+_LOGS = {
+    "Delta": "_delta_log",
+    "Iceberg": "metadata/*.metadata.json*",
+    "Hudi": ".hoodie",
+    "Paimon": "snapshot/snapshot-[0-9]*",
+}
 _COMPRESSED_OR_NUMBERED = re.compile(r"(\.(gz|gzip|bz2|xz|[\d_-]+|part[\d_-]*))+$")
 # What editors, operating systems, Spark and people leave beside data.
 _NOT_DATA = re.compile(
@@ -21,7 +27,7 @@ _NOT_DATA = re.compile(
 
 def expand(patterns: Iterable[str]) -> list[Path]:
     """The files that some paths, folders and glob patterns stand for, in order of name."""
-    paths = []
+    paths, patterns = [], list(patterns)
     for pattern in patterns:
         path = Path(pattern).expanduser()
         if path.is_dir():
@@ -32,7 +38,22 @@ def expand(patterns: Iterable[str]) -> list[Path]:
         elif not (found := _matches(path)):
             raise ValueError(f"There is no file {pattern}.")
         paths += found
+    # One file that is named on its own is just that file.
+    if len(paths) > 1 or paths != [Path(pattern).expanduser() for pattern in patterns]:
+        _refuse_logged_tables(paths)
     return paths
+
+
+def _refuse_logged_tables(paths: Sequence[Path]) -> None:
+    """Such a table keeps the files that were replaced, and only its log tells which those are."""
+    parts = (path.absolute() for path in paths if path.suffix == ".parquet")
+    for folder in sorted({folder for path in parts for folder in path.parents}):
+        for kind, log in _LOGS.items():
+            if any(folder.glob(log)):
+                raise ValueError(
+                    f"{folder} holds a table in the {kind} format, whose files include rows that "
+                    "were replaced or deleted. Export the table as plain Parquet or CSV."
+                )
 
 
 def _in_order(paths: Iterable[Path]) -> list[Path]:

@@ -3,7 +3,6 @@
 import csv
 import io
 import re
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, islice
@@ -14,7 +13,7 @@ import polars as pl
 from ..cells import InputFile, Quoting, Table
 from ..layout.body import table_of
 from ..layout.header import SAMPLE_ROWS, find_layout
-from ..layout.rows import PADDING, is_value
+from ..layout.rows import PADDING, is_value, usual_width
 from ..messages import name_key, option
 from ..values.missing import QUOTED_NA
 
@@ -25,6 +24,9 @@ BLOCK = 1 << 22
 LONGEST_LINE = 1 << 26
 # In the order that settles a tie. A space stands for any run of spaces and tabs.
 SEPARATORS = {",": "comma", "\t": "tab", ";": "semicolon", "|": "pipe", " ": "space"}
+_SPACED_CELL = re.compile(
+    r'(?<!\S)("[^"]*"|[-+($€£]*(\d{1,3}(,\d{3})+(\.\d+)?|[\d.]+,\d+)[%)]?)(?!\S)'
+)
 _UNIT_SEPARATOR = "\x1f"  # ASCII's unit separator, between cells whose quotes have been removed
 
 
@@ -104,21 +106,26 @@ def _detect(lines: list[str], names: Sequence[str]) -> str:
     The sniffers of Python and DuckDB weigh only the first, and so split "3;0,66" at the comma.
     """
     keys = {name_key(name) for name in names}
+    # Spaces also stand inside text, so they must do better, unless each comma is inside a cell.
+    below_title = lines[len(lines) > 2 and not lines[1].strip() :]
+    spaced = (_SPACED_CELL.sub("", x) if " " in x.strip() else x for x in below_title)
+    odds = {" ": 0.7, ",": 1 if any("," in x for x in spaced) else 0.5}
 
     def score(separator: str) -> tuple[int, float]:
         rows = [cells for _, cells in _sample(lines, separator)]
         if not rows:
             return 0, 0.0
         named = max(len(keys.intersection(map(name_key, row))) for row in rows[:50]) if keys else 0
-        width = Counter(map(len, rows[len(rows) // 2 :])).most_common(1)[0][0]
+        width = usual_width(rows[len(rows) // 2 :])
         others = re.compile(f"[{''.join(set(SEPARATORS) - {separator, ' '})}]|  ")
         cells = list(islice(chain.from_iterable(reversed(rows)), 5000))
         whole = sum(not others.search(cell) or _is_one_value(cell) for cell in cells) / len(cells)
         agree = sum(len(row) == width for row in rows)
         if width == 1:
+            # Under the name "a,b", the cell "1,2" is two cells.
+            whole *= not others.search(rows[0][0]) or _is_one_value(rows[0][0])
             return named, 0.3 * whole * agree / len(rows) + (len(keys) == named == 1)
-        # Spaces also stand inside text, so they must do clearly better.
-        return named, (0.7 if separator == " " else 1) * (0.1 + whole) * agree / len(rows)
+        return named, odds.get(separator, 1) * (0.1 + whole) * agree / len(rows)
 
     return max(SEPARATORS, key=score)
 

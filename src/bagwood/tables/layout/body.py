@@ -1,6 +1,7 @@
 """The rows below the header, without those that hold no data."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 
 import numpy as np
@@ -8,14 +9,14 @@ import polars as pl
 from numpy.typing import NDArray
 
 from ..cells import Cells, InputFile, Table
-from ..messages import Note, count, option
+from ..messages import count, option
 from ..values.missing import QUOTED_NA, is_blank
-from .header import Layout
-from .rows import PADDING, is_value
+from .header import Layout, known_values
+from .rows import PADDING, holds_values, is_value
+from .totals import Mask, Totals
 
-_TOTAL = r"(?i)^((grand |sub)?totals?|sum|summe|gesamt|average|mean|合计|总计|合計|總計):?$"
+_REMARK = re.compile(r"(?i)[*#©†※]+\s*\w+ |[\w ]{2,30}(: |：|:$)|(notes?|sources?|end of)\b.* ")
 
-Mask = NDArray[np.bool_]
 Grid = tuple[pl.Series, pl.Series, float]
 """A batch of rows: their numbers, their cells as lists, and the share of the file read so far."""
 
@@ -28,37 +29,36 @@ def table_of(grids: Iterable[Grid], layout: Layout, source: InputFile) -> Table:
 def _data_rows(
     grids: Iterable[Grid], layout: Layout, source: InputFile
 ) -> Iterator[tuple[Cells, float]]:
-    """Leave out empty rows, repeats of the header, titles, and a footer of totals or remarks."""
-    note = source.note
-    held: tuple[Cells, pl.Series, float] | None = None  # rows, their lengths, and the share read
-    n_empty = n_repeats = n_titles = 0
-    first_title = ""
+    """Leave out empty rows, repeats of the header, titles, remarks and totals."""
+    known = known_values(layout.names, source)
+    totals = Totals(known)
+    skipped: Counter[str] = Counter()
+    firsts: dict[str, str] = {}
     for numbers, lists, done in grids:
         wanted = numbers >= layout.start
         cells, sizes = _to_columns(numbers.filter(wanted), lists.filter(wanted), layout, source)
-        filled = cells.frame.select(pl.sum_horizontal(pl.all() != "")).to_series().to_numpy()
-        repeats = _header_repeats(cells.frame, layout)
-        titles = _section_titles(cells.frame, filled, repeats, source.expected.keep_titles)
-        if titles and not first_title:
-            first_title = f"{cells.place(min(titles))} ({titles[min(titles)][:40]!r})"
+        frame = cells.frame
+        filled = frame.select(pl.sum_horizontal(pl.all() != "")).to_series().to_numpy()
+        short = (sizes < frame.width).to_numpy()
+        repeats = _header_repeats(frame, layout)
+        remarks = _remarks(frame, filled, short, repeats, known, source.expected.keep_titles)
+        keep = (filled > 0) & ~repeats & ~remarks
+        sums = np.zeros(frame.height, bool)
+        sums[keep] = totals.find(frame.filter(keep), short[keep])
+        keep &= ~sums
         # A blank line is passed over in silence, but a row of empty cells is counted.
-        n_empty += int(((filled == 0) & (sizes.to_numpy() >= min(cells.frame.width, 2))).sum())
-        n_repeats += int(repeats.sum())
-        n_titles += len(titles)
-        keep = pl.Series((filled > 0) & ~repeats).scatter(list(titles), False)
+        empty = (filled == 0) & (sizes.to_numpy() >= min(frame.width, 2))
+        kinds = {"empty row": empty, "repeated header": repeats, "remark": remarks, "total": sums}
+        for kind, rows in kinds.items():
+            if rows.any():
+                at = int(rows.argmax())
+                text = ", ".join(filter(None, frame.row(at)))[:40]
+                firsts.setdefault(kind, cells.place(at) + (f" ({text!r})" if text else ""))
+                skipped[kind] += int(rows.sum())
         if keep.any():
-            # The footer can only be told in the last batch, so each waits for the next.
-            if held:
-                yield _complete(held[0], held[1]), held[2]
-            held = cells.filter(keep), sizes.filter(keep), done
-    if held:
-        yield _complete(*_without_footer(held[0], held[1], note)), 1.0
-    if n_empty:
-        note(f"Skipped {count(n_empty, 'empty row')}.")
-    if n_repeats:
-        note(f"Skipped {count(n_repeats, 'repeat')} of the header.")
-    if n_titles:
-        note(f"Skipped {count(n_titles, 'title')} among the rows, the first at {first_title}.")
+            yield _complete(cells.filter(pl.Series(keep)), sizes.filter(pl.Series(keep))), done
+    for kind, number in skipped.items():
+        source.note(f"Skipped {count(number, kind)}, from {firsts[kind]}.")
 
 
 def _header_repeats(frame: pl.DataFrame, layout: Layout) -> Mask:
@@ -74,46 +74,73 @@ def _header_repeats(frame: pl.DataFrame, layout: Layout) -> Mask:
     return repeats
 
 
-def _section_titles(
-    frame: pl.DataFrame, filled: NDArray[np.integer], repeats: Mask, keep_titles: bool
-) -> dict[int, str]:
-    """The rows of one cell that are titles, with their text. Others are data with gaps."""
-    lone = np.flatnonzero((filled == 1) & ~repeats)
-    if frame.width < 2 or not len(lone):
-        return {}
-    data = frame.filter(pl.Series((filled > 1) & ~repeats))
-    # A title stands in the first column that is used, and is no value of that column.
+def _remarks(
+    frame: pl.DataFrame,
+    filled: NDArray[np.integer],
+    short: Mask,
+    repeats: Mask,
+    known: dict[str, set[str]],
+    keep_titles: bool,
+) -> Mask:
+    """Titles and footnotes: words that open a row, and cannot be a value of their column."""
+    remarks = np.zeros(frame.height, bool)
+    full = (filled > 1) & ~repeats & ~short
+    # Below the last row that is mostly filled, a remark may have several cells.
+    foot = np.flatnonzero(full & (filled > max(frame.width / 2, 2) - (frame.width == 2))).max(
+        initial=-1
+    )
+    at_foot = np.arange(frame.height) > foot
+    rows = np.flatnonzero(((filled == 1) | (at_foot & (filled > 0))) & ~repeats)
+    if frame.width < 2 or not len(rows):
+        return remarks
+    data = frame.filter(pl.Series(full))
+    # A title stands in the first column, or in the first that is used.
     column = next((column for column in data if (column != "").any()), data.to_series())
-    known = set(column.to_list())
-    top = column.head(50)
-    among_values = 2 * sum(map(is_value, top)) > len(top)
-    among_levels = 2 * len(known) <= len(column)
+    seen = set(column.filter(pl.Series(~at_foot[full])).to_list())
+    among_values = holds_values(column.head(50))
+    among_levels = 0 < 2 * len(seen) <= len(column)
     # Nothing is set apart by an empty row in a file that has one after every row.
-    double_spaced = 2 * (filled == 0).sum() > len(column)
-    texts = frame[column.name].gather(lone).to_list()
+    double_spaced = 2 * (filled == 0).sum() > len(column) + 4
+    openers = frame[rows].select(pl.coalesce(pl.nth(0).replace("", None), column.name)).to_series()
 
-    titles: dict[int, str] = {}
     # Whether the next row that is not empty repeats the header. It spreads up a run of titles.
     above_header = np.append(repeats[1:], False)
-    rows = np.flatnonzero(filled > 0)
-    above_header[rows[:-1]] = repeats[rows[1:]]
-    for at, text in zip(lone.tolist()[::-1], texts[::-1], strict=True):
-        if is_blank(text) or text == QUOTED_NA or text in known:
+    used = np.flatnonzero(filled > 0)
+    above_header[used[:-1]] = repeats[used[1:]]
+    for at in rows[::-1]:
+        above_header[at - 1] |= at > 0 and above_header[at] and filled[at - 1] == 1
+    for at, text in zip(rows.tolist(), openers, strict=True):
+        if is_blank(text) or text == QUOTED_NA or text in seen:
             continue
-        set_apart = at > 0 and filled[at - 1] == 0 and not double_spaced
-        is_words = not is_value(text) and not re.search(r"[;|\t]|\d[, ].*\d[, ]", text)
-        if above_header[at]:
-            is_title = is_words or set_apart
-            above_header[at - 1] |= at > 0 and is_title and filled[at - 1] == 1
-        elif keep_titles or frame.width < 3 or not is_words:
-            is_title = False
-        else:
-            is_phrase = " " in text or text.endswith(":")
-            stands_out = (among_values and not text[0].isdigit()) or (among_levels and is_phrase)
-            is_title = set_apart or stands_out
-        if is_title:
-            titles[at] = text
-    return titles
+        if text.lower() in known.get(column.name, ()) and not above_header[at]:
+            continue
+        set_apart = at > 0 and (remarks[at - 1] or (filled[at - 1] == 0 and not double_spaced))
+        is_words = not is_value(text) and not _is_row(text, frame.width)
+        is_phrase = " " in text or text.endswith(":")
+        is_marked = bool(_REMARK.match(text)) and not any(map(_REMARK.match, column.head(50)))
+        if filled[at] > 1:
+            remarks[at] = is_words and is_marked and (set_apart or short[at] or among_values)
+        elif above_header[at]:
+            remarks[at] = is_words or set_apart
+        elif short[at] and at_foot[at]:
+            remarks[at] = is_words and (
+                is_phrase or set_apart or among_values or not text[0].isalnum()
+            )
+        elif is_words and not keep_titles:
+            stands_out = among_values and (is_phrase or not text[0].isdigit())
+            is_title = set_apart or stands_out or (among_levels and is_phrase)
+            remarks[at] = is_marked or (
+                is_title and (frame.width > 2 or (is_phrase and among_values))
+            )
+    return remarks
+
+
+def _is_row(text: str, width: int) -> bool:
+    """Whether a lone cell is a whole row that was written with another separator."""
+    if any(text.count(separator) == width - 1 for separator in ";|\t"):
+        return True
+    splits = (text.split(), text.split(","))
+    return any(len(cells) == width <= 2 * sum(map(is_value, cells)) for cells in splits)
 
 
 def _to_columns(
@@ -132,18 +159,6 @@ def _to_columns(
         for at, name in enumerate(layout.names)
     )
     return Cells.of(frame, source.numbered, numbers), sizes
-
-
-def _without_footer(cells: Cells, sizes: pl.Series, note: Note) -> tuple[Cells, pl.Series]:
-    frame, end = cells.frame, cells.frame.height
-    total = frame.to_series().str.contains(_TOTAL)
-    # "Total" is a category like any other if it also stands further up.
-    is_level = total.head(max(end - 5, 0)).any()
-    while end > 1 and (sizes[end - 1] == 1 < frame.width or (total[end - 1] and not is_level)):
-        end -= 1
-    if end < frame.height:
-        note(f"Skipped the footer of the table, from {cells.place(end)} ({frame[end, 0][:40]!r}).")
-    return Cells(frame.head(end), cells.origin.head(end)), sizes.head(end)
 
 
 def _complete(cells: Cells, sizes: pl.Series) -> Cells:

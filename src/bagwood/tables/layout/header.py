@@ -3,15 +3,16 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 
-from ..cells import Declared, InputFile
+from ..cells import Declared, InputFile, match_names
 from ..messages import Note, name_key, option
 from .orange import declared_by_letters, declared_by_names, letters_by_rows
-from .rows import VALUE, TypicalRow, extent, is_prose, n_filled
+from .rows import VALUE, TypicalRow, extent, is_prose, is_value, n_filled
 
 SAMPLE_ROWS = 300
 _SAMPLE_CELLS = 60_000
-_MAX_SUBHEADERS = 3
+_MAX_SUBHEADERS = 8
 _QUALTRICS = re.compile(r"""\{["']ImportId["']:""")
 
 Row = tuple[int, list[str]]
@@ -44,7 +45,7 @@ def find_layout(sample: Sequence[Row], source: InputFile) -> Layout:
     sample = sample[: max(60, _SAMPLE_CELLS // len(sample[-1][1]))]
     rows = [cells for _, cells in sample]
     typical = TypicalRow(rows)
-    top = first = None if options.no_header else _find_header(rows, typical, source)
+    top = first = None if options.no_header else _find_header(sample, typical, source)
     if first is None:
         first = next((i for i, row in enumerate(rows) if not typical.is_title(row)), 0)
     if first:
@@ -63,10 +64,11 @@ def find_layout(sample: Sequence[Row], source: InputFile) -> Layout:
     return Layout(unique_names([""] * width, note), [], sample[first][0])
 
 
-def _find_header(rows: list[list[str]], typical: TypicalRow, source: InputFile) -> int | None:
+def _find_header(sample: Sequence[Row], typical: TypicalRow, source: InputFile) -> int | None:
     """The first row of the header, if there is one."""
     if source.options.header_row is not None:
         return 0
+    rows = [cells for _, cells in sample]
     # The first row that holds most of the names that a model needs.
     names = source.expected.needed
     keys = {name_key(name) for name in names if not re.fullmatch(r"column_\d+", name)}
@@ -74,13 +76,15 @@ def _find_header(rows: list[list[str]], typical: TypicalRow, source: InputFile) 
     for at, row in enumerate(rows[:50] if keys else ()):
         if 2 * len(keys.intersection(map(name_key, row))) > len(keys):
             return at
+    if rows[0][0] in ("TOA5", "TOACI1") and len(rows) > 1:  # A Campbell logger describes itself.
+        return 1
     # Qualtrics writes two rows above its codes, and SurveyMonkey one above its types.
     for at, row in enumerate(rows[1:5], 1):
         if _is_import_codes(row):
             return max(at - 2, 0)
         if _is_answer_types(row, rows[at + 1 :]):
             return at - 1
-    return _likely_header(rows, typical, source.expected.header)
+    return _likely_header(sample, typical, source.expected.header)
 
 
 def _is_import_codes(row: list[str]) -> bool:
@@ -94,19 +98,30 @@ def _is_answer_types(row: list[str], below: list[list[str]]) -> bool:
     return bool(marks) and not again and (not row[0] or "Open-Ended Response" in row)
 
 
-def _likely_header(rows: list[list[str]], typical: TypicalRow, expects_header: bool) -> int | None:
+def _likely_header(sample: Sequence[Row], typical: TypicalRow, expects_header: bool) -> int | None:
     """Of the rows of names above the first full row of data, the best."""
-    # For each candidate: whether it fits the table, whether it is full, and its distinct names.
-    scores: dict[int, tuple[bool, bool, int]] = {}
-    sparse = None
+    numbers, rows = [number for number, _ in sample], [cells for _, cells in sample]
+    spacing = min((b - a for a, b in pairwise(numbers)), default=1)
+    # For each candidate: whether it fits the table, whether it is full, its distinct names, and
+    # how many signs of a preamble stand above it.
+    scores: dict[int, tuple[bool, bool, int, int]] = {}
+    sparse, n_signs = None, 0
     for at, row in enumerate(rows):
+        # An empty line or a setting such as "Serial, 4711" belongs above the names, not below.
+        if at and typical.has_no_values(row) and not typical.is_known(row):
+            above = [cell for cell in rows[at - 1] if cell]
+            is_setting = 0 < sum(map(is_value, above)) <= len(above) / 2
+            is_setting &= not any(re.fullmatch(r"(19|20)\d\d", cell) for cell in above)
+            n_signs += (
+                is_setting or above[0].endswith(":") or numbers[at] - numbers[at - 1] > spacing
+            )
         if typical.is_remark(row):
             continue
         if typical.is_header(row, expects_header):
             fits = extent(row) <= typical.width
             is_full = n_filled(row) >= typical.most_filled
             if 2 * n_filled(row) > typical.most_filled and len(row) >= typical.most_filled - 1:
-                scores[at] = fits, is_full and not is_prose(row), len(set(row) - {""})
+                scores[at] = fits, is_full and not is_prose(row), len(set(row) - {""}), n_signs
             sparse = at if typical.is_sparse_header(row) else None
             # Where all is text, the rows below look like names too.
             above_names = is_prose(row) and typical.has_no_levels(rows[min(at + 1, len(rows) - 1)])
@@ -116,7 +131,7 @@ def _likely_header(rows: list[list[str]], typical: TypicalRow, expects_header: b
             break
     if any(is_prose(rows[at]) for at in scores):
         return max(scores, key=scores.__getitem__)
-    return max(scores, key=lambda at: scores[at][::2], default=sparse)
+    return max(scores, key=lambda at: (scores[at][0], *scores[at][2:]), default=sparse)
 
 
 def _below_header(sample: Sequence[Row], typical: TypicalRow, source: InputFile) -> Layout:
@@ -138,7 +153,16 @@ def _below_header(sample: Sequence[Row], typical: TypicalRow, source: InputFile)
         declared = declared_by_letters(dict(zip(names, letters, strict=False)))
         return Layout(names, [written], number + 3, declared)
 
-    header = [written, *below[: _count_subheaders(names, below, typical)]]
+    # A row with a category of the model is data.
+    known = known_values(names, source)
+    missing = source.options.missing or ()
+    plain = [["NA" if cell in missing else cell for cell in row] for row in below]
+    is_data = (
+        any(cell.lower() in known.get(name, ()) for name, cell in zip(names, row, strict=False))
+        for row in below[:_MAX_SUBHEADERS]
+    )
+    most = next((at for at, found in enumerate(is_data) if found), _MAX_SUBHEADERS)
+    header = [written, *below[: min(_count_subheaders(names, plain, typical), most)]]
     for at, row in sample[1 : len(header)]:
         text = ", ".join(filter(None, row))[:40]
         note(f"Skipped {source.numbered} {at}, which looks like more of the header ({text!r}).")
@@ -149,6 +173,13 @@ def _below_header(sample: Sequence[Row], typical: TypicalRow, source: InputFile)
         names = [name or header[1][at] for at, name in enumerate(names)]
     names = unique_names(names, note)
     return Layout(names, header, sample[len(header) - 1][0] + 1, declared_by_names(names))
+
+
+def known_values(names: list[str], source: InputFile) -> dict[str, set[str]]:
+    """The categories that a model knows in each of these columns, in lower case."""
+    levels = source.expected.levels
+    found = match_names(list(levels), names)
+    return {column: set(map(str.lower, levels[name])) for name, column in found.items()}
 
 
 def _count_subheaders(names: list[str], below: list[list[str]], typical: TypicalRow) -> int:
@@ -162,7 +193,13 @@ def _count_subheaders(names: list[str], below: list[list[str]], typical: Typical
         rest = below[at + 1 :]
         is_choices = at == 0 and _names_the_blanks(names, row) and typical.has_no_values(row)
         is_units = typical.is_units(row) and (at == 0 or not typical.recurs(row, rest))
-        if len(rest) < 2 or not (is_choices or is_units or typical.is_questions(row, rest)):
+        same = sum(name_key(a) == name_key(b) != "" for a, b in zip(names, row, strict=False))
+        is_names = (
+            2 * same >= len(names) and not any(map(is_value, row)) and not typical.is_known(row)
+        )
+        if len(rest) < 2 or not (
+            is_choices or is_units or is_names or typical.is_questions(row, rest)
+        ):
             return at
     return _MAX_SUBHEADERS
 

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
-from statistics import median_low
+from statistics import median_low, multimode
 
 from ..values.missing import is_blank, is_missing
 from ..values.numbers import read_number
@@ -12,7 +12,7 @@ from ..values.units import is_common
 PADDING = " \t\r\n\0\xa0\u3000\u200b\ufeff"
 # Loosely, a number or a date: enough to tell data from names.
 VALUE = re.compile(
-    r"[-+−(]?[$€£¥]?\s?[-−]?[.,]?\d[\d.,:/\s'’TZ+-]*([eE][-+]?\d+|[AP]M)?\s?[%$€£¥)]?"
+    r"[<>≤≥~]?=?\s?[-+−(]?[$€£¥]?\s?[-−]?[.,]?\d[\d.,:/\s'’TZ+-]*([eE][-+]?\d+|[AP]M)?\s?[%$€£¥)]?"
     r"|\d{1,2}[ -][A-Za-z]{3,9}[ -]\d{2,4}|(?i:true|false)"
 )
 _COMMENT = re.compile(r"[#%;!*]+|//|/\*")
@@ -26,6 +26,11 @@ def n_filled(row: list[str]) -> int:
 def extent(row: list[str]) -> int:
     """The position, from 1, of the last cell that is not empty."""
     return next((at for at in range(len(row), 0, -1) if row[at - 1]), 0)
+
+
+def usual_width(rows: list[list[str]]) -> int:
+    """The commonest number of cells, and of two as common the greater."""
+    return max(multimode(map(len, rows)))
 
 
 def is_amount(cell: str) -> bool:
@@ -68,11 +73,11 @@ class TypicalRow:
     def __init__(self, rows: list[list[str]]) -> None:
         rows = rows[next((at for at, row in enumerate(rows) if not is_comment(row)), 0) :]
         lower = rows[len(rows) // 2 :]
-        self.width = Counter(map(len, lower)).most_common(1)[0][0]
+        self.width = usual_width(lower)
         lower = [row for row in lower if len(row) == self.width]
         self.usual_filled = median_low(map(n_filled, lower))
         self.most_filled = max(map(n_filled, lower))
-        self.numeric = [at for at in range(self.width) if _holds_values(row[at] for row in lower)]
+        self.numeric = [at for at in range(self.width) if holds_values(row[at] for row in lower)]
         others = set(range(self.width)).difference(self.numeric)
         self._amounts = {at for at in others if _holds_amounts([row[at] for row in lower[:20]])}
         self.numeric = sorted([*self.numeric, *self._amounts])
@@ -80,6 +85,8 @@ class TypicalRow:
         # Rows count once each, so that a repeated header does not pass for data.
         distinct = {tuple(row) for row in rows if len(row) == self.width}
         self._has_many_rows = len(distinct) > 20
+        # Nor do the words that two rows of names share.
+        distinct -= {tuple(row) for row in rows[:10] if self._has_only_words(row)}
         self.levels: dict[int, set[str]] = {}
         for at in set(range(self.width)).difference(self.numeric):
             counts = Counter(row[at] for row in distinct)
@@ -92,8 +99,15 @@ class TypicalRow:
         # "3m" is a value above other amounts, but a name above bare numbers.
         return ["0" if at in self._amounts and is_amount(cell) else cell for at, cell in cells]
 
+    def _has_only_words(self, row: list[str]) -> bool:
+        return self.has_no_values(row) and not all(map(is_blank, self._under_values(row)))
+
     def _known_levels(self, row: list[str]) -> int:
         return sum(at < len(row) and row[at] in seen for at, seen in self.levels.items())
+
+    def is_known(self, row: list[str]) -> bool:
+        """Whether a row has one of the table's categories."""
+        return any(at < len(row) and row[at] in seen for at, seen in self.levels.items())
 
     def has_no_values(self, row: list[str]) -> bool:
         """Whether the table has columns of numbers or dates, and this row has none there."""
@@ -101,7 +115,7 @@ class TypicalRow:
 
     def has_no_levels(self, row: list[str]) -> bool:
         """Whether the table has categories, and this row has none of them."""
-        return bool(self.levels) and not self._known_levels(row)
+        return bool(self.levels) and not self.is_known(row)
 
     def recurs(self, row: list[str], below: list[list[str]]) -> bool:
         """Whether a word of this row stands among the numbers again, as one for "missing" does."""
@@ -114,7 +128,7 @@ class TypicalRow:
         words = sum(not VALUE.fullmatch(cell) for cell in cells)
         if words:
             # One word among many numbers is a dirty cell if the categories are those of the data.
-            return 2 * words >= len(cells) or not self._known_levels(row)
+            return 2 * words >= len(cells) or not self.is_known(row)
         if 2 * self._known_levels(row) >= max(len(self.levels), 1):
             return False
         if not expects_header or all(map(is_blank, row)):
@@ -123,7 +137,7 @@ class TypicalRow:
             return True
         # Numbers can be names too, as in "400, 402, class", if the words are found nowhere else.
         named = [at for at in self.levels if at < len(row) and not is_blank(row[at])]
-        return self._has_many_rows and bool(named) and not self._known_levels(row)
+        return self._has_many_rows and bool(named) and not self.is_known(row)
 
     def is_sparse_header(self, row: list[str]) -> bool:
         """Whether a few words, in a row as wide as the table, are names and not a title."""
@@ -145,17 +159,18 @@ class TypicalRow:
             return True
         if len(row) != self.width:
             return n_filled(row) < self.usual_filled
-        return n_filled(row) == 1 < self.usual_filled and not values and not self._known_levels(row)
+        return n_filled(row) == 1 < self.usual_filled and not values and not self.is_known(row)
 
     def is_units(self, row: list[str]) -> bool:
         cells = self._under_values(row)
         bracketed = any(re.fullmatch(r"\(.+\)|\[.+\]", cell) for cell in cells)
-        enough = len(cells) > 1 or bracketed
-        return enough and self.has_no_values(row) and not self._known_levels(row)
+        # One word among numbers may be a dirty cell, unless the row has nothing else.
+        enough = len(cells) > 1 or bracketed or n_filled(row) == 1 < self.usual_filled
+        return enough and self._has_only_words(row) and not self.is_known(row)
 
     def is_questions(self, row: list[str], below: list[list[str]]) -> bool:
         """Whether a row spells out what its columns ask: long text above short answers."""
-        if self._known_levels(row) or any(map(VALUE.fullmatch, self._under_values(row))):
+        if self.is_known(row) or any(map(VALUE.fullmatch, self._under_values(row))):
             return False
         closed = [
             at for at in (*self.numeric, *self.levels) if at < len(row) and not is_blank(row[at])
@@ -169,7 +184,7 @@ class TypicalRow:
         return asked > 1 or (asked == 1 and self.has_no_values(row) and not self.recurs(row, below))
 
 
-def _holds_values(column: Iterable[str]) -> bool:
+def holds_values(column: Iterable[str]) -> bool:
     cells = list(column)
     values = sum(map(bool, map(VALUE.fullmatch, cells)))
     return 2 * values > len(cells) or 2 * values > len(cells) - sum(map(is_blank, cells))
