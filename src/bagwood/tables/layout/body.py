@@ -85,10 +85,9 @@ def _remarks(
     """Titles and footnotes: words that open a row, and cannot be a value of their column."""
     remarks = np.zeros(frame.height, bool)
     full = (filled > 1) & ~repeats & ~short
-    # Below the last row that is mostly filled, a remark may have several cells.
-    foot = np.flatnonzero(full & (filled > max(frame.width / 2, 2) - (frame.width == 2))).max(
-        initial=-1
-    )
+    # Below the last row that is as full as most, a remark may have several cells.
+    usual = np.median(filled[full]) if full.any() else 0
+    foot = np.flatnonzero(full & (filled >= usual)).max(initial=-1)
     at_foot = np.arange(frame.height) > foot
     rows = np.flatnonzero(((filled == 1) | (at_foot & (filled > 0))) & ~repeats)
     if frame.width < 2 or not len(rows):

@@ -153,16 +153,7 @@ def _below_header(sample: Sequence[Row], typical: TypicalRow, source: InputFile)
         declared = declared_by_letters(dict(zip(names, letters, strict=False)))
         return Layout(names, [written], number + 3, declared)
 
-    # A row with a category of the model is data.
-    known = known_values(names, source)
-    missing = source.options.missing or ()
-    plain = [["NA" if cell in missing else cell for cell in row] for row in below]
-    is_data = (
-        any(cell.lower() in known.get(name, ()) for name, cell in zip(names, row, strict=False))
-        for row in below[:_MAX_SUBHEADERS]
-    )
-    most = next((at for at, found in enumerate(is_data) if found), _MAX_SUBHEADERS)
-    header = [written, *below[: min(_count_subheaders(names, plain, typical), most)]]
+    header = [written, *below[: _count_subheaders(names, below, typical, source)]]
     for at, row in sample[1 : len(header)]:
         text = ", ".join(filter(None, row))[:40]
         note(f"Skipped {source.numbered} {at}, which looks like more of the header ({text!r}).")
@@ -182,24 +173,29 @@ def known_values(names: list[str], source: InputFile) -> dict[str, set[str]]:
     return {column: set(map(str.lower, levels[name])) for name, column in found.items()}
 
 
-def _count_subheaders(names: list[str], below: list[list[str]], typical: TypicalRow) -> int:
-    """How many rows under the names hold units, questions or choices, and not data."""
+def _count_subheaders(
+    names: list[str], below: list[list[str]], typical: TypicalRow, source: InputFile
+) -> int:
+    """How many rows under the names hold units, questions, choices or more names, and not data."""
     for at, row in enumerate(below[:2]):
         if _is_import_codes(row):
             return at + 1
     if below and _is_answer_types(below[0], below[1:]):
         return 1
-    for at, row in enumerate(below[:_MAX_SUBHEADERS]):
-        rest = below[at + 1 :]
-        is_choices = at == 0 and _names_the_blanks(names, row) and typical.has_no_values(row)
+    known, missing = known_values(names, source), source.options.missing or ()
+    for at, written in enumerate(below[:_MAX_SUBHEADERS]):
+        row, rest = ["NA" if cell in missing else cell for cell in written], below[at + 1 :]
+        cells = list(zip(names, row, strict=False))
+        if len(rest) < 2:
+            return at
+        if at == 0 and _names_the_blanks(names, row) and typical.has_no_values(row):
+            continue
+        if typical.is_known(row) or any(cell.lower() in known.get(x, ()) for x, cell in cells):
+            return at
+        same = sum(name_key(name) == name_key(cell) != "" for name, cell in cells)
+        is_names = 2 * same >= len(names) and not any(map(is_value, row))
         is_units = typical.is_units(row) and (at == 0 or not typical.recurs(row, rest))
-        same = sum(name_key(a) == name_key(b) != "" for a, b in zip(names, row, strict=False))
-        is_names = (
-            2 * same >= len(names) and not any(map(is_value, row)) and not typical.is_known(row)
-        )
-        if len(rest) < 2 or not (
-            is_choices or is_units or is_names or typical.is_questions(row, rest)
-        ):
+        if not (is_names or is_units or typical.is_questions(row, rest)):
             return at
     return _MAX_SUBHEADERS
 
