@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, islice
+from statistics import mode
 from typing import TYPE_CHECKING
 
 import polars as pl
@@ -13,7 +14,7 @@ import polars as pl
 from ..cells import InputFile, Quoting, Table
 from ..layout.body import table_of
 from ..layout.header import SAMPLE_ROWS, find_layout
-from ..layout.rows import PADDING, is_value, usual_width
+from ..layout.rows import PADDING, is_value
 from ..messages import name_key, option
 from ..values.missing import QUOTED_NA
 
@@ -116,7 +117,7 @@ def _detect(lines: list[str], names: Sequence[str]) -> str:
         if not rows:
             return 0, 0.0
         named = max(len(keys.intersection(map(name_key, row))) for row in rows[:50]) if keys else 0
-        width = usual_width(rows[len(rows) // 2 :])
+        width = mode(map(len, rows[len(rows) // 2 :]))
         others = re.compile(f"[{''.join(set(SEPARATORS) - {separator, ' '})}]|  ")
         cells = list(islice(chain.from_iterable(reversed(rows)), 5000))
         whole = sum(not others.search(cell) or _is_one_value(cell) for cell in cells) / len(cells)

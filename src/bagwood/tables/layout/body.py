@@ -95,7 +95,8 @@ def _remarks(
     data = frame.filter(pl.Series(full))
     # A title stands in the first column, or in the first that is used.
     column = next((column for column in data if (column != "").any()), data.to_series())
-    seen = set(column.filter(pl.Series(~at_foot[full])).to_list())
+    column = column.filter(pl.Series(~at_foot[full]))
+    seen = set(column.to_list())
     among_values = holds_values(column.head(50))
     among_levels = 0 < 2 * len(seen) <= len(column)
     # Nothing is set apart by an empty row in a file that has one after every row.

@@ -28,11 +28,6 @@ def extent(row: list[str]) -> int:
     return next((at for at in range(len(row), 0, -1) if row[at - 1]), 0)
 
 
-def usual_width(rows: list[list[str]]) -> int:
-    """The commonest number of cells, and of two as common the greater."""
-    return max(multimode(map(len, rows)))
-
-
 def is_amount(cell: str) -> bool:
     """Whether a cell is a number with a currency or a common unit."""
     number = read_number(cell, ".") or read_number(cell, ",")
@@ -73,7 +68,7 @@ class TypicalRow:
     def __init__(self, rows: list[list[str]]) -> None:
         rows = rows[next((at for at, row in enumerate(rows) if not is_comment(row)), 0) :]
         lower = rows[len(rows) // 2 :]
-        self.width = usual_width(lower)
+        self.width = max(multimode(map(len, lower)))
         lower = [row for row in lower if len(row) == self.width]
         self.usual_filled = median_low(map(n_filled, lower))
         self.most_filled = max(map(n_filled, lower))
