@@ -1,5 +1,6 @@
 """Nobody is named unasked, and no cell can stop a report or steer a terminal."""
 
+import re
 import sys
 from pathlib import Path
 
@@ -58,3 +59,22 @@ def test_a_placeholder_date_does_not_stop_the_report(command_line, placeholder):
     for flags in ("", "--time ends"):
         command_line(f"train data.csv -o m.bagwood --trees 20 {flags} --report r.html")
         assert "ends" in Path("r.html").read_text("utf-8")
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "train data.csv -o m.bagwood --trees 10",
+        "impute data.csv -o filled.csv --trees 5",
+        "compare data.csv --model random-forest --folds 2 --repeats 1",
+    ],
+)
+def test_the_notes_of_a_report_name_nobody(command_line, command):
+    names = ["Zoë Doe", "ZOË DOE", *(f"Person {k}x" for k in range(N - 2))]
+    rows = PEOPLE.select(pl.Series("name", names), "age", "pay").write_csv()
+    Path("data.csv").write_text(f"Doe's list\n\n{rows}\nContact: Jo Doe\n", "windows-1252")
+    said = command_line(f"{command} --report r.html").err
+    assert all(text in said for text in ("Doe's list", "Jo Doe", "such as 'Zo", "In column 'name'"))
+    page = Path("r.html").read_text("utf-8")
+    assert "Skipped 1 remark" in page and "Guessed that" in page
+    assert not re.search(r"(?i)\b(doe|zoë)\b", page)

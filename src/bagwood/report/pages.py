@@ -4,6 +4,7 @@ Whatever shows a user's text is HTML, which Jinja escapes and the browser can wr
 any script. Only charts of bare numbers are drawn by matplotlib.
 """
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -18,6 +19,10 @@ from ..tables.messages import option
 from . import charts, findings, segments
 from .decisions import Decisions
 from .worst_rows import worst_rows
+
+_QUOTED = r"""('([^'\\]|\\.)*'|"([^"\\]|\\.)*")"""
+# The ways in which a note quotes a skipped row, or a word that shows the encoding.
+_EXCERPT = re.compile(rf" \({_QUOTED}\)|(?<=\(){_QUOTED}; |, which gives text such as {_QUOTED}")
 
 
 def write_report(path: Path, assessment: Assessment, notes: Sequence[str] = ()) -> None:
@@ -47,10 +52,16 @@ def write_page(
     environment.globals |= {"Decisions": Decisions, "worst_rows": worst_rows, "option": option}
     environment.globals["show"] = environment.get_template("macros.html").module
     page = environment.get_template(f"{template}.html").render(
-        data=data, notes=notes, version=bagwood.__version__, **values
+        data=data, notes=_for_sharing(notes, data), version=bagwood.__version__, **values
     )
     with replacing(path) as draft:
         draft.write_text(page, encoding="utf-8", errors="replace")
+
+
+def _for_sharing(notes: Sequence[str], data: Dataset) -> list[str]:
+    """The notes without cells that the model does not use. They could name someone."""
+    of_left_out = tuple(f"In column {name!r}," for name in data.left_out)
+    return [_EXCERPT.sub("", note) for note in notes if not note.startswith(of_left_out)]
 
 
 def _percent(share: float, decimals: int = 1) -> str:
