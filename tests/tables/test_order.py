@@ -63,6 +63,21 @@ def test_other_dates_ask_for_their_format(read, dates, style):
         *(spelt(MONTHS, style) for style in ("%m/%y", "%y-Q{q}", "%F/%F", "%Y:%m:%d")),
         [*AMOUNTS[:12], "<0.5", "<= 1", ">99", "~3", "<0.1"],
         [f"{year}/{year - 1999}" for year in range(2012, 2020)],
+        *(spelt(MONDAYS, x) for x in ("%Y-%j", "%H:%M %d/%m/%Y", "%F (%a)", "Week of %F")),
+        spelt(MONDAYS, "%Y%m%d-%H%M%S"),
+        [f"/Date({day.value // 10**6})/" for day in MONDAYS],
+        [f"{year}-{year - 1899}" for year in range(1980, 1990)],
+        [f"{feet}' {inches}''" for feet in (4, 5, 6) for inches in range(12)],
+        *(
+            [f"{month} 2021" for month in months.split()]
+            for months in (
+                "janvier février mars avril mai juin juillet août septembre octobre décembre",
+                "enero febrero marzo abril mayo junio julio agosto septiembre octubre diciembre",
+                "gennaio febbraio aprile maggio giugno luglio settembre ottobre dicembre",
+                "janeiro fevereiro março maio junho julho setembro outubro dezembro",
+                "Januar Februar März Juni Juli Oktober Dezember januari maart mei augustus",
+            )
+        ),
         [f"{day} février 2021" for day in range(1, 20)],
     ],
 )
@@ -75,6 +90,18 @@ def test_what_cannot_be_read_is_refused(read, cells):
 @pytest.mark.parametrize("style", ["E{}.9", "1.{}.2", "#{}", "2021-{:04}", "{:05}-1234", "Bus {}"])
 def test_many_codes_are_not_refused(read, style):
     assert read(column([style.format(n) for n in range(40)] * 2)).kinds == {"x": "category"}
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        [f"{word} {year}" for word in ("Marketing", "Junior", "General") for year in (2020, 2021)],
+        [f"2021-{n:03}" for n in range(1, 200)],
+        [f"{250 + n}.{n % 10}" if n % 4 else f"V{10 + n}.1" for n in range(60)],
+    ],
+)
+def test_codes_that_resemble_dates_or_amounts_are_categories(read, cells):
+    assert read(column(cells * 2)).kinds == {"x": "category"}
 
 
 def test_numbers_wrapped_for_excel(read):

@@ -29,11 +29,15 @@ _YEAR = r"(19|20)\d\d"
 _PART = (
     r"([qhst][1-4]|[1-4](st|nd|rd|th)?\.? ?(q|h|qtr|quarter|half)|spring|summer|fall|autumn|winter"
     r"|(w|wk|kw|cw|week|m|month|p|qtr|quarter)\W?\d\d?"
-    r"|(jan|ene|gen|f[eé][bv]|m[aä][riyg]|mei|a[pbv]r|ju[nil]|giu|lug|a[uog][gûo]|se[pt]|o[ckut]t"
-    r"|nov|d[eéi][cz])[^\W\d]{0,7}\.?( de)?)"  # months, as western Europe writes them
+    # Months, as western Europe writes them. The endings keep out words such as "Marketing".
+    r"|(janv?|ene|genn?|f[eé][bv]r?|m[aä][rijy]|ma[ag]|mei|a[pbv]r|jun|ju[il]l?|giu|lug|a[uog][gûo]"
+    r"|se[pt]t?|o[ckut]t|nov|d[eéi][cz])"
+    r"([nlszt]|[zçh]?o|[iye]|i?le?|ch|let|rt|gio|gno|lio|u?st(o|us)?|uar[iy]?|[ia]er|a?io"
+    r"|ro|braio|e?r?ei?ro|i?emb(er|r[eo])|[ou]b(er|r[eo]))?\.?( de)?)"
 )
 _PERIOD = (
     rf"(fy ?)?{_YEAR}([-/_ ]{{0,3}}{_PART}|[-/_][0-5]\d|[-/–]{_YEAR})|(0[1-9]|1[012])/\d\d"
+    r"|19[5-9]\d[-/–][6-9]\d"
     rf"|({_PART}[-/_, ]{{0,3}}(fy ?)?|fy ?|[0-5]?\d/){_YEAR}|\d\d[- ]?(q[1-4]|w\d\d)"
     r"|(q[1-4] )?fy ?\d\d([-/]\d\d| ?q[1-4])?"
 )
@@ -41,18 +45,21 @@ _DAY = (
     rf"{_PERIOD}|\d{{4}}([-/](0\d|1[012])|[- ]?q[1-4]|[-/._:]\d\d?[-/._:]\d\d?|[年년].+)"
     r"|\d\d?[-/._]\d\d?[-/._]\d{4}|\d\d?/\d\d?/\d\d|[0-3]\d[-.][0-3]\d[-.]\d\d"
     rf"|(\d+\w{{0,2}}\W{{0,2}})?{_MONTH}\W{{0,2}}(\d\d?(st|nd|rd|th)?(,? (\d\d)?\d\d)?|\d{{4}})"
-    rf"|\d\d?[- ]{_MONTH}|{_YEAR}[01]\d[0-3]\d(t\d{{2,6}}z?|_\d{{4,6}})"
+    rf"|\d\d?[- ]{_MONTH}|{_YEAR}[01]\d[0-3]\d(t\d{{2,6}}z?|[-_ ][0-2]\d[0-5]\d([0-5]\d)?)"
     rf"|[0-3]?\d\.?[- ](de )?[^\W\d]{{3,12}}\.?[- ](de )?{_YEAR}"  # with a month in any language
 )
 _UNTIL = r"( ?[/–] ?| - | to )\d{1,4}[-/.]\d\d?[-/.]\d{1,4}"
 _CLOCK = r"\d{1,3}:[0-5]\d(:\d\d([.,]\d+)?)?( ?[a-z.]{1,4})?( ?[-+]\d\d:?\d\d)?"
+_WEEKDAY = r"(mon|tue|wed|thu|fri|sat|sun)\w*"
+_LEAD = rf"({_WEEKDAY}|{_CLOCK}|week (of|ending|beginning|commencing)|w/[ce]|as (of|at))"
+_DAY_OF_YEAR = re.compile(rf"{_YEAR}-\d{{3}}")
 _SPAN = r"\d+ ?(d|days?|h|hrs?|hours?|m|mins?|minutes?|s|secs?|seconds?),? ?"
 _LOOKS = {
-    "dates": rf"((mon|tue|wed|thu|fri|sat|sun)\w*,? )?({_DAY})({_UNTIL})?"
-    r"(,?[ T:_-](at )?\d\d?([-:.h]\d\d.*| ?[ap]m|h)?)?",
+    "dates": rf"({_LEAD},? )?({_DAY})({_UNTIL})?( \(?{_WEEKDAY}\)?)?"
+    r"(,?[ T:_-](at )?\d\d?([-:.h]\d\d.*| ?[ap]m|h)?)?|\\?/date\(-?\d+([-+]\d{4})?\)\\?/",
     "numbers": (
         rf"(?!{_ADDRESS}){_BEFORE}{_SIGN}({_MONEY})?\s?{_SIGN}({_DIGITS})(?P<unit>{_UNIT})?\)?{_AFTER}"
-        r"|(day|week|wk|month)\W?\d+"
+        r"|(day|week|wk|month)\W?\d+|[\d.]+ out of \d+|\d+ [1-7]/[248]|\d' ?\d\d?(\"|'')"
     ),
     "times": rf"[-+]?(({_SPAN})?\+?{_CLOCK}|(PT?)?({_SPAN})+)",
 }
@@ -71,4 +78,6 @@ def looks_like(texts: Sequence[str], least: int = MANY_VALUES) -> str | None:
         counted = units.most_common(None if 2 * units[None] > len(texts) else _FEW_UNITS)
         if sum(count for _, count in counted) >= needed:
             return kind
-    return None
+    # Serial numbers such as 2021-036 look like days of a year, but seldom end where a year does.
+    days = [int(text[5:]) for text in texts if _DAY_OF_YEAR.fullmatch(text)]
+    return "dates" if len(days) >= max(needed, MANY_VALUES) and 335 < max(days) <= 366 else None

@@ -18,6 +18,7 @@ _MAY_BE_DATE = re.compile(r"(?i)\d{4}|\d\D+\d+\D+\d|\d\D*[a-z]{3}\D*\d|\dq\d|q\d
 _PLAIN = re.compile(r"-?[\d.,]+")
 # Codes seldom have a fraction, so such cells are measurements, whatever else the column holds.
 _MEASURED = re.compile(r"\W{0,3}\d+[.,]\d+\W{0,2}([A-Z]{1,2}|[a-z]{1,3})?\W?")
+_DIAGNOSIS = re.compile(r"[EV]\d{2,3}(\.\d\d?)?")  # Beside these, 250.01 is a code of ICD-9 too.
 _FEW_AMOUNTS, _FEW_NUMBERS, _FEW_DATES = 20, 10, 4
 
 
@@ -55,6 +56,8 @@ def _by_look(cells: list[str]) -> Guess:
     look = looks_like(cells, _FEW_DATES)
     if look == "dates":
         return Guess("date")
+    if _count(_DIAGNOSIS, cells) > 3:
+        return Guess("category")
     is_many = len(cells) >= MANY_VALUES or _count(_PLAIN, cells) > _FEW_NUMBERS
     if (look and is_many) or _count(_MEASURED, cells) > max(_FEW_NUMBERS, len(cells) / 2):
         return Guess("number", (HOURS_MINUTES,) if look == "times" else ())
