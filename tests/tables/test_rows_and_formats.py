@@ -38,6 +38,7 @@ def table(tmp_path):
         "Grand Total,1,2\n",
         "Total (all cities),,7\n",
         "(30 rows)\n",
+        f"Total,{A},{B}\nMedian,34,2.5\n",
         "Source: Ann, Bo\n",
         "\nPrinted on:,2024-05-01,\n",
         "* Figures for 2023, 2024 are estimates\n",
@@ -48,11 +49,30 @@ def test_totals_and_remarks_are_skipped(table, foot):
     assert table(HEAD + BODY + foot).rows() == ROWS
 
 
+@pytest.mark.parametrize("word", ["Average", "Total"])
+@pytest.mark.parametrize("width", [1, 15])
+def test_a_category_that_adds_up_by_chance_is_data(table, word, width):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(1.0 * (rng.random((400, width)) < 0.1)).add_prefix("x")
+    frame.insert(0, "kind", rng.choice([word, *"abcdefghi"], 400))
+    assert (
+        table(frame.assign(ph=np.where(frame.index % 50, 7, 7.1)).to_csv(index=False)).height == 400
+    )
+
+
+def test_totals_are_found_across_batches(table, monkeypatch):
+    monkeypatch.setattr("bagwood.tables.formats.delimited.BLOCK", 4000)
+    text = HEAD + (BODY + f"Total,{A},{B}\n") * 22 + f"Total,{A * 22},{B * 22}\n"
+    assert table(text).rows() == ROWS * 22
+
+
 def test_subtotals_are_skipped(table):
     assert table(HEAD + (BODY + f"North Total,{A},{B}\n") * 3).rows() == ROWS * 3
 
 
-@pytest.mark.parametrize("row", ["Total,25,1.5", "Average,22,0.5", "Rome,,", "Paris,,"])
+@pytest.mark.parametrize(
+    "row", ["Total,25,1.5", "Average,22,0.5", "Average,,4", "Total Recall,,3", "Paris,,"]
+)
 def test_a_last_row_that_could_be_data_is_kept(table, row):
     assert table(HEAD + BODY + row).height == 31
 
@@ -78,11 +98,19 @@ def test_a_first_row_of_gaps_is_no_row_of_units(table, row):
         HEAD + "city,age,b\nCODE:,CODE:1,CODE:2\n",
         HEAD + "Town,Years,Hours\n",
         HEAD + ",years,\n",
+        HEAD + "name,,kg\n",
     ],
 )
 def test_preambles_and_further_names(table, head):
     found = table(head + BODY)
     assert (found.columns, found.rows()) == (["city", "a", "b"], ROWS)
+
+
+def test_names_below_a_preamble_of_values_are_pointed_out(table):
+    text = "site,lat,lon\nmeadow,59.9,10.7\n" + HEAD + BODY
+    with pytest.raises(ValueError, match="line 3 looks like a header.*header_row"):
+        table(text)
+    assert table(text, header_row=3).rows() == ROWS
 
 
 def test_predict_answers_for_each_row_of_a_known_level(tmp_path, monkeypatch, capsys):

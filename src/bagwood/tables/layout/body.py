@@ -98,6 +98,7 @@ def _remarks(
     column = column.filter(pl.Series(~at_foot[full]))
     seen = set(column.to_list())
     among_values = holds_values(column.head(50))
+    most_words = (column.str.count_matches(" ").to_numpy() + 1).max(initial=2)
     among_levels = 0 < 2 * len(seen) <= len(column)
     # Nothing is set apart by an empty row in a file that has one after every row.
     double_spaced = 2 * (filled == 0).sum() > len(column) + 4
@@ -114,10 +115,12 @@ def _remarks(
             continue
         if text.lower() in known.get(column.name, ()) and not above_header[at]:
             continue
-        set_apart = at > 0 and (remarks[at - 1] or (filled[at - 1] == 0 and not double_spaced))
+        set_apart = at > 0 and filled[at - 1] == 0 and not double_spaced
+        set_apart |= at_foot[at] and remarks[at - 1]
         is_words = not is_value(text) and not _is_row(text, frame.width)
         is_phrase = " " in text or text.endswith(":")
         is_marked = bool(_REMARK.match(text)) and not any(map(_REMARK.match, column.head(50)))
+        is_marked |= len(column) > 4 and len(text.split()) > 2 * most_words
         if filled[at] > 1:
             remarks[at] = is_words and is_marked and (set_apart or short[at] or among_values)
         elif above_header[at]:
@@ -130,7 +133,7 @@ def _remarks(
             stands_out = among_values and (is_phrase or not text[0].isdigit())
             is_title = set_apart or stands_out or (among_levels and is_phrase)
             remarks[at] = is_marked or (
-                is_title and (frame.width > 2 or (is_phrase and among_values))
+                is_title and (frame.width > 2 or (is_phrase and (among_values or set_apart)))
             )
     return remarks
 

@@ -48,6 +48,8 @@ def find_layout(sample: Sequence[Row], source: InputFile) -> Layout:
     top = first = None if options.no_header else _find_header(sample, typical, source)
     if first is None:
         first = next((i for i, row in enumerate(rows) if not typical.is_title(row)), 0)
+    if not (options.header_row or options.no_header or source.expected.needed):
+        _refuse_later_header(sample[first:], typical, source)
     if first:
         title = " ".join(filter(None, rows[0]))[:40]
         note(
@@ -85,6 +87,21 @@ def _find_header(sample: Sequence[Row], typical: TypicalRow, source: InputFile) 
         if _is_answer_types(row, rows[at + 1 :]):
             return at - 1
     return _likely_header(sample, typical, source.expected.header)
+
+
+def _refuse_later_header(sample: Sequence[Row], typical: TypicalRow, source: InputFile) -> None:
+    """Other names under the first values mean that those values may be a preamble."""
+    rows = [cells for _, cells in sample]
+    start = next((at for at, row in enumerate(rows) if not typical.has_no_values(row)), len(rows))
+    taken = {cell for row in rows[:start] for cell in row}.union(source.options.missing or ())
+    for number, row in reversed(sample[start + 1 : start + 20]):
+        is_full = len(set(row) - taken - {""}) == typical.width
+        if is_full and len(typical.numeric) > 1 and typical.is_units(row):
+            raise ValueError(
+                f"{source.numbered} {number} looks like a header ({', '.join(row)[:40]!r}), but "
+                f"values stand above it. If it is, give {option('header_row', str(number))}. If it is "
+                f"data, give its words as {option('missing')}."
+            )
 
 
 def _is_import_codes(row: list[str]) -> bool:

@@ -160,7 +160,8 @@ class TypicalRow:
         cells = self._under_values(row)
         bracketed = any(re.fullmatch(r"\(.+\)|\[.+\]", cell) for cell in cells)
         # One word among numbers may be a dirty cell, unless the row has nothing else.
-        enough = len(cells) > 1 or bracketed or n_filled(row) == 1 < self.usual_filled
+        is_unit = bracketed or any(map(is_common, cells))
+        enough = len(cells) > 1 or is_unit or n_filled(row) == 1 < self.usual_filled
         return enough and self._has_only_words(row) and not self.is_known(row)
 
     def is_questions(self, row: list[str], below: list[list[str]]) -> bool:

@@ -8,11 +8,14 @@ from numpy.typing import NDArray
 
 from .rows import holds_values
 
-_LABEL = (
-    r"(?i)(?:^|\s)((?:grand |sub-?)?totals?|tota(?:le|al)|sum|suma|somme|(?:zwischen)?summe"
-    r"|(?:ins)?gesamt\w*|ergebnis|razem|toplam|итого|всего|[合总總小][计計]|합계|^all$|overall"
-    r"|average|avg|mean|median|mittelwert|moyenne|平均|^(?:min|max|std|sd|count)$)(?:$|[\s:])"
+_SUM = (
+    r"(?:grand |sub-?)?totals?|tota(?:le|al)|sum|suma|somme|(?:zwischen)?summe|(?:ins)?gesamt\w*"
+    r"|ergebnis|razem|toplam|итого|всего|[合总總小][计計]|합계"
 )
+_OTHER = r"average|avg|mean|median|mittelwert|moyenne|平均|overall|^(?:all|min|max|std|sd|count)$"
+_LABEL = rf"(?i)(?:^|\s)({_SUM}|{_OTHER})(?:$|[\s:])"
+# Less evidence will do for these than for "Average" or "Total Recall".
+_PLAIN_SUM = rf"(?i)^(?:{_SUM})(?::| \(.*\))?$"
 _LABEL_COLUMNS = 3
 _NUMBER_COLUMNS = 20
 
@@ -24,7 +27,7 @@ class Totals:
 
     def __init__(self, levels: Mapping[str, Collection[str]]) -> None:
         self._levels = levels
-        self._data_words: set[tuple[str, str]] = set()
+        self._is_total: dict[tuple[str, str], bool] = {}  # for a column and a frequent word
 
     def find(self, frame: pl.DataFrame, short: Mask) -> Mask:
         """`short` marks the rows that have too few cells."""
@@ -33,63 +36,83 @@ class Totals:
             rows = frame[name].str.contains(_LABEL).arg_true()
             labels = frame[name].gather(rows)
             words = labels.str.extract(_LABEL).str.to_lowercase()
-            settled = [word for column, word in self._data_words if column == name]
+            settled = [
+                x for (column, x), sums in self._is_total.items() if column == name and not sums
+            ]
             known = labels.str.to_lowercase().is_in(list(self._levels.get(name, ())))
             in_doubt = ~(known | words.is_in(settled))
             if not in_doubt.any():
                 continue
             rows, words = rows.filter(in_doubt), words.filter(in_doubt)
             at = rows.to_numpy().astype(np.intp)
-            shown = short[at] | _cannot_be_data(frame, name, at) | _add_up(frame, at)
+            shown = short[at] | _stand_among_values(frame, name, at) | _add_up(frame, name, at)
+            is_plain = frame[name].gather(at).str.contains(_PLAIN_SUM).to_numpy()
+            shown |= is_plain & _have_odd_gaps(frame, at)
             # One row may add up by chance, so the rows of one word are judged together.
-            for word in words.unique():
+            for word in words.unique(maintain_order=True):
                 own = (words == word).to_numpy()
-                share = (shown[own] | _add_up(frame, at[own])).mean()
-                if share > 2 / 3 or word.startswith(("grand", "sub")):
-                    totals[at[own]] = True
-                elif own.sum() > 3:
-                    self._data_words.add((name, word))
+                share = (shown[own] | _add_up(frame, name, at[own])).mean()
+                below_total = totals[at[own] - 1].all() and at[own].min() > 0
+                is_total = share > 2 / 3 or below_total or word.startswith(("grand", "sub"))
+                if own.sum() > 3 or (name, word) in self._is_total:
+                    is_total = self._is_total.setdefault((name, word), is_total)
+                totals[at[own]] |= is_total
         return totals
 
 
-def _cannot_be_data(frame: pl.DataFrame, name: str, at: NDArray[np.intp]) -> Mask:
-    """Whether a label stands among numbers, or its row has a gap where no other row has one."""
+def _stand_among_values(frame: pl.DataFrame, name: str, at: NDArray[np.intp]) -> Mask:
+    """Whether each label opens its row, in a column of numbers or dates."""
+    before = frame[at, : frame.columns.index(name) + 1].to_numpy()[:, :-1]
+    others = frame[name].clone().scatter(at, "")
+    return (before == "").all(axis=1) & holds_values(others.head(50))
+
+
+def _have_odd_gaps(frame: pl.DataFrame, at: NDArray[np.intp]) -> Mask:
+    """Whether each of these rows has a gap where no other row has one."""
     others = frame.filter(~pl.int_range(pl.len()).is_in(at.tolist()))
-    if holds_values(others[name].head(50)):
-        # Further right, a word among numbers is a dirty cell, unless it opens its row.
-        before = frame[at, : frame.columns.index(name) + 1].to_numpy()[:, :-1]
-        return (before == "").all(axis=1)
-    others = others.filter(pl.sum_horizontal(pl.all() != "") > 1)
     full = [column.name for column in others if len(column) > 4 and (column != "").all()]
     return (frame[at].select(full).to_numpy() == "").any(axis=1) if full else at < 0
 
 
-def _add_up(frame: pl.DataFrame, at: NDArray[np.intp]) -> Mask:
-    """Whether each of these rows has the sum or the mean of its group, or of all the others."""
-    found = np.zeros(len(at), bool)
-    starts, ends = np.append(0, at[:-1] + 1), np.append(at[1:], frame.height)
-    columns = (column for column in frame[:, -_NUMBER_COLUMNS:] if holds_values(column.head(50)))
-    for column in columns:
-        for decimal in ".,":
-            text = column.str.replace_all(rf"[^\d{decimal}-]", "").str.replace(",", ".")
-            values = text.cast(pl.Float64, strict=False).to_numpy(writable=True)
-            own = values[at]
-            values[at] = np.nan
-            if np.isnan(values).all() or np.nanmin(values) == np.nanmax(values):
-                continue
-            places = text.gather(at).str.extract(r"\.(\d+)").str.len_chars().fill_null(0)
-            rounding = 0.5 * 0.1 ** places.to_numpy() * (places.to_numpy() > 0) + 1e-9 * abs(own)
-            sums = np.append(0, np.nancumsum(values))
-            counts = np.append(0, np.cumsum(~np.isnan(values)))
-            for first, last in (starts, at), (at, ends), (0, frame.height):
-                total, n = sums[last] - sums[first], counts[last] - counts[first]
-                found |= (n > 1) & (own != 0) & (abs(own - total) <= rounding * np.sqrt(n))
-                found |= (n > 4) & (abs(own - total / np.maximum(n, 1)) <= rounding)
-            # A total at the foot also counts earlier batches, and rows that were withheld.
-            found |= (
-                (counts[at] > 9)
-                & (counts[at] == counts[-1])
-                & (own > sums[-1])
-                & (sums[-1] > np.nanmax(values))
-            )
-    return found
+def _add_up(frame: pl.DataFrame, name: str, at: NDArray[np.intp]) -> Mask:
+    """Whether each of these rows has sums in half of its numbers, or sums or means in all."""
+    labels = frame[name].gather(at)
+    is_sum = labels.str.contains(rf"(?i){_SUM}|all$").to_numpy()
+    is_plain = labels.str.contains(_PLAIN_SUM).to_numpy()
+    n_numbers, n_sums, n_either = np.zeros((3, len(at)), int)
+    for column in frame[:, -_NUMBER_COLUMNS:]:
+        if holds_values(column.head(50)):
+            sums, means, exceeds = _compare(column, at, ".") | _compare(column, at, ",")
+            sums = (sums & is_sum) | (exceeds & is_plain)
+            n_numbers += column.gather(at).str.contains("[1-9]").to_numpy()
+            n_sums += sums
+            n_either += sums | means
+    return (n_numbers > 0) & ((2 * n_sums >= n_numbers) | (n_either == n_numbers))
+
+
+def _compare(column: pl.Series, at: NDArray[np.intp], decimal: str) -> Mask:
+    """For each of these cells: whether it is a sum of others, a mean, or beyond the sum of all."""
+    text = column.str.replace_all(rf"[^\d{decimal}-]", "").str.replace(",", ".")
+    values = text.cast(pl.Float64, strict=False).to_numpy(writable=True)
+    own = values[at]
+    values[at] = np.nan
+    found = np.zeros((3, len(at)), bool)
+    if np.isnan(values).all():
+        return found
+    places = text.gather(at).str.extract(r"\.(\d+)").str.len_chars().fill_null(0).to_numpy()
+    rounding = 0.5 * 0.1**places * (places > 0) + 1e-9 * abs(own)
+    sums = np.append(0, np.nancumsum(values))
+    counts = np.append(0, np.cumsum(~np.isnan(values)))
+    starts, ends = np.append(0, at[:-1] + 1), np.append(at[1:], len(column))
+    # The group above, the group below, and all the rows.
+    for first, last in (starts, at), (at, ends), (0, len(column)):
+        total, n = sums[last] - sums[first], counts[last] - counts[first]
+        found[0] |= (n > 1) & (abs(own - total) <= rounding * np.sqrt(n))
+        found[1] |= (n > 4) & (abs(own - total / np.maximum(n, 1)) <= rounding)
+    # A value that most rows have is close to any mean.
+    median = np.nanmedian(values)
+    found[1] &= (own != median) | (2 * (values == median).sum() < counts[-1])
+    # A total at either end may also count other batches, and rows that were withheld.
+    if counts[-1] > 9 and sums[-1] > np.nanmax(values):
+        found[2] = ((counts[at] == 0) | (counts[at] == counts[-1])) & (own > sums[-1])
+    return found & (own != 0)
