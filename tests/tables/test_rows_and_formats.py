@@ -108,7 +108,7 @@ def test_preambles_and_further_names(table, head):
 
 def test_names_below_a_preamble_of_values_are_pointed_out(table):
     text = "site,lat,lon\nmeadow,59.9,10.7\n" + HEAD + BODY
-    with pytest.raises(ValueError, match="line 3 looks like a header.*header_row"):
+    with pytest.raises(ValueError, match=r"line 3 looks like a header.*header_row"):
         table(text)
     assert table(text, header_row=3).rows() == ROWS
 

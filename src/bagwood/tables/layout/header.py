@@ -99,7 +99,7 @@ def _refuse_later_header(sample: Sequence[Row], typical: TypicalRow, source: Inp
         if is_full and len(typical.numeric) > 1 and typical.is_units(row):
             raise ValueError(
                 f"{source.numbered} {number} looks like a header ({', '.join(row)[:40]!r}), but "
-                f"values stand above it. If it is, give {option('header_row', str(number))}. If it is "
+                f"values stand above it. If it is, give {option('header_row')}. If it is "
                 f"data, give its words as {option('missing')}."
             )
 

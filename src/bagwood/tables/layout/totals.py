@@ -18,6 +18,7 @@ _LABEL = rf"(?i)(?:^|\s)({_SUM}|{_OTHER})(?:$|[\s:])"
 _PLAIN_SUM = rf"(?i)^(?:{_SUM})(?::| \(.*\))?$"
 _LABEL_COLUMNS = 3
 _NUMBER_COLUMNS = 20
+_JUDGED_ROWS = 50
 
 Mask = NDArray[np.bool_]
 
@@ -33,31 +34,41 @@ class Totals:
         """`short` marks the rows that have too few cells."""
         totals = np.zeros(frame.height, bool)
         for name in frame.columns[: min(_LABEL_COLUMNS, frame.width - 1)]:
-            rows = frame[name].str.contains(_LABEL).arg_true()
-            labels = frame[name].gather(rows)
-            words = labels.str.extract(_LABEL).str.to_lowercase()
-            settled = [
-                x for (column, x), sums in self._is_total.items() if column == name and not sums
-            ]
-            known = labels.str.to_lowercase().is_in(list(self._levels.get(name, ())))
-            in_doubt = ~(known | words.is_in(settled))
-            if not in_doubt.any():
-                continue
-            rows, words = rows.filter(in_doubt), words.filter(in_doubt)
+            rows = self._rows_in_doubt(frame[name])
+            words = frame[name].gather(rows).str.extract(_LABEL).str.to_lowercase()
             at = rows.to_numpy().astype(np.intp)
-            shown = short[at] | _stand_among_values(frame, name, at) | _add_up(frame, name, at)
-            is_plain = frame[name].gather(at).str.contains(_PLAIN_SUM).to_numpy()
-            shown |= is_plain & _have_odd_gaps(frame, at)
             # One row may add up by chance, so the rows of one word are judged together.
             for word in words.unique(maintain_order=True):
                 own = (words == word).to_numpy()
-                share = (shown[own] | _add_up(frame, name, at[own])).mean()
+                end = at[own][_JUDGED_ROWS] if own.sum() > _JUDGED_ROWS else frame.height
+                labelled = at[at < end]
+                share = _share_shown(frame.head(end), name, labelled, own[at < end], short)
                 below_total = totals[at[own] - 1].all() and at[own].min() > 0
                 is_total = share > 2 / 3 or below_total or word.startswith(("grand", "sub"))
                 if own.sum() > 3 or (name, word) in self._is_total:
                     is_total = self._is_total.setdefault((name, word), is_total)
                 totals[at[own]] |= is_total
         return totals
+
+    def _rows_in_doubt(self, column: pl.Series) -> pl.Series:
+        """The rows with a label that is not yet known to be data."""
+        labels = column.filter(column.str.contains(_LABEL)).unique()
+        data = [x for (name, x), sums in self._is_total.items() if name == column.name and not sums]
+        known = labels.str.to_lowercase().is_in(list(self._levels.get(column.name, ())))
+        known |= labels.str.extract(_LABEL).str.to_lowercase().is_in(data)
+        return column.is_in(labels.filter(~known).implode()).arg_true()
+
+
+def _share_shown(
+    frame: pl.DataFrame, name: str, at: NDArray[np.intp], own: Mask, short: Mask
+) -> float:
+    """Of the labelled rows `at`, `own` marks those of one word. How many of them show a total?"""
+    is_plain = frame[name].gather(at).str.contains(_PLAIN_SUM).to_numpy()
+    shown = short[at] | _stand_among_values(frame, name, at) | _add_up(frame, name, at)
+    shown = (shown | (is_plain & _have_odd_gaps(frame, at)))[own]
+    if not own.all():  # The rows of the other words may be data that this one sums up.
+        shown |= _add_up(frame, name, at[own])
+    return float(shown.mean())
 
 
 def _stand_among_values(frame: pl.DataFrame, name: str, at: NDArray[np.intp]) -> Mask:
