@@ -177,3 +177,7 @@ def test_a_table_with_a_log_is_not_read_as_its_files(tmp_path, log, kind):
         with pytest.raises(ValueError, match=kind):
             bagwood.read_table(source)
     assert bagwood.read_table(tmp_path / "data/0.parquet").height == 30
+
+
+def test_a_remark_with_a_bar_is_no_row_of_two_cells(table):
+    assert table("k,a\n" + "p,1\nq,2\n" * 5 + "Note: a|b are estimates,\n").height == 10

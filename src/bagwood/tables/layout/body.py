@@ -117,7 +117,7 @@ def _remarks(
             continue
         set_apart = at > 0 and filled[at - 1] == 0 and not double_spaced
         set_apart |= at_foot[at] and remarks[at - 1]
-        is_words = not is_value(text) and not _is_row(text, frame.width)
+        is_words = bool(_REMARK.match(text)) or not (is_value(text) or _is_row(text, frame.width))
         is_phrase = " " in text or text.endswith(":")
         is_marked = bool(_REMARK.match(text)) and not any(map(_REMARK.match, column.head(50)))
         is_marked |= len(column) > 4 and len(text.split()) > 2 * most_words
