@@ -10,6 +10,7 @@ from pathlib import Path
 
 import polars as pl
 
+from .messages import option
 from .paths import STDIN, TABLE_SUFFIXES
 
 # What is at the start of every model, and near the end of every report.
@@ -54,7 +55,7 @@ def check_table(path: Path, command: str, columns: Sequence[str] = ()) -> None:
     if _is_free(path) or path.stat().st_mtime_ns % _STAMP_NS == _stamp_of(path, command):
         return
     if not columns or _columns_of(path) != list(columns):
-        raise _refusal("--output", path)
+        raise _refusal(option("output"), path)
 
 
 def stamp(path: Path, command: str) -> None:
@@ -82,7 +83,7 @@ def _is_free(path: Path) -> bool:
 def _refusal(given_as: str, path: Path) -> ValueError:
     return ValueError(
         f"{given_as} {path} would replace a file that is not known as an earlier output of this "
-        "command. Choose another name, or give --force."
+        f"command. Choose another name, or give {option('force')}."
     )
 
 
