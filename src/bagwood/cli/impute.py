@@ -56,6 +56,8 @@ def run(
         dropped, taken = (
             {x for x, y in data.left_out.items() if y == why} for why in ("drop", "weight")
         )
+        # An identifier at the end is no target, and guarding it would leave the real one open.
+        taken |= {name for name, why in data.left_out.items() if why == "identifier"}
         target = choose_target(table, roles, dropped, taken, note)
         note(f"No other column is filled from {target!r} (--no-target allows it).")
     verbose = are_large(paths) or data.X.height * data.X.width > 10**5
