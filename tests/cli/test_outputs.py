@@ -2,6 +2,7 @@
 
 import codecs
 import datetime as dt
+import gzip
 import shutil
 from decimal import Decimal
 from pathlib import Path
@@ -196,3 +197,41 @@ def test_no_gap_is_filled_from_the_target(command_line, flags, leaks):
         filled.append(pl.read_csv("out.csv"))
     assert filled[0]["x"].equals(filled[1]["x"]) != leaks
     assert not filled[0]["y"].has_nulls()
+
+
+def test_a_byte_order_mark_in_a_compressed_file_is_kept(run):
+    Path("in.csv.gz").write_bytes(gzip.compress(TABLE.write_csv().encode("utf-8-sig")))
+    run("impute in.csv.gz -o out.csv --trees 3")
+    assert Path("out.csv").read_bytes().startswith(codecs.BOM_UTF8 + b"x,y")
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+def test_spaces_around_a_copied_cell_are_kept(run, suffix):
+    table = with_columns(code=["A1  ", " B2", "C3", "\xa0D4"])
+    table.write_csv("in.csv")
+    with_columns(code=["E5"]).write_csv("more.csv")
+    for command in copy_commands("in.csv more.csv", ["code"]):
+        run(f"{command} -o out.{suffix}")
+        found = (pl.read_csv if suffix == "csv" else pl.read_parquet)(f"out.{suffix}")
+        assert found["code"].to_list() == [*table["code"], *["E5"] * 40]
+
+
+def test_numbers_with_spaces_around_them_are_still_numbers(run):
+    Path("in.csv").write_text(TABLE.write_csv().replace(",", " , "))
+    run("impute in.csv -o out.parquet --trees 3")
+    assert pl.read_parquet("out.parquet").schema == TABLE.schema
+
+
+def test_an_identifier_at_the_end_does_not_hide_the_target(command_line):
+    filled = []
+    for y in TABLE["y"], TABLE["y"].shuffle(0):
+        TABLE.select("x", z=np.arange(40) % 3, y=y, row_id=np.arange(40)).write_csv("in.csv")
+        command_line("impute in.csv -o out.csv --trees 10")
+        filled.append(pl.read_csv("out.csv")["x"])
+    assert filled[0].equals(filled[1])
+
+
+def test_microseconds_reach_a_sheet_as_text(run):
+    with_columns(at=[dt.datetime(2021, 3, 1, 10, 0, 0, 123456)]).write_parquet("in.parquet")
+    run("predict m.bagwood in.parquet --keep at -o out.xlsx")
+    assert sheet_rows("out.xlsx")[1][0] == ("2021-03-01 10:00:00.123456", str)

@@ -47,7 +47,10 @@ class InputFile:
 
 @dataclass(frozen=True)
 class Cells:
-    """Some rows of a table. `origin` holds a `source` and a line or row `number` for each."""
+    """Some rows of a table. `origin` holds a `source` and a line or row `number` for each.
+
+    It also holds the columns that had spaces around their cells, as they were written.
+    """
 
     frame: pl.DataFrame
     origin: pl.DataFrame
@@ -66,7 +69,19 @@ class Cells:
             cause = str(error).splitlines()[0]
             raise ValueError(f"The files differ in the type of a column ({cause}).") from None
         sheets = {source: x for cells in batches for source, x in cells.sheets.items()}
-        return cls(frame, pl.concat(cells.origin for cells in batches), sheets)
+        return cls(frame, pl.concat((cells.origin for cells in batches), how="diagonal"), sheets)
+
+    def with_padding(self, written: pl.DataFrame) -> "Cells":
+        """Remember the spaces that the frame's cells have lost. Only copying needs them."""
+        padded = [x for x in written if not x.equals(self.frame[x.name])]
+        return replace(self, origin=self.origin.hstack([x.alias(f"as {x.name}") for x in padded]))
+
+    def padded(self, name: str) -> pl.Series:
+        """A column with the spaces that stood around its cells."""
+        written = self.origin.get_column(f"as {name}", default=None)
+        if written is None:
+            return self.frame[name]
+        return written.str.strip_chars("\0\ufeff").fill_null(self.frame[name]).alias(name)
 
     def filter(self, keep: pl.Series) -> "Cells":
         return replace(self, frame=self.frame.filter(keep), origin=self.origin.filter(keep))

@@ -3,7 +3,7 @@
 import polars as pl
 
 from .cells import SHEET_CELL, Cells
-from .values.missing import unmarked
+from .values.missing import QUOTED_NA
 
 _AMOUNT = r"^-?(0|[1-9][\d.,' \p{Zs}]*|0[.,]\d+)([eE][-+]\d+)?$"
 _WHOLE_DATE = (
@@ -14,7 +14,9 @@ _WHOLE_DATE = (
 
 def copy_of(cells: Cells, name: str) -> pl.Series:
     """A column as its file has it. That of a sheet has the type `SHEET_CELL`."""
-    column = unmarked(cells.frame[name])
+    column = cells.padded(name)
+    if column.dtype == pl.String:
+        column = column.str.replace(QUOTED_NA, "NA", literal=True)
     if not cells.sheets:
         return column
     parts = []
@@ -34,7 +36,7 @@ def typed(text: pl.Series, values: pl.Series | None = None, decimal: str = ".") 
     `values` are what it was read as. Units, leading zeros, time zones, periods, years of two digits
     and versions such as 3.9 and 3.10 all stay text.
     """
-    written = text.replace("", None)
+    written = text.str.strip_chars().replace("", None)
     values = written.cast(pl.Float64, strict=False) if values is None else values
     if values.null_count() > written.null_count() or not written.count():
         return text

@@ -29,6 +29,7 @@ from .options import ReadOptions
 from .paths import STDIN, partition_values
 
 _HEAD_BYTES = 1 << 22
+DAMAGED = EOFError, zlib.error, gzip.BadGzipFile, lzma.LZMAError
 _UNPACKERS: dict[bytes, Callable[..., Any]] = {
     b"\x1f\x8b": gzip.open,
     **{b"BZh%d1AY" % level: bz2.open for level in range(1, 10)},
@@ -48,7 +49,7 @@ def open_table(
             path = _copy_to_file(path, stack)
         try:
             yield _with_folder_columns(_open(path, source, stack), folders)
-        except (EOFError, zlib.error, gzip.BadGzipFile, lzma.LZMAError) as error:
+        except DAMAGED as error:
             raise ValueError(f"{source.name} is damaged or cut short: {error}.") from None
 
 
@@ -65,8 +66,7 @@ def _open(path: Path, source: InputFile, stack: ExitStack) -> Table:
 
         return open_workbook(path, source)
 
-    unpack = next((f for start, f in _UNPACKERS.items() if magic.startswith(start)), None)
-    stream = stack.enter_context(unpack(raw)) if unpack else raw
+    stream = stack.enter_context(unpacked(raw))
     head = stream.read(_HEAD_BYTES)
     stream.seek(0)
     encoding = choose_encoding(head, source)
@@ -81,6 +81,12 @@ def _open(path: Path, source: InputFile, stack: ExitStack) -> Table:
     size = max(path.stat().st_size, 1)
     text = io.TextIOWrapper(stream, encoding)
     return open_delimited(text, replace(source, unit="line"), lambda: raw.tell() / size)
+
+
+def unpacked(raw: io.BufferedReader) -> Any:
+    """The content of a file that may be compressed."""
+    magic = raw.peek(8)
+    return next((f(raw) for start, f in _UNPACKERS.items() if magic.startswith(start)), raw)
 
 
 def read_all(

@@ -5,6 +5,7 @@ import datetime
 import math
 import sys
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from decimal import Decimal
 from functools import cache
 from pathlib import Path
@@ -15,6 +16,7 @@ import polars as pl
 
 from ..atomic_write import replacing
 from .cells import SHEET_CELL
+from .files import DAMAGED, unpacked
 from .messages import for_terminal, option
 from .overwriting import stamp
 
@@ -70,8 +72,10 @@ def _byte_order_mark(source: Path) -> bytes:
     """Without one, Excel does not take a file for UTF-8."""
     if not source.is_file():
         return b""
-    with source.open("rb") as file:
+    # A damaged file is refused by its reader, which can name the cause.
+    with suppress(*DAMAGED), source.open("rb") as raw, unpacked(raw) as file:
         return codecs.BOM_UTF8 if file.read(3).startswith(_BYTE_ORDER_MARKS) else b""
+    return b""
 
 
 def like_formulas(column: pl.Series) -> pl.Series:
@@ -199,6 +203,7 @@ def _for_sheet(value: object) -> tuple[object, str]:
         case datetime.datetime():
             # XlsxWriter takes a moment of a sheet's first day for a time.
             fits = value.tzinfo is None and value.date() > _FIRST_DAY
+            fits &= value.microsecond % 1000 == 0  # A sheet keeps milliseconds at most.
             return (value, "yyyy-mm-dd hh:mm:ss") if fits else (str(value), "")
         case datetime.date() if value >= _FIRST_DAY:
             return value, "yyyy-mm-dd"

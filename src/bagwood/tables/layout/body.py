@@ -157,11 +157,12 @@ def _to_columns(
         if beyond.any():
             at = long.arg_true().filter(beyond)[0]
             raise ValueError(_wrong_width(f"{source.numbered} {numbers[at]}", sizes[at], width))
-    frame = lists.to_frame().select(
-        pl.first().list.get(at, null_on_oob=True).str.strip_chars(PADDING).fill_null("").alias(name)
+    written = lists.to_frame().select(
+        pl.first().list.get(at, null_on_oob=True).fill_null("").alias(name)
         for at, name in enumerate(layout.names)
     )
-    return Cells.of(frame, source.numbered, numbers), sizes
+    frame = written.select(pl.all().str.strip_chars(PADDING))
+    return Cells.of(frame, source.numbered, numbers).with_padding(written), sizes
 
 
 def _complete(cells: Cells, sizes: pl.Series) -> Cells:
