@@ -78,7 +78,7 @@ def test_a_model_of_the_first_release_matches_missing_values_by_spelling(run):
 
 def test_a_model_of_the_first_release_takes_a_title_for_a_row(run):
     run("train", "k,x,y\n" + "a,1,low\nb,9,high\n" * 9)
-    text = "k,x,y\n" + "a,1,\nb,9,\n" * 3 + "South site,,\na,1,\n"
+    text = "k,x,y\n" + "a,1,\nb,9,\n" * 3 + "The south site,,\na,1,\n"
     assert len(run("predict", text)) == 7
     as_saved_by_the_first_release()
     assert len(run("predict", text)) == 8

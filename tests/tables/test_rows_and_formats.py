@@ -181,3 +181,58 @@ def test_a_table_with_a_log_is_not_read_as_its_files(tmp_path, log, kind):
 
 def test_a_remark_with_a_bar_is_no_row_of_two_cells(table):
     assert table("k,a\n" + "p,1\nq,2\n" * 5 + "Note: a|b are estimates,\n").height == 10
+
+
+@pytest.mark.parametrize(
+    "rows",
+    ["a,639\nb,-55\nTotal,584\n", "a,3\nb,4\nTotal,7\n" + "c,5\n" * 9, "a,3\n" * 7 + "Total,\n"],
+)
+def test_little_evidence_makes_no_total(table, rows):
+    assert table("k,a\n" + rows).height == rows.count("\n")
+
+
+@pytest.mark.parametrize(
+    "row", ["Subtotal,{},2", "Subtotal resection,{},2", "Total,{},", "Gesamtschule,{},"]
+)
+def test_a_word_that_recurs_and_never_adds_up_is_a_category(table, row):
+    rows = [f"Partial,{n % 7 + 20},3\nNo,{n + 20},4\n{row.format(n + 9)}\n" for n in range(20)]
+    assert table(HEAD + "".join(rows)).height == 60
+
+
+def test_a_word_that_recurs_among_numbers_is_not_skipped(table):
+    rows = "".join(f"{n % 9 or 'All'},{n % 7 + 20},{n % 4 + 5}\n" for n in range(1, 60))
+    assert table(HEAD + rows, category="city").height == 59
+
+
+def test_subtotals_of_single_rows_are_skipped_with_the_others(table):
+    groups = (BODY + f"Subtotal,{A},{B}\nOslo,1,2\nSubtotal,1,2\n") * 3
+    assert table(HEAD + groups).height == 93
+
+
+@pytest.mark.parametrize("row", ["\nParis,,\n", ",,\nNew York,,\n", "New York,,\n"])
+def test_predict_answers_for_a_lone_new_name(tmp_path, monkeypatch, capsys, row):
+    monkeypatch.chdir(tmp_path)
+    bagwood.RandomForestRegressor(5).fit(FRAME, FRAME.a).save("m.bagwood")
+    (tmp_path / "t.csv").write_text(HEAD + BODY + row + BODY + "\nFigures are rounded,,\n")
+    with pytest.raises(SystemExit):
+        main(["predict", "m.bagwood", "t.csv"])
+    assert len(capsys.readouterr().out.splitlines()) == 62
+
+
+@pytest.mark.parametrize(
+    ("name", "cell"),
+    [
+        ("when", "2024-01-1{} 10:00:00"),
+        ("start time", "1/2{}/2024 9:30 PM"),
+        ("day", "1{} Jan 2024"),
+        ("weight", "1{} kg"),
+        ("name", "Ann Lee{}"),
+    ],
+)
+def test_one_column_is_not_split_at_its_spaces(table, name, cell):
+    found = table("\n".join([name, *map(cell.format, range(5))]))
+    assert (found.columns, found.height) == ([name], 5)
+
+
+def test_text_with_a_few_stray_control_characters_is_read(table):
+    assert table(HEAD + BODY * 3 + "a\0b,1,2\nc\x03d,3,4\ne\x13,1,2\n").height == 93

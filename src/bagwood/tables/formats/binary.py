@@ -17,7 +17,7 @@ _BY_SUFFIX = {
 def refuse_binary(head: bytes, encoding: str, name: str) -> None:
     """`head` is the start of the file, once it is decompressed."""
     text = head[: 1 << 16].decode(encoding, "ignore")
-    controls = set(_CONTROL.findall(text))
+    controls = _CONTROL.findall(text)
     # Some formats have signatures that a column's name can match, so plain text is not looked up.
     if not controls and "SPSS PORT FILE" not in text[:300]:
         return
@@ -27,8 +27,8 @@ def refuse_binary(head: bytes, encoding: str, name: str) -> None:
     called = next((_BY_SUFFIX[x] for x in Path(name.lower()).suffixes if x in _BY_SUFFIX), None)
     if found.message != "data" and not found.mime_type.startswith("text/"):
         called = called or found.message.split(",")[0].replace("Arrow", "Arrow (Feather)")
-    # Text may be padded with zeros, or have a control character for its separator.
-    if called or ("\0" in controls and len(controls) > 2):
+    # Text may have zeros for padding, a control character for its separator, or a few stray ones.
+    if called or ("\0" in controls and len(set(controls)) > 2 and len(controls) > len(text) / 100):
         is_packed = re.search("archive|compressed", called or "")
         raise ValueError(
             f"{name} is not a table of text. Its format is {called or 'binary, and unknown'}. "

@@ -14,7 +14,7 @@ import polars as pl
 from ..cells import InputFile, Quoting, Table
 from ..layout.body import table_of
 from ..layout.header import SAMPLE_ROWS, find_layout
-from ..layout.rows import PADDING, is_value
+from ..layout.rows import PADDING, is_amount, is_value
 from ..messages import name_key, option
 from ..values.missing import QUOTED_NA
 
@@ -28,6 +28,7 @@ SEPARATORS = {",": "comma", "\t": "tab", ";": "semicolon", "|": "pipe", " ": "sp
 _SPACED_CELL = re.compile(
     r'(?<!\S)("[^"]*"|[-+($€£]*(\d{1,3}(,\d{3})+(\.\d+)?|[\d.]+,\d+)[%)]?)(?!\S)'
 )
+_SPACED_DATE = re.compile(r"(\d+[-/.]\d+[-/.]\d+ \d+:\S+|\d+ [A-Za-z]{3,9} \d{4})( [AP]M| UTC)?")
 _UNIT_SEPARATOR = "\x1f"  # ASCII's unit separator, between cells whose quotes have been removed
 
 
@@ -110,7 +111,10 @@ def _detect(lines: list[str], names: Sequence[str]) -> str:
     # Spaces also stand inside text, so they must do better, unless each comma is inside a cell.
     below_title = lines[len(lines) > 2 and not lines[1].strip() :]
     spaced = (_SPACED_CELL.sub("", x) if " " in x.strip() else x for x in below_title)
-    odds = {" ": 0.7, ",": 1 if any("," in x for x in spaced) else 0.5}
+    odds = {
+        " ": 0.1 if _is_one_column(lines) else 0.7,
+        ",": 1 if any("," in x for x in spaced) else 0.5,
+    }
 
     def score(separator: str) -> tuple[int, float]:
         rows = [cells for _, cells in _sample(lines, separator)]
@@ -129,6 +133,16 @@ def _detect(lines: list[str], names: Sequence[str]) -> str:
         return named, odds.get(separator, 1) * (0.1 + whole) * agree / len(rows)
 
     return max(SEPARATORS, key=score)
+
+
+def _is_one_column(lines: list[str]) -> bool:
+    """Whether the spaces stand inside dates, inside amounts, or between words under one name."""
+    name, *cells = [line.strip() for line in lines[:50] if line.strip()] or [""]
+    if all(_SPACED_DATE.fullmatch(cell) for cell in cells):
+        return bool(cells)
+    is_text = not any(is_value(word) for cell in cells for word in cell.split())
+    is_name = len(name.split()) == 1 and "" not in lines[:2]
+    return is_name and (is_text or all(map(is_amount, cells)))
 
 
 def _is_one_value(cell: str) -> bool:

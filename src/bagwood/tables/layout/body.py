@@ -9,6 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from ..cells import Cells, InputFile, Table
+from ..conventions import Conventions
 from ..messages import count, option
 from ..values.missing import QUOTED_NA, is_blank
 from .header import Layout, known_values
@@ -41,7 +42,7 @@ def _data_rows(
         filled = frame.select(pl.sum_horizontal(pl.all() != "")).to_series().to_numpy()
         short = (sizes < frame.width).to_numpy()
         repeats = _header_repeats(frame, layout)
-        remarks = _remarks(frame, filled, short, repeats, known, source.expected.keep_titles)
+        remarks = _remarks(frame, filled, short, repeats, known, source.expected)
         keep = (filled > 0) & ~repeats & ~remarks
         sums = np.zeros(frame.height, bool)
         sums[keep] = totals.find(frame.filter(keep), short[keep])
@@ -80,7 +81,7 @@ def _remarks(
     short: Mask,
     repeats: Mask,
     known: dict[str, set[str]],
-    keep_titles: bool,
+    expected: Conventions,
 ) -> Mask:
     """Titles and footnotes: words that open a row, and cannot be a value of their column."""
     remarks = np.zeros(frame.height, bool)
@@ -129,9 +130,12 @@ def _remarks(
             remarks[at] = is_words and (
                 is_phrase or set_apart or among_values or not text[0].isalnum()
             )
-        elif is_words and not keep_titles:
+        elif is_words and not expected.keep_titles:
             stands_out = among_values and (is_phrase or not text[0].isdigit())
             is_title = set_apart or stands_out or (among_levels and is_phrase)
+            # A model answers for a new name, wherever it stands.
+            is_name = not among_values and len(text.split()) <= most_words and text[-1].isalnum()
+            is_title &= not (expected.needed and is_name)
             remarks[at] = is_marked or (
                 is_title and (frame.width > 2 or (is_phrase and (among_values or set_apart)))
             )

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from .rows import holds_values
 
 _SUM = (
-    r"(?:grand |sub-?)?totals?|tota(?:le|al)|sum|suma|somme|(?:zwischen)?summe|(?:ins)?gesamt\w*"
-    r"|ergebnis|razem|toplam|итого|всего|[合总總小][计計]|합계"
+    r"(?:grand |sub-?)?totals?|tota(?:le|al)|sum|suma|somme|(?:zwischen)?summe|(?:ins)?gesamt"
+    r"|gesamt(?:summe|betrag|wert|zahl|ergebnis)|ergebnis|razem|toplam|итого|всего|[合总總小][计計]|합계"
 )
 _OTHER = r"average|avg|mean|median|mittelwert|moyenne|平均|overall|^(?:all|min|max|std|sd|count)$"
 _LABEL = rf"(?i)(?:^|\s)({_SUM}|{_OTHER})(?:$|[\s:])"
@@ -44,7 +44,7 @@ class Totals:
                 labelled = at[at < end]
                 share = _share_shown(frame.head(end), name, labelled, own[at < end], short)
                 below_total = totals[at[own] - 1].all() and at[own].min() > 0
-                is_total = share > 2 / 3 or below_total or word.startswith(("grand", "sub"))
+                is_total = share > 2 / 3 or below_total
                 if own.sum() > 3 or (name, word) in self._is_total:
                     is_total = self._is_total.setdefault((name, word), is_total)
                 totals[at[own]] |= is_total
@@ -63,11 +63,19 @@ def _share_shown(
     frame: pl.DataFrame, name: str, at: NDArray[np.intp], own: Mask, short: Mask
 ) -> float:
     """Of the labelled rows `at`, `own` marks those of one word. How many of them show a total?"""
-    is_plain = frame[name].gather(at).str.contains(_PLAIN_SUM).to_numpy()
-    shown = short[at] | _stand_among_values(frame, name, at) | _add_up(frame, name, at)
-    shown = (shown | (is_plain & _have_odd_gaps(frame, at)))[own]
+    shown = (short[at] | _add_up(frame, name, at))[own]
     if not own.all():  # The rows of the other words may be data that this one sums up.
         shown |= _add_up(frame, name, at[own])
+    labels = frame[name].gather(at)
+    is_plain = labels.str.contains(_PLAIN_SUM).to_numpy()
+    is_named = labels.str.contains(r"(?i)(?:grand |sub-?)total").to_numpy()
+    hinted = _stand_among_values(frame, name, at)
+    hinted |= is_plain & (is_named | _have_odd_gaps(frame, at))
+    # A word that recurs and seldom adds up is a category, whatever else hints at a total.
+    if shown.mean() > 1 / 4:
+        shown |= (hinted | is_named)[own]
+    elif own.sum() < 3:
+        shown |= hinted[own]
     return float(shown.mean())
 
 
@@ -81,7 +89,7 @@ def _stand_among_values(frame: pl.DataFrame, name: str, at: NDArray[np.intp]) ->
 def _have_odd_gaps(frame: pl.DataFrame, at: NDArray[np.intp]) -> Mask:
     """Whether each of these rows has a gap where no other row has one."""
     others = frame.filter(~pl.int_range(pl.len()).is_in(at.tolist()))
-    full = [column.name for column in others if len(column) > 4 and (column != "").all()]
+    full = [column.name for column in others if len(column) > 9 and (column != "").all()]
     return (frame[at].select(full).to_numpy() == "").any(axis=1) if full else at < 0
 
 
@@ -90,24 +98,27 @@ def _add_up(frame: pl.DataFrame, name: str, at: NDArray[np.intp]) -> Mask:
     labels = frame[name].gather(at)
     is_sum = labels.str.contains(rf"(?i){_SUM}|all$").to_numpy()
     is_plain = labels.str.contains(_PLAIN_SUM).to_numpy()
-    n_numbers, n_sums, n_either = np.zeros((3, len(at)), int)
+    n_numbers, n_sums, n_either, n_long = np.zeros((4, len(at)), int)
     for column in frame[:, -_NUMBER_COLUMNS:]:
         if holds_values(column.head(50)):
-            sums, means, exceeds = _compare(column, at, ".") | _compare(column, at, ",")
+            sums, means, exceeds, long = _compare(column, at, ".") | _compare(column, at, ",")
             sums = (sums & is_sum) | (exceeds & is_plain)
             n_numbers += column.gather(at).str.contains("[1-9]").to_numpy()
             n_sums += sums
             n_either += sums | means
-    return (n_numbers > 0) & ((2 * n_sums >= n_numbers) | (n_either == n_numbers))
+            n_long += long | means | exceeds
+    # One cell is the sum of a few others by chance too often.
+    enough = (n_numbers > 0) & ((n_long > 0) | (n_either.sum() > 1))
+    return enough & ((2 * n_sums >= n_numbers) | (n_either == n_numbers))
 
 
 def _compare(column: pl.Series, at: NDArray[np.intp], decimal: str) -> Mask:
-    """For each of these cells: whether it is a sum of others, a mean, or beyond the sum of all."""
+    """Whether each cell is a sum of others, a mean, beyond the sum of all, or a sum of many."""
     text = column.str.replace_all(rf"[^\d{decimal}-]", "").str.replace(",", ".")
     values = text.cast(pl.Float64, strict=False).to_numpy(writable=True)
     own = values[at]
     values[at] = np.nan
-    found = np.zeros((3, len(at)), bool)
+    found = np.zeros((4, len(at)), bool)
     if np.isnan(values).all():
         return found
     places = text.gather(at).str.extract(r"\.(\d+)").str.len_chars().fill_null(0).to_numpy()
@@ -118,7 +129,9 @@ def _compare(column: pl.Series, at: NDArray[np.intp], decimal: str) -> Mask:
     # The group above, the group below, and all the rows.
     for first, last in (starts, at), (at, ends), (0, len(column)):
         total, n = sums[last] - sums[first], counts[last] - counts[first]
-        found[0] |= (n > 1) & (abs(own - total) <= rounding * np.sqrt(n))
+        is_sum = abs(own - total) <= rounding * np.sqrt(n)
+        found[0] |= (n > 1) & is_sum
+        found[3] |= (n > 4) & is_sum
         found[1] |= (n > 4) & (abs(own - total / np.maximum(n, 1)) <= rounding)
     # A value that most rows have is close to any mean.
     median = np.nanmedian(values)
