@@ -152,6 +152,13 @@ def tar(file, mode):
         ("t.dta", lambda file: FRAME.to_stata(file, version=114), "Stata"),
         ("t", lambda file: file.write(b"$FL2@(#) IBM SPSS STATISTICS" + bytes(200)), "SPSS"),
         ("t.xpt", lambda file: file.write(b"HEADER RECORD*******LIBRARY" + bytes(80)), "SAS"),
+        ("t", lambda file: file.write(b"HEADER RECORD*******LIBRARY HEADER"), "SAS"),
+        ("t", lambda file: file.write(b"%PDF-1.4\n1 0 obj\nendobj\n"), "PDF"),
+        ("t", lambda file: file.write(b"{\\rtf1 a,b\n1,2\n}"), "RTF"),
+        ("t", lambda file: file.write(b"version https://git-lfs.github.com\nsize 9\n"), "LFS"),
+        ("t", lambda file: file.write(FRAME.to_html().encode()), "HTML"),
+        ("t", lambda file: FRAME.to_json(file, orient="values"), "JSON"),
+        ("t", lambda file: pickle.dump([BODY * 50, 1, 2], file), "binary"),
         ("t", lambda file: np.save(file, np.eye(3)), "NumPy"),
         ("t", lambda file: pickle.dump(FRAME, file), "binary"),
     ],
@@ -236,3 +243,7 @@ def test_one_column_is_not_split_at_its_spaces(table, name, cell):
 
 def test_text_with_a_few_stray_control_characters_is_read(table):
     assert table(HEAD + BODY * 3 + "a\0b,1,2\nc\x03d,3,4\ne\x13,1,2\n").height == 93
+
+
+def test_subtotals_that_count_withheld_rows_are_skipped(table):
+    assert table(HEAD + (BODY + f"Subtotal,{A + 60},{B + 4}\n") * 3).rows() == ROWS * 3

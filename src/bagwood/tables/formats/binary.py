@@ -12,6 +12,13 @@ _BY_SUFFIX = {
     ".pkl": "Python pickle",
     ".pickle": "Python pickle",
 }
+# These start as plain text, which is not looked up.
+_BY_START = {
+    "%PDF-": "PDF",
+    r"{\rtf": "RTF",
+    "HEADER RECORD*******": "SAS transport",
+    "version https://git-lfs": "a Git LFS pointer, not the data",
+}
 
 
 def refuse_binary(head: bytes, encoding: str, name: str) -> None:
@@ -19,16 +26,18 @@ def refuse_binary(head: bytes, encoding: str, name: str) -> None:
     text = head[: 1 << 16].decode(encoding, "ignore")
     controls = _CONTROL.findall(text)
     # Some formats have signatures that a column's name can match, so plain text is not looked up.
-    if not controls and "SPSS PORT FILE" not in text[:300]:
+    called = next((kind for start, kind in _BY_START.items() if text.startswith(start)), None)
+    if not (controls or called) and "SPSS PORT FILE" not in text[:300]:
         return
     from pure_magic_rs import MagicDb
 
     found = MagicDb().best_magic_buffer(head[: 1 << 16])
-    called = next((_BY_SUFFIX[x] for x in Path(name.lower()).suffixes if x in _BY_SUFFIX), None)
+    called = next((_BY_SUFFIX[x] for x in Path(name.lower()).suffixes if x in _BY_SUFFIX), called)
     if found.message != "data" and not found.mime_type.startswith("text/"):
         called = called or found.message.split(",")[0].replace("Arrow", "Arrow (Feather)")
     # Text may have zeros for padding, a control character for its separator, or a few stray ones.
-    if called or ("\0" in controls and len(set(controls)) > 2 and len(controls) > len(text) / 100):
+    are_stray = len(controls) < len(text) / 100 and not _CONTROL.search(text[:10])
+    if called or ("\0" in controls and len(set(controls)) > 2 and not are_stray):
         is_packed = re.search("archive|compressed", called or "")
         raise ValueError(
             f"{name} is not a table of text. Its format is {called or 'binary, and unknown'}. "

@@ -29,6 +29,7 @@ _SPACED_CELL = re.compile(
     r'(?<!\S)("[^"]*"|[-+($€£]*(\d{1,3}(,\d{3})+(\.\d+)?|[\d.]+,\d+)[%)]?)(?!\S)'
 )
 _SPACED_DATE = re.compile(r"(\d+[-/.]\d+[-/.]\d+ \d+:\S+|\d+ [A-Za-z]{3,9} \d{4})( [AP]M| UTC)?")
+_JSON_OR_MARKUP = re.compile(r'(?i)\s*(\[?\{"|[\[{]\n|\[\[["\d-]|<(\?xml|!doctype|html|table[ >]))')
 _UNIT_SEPARATOR = "\x1f"  # ASCII's unit separator, between cells whose quotes have been removed
 
 
@@ -44,7 +45,7 @@ def open_delimited(
     sample = _sample(lines, separator)
     if not sample:
         raise ValueError(f"{name} is empty.")
-    if head.lstrip().startswith(('{"', '[{"', "{\n", "[\n", "<?xml", "<!DOCTYPE", "<html")):
+    if _JSON_OR_MARKUP.match(head):
         raise ValueError(f"{name} looks like JSON, XML or HTML. Save it as CSV, Parquet or xlsx.")
     called = SEPARATORS.get(separator, repr(separator))
     source.note(f"Reading {name} as {called}-separated {text.encoding}.")

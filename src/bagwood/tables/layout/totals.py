@@ -19,6 +19,7 @@ _PLAIN_SUM = rf"(?i)^(?:{_SUM})(?::| \(.*\))?$"
 _LABEL_COLUMNS = 3
 _NUMBER_COLUMNS = 20
 _JUDGED_ROWS = 50
+_WITHHELD = 0.25  # the share of a total that may come from rows that are not shown
 
 Mask = NDArray[np.bool_]
 
@@ -72,8 +73,11 @@ def _share_shown(
     hinted = _stand_among_values(frame, name, at)
     hinted |= is_plain & (is_named | _have_odd_gaps(frame, at))
     # A word that recurs and seldom adds up is a category, whatever else hints at a total.
-    if shown.mean() > 1 / 4:
-        shown |= (hinted | is_named)[own]
+    either = (hinted | is_named)[own]
+    if either.any() and (
+        shown.mean() > 1 / 4 or _add_up(frame, name, at, _WITHHELD)[own].mean() > 2 / 3
+    ):
+        shown |= either
     elif own.sum() < 3:
         shown |= hinted[own]
     return float(shown.mean())
@@ -93,7 +97,7 @@ def _have_odd_gaps(frame: pl.DataFrame, at: NDArray[np.intp]) -> Mask:
     return (frame[at].select(full).to_numpy() == "").any(axis=1) if full else at < 0
 
 
-def _add_up(frame: pl.DataFrame, name: str, at: NDArray[np.intp]) -> Mask:
+def _add_up(frame: pl.DataFrame, name: str, at: NDArray[np.intp], slack: float = 0) -> Mask:
     """Whether each of these rows has sums in half of its numbers, or sums or means in all."""
     labels = frame[name].gather(at)
     is_sum = labels.str.contains(rf"(?i){_SUM}|all$").to_numpy()
@@ -101,7 +105,8 @@ def _add_up(frame: pl.DataFrame, name: str, at: NDArray[np.intp]) -> Mask:
     n_numbers, n_sums, n_either, n_long = np.zeros((4, len(at)), int)
     for column in frame[:, -_NUMBER_COLUMNS:]:
         if holds_values(column.head(50)):
-            sums, means, exceeds, long = _compare(column, at, ".") | _compare(column, at, ",")
+            found = _compare(column, at, ".", slack) | _compare(column, at, ",", slack)
+            sums, means, exceeds, long = found
             sums = (sums & is_sum) | (exceeds & is_plain)
             n_numbers += column.gather(at).str.contains("[1-9]").to_numpy()
             n_sums += sums
@@ -112,7 +117,7 @@ def _add_up(frame: pl.DataFrame, name: str, at: NDArray[np.intp]) -> Mask:
     return enough & ((2 * n_sums >= n_numbers) | (n_either == n_numbers))
 
 
-def _compare(column: pl.Series, at: NDArray[np.intp], decimal: str) -> Mask:
+def _compare(column: pl.Series, at: NDArray[np.intp], decimal: str, slack: float) -> Mask:
     """Whether each cell is a sum of others, a mean, beyond the sum of all, or a sum of many."""
     text = column.str.replace_all(rf"[^\d{decimal}-]", "").str.replace(",", ".")
     values = text.cast(pl.Float64, strict=False).to_numpy(writable=True)
@@ -129,7 +134,7 @@ def _compare(column: pl.Series, at: NDArray[np.intp], decimal: str) -> Mask:
     # The group above, the group below, and all the rows.
     for first, last in (starts, at), (at, ends), (0, len(column)):
         total, n = sums[last] - sums[first], counts[last] - counts[first]
-        is_sum = abs(own - total) <= rounding * np.sqrt(n)
+        is_sum = abs(own - total) <= rounding * np.sqrt(n) + slack * abs(own)
         found[0] |= (n > 1) & is_sum
         found[3] |= (n > 4) & is_sum
         found[1] |= (n > 4) & (abs(own - total / np.maximum(n, 1)) <= rounding)
