@@ -247,3 +247,9 @@ def test_text_with_a_few_stray_control_characters_is_read(table):
 
 def test_subtotals_that_count_withheld_rows_are_skipped(table):
     assert table(HEAD + (BODY + f"Subtotal,{A + 60},{B + 4}\n") * 3).rows() == ROWS * 3
+
+
+@pytest.mark.parametrize("title", ["Report\n", "Report\nMay 2024\n\n"])
+def test_a_title_of_one_word_names_no_column(table, title):
+    rows = "".join(f'"{city}" "{a}" "{b}"\n' for city, a, b in ROWS)
+    assert table(f'{title}"city" "a" "b"\n{rows}').rows() == ROWS

@@ -142,7 +142,8 @@ def _is_one_column(lines: list[str]) -> bool:
     if all(_SPACED_DATE.fullmatch(cell) for cell in cells):
         return bool(cells)
     is_text = not any(is_value(word) for cell in cells for word in cell.split())
-    is_name = len(name.split()) == 1 and "" not in lines[:2]
+    # An empty line follows a title, and quotes before a space close a cell.
+    is_name = len(name.split()) == 1 and "" not in lines[:4] and '" ' not in "".join(cells)
     return is_name and (is_text or all(map(is_amount, cells)))
 
 
