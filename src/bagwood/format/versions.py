@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-FORMAT = 3  # of model files and of pickles; docs/file-format.md describes it
+FORMAT = 4  # of model files and of pickles; docs/file-format.md describes it
 
 
 def refuse_newer(version: int, subject: str) -> None:
