@@ -1,0 +1,1 @@
+"""Every setting, method, function and command, beside a peer or a stated baseline."""
