@@ -25,8 +25,8 @@ PACKAGES = {
     "analysis": ["estimators", "theory"],
     "dask": ["estimators", "tables"],
     "plot": ["analysis"],
-    "assess": ["analysis", "tables"],
-    "report": ["assess", "plot"],
+    "assessment": ["analysis", "tables"],
+    "report": ["assessment", "plot"],
     "cli": ["interop", "dask", "report"],
 }
 FOLDERS = {

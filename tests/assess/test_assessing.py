@@ -13,8 +13,8 @@ from report_page import Page
 from sklearn.base import clone
 
 import bagwood
-from bagwood.assess.assessing import assess, evaluate
-from bagwood.assess.predictor import Predictor
+from bagwood.assessment.assessing import assess, evaluate
+from bagwood.assessment.predictor import Predictor
 from bagwood.report.pages import write_report
 from bagwood.tables.cells import Cells
 from bagwood.tables.dataset import Dataset
@@ -120,6 +120,6 @@ def test_groups_are_held_out_whole():
 
 def test_no_source_file_of_assess_or_report_spells_a_flag():
     package = Path(bagwood.__file__).parent
-    for pattern in ("assess/*.py", "report/*.py", "report/templates/*.html"):
+    for pattern in ("assessment/*.py", "report/*.py", "report/templates/*.html"):
         texts = {path.name: path.read_text("utf-8") for path in package.glob(pattern)}
         assert texts and not [name for name, x in texts.items() if "--" in x or "typer" in x]

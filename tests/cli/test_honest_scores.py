@@ -10,7 +10,7 @@ from report_page import Page
 from sklearn.metrics import r2_score, roc_auc_score
 
 import bagwood
-from bagwood.assess.folds import forward_folds, latest_fifth, ordering_date, random_folds
+from bagwood.assessment.folds import forward_folds, latest_fifth, ordering_date, random_folds
 from bagwood.tables.options import Roles
 
 _random = np.random.default_rng(1)
@@ -67,7 +67,7 @@ def test_the_future_score_is_that_of_a_model_of_the_earlier_rows(train, flags):
 
 def test_a_large_table_is_judged_by_fewer_trees_and_saved_with_all(train, monkeypatch):
     for module in ("validation", "future"):
-        monkeypatch.setattr(f"bagwood.assess.{module}.LARGE_ROWS", 100)
+        monkeypatch.setattr(f"bagwood.assessment.{module}.LARGE_ROWS", 100)
     facts, X, y = train(STEADY, "--report r.html"), STEADY[FEATURES], STEADY["y"]
     assert facts["n_estimators"] == len(bagwood.load("m.bagwood")) == 30
     whole = bagwood.OutOfBag(bagwood.load("m.bagwood"), X, y).diversity().ensemble_error

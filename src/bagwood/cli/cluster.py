@@ -17,10 +17,10 @@ except ModuleNotFoundError as error:
 
 from distributed import Client, Future, KilledWorker
 
-from ..assess.held_out import best_guess
-from ..assess.plain import PlainAssessment
-from ..assess.predictor import Predictor
-from ..assess.validation import RecordedValidation, leaves_rows_out
+from ..assessment.held_out import best_guess
+from ..assessment.plain import PlainAssessment
+from ..assessment.predictor import Predictor
+from ..assessment.validation import RecordedValidation, leaves_rows_out
 from ..dask.blocks import check_fits_in_blocks, fit_blocks, needs_all_rows
 from ..dask.cluster import Job, start_job
 from ..dask.files import check_shared, read_partitions

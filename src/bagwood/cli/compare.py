@@ -9,9 +9,9 @@ from sklearn.datasets import make_classification
 
 from ..analysis.compare import LINE_UP, Comparison, compare_on_folds, line_up
 from ..analysis.folds import Fold
-from ..assess.folds import forward_folds, learn_task, random_folds
-from ..assess.predictor import Facts
-from ..assess.validation import SLOW_FROM_ROWS
+from ..assessment.folds import forward_folds, learn_task, random_folds
+from ..assessment.predictor import Facts
+from ..assessment.validation import SLOW_FROM_ROWS
 from ..data.arrays import Floats
 from ..tables.cells import Cells
 from ..tables.dataset import Dataset, load_dataset

@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from ..assess.assessing import evaluate
-from ..assess.assessment import Assessment
-from ..assess.predictor import Predictor
+from ..assessment.assessing import evaluate
+from ..assessment.assessment import Assessment
+from ..assessment.predictor import Predictor
 from ..tables.features import saved_labels
 from ..tables.labelled import read_labelled
 from ..tables.messages import Note, count

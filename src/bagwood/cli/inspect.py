@@ -6,7 +6,7 @@ from sklearn.base import BaseEstimator, is_classifier
 
 import bagwood
 
-from ..assess.predictor import Facts, Predictor
+from ..assessment.predictor import Facts, Predictor
 from ..estimators.base import Model
 from ..estimators.imputer import ForestImputer
 from ..format.container import read

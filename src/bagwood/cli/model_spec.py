@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from .. import exports
 from ..analysis.compare import make_model
-from ..assess.validation import leaves_rows_out
+from ..assessment.validation import leaves_rows_out
 from ..estimators.base import Model
 from ..tables.dataset import Dataset
 from ..tables.messages import suggest

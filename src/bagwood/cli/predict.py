@@ -7,8 +7,8 @@ from pathlib import Path
 
 import polars as pl
 
-from ..assess.predictor import Predictor
-from ..assess.reasons import effects_of, obstacle, strongest
+from ..assessment.predictor import Predictor
+from ..assessment.reasons import effects_of, obstacle, strongest
 from ..progress import progress_bar
 from ..tables.cells import Cells, find_column
 from ..tables.copying import copy_of, typed

@@ -8,7 +8,7 @@ from pathlib import Path
 import bagwood
 
 from .. import exports
-from ..assess.predictor import Predictor
+from ..assessment.predictor import Predictor
 from ..checks import is_whole, require
 from ..format.model_file import SavedModel
 from ..format.versions import reporting_damage

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ..assess.assessing import assess
-from ..assess.assessment import Assessment
-from ..assess.predictor import Facts, Predictor
-from ..assess.validation import Fit, fit_here
+from ..assessment.assessing import assess
+from ..assessment.assessment import Assessment
+from ..assessment.predictor import Facts, Predictor
+from ..assessment.validation import Fit, fit_here
 from ..estimators.base import Model, adopt, annotate, fitted_of
 from ..format.model_file import RESULTS
 from ..tables.cells import find_column

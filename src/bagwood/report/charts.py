@@ -13,7 +13,7 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullLocator, PercentFormatter
 
-from ..assess.survival import Steps
+from ..assessment.survival import Steps
 from ..data.arrays import Floats, Indices
 
 GREEN = "#1f6f54"

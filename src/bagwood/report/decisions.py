@@ -5,7 +5,7 @@ from typing import Self
 
 from sklearn import metrics
 
-from ..assess.held_out import HeldOut
+from ..assessment.held_out import HeldOut
 from .charts import rate_curve
 
 THRESHOLDS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)

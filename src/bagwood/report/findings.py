@@ -7,8 +7,8 @@ import numpy as np
 
 from ..analysis.compare import Comparison, ModelScores
 from ..analysis.importance import Importance
-from ..assess.held_out import HeldOut
-from ..assess.predictor import Facts
+from ..assessment.held_out import HeldOut
+from ..assessment.predictor import Facts
 from ..data.arrays import Floats
 
 MAX_CLASSES, MAX_BARS = 10, 15

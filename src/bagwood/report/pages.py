@@ -12,7 +12,7 @@ import jinja2
 
 import bagwood
 
-from ..assess.assessment import Assessment
+from ..assessment.assessment import Assessment
 from ..atomic_write import replacing
 from ..tables.dataset import Dataset
 from ..tables.messages import option

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from ..assess.held_out import HeldOut
-from ..assess.plain import PlainAssessment
-from ..assess.predictor import Predictor
+from ..assessment.held_out import HeldOut
+from ..assessment.plain import PlainAssessment
+from ..assessment.predictor import Predictor
 from ..data.arrays import Floats, Indices
 from ..tables.dataset import kind_of
 from ..tables.ranges import write_float

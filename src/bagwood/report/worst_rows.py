@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ..analysis.compare import make_model
-from ..assess.predictor import Label, Predictor
-from ..assess.reasons import MOST_QUOTED, QuotedRow, effects_of, obstacle, quote_rows
-from ..assess.validation import FIRST_TREES, LARGE_ROWS, OutOfBagValidation, Validation
+from ..assessment.predictor import Label, Predictor
+from ..assessment.reasons import MOST_QUOTED, QuotedRow, effects_of, obstacle, quote_rows
+from ..assessment.validation import FIRST_TREES, LARGE_ROWS, OutOfBagValidation, Validation
 from ..data.arrays import Floats, Indices
 from ..engine.bags import unpack
 from ..estimators.base import adopt

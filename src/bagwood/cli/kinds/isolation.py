@@ -5,7 +5,7 @@ from typing import cast
 
 import polars as pl
 
-from ...assess.predictor import Facts, Predictor
+from ...assessment.predictor import Facts, Predictor
 from ...data.arrays import Matrix
 from ...tables.cells import Cells, Table
 from ...tables.columns import ColumnReader

@@ -7,7 +7,7 @@ from typing import ClassVar
 
 import polars as pl
 
-from ...assess.predictor import Facts, Predictor
+from ...assessment.predictor import Facts, Predictor
 from ...data.arrays import Indices, Matrix
 from ...tables.dataset import Dataset, OwnLabels
 from ...tables.features import FeatureReader

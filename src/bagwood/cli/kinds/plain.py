@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from ...assess.predictor import Facts, Predictor
+from ...assessment.predictor import Facts, Predictor
 from ...data.arrays import Indices, Matrix
 from ...tables.messages import Note, count
 from ...tables.values.categories import KnownCategories

@@ -7,8 +7,8 @@ from typing import cast
 import numpy as np
 import polars as pl
 
-from ...assess.predictor import Facts, Predictor
-from ...assess.survival_curves import curve_times, median_times, predict_curves
+from ...assessment.predictor import Facts, Predictor
+from ...assessment.survival_curves import curve_times, median_times, predict_curves
 from ...data.arrays import Matrix
 from ...engine.batches import batches
 from ...engine.curves import Curves
