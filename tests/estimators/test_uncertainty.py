@@ -202,3 +202,24 @@ def test_refusals(fitted):
         forest(2, ExtraTreesClassifier).fit(X, y > 5)
     with pytest.raises(ValueError, match="infinity"):
         fitted.predict_quantiles(X + np.inf, 0.5)
+
+
+def test_sets_by_class_cover_each_class():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(16_000, 2))
+    y = np.digitize(X[:, 0] + random.normal(size=len(X)), [1.5, 2.4])
+    model = RandomForestClassifier(40, min_samples_leaf=20, uncertainty=True, random_state=0)
+    model = pickle.loads(pickle.dumps(model.fit(X[:6000], y[:6000])))
+    X, y = X[6000:], y[6000:]
+    assert model.predict_set(X)[y == 2, 2].mean() < 0.7
+    sets = model.predict_set(X, per_class=True)
+    assert sets.any(axis=1).all()
+    assert [sets[y == k, k].mean() for k in range(3)] == pytest.approx([0.9] * 3, abs=0.05)
+    with pytest.warns(UserWarning, match="Class '2' has too few"):
+        assert model.predict_set(X, 0.998, per_class=True)[:, 2].all()
+
+    pickled = model.__getstate__()
+    del pickled["state"]["calibration"]["classes"]  # as in an earlier release
+    model.__setstate__(pickled)
+    with pytest.raises(ValueError, match="Fit this one again"):
+        model.predict_set(X, per_class=True)

@@ -2,7 +2,6 @@
 
 import datetime as dt
 import math
-import unicodedata
 from decimal import Decimal
 from typing import Any
 
@@ -10,16 +9,11 @@ import numpy as np
 
 from ..data.encoders import UNSEEN
 from ..data.schema import Schema
+from ..data.to_html import one_line as one_line
 
 
 def column_names(schema: Schema) -> list[str]:
     return list(schema.names or (f"x{j}" for j in range(len(schema.kinds))))
-
-
-def one_line(text: object) -> str:
-    """Text with its line breaks and other control characters spelled out."""
-    breaking = ("Cc", "Cs", "Zl", "Zp")
-    return "".join(repr(c)[1:-1] if unicodedata.category(c) in breaking else c for c in str(text))
 
 
 def write_number(x: float, digits: int) -> str:

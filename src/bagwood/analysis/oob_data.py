@@ -71,6 +71,7 @@ class OobData:
         self.bags: Bags = bags
         self.members, self.threads = fitted.voters, threads_of(model)
         self.task, self.targets, self.n_rows = data.task, data.targets, len(data.targets)
+        self.acting = fitted.acting  # a threshold is for the ensemble, not for its members
         given = data.weights
         self.weights = np.ones(self.n_rows) if given is None else given / given.max()
         # For the rows of one member, among which heavy ones are rare if bags were drawn by weight.
@@ -112,7 +113,8 @@ class OobData:
         if not isinstance(rows, slice) and self.bags.unit_weights is not None:
             weights = self.member_weights
         weights = None if weights is None else weights[rows]
-        return score(scoring, self.task, self.targets[rows], scores, weights)
+        task = self.acting if isinstance(rows, slice) else self.task
+        return score(scoring, task, self.targets[rows], scores, weights)
 
     def score_if_defined(
         self, scoring: Any, scores: Floats, rows: Indices | slice = slice(None)

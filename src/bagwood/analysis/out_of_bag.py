@@ -128,7 +128,8 @@ class OutOfBag(Tabular):
         ndarray of shape (n_members,)
             Each over the rows that have a prediction so far; NaN while these are too few.
         """
-        if self._oob.is_default(scoring) and self.metric in curves.CURVES:
+        by_vote = fitted_of(self._oob.model).threshold is None
+        if by_vote and self._oob.is_default(scoring) and self.metric in curves.CURVES:
             return curves.CURVES[self.metric](self._oob, self._pass)
         return curves.scored_curve(self._oob, self._tried(scoring))
 

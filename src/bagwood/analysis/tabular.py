@@ -1,7 +1,6 @@
 """Results as tables: a frame on request, and HTML in a notebook."""
 
 from collections.abc import Sequence
-from html import escape
 from itertools import islice
 from typing import Any
 
@@ -9,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..data.to_frame import to_frame
+from ..data.to_html import to_html
 from ..exports import PickledByName
-from .formatting import one_line
 
 SHOWN_ROWS, SHOWN_COLUMNS = 20, 30
 
@@ -59,12 +58,7 @@ class Tabular(PickledByName):
         if n_rows > SHOWN_ROWS or len(table) > SHOWN_COLUMNS:
             caption += f": the start of {n_rows:,} rows × {len(table):,} columns; see to_frame()"
         cells = [_written(values.flat[:SHOWN_ROWS]) for values in shown.values()]
-        body = "".join(_html_row("td", row) for row in zip(*cells, strict=True))
-        # The classes keep MathJax from reading "$" in a name as the start of a formula.
-        return (
-            f'<table class="tex2jax_ignore mathjax_ignore"><caption>{_html(caption)}</caption>'
-            f"<thead>{_html_row('th', list(shown))}</thead><tbody>{body}</tbody></table>"
-        )
+        return to_html(caption, list(shown), zip(*cells, strict=True))
 
 
 def along(values: Any, axis: int, n_axes: int) -> NDArray[Any]:
@@ -82,11 +76,3 @@ def _written(values: NDArray[Any]) -> list[str]:
     if values.dtype.kind == "M":
         return [x.replace("T", " ") for x in np.datetime_as_string(values, unit="auto").tolist()]
     return [f"{x:.6g}" if isinstance(x, float) else str(x) for x in values.tolist()]
-
-
-def _html_row(tag: str, texts: Sequence[str]) -> str:
-    return "<tr>" + "".join(f"<{tag}>{_html(text)}</{tag}>" for text in texts) + "</tr>"
-
-
-def _html(text: str) -> str:
-    return escape(one_line(text))

@@ -72,7 +72,7 @@ class AdaBoost(WrapsLearner):
         ndarray of shape (n_rows,)
         """
         for fitted, scores in self._stages(X):
-            yield fitted.task.decide(scores)
+            yield fitted.decide(scores)
 
     def staged_score(self, X: Any, y: Any, sample_weight: Any = None) -> Iterator[float]:
         """Yield the accuracy, or R², on X and y after 1, 2, ... members.

@@ -69,7 +69,7 @@ class Bagging(WrapsLearner, AveragingEnsemble):
         ndarray of shape (n_rows,) or (n_rows, n_outputs)
         """
         fitted, scores = self._average(X, "predict", params)
-        return fitted.task.decide(scores)
+        return fitted.decide(scores)
 
     @property
     def estimators_features_(self) -> list[NDArray[np.intp]]:

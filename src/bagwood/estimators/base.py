@@ -22,6 +22,7 @@ from ..checks import State, require
 from ..data.arrays import Floats
 from ..data.calendar import Calendar
 from ..data.tables import count_rows
+from ..data.to_html import to_html
 from ..engine.threads import count_threads
 from ..engine.trees import Trees
 from ..exports import PickledByName
@@ -31,11 +32,12 @@ from ..format.state import pack, unpack
 from ..format.versions import reporting_damage
 from ..model.fitted import Fitted
 from ..model.learners import Rows
-from ..model.parts import Part
+from ..model.parts import Part, Threshold
 from ..model.training import Reader
 from ..tasks import Classification, Regression, Task
 from .describing import describe
 from .parameters import CLASSIFIER_RULES, REGRESSOR_RULES, RULES, Rule, check_parameters
+from .summary import summarise
 
 T = TypeVar("T")
 
@@ -73,14 +75,23 @@ class Model(PickledByName, BaseEstimator):
         Returns
         -------
         ndarray of shape (n_rows,) or (n_rows, n_outputs)
-            For a classifier, the first class with the highest probability.
+            For a classifier, the first class with the highest probability, unless `threshold_`
+            was assigned.
         """
         fitted, scores = self._scores(X)
-        return fitted.task.decide(scores)
+        return fitted.decide(scores)
 
     @property
     def feature_importances_(self) -> Floats:
         return fitted_of(self).importances.copy()
+
+    @property
+    def threshold_(self) -> float | None:
+        return fitted_of(self).threshold
+
+    @threshold_.setter
+    def threshold_(self, probability: float | None) -> None:
+        self.__dict__["_fitted"] = fitted_of(self).with_threshold(probability)
 
     def save(self, path: str | os.PathLike[str] | IO[bytes]) -> None:
         """Write the fitted model to a file that `bagwood.load` opens, in any later release.
@@ -194,6 +205,17 @@ class Model(PickledByName, BaseEstimator):
         few = count_rows(rows) <= few_rows
         return fitted, fitted.scores(rows, 1 if few else threads_of(self))
 
+    # In a notebook
+
+    def _repr_html_inner(self) -> str:
+        if not self.__sklearn_is_fitted__():
+            return cast(str, super()._repr_html_inner())
+        return to_html(type(self).__name__, (), summarise(fitted_of(self), self.__dict__))
+
+    def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
+        html = {"text/html": self._repr_html_()} if hasattr(self, "_repr_html_") else {}
+        return {"text/plain": repr(self)} | html
+
     # Files and pickles
 
     def _check_saved(self) -> None:
@@ -205,7 +227,8 @@ class Model(PickledByName, BaseEstimator):
         require(isinstance(fitted.task, self._task), "it is another kind of model")
         require(isinstance(fitted.members, self._members), "the trees are missing")
         require(self._multiple_outputs or fitted.task.count == 1, "there are too many outputs")
-        for key in fitted.parts.keys() - {x.key for x in self._parts + self._optional_parts}:
+        allowed = {Threshold.key, *(kind.key for kind in self._parts + self._optional_parts)}
+        for key in fitted.parts.keys() - allowed:
             raise ValueError(f"this kind of model has no {key}")
         for kind in self._parts:
             require(fitted.find(kind), f"{kind.key!r} is missing")

@@ -13,7 +13,9 @@ from .base import Model, fitted_of, read_rows, threads_of
 
 
 class PredictsSets(Model):
-    def predict_set(self, X: Any, coverage: float = 0.9) -> NDArray[np.bool_]:
+    def predict_set(
+        self, X: Any, coverage: float = 0.9, per_class: bool = False
+    ) -> NDArray[np.bool_]:
         """Predict a set of classes that holds the true one with a given probability.
 
         A class is in the set if its probability reaches a threshold, which is calibrated on
@@ -24,14 +26,19 @@ class PredictsSets(Model):
         X : frame, array-like or sparse matrix of shape (n_rows, n_features)
         coverage : float, default=0.9
             The least share of new rows whose set should hold their class.
+        per_class : bool, default=False
+            Give each class a threshold of its own, so that the rows of a rare class are covered
+            as often as any. The predicted class is then added only to a set that would be empty.
 
         Returns
         -------
         ndarray of bool, of shape (n_rows, n_classes)
             Columns follow `classes_`.
         """
+        if not isinstance(per_class, bool | np.bool_):
+            raise ValueError(f"per_class must be True or False. Got {per_class!r}.")
         fitted, rows = calibrated_rows(self, "predict_set", X)
-        return uncertainty.predict_set(fitted, rows, coverage, threads_of(self))
+        return uncertainty.predict_set(fitted, rows, coverage, threads_of(self), per_class)
 
 
 class PredictsIntervals(Model):

@@ -115,7 +115,10 @@ feature_names_in_ : ndarray of str
 n_outputs_ : int"""
 _CLASS_ATTRIBUTES = """classes_ : ndarray, or a list with one for each output
     The sorted labels.
-n_classes_ : int, or a list with one for each output"""
+n_classes_ : int, or a list with one for each output
+threshold_ : float or None
+    Of two classes, `predict` gives the second where its probability is at least this. It is None
+    after a fit, for the likelier class. Assign it; it is saved with the model."""
 
 
 def extended(name: str, word: str, meaning: str) -> tuple[str, str]:

@@ -8,6 +8,7 @@ from typing import Any
 from sklearn.base import clone
 
 from .. import limits
+from ..model.fitted import Fitted
 from ..model.merging import gather, members_of
 from ..model.rarity import measure_merged_rarity
 from ..tasks import Isolation
@@ -32,7 +33,8 @@ def merge(models: Iterable[Any]) -> Any:
     -------
     estimator
         Of the first model's class and parameters, with `n_estimators` the total. It has no
-        `oob_score_` and no calibrated intervals, since those belonged to the parts.
+        `oob_score_` and no calibrated intervals, since those belonged to the parts. A
+        `threshold_` is kept, and must be the same in all.
     """
     models = [models] if isinstance(models, AveragingEnsemble | RandomTrees) else list(models)
     if not models:
@@ -52,6 +54,7 @@ def merge(models: Iterable[Any]) -> Any:
             "These isolation forests differ in offset_, which contamination sets for each one's "
             'own trees. Fit them with contamination="auto", and assign offset_ after merging.'
         )
+    _check_thresholds([fitted_of(model) for model in models])
     merged = clone(models[0]).set_params(n_estimators=len(members))
     fitted = gather(fitted_of(models[0]), members)
     new_levels = any(fitted_of(model).schema.levels != fitted.schema.levels for model in models)
@@ -61,3 +64,12 @@ def merge(models: Iterable[Any]) -> Any:
     if differ:  # each is an estimate of one threshold
         merged.offset_ = fmean(offsets, [len(model) for model in models])
     return merged
+
+
+def _check_thresholds(models: list[Fitted]) -> None:
+    rules = {x.threshold is not None and (x.threshold, x.task.score_names[1]) for x in models}
+    if len(rules) > 1:
+        raise ValueError(
+            "These models differ in threshold_. Set it to None in each, and assign it after "
+            "merging."
+        )

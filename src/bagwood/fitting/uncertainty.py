@@ -17,8 +17,7 @@ FLOOR = 0.25  # of the mean error, added to each reach: trees can agree and stil
 
 
 def calibrate_sets(fitted: Fitted, data: Training, oob_scores: Floats) -> Fitted:
-    right = np.take_along_axis(oob_scores, data.targets.astype(np.intp), axis=1)[:, 0]
-    return fitted.with_parts(Calibration.of(np.maximum(1 - right, 0), data.weights))
+    return fitted.with_parts(Calibration.of_sets(oob_scores, data.targets[:, 0], data.weights))
 
 
 def calibrate_intervals(fitted: Fitted, plan: TreePlan, centre: Floats, threads: int) -> Fitted:

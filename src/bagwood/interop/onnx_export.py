@@ -89,7 +89,7 @@ def to_onnx(model: Any, *, missing_text: str = "") -> "ModelProto":
         scores = _mean_of_counted(graph, counted, nearest, len(fitted.members), width)
     else:
         raise _refusal("AdaBoostRegressor takes a weighted median, which TreeEnsemble cannot")
-    _write_outputs(graph, fitted.task, scores, _link(graph, combine.link, scores, width))
+    _write_outputs(graph, fitted.acting, scores, _link(graph, combine.link, scores, width))
     return graph.model()
 
 
@@ -216,12 +216,20 @@ def _write_outputs(graph: "Graph", task: Task, scores: str, shares: str) -> None
         return
     for k, (classes, span) in enumerate(zip(task.classes, task.spans, strict=True)):
         labels, suffix = _as_tensor(classes), f"_{k}" * (task.count > 1)
-        best = graph.apply(
-            "ArgMax", graph.columns(scores, span.start, span.stop), axis=1, keepdims=0
-        )
+        if task.threshold is None:
+            own = graph.columns(scores, span.start, span.stop)
+            best = graph.apply("ArgMax", own, axis=1, keepdims=0)
+        else:
+            best = _reaches(graph, graph.columns(shares, 1, 2), task.threshold)
         graph.output(f"label{suffix}", graph.apply("Gather", labels, best), labels.dtype)
         probabilities = graph.columns(shares, span.start, span.stop)
         graph.output(f"probabilities{suffix}", probabilities, float, len(labels))
+
+
+def _reaches(graph: "Graph", share: str, threshold: float) -> str:
+    """1 or 0 for each row. A tie with the threshold reaches it, though its last bits may differ."""
+    reached = graph.apply("GreaterOrEqual", share, threshold * (1 - 1e-13))
+    return graph.apply("Squeeze", graph.cast(reached, np.int64), np.ones(1, np.int64))
 
 
 def _write_outliers(graph: "Graph", task: Isolation, lengths: str) -> None:

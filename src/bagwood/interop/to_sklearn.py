@@ -115,6 +115,12 @@ def _check(model: Model, fitted: Fitted) -> None:
     for name in ("predict", "predict_proba", *more):
         if not getattr(model, name, model.save).__module__.startswith("bagwood."):
             raise _refusal(model, f"it has its own {name}")
+    if fitted.threshold is not None:
+        advice = (
+            " Set it to None, and wrap the result in"
+            " sklearn.model_selection.FixedThresholdClassifier."
+        )
+        raise _refusal(model, "it has a threshold_", advice)
     if not isinstance(fitted.members, Trees):
         return
     obstacle = split_obstacle(fitted, range(len(fitted.schema.kinds))) or _blurring(fitted)

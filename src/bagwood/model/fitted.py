@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, Self, TypeVar, cast
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..data.arrays import Floats, Indices, Matrix
 from ..data.raw import arrange
@@ -16,10 +17,10 @@ from ..engine.nodes import importances
 from ..engine.oob_leaves import OobLeaves
 from ..engine.threads import count_threads
 from ..engine.trees import Trees
-from ..tasks import Isolation, Task
+from ..tasks import Classification, Isolation, Task
 from .combine import Combine, MeanOfCounted, WeightedMedian
 from .learners import Members, Rows, trees_of
-from .parts import AdaBoostWeights, Additive, Blend, Draws, Part
+from .parts import AdaBoostWeights, Additive, Blend, Draws, Part, Threshold
 from .rarity import with_rarity
 
 P = TypeVar("P", bound=Part)
@@ -35,6 +36,13 @@ class Fitted:
     hard: bool = False  # whether each member gives one class its whole vote
     unknown: str = "ignore"  # the estimator's handle_unknown
 
+    def __post_init__(self) -> None:
+        if Threshold.key in self.parts and (counts := self.task.class_counts) != (2,):
+            found = " and ".join(map(str, counts)) or "no"
+            raise ValueError(
+                f"threshold_ needs a classifier of two classes, and this model has {found} classes."
+            )
+
     def find(self, kind: type[P]) -> P | None:
         return cast("P | None", self.parts.get(kind.key))
 
@@ -44,6 +52,23 @@ class Fitted:
 
     def with_parts(self, *parts: Part) -> Self:
         return replace(self, parts={**self.parts, **{part.key: part for part in parts}})
+
+    def with_threshold(self, probability: float | None) -> Self:
+        if probability is not None:
+            return self.with_parts(Threshold.of(probability))
+        return replace(self, parts={k: x for k, x in self.parts.items() if k != Threshold.key})
+
+    @cached_property
+    def threshold(self) -> float | None:
+        part = self.find(Threshold)
+        return part.probability if part else None
+
+    @cached_property
+    def acting(self) -> Task:
+        """The task whose decisions, from probabilities, follow the threshold."""
+        if self.threshold is None:
+            return self.task
+        return replace(cast(Classification, self.task), threshold=self.threshold)
 
     @property
     def trees(self) -> Trees:
@@ -92,6 +117,10 @@ class Fitted:
             return self.combine.scores(rows, threads)
         except InfiniteValue:
             raise self.schema.infinity_error(rows) from None
+
+    def decide(self, scores: Floats) -> NDArray[Any]:
+        """What `predict` returns."""
+        return self.acting.decide(scores if self.threshold is None else self.combine.link(scores))
 
     def leaves(self, rows: Matrix, threads: int) -> Indices:
         """(trees, rows): the node at which each row ends."""

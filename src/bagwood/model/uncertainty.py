@@ -14,11 +14,20 @@ from .parts import Calibration, ErrorSizes
 TAILS = np.array([0.1, 0.9])  # the quantiles that give an interval its shape
 
 
-def predict_set(fitted: Fitted, rows: Matrix, coverage: float, threads: int) -> NDArray[np.bool_]:
-    threshold = fitted[Calibration].threshold(coverage)
+def predict_set(
+    fitted: Fitted, rows: Matrix, coverage: float, threads: int, per_class: bool = False
+) -> NDArray[np.bool_]:
+    calibration = fitted[Calibration]
+    threshold = (
+        calibration.class_thresholds(coverage, fitted.task.score_names)
+        if per_class
+        else calibration.threshold(coverage)
+    )
     shares = fitted.combine.link(fitted.scores(rows, threads))
     sets = 1 - shares <= threshold
-    sets[np.arange(len(sets)), shares.argmax(axis=1)] = True
+    # By class, only empty sets get the prediction. Or a common class would be in nearly all.
+    filled = np.flatnonzero(~sets.any(axis=1)) if per_class else np.arange(len(sets))
+    sets[filled, fitted.acting.choose(shares)[filled, 0].astype(np.intp)] = True
     return sets
 
 

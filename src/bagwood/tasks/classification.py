@@ -33,6 +33,7 @@ class Classification(Task):
     leaf_data = (OobLeaves,)
 
     classes: tuple[NDArray[Any], ...]
+    threshold: float | None = None  # the second class's probability from which it is chosen
 
     @property
     def spans(self) -> list[slice]:
@@ -126,12 +127,14 @@ class Classification(Task):
         return task
 
     def choose(self, scores: Floats) -> Floats:
-        """Each output's first most likely class."""
+        """Each output's first most likely class, unless there is a threshold."""
+        if self.threshold is not None:
+            return (scores[:, 1:] >= self.threshold).astype(float)
         best = [scores[:, span].argmax(axis=1) + float(span.start) for span in self.spans]
         return np.column_stack(best)
 
     def decide(self, scores: Floats) -> NDArray[Any]:
-        if self.count == 1:  # the same, sooner
+        if self.count == 1 and self.threshold is None:  # the same, sooner
             return self.classes[0].take(scores.argmax(axis=1))
         return super().decide(scores)
 

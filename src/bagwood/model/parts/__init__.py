@@ -7,6 +7,7 @@ from .calibration import Calibration, ErrorSizes
 from .draws import Draws
 from .linear import Linear as Linear
 from .part import Part
+from .threshold import Threshold
 from .tuning import Tuning
 
 PARTS: tuple[type[Part], ...] = (
@@ -17,4 +18,5 @@ PARTS: tuple[type[Part], ...] = (
     Tuning,
     Additive,
     Blend,
+    Threshold,
 )
