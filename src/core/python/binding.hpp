@@ -7,7 +7,12 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/vector.h>
 
-#include "grow/grow.hpp"
+#include <numeric>
+
+#include "base/buffer.hpp"
+#include "base/threads.hpp"
+#include "data/matrix.hpp"
+#include "data/trees.hpp"
 #include "python/gil.hpp"
 
 namespace bagwood {
@@ -55,12 +60,6 @@ nb::object to_numpy(Buffer<T>& buffer) {
   return nb::cast(nb::ndarray<nb::numpy, Element>(data, {size}, owner));
 }
 
-inline nb::dict to_dict(TreeArrays trees) {
-  nb::dict arrays;
-  TreeArrays::each([&](const char* name, auto array) { arrays[name] = to_numpy(trees.*array); });
-  return arrays;
-}
-
 // A view that keeps alive the arrays it points into.
 template <class View>
 struct Held : View {
@@ -85,27 +84,9 @@ auto released(Work work, nb::handle report = nb::none(), Team* kept = nullptr) {
   return work(progress);
 }
 
-// Looks up the criterion's traits, and checks that the settings suit it and the table.
-inline void complete(Settings& settings, const Table& table) {
-  settings.traits = kObjectiveTraits.at(size_t(settings.criterion));
-  require(settings.parameters.size() == settings.traits.n_parameters,
-          "the criterion takes another number of parameters");
-  require(settings.monotonic.empty() || settings.monotonic.size() == table.matrix.columns,
-          "X and the constraints differ in their columns");
-  require(settings.random_cuts == table.for_random_cuts, "the table is for other cuts");
-  require(settings.max_features > 0 && settings.min_leaf_rows > 0, "a setting is zero");
-}
-
 inline void require_fit(const Trees& trees, const Matrix& matrix) {
   require(matrix.columns == trees.n_levels.size(), "X and the trees differ in their columns");
   require(!matrix.sparse() || trees.total_levels == 0, "sparse X cannot hold categories");
 }
-
-[[gnu::cold]] void bind_growing(nb::module_& module);
-[[gnu::cold]] void bind_boosting(nb::module_& module);
-[[gnu::cold]] void bind_levels(nb::module_& module);
-[[gnu::cold]] void bind_predicting(nb::module_& module);
-[[gnu::cold]] void bind_analysis(nb::module_& module);
-[[gnu::cold]] void bind_explaining(nb::module_& module);
 
 }  // namespace bagwood

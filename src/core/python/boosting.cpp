@@ -4,7 +4,7 @@
 #include "grow/boost.hpp"
 #include "grow/linear.hpp"
 #include "grow/reweigh.hpp"
-#include "python/binding.hpp"
+#include "python/grower.hpp"
 
 namespace bagwood {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "grow/random_trees.hpp"
 #include "grow/router.hpp"
-#include "python/binding.hpp"
+#include "python/grower.hpp"
 
 namespace bagwood {
 namespace {
