@@ -71,6 +71,15 @@ bool has_avx2() {
 }
 
 }  // namespace
+
+[[gnu::cold]] void bind_growing(nb::module_& module);
+[[gnu::cold]] void bind_boosting(nb::module_& module);
+[[gnu::cold]] void bind_levels(nb::module_& module);
+[[gnu::cold]] void bind_predicting(nb::module_& module);
+[[gnu::cold]] void bind_analysis(nb::module_& module);
+[[gnu::cold]] void bind_explaining(nb::module_& module);
+[[gnu::cold]] void bind_additive(nb::module_& module);
+
 }  // namespace bagwood
 
 // One more macro, so that the module's name is expanded before nanobind pastes it.
@@ -92,6 +101,7 @@ BAGWOOD_DEFINE(BAGWOOD_MODULE) {
       .def("estimate_coincidences", coincidences, "rows"_a, "repeated"_a, "chances"_a.noconvert());
   bind_growing(module);
   bind_boosting(module);
+  bind_additive(module);
   bind_levels(module);
   bind_predicting(module);
   bind_analysis(module);

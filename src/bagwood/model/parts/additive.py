@@ -2,14 +2,16 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from ...checks import State, array, within
+from ...checks import State, array, fields_of, within
 from ...data.arrays import Floats
 from ...data.schema import Schema
 from ...engine.links import IDENTITY, LINKS, Link
+from ...engine.runs import LEAST_ROWS, Runs
 from ...engine.trees import Trees
 from ..bounds import check_bounds
 from ..combine import Combine
@@ -54,12 +56,21 @@ class Additive(Combine, Part):
         weights = np.ones(len(self.members)) if self.weights is None else self.weights
         return weights / weights.sum() if self.is_mean else weights
 
+    __getstate__ = fields_of
+
+    @cached_property
+    def runs(self) -> Runs:
+        return Runs.of(self.trees)
+
     def scores(self, rows: Rows, threads: int) -> Floats:
-        sums = self.members.sums(rows, threads, None, self.weights)
+        if isinstance(self.members, Trees) and rows.shape[0] >= LEAST_ROWS:
+            sums = self.runs.sums(rows, threads, self.weights)
+        else:
+            sums = self.members.sums(rows, threads, None, self.weights)
         if self.is_mean and (divisor := self.divisor) != 1:
             sums /= divisor
         if self.linear:
-            sums += self.linear.scores(rows)
+            sums += self.linear.scores(rows, threads=threads)
         return self.finish(sums)
 
     def finish(self, sums: Floats) -> Floats:

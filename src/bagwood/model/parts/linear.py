@@ -1,7 +1,7 @@
 """An additive model's linear term: a sum of effects, each of one feature."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from ...checks import State, array, fields_of, require, within
 from ...data.arrays import Floats, Indices, Matrix
+from ...engine.kernel import core, view_of
 from ...engine.trees import Trees
 
 _BATCH_CELLS = 2**18
@@ -50,28 +51,39 @@ class Linear:
     def spans(self) -> Floats:
         return np.where(self.high > self.low, self.high - self.low, 1)
 
+    @cached_property
+    def view(self) -> "core.LinearTerm":
+        return core.LinearTerm(**fields_of(self))
+
+    __getstate__ = fields_of
+
     def inputs(self, matrix: Matrix) -> tuple[Floats, Indices]:
         """Each row's ramps less their means, and its row of `level_effects` for each category."""
-        cells = matrix[:, self.features]
-        cells = np.asarray(cells if isinstance(cells, np.ndarray) else cells.toarray(), float, "C")
-        x, levels = cells[:, : len(self.feature)], cells[:, len(self.feature) :]
-        ramps = (x.clip(self.low, self.high) - self.low) / self.spans
-        places = np.where((levels >= 0) & (levels < self.n_levels), levels + 1, 0).astype(np.intp)
-        return np.where(np.isnan(x), self.fill, ramps) - self.mean, places + self.level_start
+        n_ramps = len(self.feature)
+        places = np.arange(self.n_levels.sum() + len(self.category), dtype=float)
+        plain = replace(self, slopes=np.ones((n_ramps, 1)), level_effects=places[:, None])
+        found = plain._sums(matrix, np.arange(len(self.features)), len(self.features))[:, :, 0]
+        return found[:, :n_ramps].copy(), found[:, n_ramps:].astype(np.intp)
 
     def effects(self, matrix: Matrix) -> Iterator[tuple[slice, Floats]]:
         """Batches of rows, each with its effects: (rows, effects, width)."""
-        size = max(_BATCH_CELLS // max(len(self.features) * self.slopes.shape[1], 1), 1)
+        count = len(self.features)
+        size = max(_BATCH_CELLS // max(count * self.slopes.shape[1], 1), 1)
         for first in range(0, matrix.shape[0], size):
-            ramps, places = self.inputs(matrix[(span := slice(first, first + size))])
-            parts = [ramps[:, :, None] * self.slopes, self.level_effects[places]]
-            yield span, np.concatenate(parts, axis=1)
+            span = slice(first, first + size)
+            yield span, self._sums(matrix[span], np.arange(count), count)
 
-    def scores(self, matrix: Matrix, only: NDArray[np.bool_] | slice = slice(None)) -> Floats:
+    def scores(
+        self, matrix: Matrix, only: NDArray[np.bool_] | None = None, threads: int = 1
+    ) -> Floats:
         """(rows, width): the sum of the effects, or of some of them."""
-        sums = np.empty((matrix.shape[0], self.slopes.shape[1]))
-        for span, effects in self.effects(matrix):
-            sums[span] = effects[:, only].sum(axis=1)
+        slots = np.zeros(len(self.features), np.int64) if only is None else np.where(only, 0, -1)
+        return self._sums(matrix, slots, 1, threads)[:, 0]
+
+    def _sums(self, matrix: Matrix, slots: Indices, n_slots: int, threads: int = 1) -> Floats:
+        """(rows, slots, width), with each effect added in its slot, unless that is negative."""
+        sums = np.zeros((matrix.shape[0], n_slots, self.slopes.shape[1]))
+        self.view.add(view_of(matrix), slots, sums, threads)
         return sums
 
     def pack(self) -> State:
