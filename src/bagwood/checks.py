@@ -1,6 +1,7 @@
 """Checks of single values. What a file holds is trusted only as far as it has passed them."""
 
-from dataclasses import fields
+from collections.abc import Callable
+from dataclasses import dataclass, fields
 from numbers import Integral
 from typing import Any
 
@@ -11,6 +12,13 @@ State = dict[str, Any]
 """Plain values and arrays by name, as a model file or a pickle holds them."""
 
 LARGEST_SEED = 2**64 - 1
+
+
+@dataclass(frozen=True)
+class Deferred:
+    """An array of a file that stays compressed until `array` asks for it."""
+
+    decode: Callable[[], NDArray[Any]]
 
 
 def fields_of(instance: Any) -> State:
@@ -34,6 +42,7 @@ def integer(value: Any, name: str, least: int, most: int) -> int:
 
 def array(value: Any, name: str, dtype: Any, *shape: int | None) -> NDArray[Any]:
     """The value as the kernel takes arrays, if it has this type and shape. None is any length."""
+    value = value.decode() if isinstance(value, Deferred) else value
     require(
         isinstance(value, np.ndarray)
         and np.can_cast(value.dtype, dtype, "equiv")

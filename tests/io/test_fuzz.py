@@ -12,7 +12,6 @@ import os
 import random
 import sys
 import time
-import zlib
 from collections import Counter
 from contextlib import suppress
 from itertools import accumulate, count, pairwise
@@ -109,10 +108,7 @@ def from_damaged_bytes(model, draw, path):
         return block[:at] + draw.randbytes(draw.choice([1, 1, 0])) + block[at + 1 :]
 
     if choice < 0.5:
-        inside = choice < 0.45
-        blocks[k] = (zlib.compress if inside else bytes)(
-            garbled(zlib.decompress(blocks[k]) if inside else blocks[k])
-        )
+        blocks[k] = garbled(blocks[k])
         document["blocks"][k] = len(blocks[k])
     elif choice < 0.95:
         damage(draw.choice([document, draw.choice(document["arrays"])]), draw)

@@ -288,13 +288,18 @@ for path in sys.argv[1:]:
 @posix
 @pytest.mark.capped
 def test_a_file_that_claims_too_much_is_refused_under_a_cap_on_memory(tmp_path):
-    def write(name, count, block, n_arrays=1):
+    def write(name, count, block, n_arrays=1, old=True):
         entry = {"dtype": "<u8", "shape": [count]}
         arrays = [
-            entry | {"words": {"count": count, "steps": False, "blocks": [k]}}
+            entry
+            | {
+                "words": {"count": count}
+                | ({"steps": False, "blocks": [k]} if old else {"block": k})
+            }
             for k in range(n_arrays)
         ]
-        document = {"content": None, "arrays": arrays, "blocks": [len(block)] * n_arrays}
+        content = {"$": "array", "value": 0}
+        document = {"content": content, "arrays": arrays, "blocks": [len(block)] * n_arrays}
         parts = container.seal(json.dumps(document).encode(), [block] * n_arrays)
         (tmp_path / name).write_bytes(b"".join(parts))
         return tmp_path / name
@@ -306,6 +311,7 @@ def test_a_file_that_claims_too_much_is_refused_under_a_cap_on_memory(tmp_path):
         write("past_the_limit", 2**24, zeros, 257),
         write("claims_more_than_it_holds", 2**31, zeros),
         write("holds_more_than_it_claims", 8, endless),
+        write("claims_more_runs", 2**31, zeros, old=False),
     ]
     command = [sys.executable, "-c", UNDER_A_CAP, *paths]
     result = subprocess.run(command, capture_output=True, text=True, timeout=120)
@@ -314,4 +320,5 @@ def test_a_file_that_claims_too_much_is_refused_under_a_cap_on_memory(tmp_path):
         "34,359,738,368.",
         f"{paths[1]} is damaged: a block is too short.",
         f"{paths[2]} is damaged: a block has the wrong length.",
+        f"{paths[3]} is damaged: a block is too short.",
     ], result.stderr

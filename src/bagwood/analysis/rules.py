@@ -48,7 +48,7 @@ class Rules:
         check_count("digits", digits, 1)
         check_count("max_levels", max_levels, 1)
         fitted = fitted_of(tree)
-        self._tree, self._schema, self._task = fitted.trees, fitted.schema, fitted.task
+        self._tree, self._schema, self._task = fitted.trees, fitted.schema, fitted.acting
         self._digits, self._max_levels = digits, max_levels
         names = _renamed("feature_names", feature_names, column_names(self._schema))
         self._names = self._schema.features.names(names)

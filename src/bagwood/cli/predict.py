@@ -51,7 +51,7 @@ def run(
     write = table_writer(output, _SHEET, paths[0])
     flags = replace(flags, to_sheet=output is not None and output.suffix.lower() == ".xlsx")
     with_estimator = bool(flags.explain or on_cluster)
-    model = open_model("predict", model_path, paths, with_estimator)
+    model = open_model("predict", model_path, paths, with_estimator, flags.interval is not None)
     _check(model, flags, note)
     n_rows = 0
 

@@ -16,11 +16,17 @@ from ..tables.paths import TABLE_SUFFIXES
 from ..tasks import Embedding
 
 
-def open_model(command: str, path: Path, tables: Sequence[Path], with_estimator: bool) -> Predictor:
+def open_model(
+    command: str,
+    path: Path,
+    tables: Sequence[Path],
+    with_estimator: bool,
+    with_intervals: bool = True,
+) -> Predictor:
     """Without its estimator a model can only predict, but scikit-learn need not be imported."""
     if path.suffix.lower() in TABLE_SUFFIXES and tables[0].suffix == ".bagwood":
         raise ValueError(f"The model comes first: bagwood {command} {tables[0]} {path}")
-    model = Predictor.of(bagwood.load(path)) if with_estimator else _read(path)
+    model = Predictor.of(bagwood.load(path)) if with_estimator else _read(path, with_intervals)
     if model.task.count > 1:
         raise ValueError("This model has several targets. Use its predict method in Python.")
     if isinstance(model.task, Embedding):
@@ -40,8 +46,8 @@ def without_respelling(model: Predictor, with_estimator: bool = True) -> Predict
     return Predictor.of(estimator)
 
 
-def _read(path: Path) -> Predictor:
-    saved = SavedModel.read(path)
+def _read(path: Path, with_intervals: bool) -> Predictor:
+    saved = SavedModel.read(path, with_quantiles=with_intervals)
     with reporting_damage(str(path)):
         n_jobs = saved.parameters.get("n_jobs")
         require(saved.name in exports.ESTIMATORS, "its class is unknown")

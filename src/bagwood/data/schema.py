@@ -72,7 +72,7 @@ class Schema(PickledByName):
     @cached_property
     def takes_arrays(self) -> bool:
         """Whether an array of floats needs no encoding, and no warning of its names."""
-        return self._all_numbers and self.names is None
+        return self.all_numbers and self.names is None
 
     @property
     def keys(self) -> Sequence[Key]:
@@ -220,7 +220,7 @@ class Schema(PickledByName):
                 cells = self._get_cells(record if type(record) is dict else {})
             except KeyError:
                 cells = pick(record, self.keys, owner, i if numbered else None)
-            if self._all_numbers and _NUMBER_CELLS.issuperset(map(type, cells)):
+            if self.all_numbers and _NUMBER_CELLS.issuperset(map(type, cells)):
                 with suppress(OverflowError):
                     matrix[i] = cells[: len(self.kinds)]
                     continue
@@ -238,7 +238,7 @@ class Schema(PickledByName):
         self, source: Source, positions: Sequence[int], unknown: str, threads: int
     ) -> Matrix:
         few = source.frame is not None and source.n_rows <= _FEW_ROWS
-        whole = not few and self._all_numbers and positions == range(source.n_columns)
+        whole = not few and self.all_numbers and positions == range(source.n_columns)
         if whole and (numbers := source.as_numbers()) is not None:
             return numbers
         width = len(self.features)
@@ -288,7 +288,7 @@ class Schema(PickledByName):
         warnings.warn(message, stacklevel=2)
 
     @cached_property
-    def _all_numbers(self) -> bool:
+    def all_numbers(self) -> bool:
         return not self.origins and set(self.kinds) == {"number"}
 
     @cached_property

@@ -10,8 +10,10 @@ import scipy  # which imports a subpackage when it is first used
 from numpy.typing import NDArray
 
 from ..data.arrays import Floats, Indices
+from .batches import batches
 from .class_shares import MANY_CLASSES, ClassShares
 from .kernel import core
+from .threads import threads_for
 from .trees import FLAG_BITS, MISSING_RIGHT, NODE, SPLIT, UNSEEN_RIGHT, Trees
 
 
@@ -36,21 +38,6 @@ class NodeTable:
         nodes, test = tree.nodes, tree.nodes["test"]
         leaf = nodes["left"] == 0
         left = np.where(leaf, -1, np.arange(len(nodes)) + nodes["left"])
-        weight = sum_leaves(tree, tree.leaf_weight)
-        value: Floats | ClassShares
-        if len(tree.node_value):
-            value, impurity = tree.node_value, tree.node_impurity
-        elif has_many_classes(tree):
-            value = class_shares(tree, weight, *_leaf_shares(tree))
-            impurity = value.sums(_TERMS[tree.criterion]) / tree.n_outputs
-        else:
-            leaf_values = tree.leaf_values()
-            # Measured from one leaf, so that a large common offset does not drown the differences.
-            origin = 0 if tree.class_counts else leaf_values[0]
-            sums = sum_leaves(tree, (leaf_values - origin) * tree.leaf_weight[:, None])
-            value = origin + sums / weight[:, None]
-            value[leaf] = leaf_values
-            impurity = _impurity(tree, weight, value)
         return cls(
             left,
             np.where(leaf, -1, left + 1),
@@ -58,10 +45,7 @@ class NodeTable:
             nodes["threshold"].copy(),
             test & MISSING_RIGHT > 0,
             test & UNSEEN_RIGHT > 0,
-            sum_leaves(tree, tree.leaf_rows).astype(np.intp),
-            weight,
-            value,
-            impurity,
+            *measure(tree),
         )
 
     @cached_property
@@ -71,17 +55,6 @@ class NodeTable:
     def generations(self) -> list[Indices]:
         """The nodes at each depth, with siblings adjacent."""
         return _generations(self.left, self.right)
-
-    def importances(self, n_columns: int) -> Floats:
-        """The impurity that each column's splits remove, as a share of the root's weight."""
-        if np.isnan(self.impurity[0]):
-            raise AttributeError(
-                "These trees have no impurity, and so no feature_importances_. Use "
-                "OutOfBag(model, X, y).importance() or shap_values."
-            )
-        cost, splits = self.weight / self.weight[0] * self.impurity, self.splits
-        gains = np.maximum(cost[splits] - cost[self.left[splits]] - cost[self.right[splits]], 0)
-        return np.bincount(self.column[splits], gains, n_columns).astype(float)
 
     def to_tree(self, like: Trees, *, keep_inner: bool) -> Trees:
         """The nodes that the root reaches, as one tree with the outputs and levels of `like`."""
@@ -115,6 +88,43 @@ class NodeTable:
             node_value=self.value[inner],
             node_impurity=self.impurity[inner],
         )
+
+
+def measure(tree: Trees) -> tuple[Indices, Floats, Floats | ClassShares, Floats]:
+    """The rows, weight, value and impurity of each node of one tree.
+
+    The impurity is NaN unless it follows from the leaves, or the tree keeps `node_impurity`."""
+    size = len(tree.nodes)
+    rows, weight = np.empty(size, np.int64), np.empty(size)
+    n_derived = size if _is_dense(tree) else 0
+    value, impurity = np.empty((n_derived, tree.width)), np.empty(n_derived)
+    core.measure_nodes(
+        tree.node_bytes, tree.values, tree.leaf_rows, tree.leaf_weight, tree.leaf_impurity,
+        *_impurity_kind(tree), rows, weight, value, impurity,
+    )  # fmt: skip
+    if n_derived:
+        return rows, weight, value, impurity
+    if len(tree.node_value):
+        return rows, weight, tree.node_value, tree.node_impurity
+    sparse = class_shares(tree, weight, *_leaf_shares(tree))
+    return rows, weight, sparse, sparse.sums(_TERMS[tree.criterion]) / tree.n_outputs
+
+
+def lay_out_splits(tree: Trees) -> tuple[Indices, Floats, NDArray[np.uint8]]:
+    """As scikit-learn has them: (3, nodes) left children, right children and columns; the greatest
+    number that goes left; and whether a missing one does."""
+    size = len(tree.nodes)
+    arrays = np.empty((3, size), np.int64), np.empty(size), np.empty(size, np.uint8)
+    core.lay_out_splits(tree.node_bytes, *arrays)
+    return arrays
+
+
+def paths(trees: Trees, leaves: Indices, threads: int) -> "scipy.sparse.csr_matrix":
+    """(rows, nodes of all trees), from (trees, rows) leaves: 1 for each node that a row passes."""
+    starts = np.empty(leaves.shape[1] + 1, np.int64)
+    passed: Any = core.find_paths(trees.node_start, trees.node_bytes, leaves, starts, threads)
+    shape = leaves.shape[1], len(trees.nodes)
+    return scipy.sparse.csr_matrix((np.ones(len(passed), np.intp), passed, starts), shape)
 
 
 def has_many_classes(trees: Trees) -> bool:
@@ -184,10 +194,28 @@ def parents(tree: Trees) -> NDArray[np.int64]:
 def importances(trees: Trees, weights: Floats | None = None) -> Floats:
     """Mean decrease in impurity. Each tree's shares sum to its weight, and the result to 1."""
     total = np.zeros(len(trees.n_levels))
-    for t in range(len(trees)):
-        removed = NodeTable.of(trees[t : t + 1]).importances(len(total))
-        total += shares(removed) * (1 if weights is None else weights[t])
+    for batch in batches(len(trees), len(total)):
+        for t, removed in enumerate(removed_impurity(trees[batch]), batch.start):
+            total += shares(removed) * (1 if weights is None else weights[t])
     return shares(total)
+
+
+def removed_impurity(trees: Trees) -> Floats:
+    """(trees, columns): what each column's splits remove, as a share of the root's weight."""
+    given = trees.node_impurity
+    if not _is_dense(trees) and not len(given):
+        given = np.concatenate([measure(trees[t : t + 1])[3] for t in range(len(trees))])
+    if np.isnan(given[0]) if len(given) else trees.criterion not in _IMPURITIES:
+        raise AttributeError(
+            "These trees have no impurity, and so no feature_importances_. Use "
+            "OutOfBag(model, X, y).importance() or shap_values."
+        )
+    removed = np.zeros((len(trees), len(trees.n_levels)))
+    core.find_removed_impurity(
+        trees.node_start, trees.node_bytes, trees.value_start, trees.values, trees.leaf_weight,
+        trees.leaf_impurity, given, *_impurity_kind(trees), removed, threads_for(len(trees.nodes)),
+    )  # fmt: skip
+    return removed
 
 
 def float32_below(thresholds: Floats) -> NDArray[np.float32]:
@@ -228,25 +256,14 @@ _TERMS: dict[str, Callable[[Floats], Floats]] = {
     "gini": lambda share: share * (1 - share),
     "entropy": lambda share: scipy.special.entr(share) / np.log(2),
 }
-# How far a child's mean is from its parent's.
-_DISTANCES: dict[str, Callable[[Floats, Floats], Floats]] = {
-    "squared_error": lambda child, parent: (child - parent) ** 2,
-    "poisson": lambda child, parent: scipy.special.rel_entr(child, parent),
-}
+_IMPURITIES = core.Impurity.__members__
 
 
-def _impurity(tree: Trees, weight: Floats, value: Floats) -> Floats:
-    """NaN unless it follows from the leaves. Other criteria keep `node_impurity`, or have none."""
-    if tree.criterion == "gini":
-        return (value * (1 - value)).sum(axis=1) / tree.n_outputs
-    if tree.criterion == "entropy":
-        return scipy.special.entr(value).sum(axis=1) / np.log(2) / tree.n_outputs
-    if (distance := _DISTANCES.get(tree.criterion)) is None:
-        return np.full(len(weight), np.nan)
-    # A node's deviance is its children's, plus the distance of their means from its own.
-    steps, cost = tree.nodes["left"], np.zeros(len(weight))
-    cost[steps == 0] = tree.leaf_impurity * tree.leaf_weight
-    splits = np.flatnonzero(steps)
-    for child in (splits + steps[splits], splits + steps[splits] + 1):
-        cost[splits] += weight[child] * distance(value[child], value[splits]).mean(axis=1)
-    return sum_subtrees(tree, cost) / weight
+def _is_dense(trees: Trees) -> bool:
+    """Whether the splits' values are derived from the leaves' as a whole (nodes, width) array."""
+    return not len(trees.node_value) and not has_many_classes(trees)
+
+
+def _impurity_kind(trees: Trees) -> tuple["core.Impurity", int, bool]:
+    kind = _IMPURITIES.get(trees.criterion, core.Impurity.unknown)
+    return kind, trees.n_outputs, bool(trees.class_counts)

@@ -6,6 +6,8 @@ from functools import cache
 
 from .. import limits
 
+_ITEMS_A_THREAD = 2**15  # of a pass over an array: fewer take less time than a thread does to start
+
 
 def count_threads(n_jobs: int | None) -> int:
     """Threads for an `n_jobs`. None leaves the choice to Dask, joblib or OMP_NUM_THREADS."""
@@ -14,6 +16,12 @@ def count_threads(n_jobs: int | None) -> int:
     if n_jobs > 0:
         return min(int(n_jobs), limits.THREADS)
     return max(_usable_cores() + 1 + int(n_jobs), 1)
+
+
+def threads_for(n_items: int) -> int:
+    """Threads for a pass over a model's own arrays, which has no `n_jobs` to ask."""
+    most = n_items // _ITEMS_A_THREAD
+    return min(most, count_threads(None)) if most > 1 else 1
 
 
 def threads_of_task() -> int | None:

@@ -163,38 +163,46 @@ class Trees:
 
     @cached_property
     def node_start(self) -> NDArray[np.int64]:
-        return _starts(self.node_count)
+        return starts_of(self.node_count)
 
     @cached_property
     def value_start(self) -> NDArray[np.int64]:
-        return _starts(self.value_count)
+        return starts_of(self.value_count)
 
     @cached_property
     def leaf_start(self) -> NDArray[np.int64]:
-        return _starts(self.node_count // 2 + 1)
+        return starts_of(self.node_count // 2 + 1)
 
     @cached_property
     def row_start(self) -> NDArray[np.int64]:
         """Where each node's training rows begin, if those of all leaves are listed in turn."""
         counts = np.zeros(len(self.nodes), np.uint32)
         counts[np.flatnonzero(self.nodes["left"] == 0)] = self.leaf_rows
-        return _starts(counts)
+        return starts_of(counts)
 
     @cached_property
     def level_start(self) -> NDArray[np.int64]:
         """Where each column's levels begin in a row of `level_order`."""
-        return _starts(self.n_levels)
+        return starts_of(self.n_levels)
 
     @cached_property
     def few_rows(self) -> int:
         """A batch of up to so many rows takes one thread."""
         return max(_FEW_STEPS // int(self.depth.sum() + 2 * len(self) + 1), 1)
 
+    @property
+    def node_bytes(self) -> NDArray[np.uint8]:
+        """The nodes as the kernel takes them."""
+        nodes = self.nodes
+        return (nodes if nodes.flags.c_contiguous and nodes.flags.aligned else nodes.copy()).view(
+            np.uint8
+        )
+
     @cached_property
     def view(self) -> "core.Trees":
         """The kernel's view of these arrays."""
         return core.Trees(
-            np.require(self.nodes, requirements=["C", "A"]).view(np.uint8),
+            self.node_bytes,
             self.node_start,
             self.depth,
             self.values,
@@ -309,7 +317,7 @@ def unite_values(
     return united, np.concatenate([moves[id(x)][at] for x, at in zip(values, places, strict=True)])
 
 
-def _starts(counts: NDArray[np.uint32]) -> NDArray[np.int64]:
+def starts_of(counts: NDArray[np.uint32]) -> NDArray[np.int64]:
     starts = np.zeros(len(counts) + 1, np.int64)
     np.cumsum(counts, dtype=np.int64, out=starts[1:])
     return starts

@@ -9,6 +9,7 @@ from scipy import sparse
 
 from ..checks import require
 from ..data.arrays import Floats
+from ..engine.nodes import paths
 from ..engine.quantiles import LeafTargets
 from ..fitting.spec import BaggingSpec
 from ..model import uncertainty
@@ -19,7 +20,6 @@ from .averaging import AveragingEnsemble
 from .base import Classifier, Regressor, fitted_of, read_rows, threads_of
 from .calibrated import PredictsIntervals, PredictsSets, calibrated_rows
 from .parameters import AVERAGING_RULES, CLASSIFIER_RULES, REGRESSOR_RULES, RULES, one_of
-from .structure import paths
 from .tree import DecisionTree, DecisionTreeClassifier, DecisionTreeRegressor
 
 _RULES = AVERAGING_RULES | {name: RULES[name] | one_of("oob") for name in TUNABLE}
@@ -73,9 +73,8 @@ class Forest(AveragingEnsemble):
             Where each tree's nodes begin among the columns.
         """
         fitted, rows = read_rows(self, X)
-        trees, found = fitted.trees, fitted.leaves(rows, threads_of(self))
-        each = [paths(trees[t : t + 1], leaves) for t, leaves in enumerate(found)]
-        return sparse.hstack(each, format="csr"), trees.node_start.copy()
+        trees, threads = fitted.trees, threads_of(self)
+        return paths(trees, fitted.leaves(rows, threads), threads), trees.node_start.copy()
 
     def _learner(self) -> DecisionTree:
         tree = self.estimator

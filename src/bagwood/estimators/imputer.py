@@ -11,13 +11,13 @@ from sklearn.utils._set_output import _get_output_config
 from sklearn.utils.validation import check_is_fitted
 
 from ..checks import State
+from ..engine.storing import shrink
 from ..engine.threads import count_threads
 from ..exports import PickledByName
 from ..fitting.imputing import ImputingSpec, fit_imputation
 from ..format.imputation import pack_imputation, read_imputer, unpack_imputation
 from ..format.model_file import write_content
 from ..format.pickles import from_pickle, to_pickle
-from ..format.tree_codec import shrink
 from ..model.imputation import Imputation
 from .averaging import spec_of
 from .describing import describe

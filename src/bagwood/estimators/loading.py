@@ -33,7 +33,7 @@ def load(path: str | os.PathLike[str] | IO[bytes]) -> Any:
     ValueError
         If the file is not a model file, or is truncated, damaged, too large or of a newer format.
     """
-    if holds_imputer(content := read(path)):
+    if holds_imputer(content := read(path, defer_trees=True)):
         with reporting_damage(name_of(path)):
             return load_imputer(content)
     saved = SavedModel.of(content, name_of(path))

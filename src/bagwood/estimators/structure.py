@@ -11,9 +11,16 @@ from ..checks import State
 from ..data.arrays import Floats
 from ..data.columns import Level
 from ..data.to_frame import to_frame
-from ..engine.nodes import NodeTable, node_depths, parents, shares
+from ..engine.nodes import (
+    NodeTable,
+    lay_out_splits,
+    measure,
+    node_depths,
+    paths,
+    removed_impurity,
+    shares,
+)
 from ..engine.oob_leaves import OobLeaves
-from ..engine.trees import Trees
 from ..exports import PickledByName
 from ..format.migrations import tree_of_first_release
 from ..format.pickles import from_pickle, to_pickle
@@ -22,12 +29,12 @@ from ..model.fitted import Fitted
 from .docstrings import document_methods
 from .node_frame import left_levels, node_columns
 from .readers import refusal, split_obstacle
-from .sklearn_layout import UNDEFINED, Tree
+from .sklearn_layout import Tree
 
 
 def read_only(array: NDArray[Any]) -> NDArray[Any]:
     view = array.view()
-    view.flags.writeable = False
+    view.setflags(write=False)
     return view
 
 
@@ -56,23 +63,25 @@ class TreeStructure(PickledByName):
         self._fitted, self._value_obstacle = fitted, value_obstacle
         tree, schema, task = fitted.trees, fitted.schema, fitted.task
         self._tree, self._schema, self._task = tree, schema, task
-        self._table = table = NodeTable.of(tree)
-        leaf = table.left < 0
-        self.node_count = self.capacity = len(leaf)
-        self.n_leaves = int(leaf.sum())
+        self.node_count = self.capacity = len(tree.nodes)
+        self.n_leaves = len(tree.leaf_rows)
         self.max_depth = int(tree.depth[0])
-        self.n_features = len(schema.features)
+        self.n_features = len(tree.n_levels)
         self.n_outputs = task.count
-        self.n_classes = read_only(np.array(task.class_counts or [1] * task.count))
-        self.max_n_classes = int(self.n_classes.max())
+        n_classes = tree.class_counts or (1,) * task.count
+        self.n_classes, self.max_n_classes = read_only(np.array(n_classes)), max(n_classes)
 
-        self.children_left = read_only(table.left)
-        self.children_right = read_only(table.right)
-        self.feature = read_only(np.where(leaf, UNDEFINED, table.column))
-        self.missing_go_to_left = read_only((~leaf & ~table.missing_right).astype(np.uint8))
-        self.n_node_samples = read_only(table.rows)
-        self.weighted_n_node_samples = read_only(table.weight)
-        self.impurity = read_only(table.impurity)
+        links, self._threshold, missing_left = lay_out_splits(tree)
+        self.children_left, self.children_right, self.feature = read_only(links)
+        self.missing_go_to_left = read_only(missing_left)
+        rows, weight, self._value, impurity = measure(tree)
+        self.n_node_samples = read_only(rows)
+        self.weighted_n_node_samples = read_only(weight)
+        self.impurity = read_only(impurity)
+
+    @cached_property
+    def _table(self) -> NodeTable:
+        return NodeTable.of(self._tree)
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:
@@ -97,19 +106,17 @@ class TreeStructure(PickledByName):
     @cached_property
     def threshold(self) -> Floats:
         """The greatest number that goes left."""
-        if obstacle := split_obstacle(self._fitted, self._tree.used_columns()):
+        used = () if self._schema.all_numbers else self._tree.used_columns()
+        if obstacle := split_obstacle(self._fitted, used):
             raise refusal("threshold", obstacle)
-        least_right = self._table.threshold
-        with np.errstate(under="ignore"):  # as the number just below 0 does
-            below = np.where(np.isinf(least_right), least_right, np.nextafter(least_right, -np.inf))
-        return read_only(np.where(self._table.left < 0, UNDEFINED, below))
+        return read_only(self._threshold)
 
     @cached_property
     def value(self) -> Floats:
         """(nodes, outputs, classes): class shares, or in regression the value."""
         if self._value_obstacle:
             raise refusal("value", f"its ensemble has {self._value_obstacle}")
-        return read_only(self._by_output(self._table.value[:]))
+        return read_only(self._by_output(self._value[:]))
 
     @cached_property
     def oob_count(self) -> NDArray[np.intp]:
@@ -181,7 +188,7 @@ class TreeStructure(PickledByName):
         -------
         ndarray of shape (n_rows, max_n_classes) or (n_rows, n_outputs, max_n_classes)
         """
-        values = self._by_output(self._table.value[self.apply(X)])
+        values = self._by_output(self._value[self.apply(X)])
         return values[:, 0] if self.n_outputs == 1 else values
 
     def decision_path(self, X: Any) -> sparse.csr_matrix:
@@ -191,7 +198,7 @@ class TreeStructure(PickledByName):
         -------
         sparse matrix of shape (n_rows, node_count)
         """
-        return paths(self._tree, self.apply(X))
+        return paths(self._tree, self.apply(X)[None], 1)
 
     def compute_node_depths(self) -> NDArray[np.int64]:
         """Each node's depth, with the root at 1."""
@@ -209,18 +216,5 @@ class TreeStructure(PickledByName):
         -------
         ndarray of shape (n_features,)
         """
-        removed = self._schema.features.sum_by_column(self._table.importances(self.n_features))
+        removed = self._schema.features.sum_by_column(removed_impurity(self._tree)[0])
         return shares(removed) if normalize else removed
-
-
-def paths(tree: Trees, leaves: NDArray[Any]) -> sparse.csr_matrix:
-    """(rows, nodes) of one tree: 1 for each node from the root to the row's leaf."""
-    parent = parents(tree)
-    starts = np.concatenate([[0], np.cumsum(node_depths(tree)[leaves] + 1, dtype=np.int64)])
-    passed = np.empty(starts[-1], np.intp)
-    nodes, places = leaves, starts[1:] - 1
-    while len(nodes):
-        passed[places] = nodes
-        nodes, places = parent[nodes[nodes > 0]], places[nodes > 0] - 1
-    ones = np.ones(len(passed), np.intp)
-    return sparse.csr_matrix((ones, passed, starts), shape=(len(leaves), len(parent)))

@@ -12,6 +12,7 @@ from sklearn.utils import Bunch
 from sklearn.utils.metadata_routing import UNUSED
 
 from ..checks import State, require
+from ..engine.nodes import paths
 from ..engine.pruning import pruning_path
 from ..fitting.settings import count_features, resolve, weigh_classes
 from ..model.fitted import Fitted
@@ -20,7 +21,7 @@ from .dependence import Recursion
 from .docstrings import documented
 from .parameters import check_parameters, draw_seed
 from .shap_precision import keep_float64
-from .structure import TreeStructure, paths
+from .structure import TreeStructure
 
 _ATTRIBUTES = """
     tree_ : object
@@ -92,7 +93,7 @@ class DecisionTree(Model):
             1 where the row passes the node.
         """
         fitted, rows = read_rows(self, X)
-        return paths(fitted.trees, fitted.leaves(rows, threads_of(self))[0])
+        return paths(fitted.trees, fitted.leaves(rows, threads_of(self)), 1)
 
     def get_depth(self) -> int:
         """Return the greatest number of splits above any leaf."""

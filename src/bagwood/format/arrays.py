@@ -1,39 +1,43 @@
-"""An array as compressed blocks of narrow unsigned integers, and the entry that describes them."""
+"""An array as compressed blocks of integers, and the entry that describes them."""
 
 import math
 import re
-import zlib
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..checks import integer, require, within
+from ..engine.storing import NO_TABLE, RUN_WORDS, decode_block, distinct_words, encode_block
+from .old_arrays import inflate
 
 Entry = dict[str, Any]
 
 _DTYPES = re.compile(r"[<>|](b1|[iu][1248]|f[248]|[SU][1-9]\d{0,7}|[Mm]8\[([YMWDhms]|[mun]s)\])")
+_LONGEST_TABLE = 2**31
 
 
 def can_store(dtype: np.dtype[Any]) -> bool:
     return bool(_DTYPES.fullmatch(dtype.str))
 
 
-def encode(array: NDArray[Any], blocks: list[bytes]) -> Entry:
+def encode(array: NDArray[Any], blocks: list[memoryview]) -> Entry:
     """Append the array's blocks, and return its entry."""
     entry: Entry = {"dtype": array.dtype.str, "shape": list(array.shape)}
-    flat = np.ascontiguousarray(array, array.dtype.newbyteorder("<")).reshape(-1)
+    flat = np.require(array, array.dtype.newbyteorder("<"), ["C", "A"]).reshape(-1)
     words = np.packbits(flat) if flat.dtype == bool else flat.view(_word(flat.dtype))
-    if flat.dtype.kind == "i":  # 0, -1, 1, -2 become 0, 1, 2, 3
-        words = ((flat << 1) ^ (flat >> (8 * flat.itemsize - 1))).view(words.dtype)
-    elif flat.dtype.kind == "f" and len(words):
-        ordered = np.sort(words)
-        table = ordered[np.append(True, ordered[1:] != ordered[:-1])]
-        if len(table) <= len(words) * 0.75:
-            entry["table"] = _deflate(table, blocks)
-            words = np.searchsorted(table, words).view(np.uintp)
-    entry["words"] = _deflate(words, blocks)
+    table = distinct_words(words) if flat.dtype == float and len(words) else NO_TABLE
+    if 0 < len(table) <= min(len(words) * 0.75, _LONGEST_TABLE):
+        entry["table"] = {"count": len(table), "block": len(blocks)}
+        blocks.append(encode_block(table))
+    entry["words"] = {"count": len(words), "block": len(blocks)}
+    blocks.append(encode_block(words, table if "table" in entry else NO_TABLE))
     return entry
+
+
+def blocks_of(entry: Entry) -> list[int]:
+    parts = [entry[key] for key in ("table", "words") if key in entry]
+    return [k for part in parts for k in ([part["block"]] if "block" in part else part["blocks"])]
 
 
 def unpacked_size(entry: Entry) -> int:
@@ -50,53 +54,30 @@ def decode(entry: Entry, blocks: list[memoryview]) -> NDArray[Any]:
     word = _word(dtype)
     n_words = (count + 7) // 8 if dtype.kind == "b" else count * dtype.itemsize // word.itemsize
     require(entry["words"]["count"] == n_words, "an array has the wrong length")
+    table = NO_TABLE
     if "table" in entry:
-        require(entry["table"]["count"] <= n_words, "an array's table is too long")
-        table = _inflate(entry["table"], word, blocks)
-        words = table.take(_inflate(entry["words"], np.dtype("<i8"), blocks))
-    else:
-        words = _inflate(entry["words"], word, blocks)
+        integer(entry["table"]["count"], "the length of an array's table", 1, n_words)
+        table = _words(entry["table"], word, blocks, NO_TABLE).astype(np.uint64, copy=False)
+    words = _words(entry["words"], word, blocks, table)
     if dtype.kind == "b":
         words = np.unpackbits(words, count=count)
-    elif dtype.kind == "i":
-        words = (words >> 1) ^ -(words & 1)
     elif dtype.kind == "U":
         within(words, "a character", 0, 0x10FFFF)
-    flat = words.astype(word, copy=False).view(dtype.newbyteorder("<"))
-    return flat.astype(dtype, copy=False).reshape(entry["shape"])
+    return words.view(dtype.newbyteorder("<")).astype(dtype, copy=False).reshape(entry["shape"])
 
 
 def _word(dtype: np.dtype[Any]) -> np.dtype[Any]:
-    return np.dtype(f"<u{ {'S': 1, 'U': 4}.get(dtype.kind, dtype.itemsize) }")
+    size = {"S": 1, "U": 4}.get(dtype.kind, dtype.itemsize)
+    return np.dtype(f"<{'i' if dtype.kind == 'i' else 'u'}{size}")
 
 
-def _deflate(words: NDArray[Any], blocks: list[bytes]) -> Entry:
-    """One block for each byte that the largest word needs: like bytes compress better together."""
-    if steps := bool((words[1:] >= words[:-1]).all()):
-        words = np.diff(words, prepend=words.dtype.type(0))
-    width = max((int(words.max(initial=0)).bit_length() + 7) // 8, 1)
-    planes = words.astype(_word(words.dtype), copy=False).view(np.uint8).reshape(-1, words.itemsize)
-    for plane in planes.T[:width]:
-        # Trees have runs and common values but few repeated phrases, so none are looked for.
-        compressor = zlib.compressobj(strategy=zlib.Z_RLE)
-        blocks.append(compressor.compress(plane.tobytes()) + compressor.flush())
-    numbers = list(range(len(blocks) - width, len(blocks)))
-    return {"count": len(words), "steps": steps, "blocks": numbers}
-
-
-def _inflate(part: Entry, word: np.dtype[Any], blocks: list[memoryview]) -> NDArray[Any]:
+def _words(
+    part: Entry, word: np.dtype[Any], blocks: list[memoryview], table: NDArray[np.uint64]
+) -> NDArray[Any]:
     count = integer(part["count"], "an array's length", 0, 2**62)
-    require(1 <= len(part["blocks"]) <= word.itemsize, "an array has the wrong number of blocks")
-    # Deflate shrinks nothing by more than 1,032 times, so a false count claims no memory.
-    require(all(count <= 1032 * len(blocks[k]) for k in part["blocks"]), "a block is too short")
-    planes = np.zeros((count, word.itemsize), np.uint8)
-    for byte, k in enumerate(part["blocks"]):
-        decompressor = zlib.decompressobj()
-        try:
-            plane = decompressor.decompress(blocks[k], count + 1)
-        except zlib.error as error:
-            raise ValueError("a block cannot be unpacked") from error
-        require(len(plane) == count and decompressor.eof, "a block has the wrong length")
-        planes[:, byte] = np.frombuffer(plane, np.uint8)
-    words = planes.view(word).reshape(-1)
-    return np.cumsum(words, dtype=word) if part["steps"] else words
+    if "block" not in part:
+        return inflate(part, word, blocks, table)
+    block = blocks[part["block"]]
+    # A run takes at least five bytes, so a false count claims no memory.
+    require(count <= len(block) // 5 * RUN_WORDS, "a block is too short")
+    return decode_block(block, count, word, table)

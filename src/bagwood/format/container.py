@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import struct
+from functools import cache, partial
 from io import RawIOBase, TextIOBase
 from itertools import accumulate, pairwise
 from pathlib import Path
@@ -13,7 +14,7 @@ from numpy.typing import NDArray
 
 from .. import limits
 from ..atomic_write import replacing
-from ..checks import integer, require
+from ..checks import Deferred, integer, require
 from . import arrays
 from .values import from_json, to_json
 from .versions import FORMAT, refuse_newer, reporting_damage
@@ -36,7 +37,7 @@ def name_of(file: File) -> str:
 def write(file: Any, content: Any) -> None:
     """Raises TypeError, before anything is written, if the content is not plain."""
     found: list[NDArray[Any]] = []
-    blocks: list[bytes] = []
+    blocks: list[memoryview] = []
     content = to_json(content, found)
     _check_size(sum(array.nbytes for array in found), name_of(file))
     entries = [arrays.encode(array, blocks) for array in found]
@@ -62,16 +63,18 @@ def _put(file: IO[bytes], data: bytes) -> None:
         done += taken
 
 
-def seal(text: bytes, blocks: list[bytes]) -> list[bytes]:
+def seal(text: bytes, blocks: list[memoryview]) -> list[bytes | memoryview]:
     """The parts of a file, in order."""
-    parts = [HEADER.pack(MAGIC, FORMAT, len(text), sum(map(len, blocks))), text, *blocks]
+    header = HEADER.pack(MAGIC, FORMAT, len(text), sum(map(len, blocks)))
+    parts: list[bytes | memoryview] = [header, text, *blocks]
     checksum = hashlib.sha256()
     for part in parts:
         checksum.update(part)
     return [*parts, checksum.digest()]
 
 
-def read(file: Any) -> Any:
+def read(file: Any, *, defer_trees: bool = False) -> Any:
+    """With `defer_trees`, the arrays under any key "trees" are `Deferred`, which saves memory."""
     name = name_of(file)
     if _is_path(file):
         with Path(file).open("rb") as opened:
@@ -88,11 +91,12 @@ def read(file: Any) -> Any:
         sizes = [integer(size, "a block's size", 0, len(data)) for size in document["blocks"]]
         blocks = [data[start:end] for start, end in pairwise(accumulate(sizes, initial=0))]
         # Or a small file could unpack one block any number of times.
-        parts = [x[key] for x in document["arrays"] for key in ("table", "words") if key in x]
-        used = [k for part in parts for k in part["blocks"]]
+        used = [k for entry in document["arrays"] for k in arrays.blocks_of(entry)]
         require(used == list(range(len(blocks))), "its blocks are out of order")
-        found = [arrays.decode(entry, blocks) for entry in document["arrays"]]
-        return from_json(document["content"], found)
+        found = [partial(arrays.decode, entry, blocks) for entry in document["arrays"]]
+        decoded = cache(lambda k: found[k]())
+        deferred = {"trees": lambda k: Deferred(found[k])} if defer_trees else {}
+        return from_json(document["content"], decoded, deferred)
 
 
 def _unseal(file: IO[bytes], name: str) -> tuple[bytes, memoryview]:

@@ -12,14 +12,13 @@ from ..model.packing import pack_trees, unpack_trees
 from ..tasks import Regression
 from .migrations import upgrade
 from .schema import pack_schema, unpack_schema
-from .tree_codec import expand
 
 Recode = Callable[[State], State]
 """What a file does to packed trees, and a pickle does not."""
 
 
 def read_imputer(content: State) -> Imputation:
-    return unpack_imputation(content["state"], expand)
+    return unpack_imputation(content["state"])
 
 
 def pack_imputation(imputation: Imputation, recode: Recode = dict) -> State:
@@ -42,7 +41,7 @@ def pack_imputation(imputation: Imputation, recode: Recode = dict) -> State:
     }
 
 
-def unpack_imputation(state: State, recode: Recode = dict) -> Imputation:
+def unpack_imputation(state: State) -> Imputation:
     """The imputation that the state describes, if that is sound."""
     state = upgrade(state)
     schema = unpack_schema(state["columns"])
@@ -67,7 +66,7 @@ def unpack_imputation(state: State, recode: Recode = dict) -> Imputation:
     def forest(j: int, packed: State) -> Trees:
         votes = j in saved["voting"]
         task = Regression(1) if votes else task_of(schema, forms, j)
-        trees = unpack_trees(recode(packed), task, np.delete(schema.n_levels, j))
+        trees = unpack_trees(packed, task, np.delete(schema.n_levels, j))
         if votes:
             within(trees.leaf_values(), "a leaf's level", 0, len(schema.levels[j]) - 1)
         return trees

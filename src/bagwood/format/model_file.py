@@ -1,6 +1,5 @@
 """What a model file holds: an estimator by name, its parameters, its `Fitted` and its results."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,11 +7,12 @@ import numpy as np
 
 from .. import __version__
 from ..checks import State, array, require
+from ..engine.quantiles import LeafTargets
+from ..engine.storing import shrink
 from ..model.fitted import Fitted
 from ..model.parts import PARTS
 from . import container
 from .state import pack, unpack
-from .tree_codec import expand, shrink
 from .versions import reporting_damage
 
 RESULTS = ("oob_score_", "oob_prediction_", "oob_decision_function_")
@@ -27,12 +27,17 @@ class SavedModel:
 
     def write(self, file: container.File) -> None:
         """Raises TypeError, before anything is written, if a value is not plain."""
-        state = _recode_trees(pack(self.fitted), shrink)
+        state = _shrink_trees(pack(self.fitted))
         write_content(file, self.name, self.parameters, state, self.results)
 
     @classmethod
-    def read(cls, file: container.File) -> "SavedModel":
-        return cls.of(container.read(file), container.name_of(file))
+    def read(cls, file: container.File, *, with_quantiles: bool = True) -> "SavedModel":
+        """Only quantiles and intervals need the leaves' targets, which are a fifth of a forest."""
+        content, subject = container.read(file, defer_trees=True), container.name_of(file)
+        if not with_quantiles and not holds_imputer(content):
+            with reporting_damage(subject):
+                content["state"]["trees"].pop(LeafTargets.key, None)
+        return cls.of(content, subject)
 
     @classmethod
     def of(cls, content: State, subject: str) -> "SavedModel":
@@ -42,7 +47,7 @@ class SavedModel:
             )
         with reporting_damage(subject):
             state, parameters = content["state"], dict(content["parameters"])
-            fitted = unpack(_recode_trees(state, expand))
+            fitted = unpack(state)
             inner = (parameters.get("estimator") or {}).get("parameters", {})
             unknown = (inner | parameters).get("handle_unknown", "ignore")
             fitted = replace(fitted, hard=parameters.get("voting") == "hard", unknown=unknown)
@@ -53,11 +58,11 @@ class SavedModel:
             return cls(content["class"], parameters, fitted, content["results"])
 
 
-def _recode_trees(state: State, recode: Callable[[State], State]) -> State:
+def _shrink_trees(state: State) -> State:
     """The model's trees, and those of any part that has some."""
     holders = [part.key for part in PARTS if "trees" in state.get(part.key, ())]
-    parts = {key: state[key] | {"trees": recode(state[key]["trees"])} for key in holders}
-    return state | parts | {"trees": recode(state["trees"])}
+    parts = {key: state[key] | {"trees": shrink(state[key]["trees"])} for key in holders}
+    return state | parts | {"trees": shrink(state["trees"])}
 
 
 def write_content(

@@ -2,7 +2,7 @@
 
 import datetime as dt
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from decimal import Decimal
 from typing import Any
 
@@ -55,19 +55,23 @@ def to_json(value: Any, arrays: list[NDArray[Any]]) -> Any:
     raise TypeError(f"a model file cannot hold values of type {name}")
 
 
-def from_json(value: Any, arrays: list[NDArray[Any]]) -> Any:
+Find = Callable[[int], Any]
+
+
+def from_json(value: Any, find: Find, find_under: Mapping[str, Find]) -> Any:
+    """`find` gives the array at a place, except under the keys of `find_under`."""
     if type(value) is list:
-        return [from_json(item, arrays) for item in value]
+        return [from_json(item, find, find_under) for item in value]
     if type(value) is not dict:
         return value
     if "$" not in value:
-        return {key: from_json(item, arrays) for key, item in value.items()}
+        return {k: from_json(x, find_under.get(k, find), find_under) for k, x in value.items()}
     tag, content = value["$"], value["value"]
     if tag == "array":
-        return arrays[content]
+        return find(content)
     if tag in _FROM_TEXT:
         return _FROM_TEXT[tag](str(content))
-    items = [from_json(item, arrays) for item in content]
+    items = [from_json(item, find, find_under) for item in content]
     if tag == "strings":
         return np.array([str.__str__(item) for item in items], "T")
     collect: dict[str, Callable[[list[Any]], Any]] = {

@@ -5,7 +5,7 @@
 
 #include "data/coincidences.hpp"
 #include "data/digest.hpp"
-#include "python/binding.hpp"
+#include "python/passes.hpp"
 
 namespace bagwood {
 namespace {
@@ -106,4 +106,6 @@ BAGWOOD_DEFINE(BAGWOOD_MODULE) {
   bind_predicting(module);
   bind_analysis(module);
   bind_explaining(module);
+  bind_storing(module);
+  bind_structure(module);
 }
