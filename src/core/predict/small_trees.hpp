@@ -24,6 +24,12 @@ using RowBytes = int8_t __attribute__((vector_size(32)));
 inline RowBytes look_up(const int8_t* table, RowBytes places) {
   return (RowBytes)_mm256_shuffle_epi8((__m256i)load_twice(table), (__m256i)places);
 }
+
+// `a` for the rows that are in one mask but not the other, and `b` for the rest.
+inline RowBytes where_only(RowBytes one, RowBytes other, RowBytes a, RowBytes b) {
+  const __m256i mask = _mm256_andnot_si256((__m256i)other, (__m256i)one);
+  return (RowBytes)_mm256_blendv_epi8((__m256i)b, (__m256i)a, mask);
+}
 #else
 using RowBytes = int8_t __attribute__((vector_size(16)));
 
@@ -31,6 +37,10 @@ inline RowBytes look_up(const int8_t* table, RowBytes places) {
   RowBytes found;
   for (size_t i = 0; i < sizeof found; ++i) found[i] = table[places[i] & 15];
   return found & (places >= 0);
+}
+
+inline RowBytes where_only(RowBytes one, RowBytes other, RowBytes a, RowBytes b) {
+  return b ^ ((a ^ b) & one & ~other);
 }
 #endif
 
@@ -69,7 +79,8 @@ class SmallTrees {
   // Adds to the sums of at most kRows rows, in order of trees, exactly as a walk would.
   void add_values(size_t first, size_t count, const double* weights, double* sums,
                   Scratch& scratch) const {
-    int8_t* planes = scratch.planes.resize((n_planes_ + kMostLeaves) * kRows);
+    int8_t* planes = scratch.planes.resize((n_planes_ + kMostLeaves + 1) * kRows);
+    planes += -reinterpret_cast<uintptr_t>(planes) % kRows;  // so that no vector spans cache lines
     scratch.rows.load(first, count);
     for (const Column& column : columns_) {
       double values[kRows] = {};
@@ -115,10 +126,20 @@ class SmallTrees {
     uint32_t index, n_levels, plane;
     std::vector<double> thresholds;
   };
+  // A byte four times over, which takes a mere load to fill a vector.
+  struct Repeated {
+    int32_t word;
+
+    Repeated(uint8_t byte = 0) : word(byte * 0x01010101u) {}
+    RowBytes fill() const {
+      using Words = int32_t __attribute__((vector_size(sizeof(RowBytes))));
+      return RowBytes(Words{} + word);
+    }
+  };
   struct Split {
     uint32_t plane;
-    int8_t limit;  // a greater byte goes right
-    uint8_t first_leaf, right_leaf;
+    Repeated limit;  // a lesser byte goes left
+    Repeated first_leaf, right_leaf;
   };
   struct LevelSet {
     uint32_t plane, pages;
@@ -172,7 +193,7 @@ class SmallTrees {
     const size_t rank = std::ranges::lower_bound(sorted, threshold_of(node)) - sorted.begin();
     const bool missing_right = node.test & Node::kMissingRight;
     const uint32_t plane = column.plane + rank / kPageThresholds * 2 + missing_right;
-    return {plane, int8_t(int(rank % kPageThresholds) + INT8_MIN), 0, 0};
+    return {plane, uint8_t(rank % kPageThresholds + 1 + INT8_MIN), 0, 0};
   }
 
   // A tree's sets write their answers after all the columns' planes: -1 for left, and 0 for right.
@@ -191,7 +212,7 @@ class SmallTrees {
         trees_.level_order + tree * trees_.total_levels + first_level_[column.index];
     for (size_t level = 0; level < column.n_levels; ++level)
       send(kFirstLevelCode + level, order[level] < 0 ? kUnseen : order[level]);
-    return {plane, -1, 0, 0};
+    return {plane, 0, 0, 0};
   }
 
   static void write_ranks(const Column& column, const double* values, int8_t* planes) {
@@ -245,11 +266,12 @@ class SmallTrees {
     RowBytes leaves[kVectors] = {};
     for (const Split& split : std::span(splits_).subspan(begin.split, end.split - begin.split)) {
       const int8_t* bytes = planes + split.plane * kRows;
-      const int8_t first = split.first_leaf, change = split.first_leaf ^ split.right_leaf;
+      const RowBytes limit = split.limit.fill(), first = split.first_leaf.fill();
+      const RowBytes right = split.right_leaf.fill();
 #pragma GCC unroll 8
       for (size_t v = 0; v < kVectors; ++v) {
-        const RowBytes right = load<RowBytes>(bytes + v * sizeof(RowBytes)) > split.limit;
-        leaves[v] ^= (leaves[v] == first) & right & change;
+        const RowBytes left = limit > load<RowBytes>(bytes + v * sizeof(RowBytes));
+        leaves[v] = where_only(leaves[v] == first, left, right, leaves[v]);
       }
     }
 #pragma GCC unroll 8
