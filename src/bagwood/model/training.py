@@ -1,8 +1,9 @@
 """The data of one fit, read and checked, and the fingerprint that a model keeps of it."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,6 +30,21 @@ class Fingerprint:
     columns: NDArray[np.uint64]
     targets: int
     weights: int  # 0 if there were none
+
+    def brief(self) -> Self:
+        """With one checksum for all the columns."""
+        return replace(self, columns=digests(self.columns.view(np.uint16).astype(float)[:, None]))
+
+    def as_notes(self) -> dict[str, list[int]]:
+        """For a model that has no bags to keep it with."""
+        return {"rows": [self.n_rows, int(self.brief().columns[0]), self.targets, self.weights]}
+
+    @classmethod
+    def from_notes(cls, notes: Mapping[str, Any]) -> Self | None:
+        if "rows" not in notes:
+            return None
+        n_rows, columns, targets, weights = notes["rows"]
+        return cls(n_rows, np.array([columns], np.uint64), targets, weights)
 
     def difference(self, other: "Fingerprint", schema: Schema) -> str | None:
         """In words, the first way in which other data differs from this."""
