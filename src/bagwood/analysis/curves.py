@@ -8,16 +8,26 @@ import numpy as np
 from ..data.arrays import Floats
 from ..engine.oob import OobPass, oob_pass
 from ..engine.trees import Trees
+from ..model.learners import trees_of
 from ..model.oob import OobSums
 from ..tasks import MeanLoss
 from .oob_data import OobData, scoring_few_rows
 
 
+def suits_kernel(oob: OobData) -> bool:
+    simple = oob.task.count == 1 and isinstance(oob.task.metric, MeanLoss)
+    return simple and isinstance(oob.members, Trees) and not oob.has_oob_leaves
+
+
+def _kernel_pass(oob: OobData, brier: bool = False) -> OobPass:
+    trees = trees_of(oob.members)
+    return oob_pass(trees, oob.data.X, oob.masks, oob.targets, oob.weights, oob.threads, brier)
+
+
 def run_pass(oob: OobData) -> OobPass:
-    members, task, targets, weights = oob.members, oob.task, oob.targets, oob.weights
-    simple = task.count == 1 and isinstance(task.metric, MeanLoss) and not oob.has_oob_leaves
-    if simple and isinstance(members, Trees):  # the kernel does the same as the loop below
-        return oob_pass(members, oob.data.X, oob.masks, targets, weights, oob.threads)
+    if suits_kernel(oob):  # it does the same as the loop below
+        return _kernel_pass(oob)
+    task, targets, weights = oob.task, oob.targets, oob.weights
     sums, first = OobSums.of([], oob.n_rows, task.width), np.full(oob.n_rows, len(oob), np.int64)
     losses, totals = task.loss(targets, targets), []
     for t, rows in enumerate(map(sums.add, oob.predictions())):
@@ -38,6 +48,18 @@ def scored_curve(oob: OobData, scoring: Any) -> Floats:
     with scoring_few_rows():
         steps = map(sums.add, oob.predictions())
         return np.array([oob.score_if_defined(scoring, sums.mean()) for _ in steps])
+
+
+def brier_curve(oob: OobData) -> Floats:
+    """The Brier skill after each member."""
+    run = _kernel_pass(oob, brier=True)
+    by_class = np.zeros((len(oob) + 1, oob.task.width))
+    np.add.at(by_class, (run.first, oob.targets[:, 0].astype(np.intp)), oob.weights)
+    by_class = by_class[:-1].cumsum(axis=0)
+    total = by_class.sum(axis=1, keepdims=True)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        blind = (by_class * (total - by_class) / total).sum(axis=1)
+        return np.where(blind > 0, 1 - run.losses[:, 0] / blind, np.nan)
 
 
 def _accuracy_curve(oob: OobData, run: OobPass) -> Floats:

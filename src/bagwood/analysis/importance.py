@@ -1,7 +1,7 @@
 """Breiman's permutation importance: how far a member's score on its out-of-bag rows falls when one
 column is shuffled among those rows."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -10,6 +10,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import sparse
 
+from ..checks import State
 from ..data.arrays import Floats, Indices
 from ..data.features import Features
 from ..data.raw import take_rows
@@ -17,19 +18,18 @@ from ..engine.bags import stream
 from ..engine.oob import find_permuted_leaves
 from ..engine.trees import Trees
 from ..model.learners import map_with_config
-from ..tasks import MeanLoss
+from ..tasks import Task
+from .evidence import TEST_FOLDS, Tally, Witness, either
+from .falls import Answers, Judge
 from .formatting import column_names
-from .oob_data import Conversion, OobData, read_leaves, scoring_few_rows, unchanged
+from .oob_data import OobData, leaf_table, scoring_few_rows
 from .tabular import Columns, Tabular
 
 FOLDS = 32  # importance is summed apart in so many parts of the rows, for its standard error
 SHUFFLES, FOLDING = 2**62, 2**61  # flipped in the model's seed, for streams of their own
 
-Changes = Iterator[tuple[int, Indices, Floats]]
+Changes = Iterator[tuple[int, Indices, Answers]]
 """For each column: its number, the rows that its shuffle may change, and their new scores."""
-
-Cost = Callable[[Indices, Floats], tuple[Indices | slice, Floats]]
-"""From some rows' new decisions to the fall in the default score, as parts of it by row."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,19 +46,44 @@ class Importance(Tabular):
         Its standard error, from the draw of both the members and the training rows.
     metric : str
         The score that falls.
+    p_values : ndarray of shape (n_features,)
+        The chance of so much evidence for a column if it were of no use at all. They are one-sided,
+        make no allowance for the number of columns, and do not depend on `metric`. NaN in a pickle
+        from a release that had none.
     """
 
     names: list[str]
     mean: Floats
     std_error: Floats
     metric: str
+    p_values: Floats
+
+    def __setstate__(self, state: State) -> None:
+        vars(self).update({"p_values": np.full(len(state["names"]), np.nan)} | state)
+
+    def take(self, columns: Indices) -> "Importance":
+        """Return the result for some of the columns.
+
+        Parameters
+        ----------
+        columns : array of int
+            Their positions, in the order wanted.
+
+        Returns
+        -------
+        Importance
+        """
+        names, errors = [self.names[j] for j in columns], self.std_error[columns]
+        return Importance(names, self.mean[columns], errors, self.metric, self.p_values[columns])
 
     def __repr__(self) -> str:
         top = np.argsort(-self.mean, kind="stable")[:20]
         width = max(len("column"), *(len(self.names[j]) for j in top))
         lines = [f"{'column':{width}}  fall in {self.metric}"]
         lines += [
-            f"{self.names[j]:{width}}  {self.mean[j]:7.4f} ± {self.std_error[j]:.4f}" for j in top
+            f"{self.names[j]:{width}}  {self.mean[j]:7.4f} ± {self.std_error[j]:.4f}"
+            f"  p = {self.p_values[j]:.2g}"
+            for j in top
         ]
         if rest := len(self.names) - len(top):
             lines.append(f"and {rest:,} more")
@@ -68,9 +93,9 @@ class Importance(Tabular):
         return f"Fall in {self.metric} when a column is shuffled"
 
     def _columns(self) -> Columns:
-        order = np.argsort(-self.mean, kind="stable")
-        names = [self.names[j] for j in order]
-        return [("column", names), ("mean", self.mean[order]), ("std_error", self.std_error[order])]
+        ranked = self.take(np.argsort(-self.mean, kind="stable"))
+        figures = [("mean", ranked.mean), ("std_error", ranked.std_error)]
+        return [("column", ranked.names), *figures, ("p_value", ranked.p_values)]
 
 
 class Falls(NamedTuple):
@@ -78,44 +103,79 @@ class Falls(NamedTuple):
 
     columns: Indices
     score: Floats  # by listed column
-    by_fold: Floats  # (listed columns, folds): the fall in the default score, in parts
-    fold_shares: Floats  # of the weight of its rows
+    by_fold: Floats  # (listed columns, FOLDS): the fall in the judge's metric, in parts
+    tested: Indices  # the columns that have evidence
+    evidence: Floats  # (tests, tested columns, TEST_FOLDS)
+    fold_shares: Floats  # (TEST_FOLDS,): of the weight of its rows
 
 
 def permutation_importance(oob: OobData, scoring: Any) -> Importance:
     schema = oob.data.schema
     if not (n_columns := len(schema.kinds)):
         raise ValueError("importance needs X to be a table, with columns to shuffle.")
-    # Sums and sums of squares, of the score that was asked for and of the default one.
-    sums, squares = np.zeros((2, 2, n_columns))
-    by_fold, fold_shares, n = np.zeros((n_columns, FOLDS)), np.zeros(FOLDS), 0
+    asked, judged = Tally(n_columns, 1), Tally(n_columns, FOLDS)
+    n_tests = 1 if isinstance(oob.members, Trees) else Witness.SHUFFLE_TESTS
+    tests = [Tally(n_columns, TEST_FOLDS) for _ in range(n_tests)]
     with scoring_few_rows():
         for falls in Shuffler(oob, scoring):
-            both = np.array([falls.score, falls.by_fold.sum(axis=1)])
-            sums[:, falls.columns] += both
-            squares[:, falls.columns] += both**2
-            by_fold[falls.columns] += falls.by_fold
-            fold_shares += falls.fold_shares
-            n += 1
+            asked.add(falls.columns, falls.score[:, None], np.ones(1))
+            judged.add(falls.columns, falls.by_fold, falls.fold_shares.reshape(-1, FOLDS).sum(0))
+            for test, evidence in zip(tests, falls.evidence, strict=True):
+                test.add(falls.tested, evidence, falls.fold_shares)
 
+    means, variance, _ = asked.moments()
+    _, from_members, from_rows = judged.moments()
     with np.errstate(invalid="ignore", divide="ignore"):
-        means = sums / n
-        from_members = np.maximum(squares / n - means**2, 0) / (n - 1)
-        from_rows = _variance_between_folds(by_fold / n, fold_shares / n)
         # More members shrink their own part without limit, but the rows stay the same ones. Each
         # row enters twice, as a test row and as a training row; the folds see only the first.
-        inflation = np.fmax(2 * from_rows / from_members[1] - 1, 1)
-        variance = np.where(
-            from_members[1] > 0, from_members[0] * inflation, from_members[0] if n > 1 else np.nan
-        )
-    metric = getattr(scoring, "__name__", str(scoring or oob.task.metric.name))
-    return Importance(column_names(schema), means[0], np.sqrt(variance), metric)
+        variance *= np.where(from_members > 0, np.fmax(2 * from_rows / from_members - 1, 1), 1)
+    metric = getattr(scoring, "__name__", str(scoring))
+    p_values = either(tests, trained=True)
+    return Importance(column_names(schema), means, np.sqrt(variance), metric, p_values)
 
 
-def _variance_between_folds(parts: Floats, shares: Floats) -> Floats:
-    """Of each sum of parts, taking the folds for independent samples of these sizes."""
-    parts -= parts.sum(axis=1, keepdims=True) * shares
-    return np.einsum("jf,jf->j", parts, parts) / (1 - (shares**2).sum())
+def held_out_importance(
+    names: Sequence[str],
+    task: Task,
+    targets: Floats,
+    weights: Floats | None,
+    groups: Indices | None,
+    scores: Floats,
+    shuffled: Iterable[Sequence[tuple[Indices, Floats]]],
+    cross_validated: bool = False,
+) -> Importance:
+    """The fall in a whole model's proper score, on rows that it has not seen.
+
+    `shuffled` has, for each name, some shuffles of that column: the row from which each row took
+    its value, and the scores then.
+    """
+    weights = np.ones(len(targets)) if weights is None else weights
+    weights = weights / weights.sum()
+    rows, metric = np.arange(len(targets)), task.proper_metric
+    folds = _deal(rows if groups is None else groups, 0)
+    witness = Witness(task, targets, weights)
+    cost_of = Judge(task, metric, targets, weights).cost(Answers.of(scores), targets, weights)
+    parts = np.zeros((1 + witness.SHUFFLE_TESTS, len(names), TEST_FOLDS))
+    for j, shuffles in enumerate(shuffled):
+        for donors, new in shuffles:
+            falls = cost_of(rows, Answers.of(new))[1] if cost_of else np.full(len(rows), np.nan)
+            evidence = witness.of_shuffle(scores, new, donors, rows, weights)
+            parts[:, j] += _by_fold(folds, [falls, *evidence]) / len(shuffles)
+    tallies = [Tally(len(names), TEST_FOLDS) for _ in parts]
+    for tally, own in zip(tallies, parts, strict=True):
+        tally.add(np.arange(len(names)), own, _by_fold(folds, [weights])[0])
+    means, _, variance = tallies[0].moments()
+    errors = np.sqrt(variance * (1 + cross_validated))  # each row is then a training row too
+    return Importance(list(names), means, errors, metric.name, either(tallies[1:], cross_validated))
+
+
+def _deal(units: Indices, seed: int) -> Indices:
+    """A fold for each row, which it shares with its unit."""
+    return stream(seed ^ FOLDING, 0).permutation(units.max() + 1)[units] % TEST_FOLDS
+
+
+def _by_fold(folds: Indices, by_row: Iterable[Floats]) -> Floats:
+    return np.array([np.bincount(folds, values, TEST_FOLDS) for values in by_row])
 
 
 class Shuffler:
@@ -126,13 +186,12 @@ class Shuffler:
         self._abandoned = False  # after Ctrl-C, which reaches only the main thread
         if isinstance(self.X, np.ndarray):
             self.X = np.ascontiguousarray(self.X)  # rows are picked from it again and again
-        groups = oob.bags.unit_of_row
-        units = np.arange(oob.n_rows) if groups is None else groups
-        self.folds = stream(oob.bags.seed ^ FOLDING, 0).permutation(units.max() + 1)[units] % FOLDS
-        self.cost = self._cost_by_influence
-        if isinstance(metric := oob.task.metric, MeanLoss):  # then only moved rows need a look
-            self.cost = self._cost_in_losses
-            self.loss_scale = metric.loss_scale(oob.targets, oob.weights)
+        groups, task = oob.bags.unit_of_row, oob.task
+        self.folds = _deal(np.arange(oob.n_rows) if groups is None else groups, oob.bags.seed)
+        metric = task.metric if oob.is_default(scoring) else task.proper_metric
+        self.by_scorer = scoring != metric.name
+        self.witness = Witness(task, oob.targets, oob.weights)
+        self.judge = Judge(task, metric, oob.targets, oob.weights)
 
     def __iter__(self) -> Iterator[Falls]:
         # Closing the map waits for its threads.
@@ -148,61 +207,45 @@ class Shuffler:
         rows = stream(oob.bags.seed ^ SHUFFLES, t).permutation(rows[oob.weights[rows] > 0])
         if len(rows) < 2:
             return None
-        by_scorer = not oob.is_default(scoring)
-        choose = oob.task.choose
-        convert, decide = (unchanged, choose) if by_scorer else (choose, unchanged)
-        predictions, changes = self._shuffle(t, rows, convert)
-        if by_scorer and np.isnan(unshuffled := oob.score_if_defined(scoring, predictions, rows)):
-            return None
+        answers, changes = self._shuffle(t, rows)
+        if self.by_scorer:
+            unshuffled = oob.score_if_defined(scoring, answers.scores, rows)
+            if np.isnan(unshuffled):
+                return None
 
         folds = self.folds[rows]
         weights = oob.member_weights[rows]
         weights /= weights.sum()
-        cost_of = self.cost(decide(predictions), oob.targets.take(rows, 0), weights)
+        cost_of = self.judge.cost(answers, oob.targets.take(rows, 0), weights)
         if cost_of is None:
             return None
-        columns, scores, by_fold = [], [], []
+        members, few_folds = oob.members, folds % FOLDS
+        columns, scores, by_fold, by_shuffle = [], [], [], []
         for column, moved, new in changes:
             if self._abandoned:
                 return None
-            charged, cost = cost_of(moved, decide(new))
+            charged, cost = cost_of(moved, new)
             columns.append(column)
-            by_fold.append(np.bincount(folds[charged], cost, FOLDS))
-            if by_scorer:
-                shuffled = predictions.copy()
-                shuffled[moved] = new
+            by_fold.append(np.bincount(few_folds[charged], cost, FOLDS))
+            if self.by_scorer:
+                shuffled = answers.scores
+                shuffled[moved] = new.scores
                 scores.append(unshuffled - oob.score(scoring, shuffled, rows))
-        parts = np.array(by_fold, float).reshape(-1, FOLDS)
-        shares = np.bincount(folds, weights, FOLDS).astype(float)
-        score = np.array(scores) if by_scorer else parts.sum(axis=1)
-        return Falls(np.array(columns, np.intp), score, parts, shares)
+            if not isinstance(members, Trees):
+                donors = np.roll(moved, -1)
+                by_row = self.witness.of_shuffle(answers.table, new.table, donors, rows, weights)
+                by_shuffle.append(_by_fold(folds, by_row))
+        changed, parts = np.array(columns, np.intp), np.array(by_fold, float).reshape(-1, FOLDS)
+        score = np.array(scores) if self.by_scorer else parts.sum(axis=1)
+        if isinstance(members, Trees):
+            tree, features = members[t : t + 1], oob.data.schema.features
+            tested, sums = self.witness.of_splits(tree, features, answers, rows, weights, folds)
+            evidence = sums[None]
+        else:
+            tested, evidence = changed, np.stack(by_shuffle, axis=1)
+        return Falls(changed, score, parts, tested, evidence, _by_fold(folds, [weights])[0])
 
-    def _cost_in_losses(self, decisions: Floats, targets: Floats, weights: Floats) -> Cost:
-        loss = self.oob.task.loss
-        before = loss(decisions, targets)
-
-        def cost(moved: Indices, new: Floats) -> tuple[Indices, Floats]:
-            rise = loss(new, targets.take(moved, 0)) - before.take(moved, 0)
-            return moved, np.einsum("ik,k->i", rise, self.loss_scale) * weights[moved]
-
-        return cost
-
-    def _cost_by_influence(
-        self, decisions: Floats, targets: Floats, weights: Floats
-    ) -> Cost | None:
-        """Where rows have no losses, each is charged by its influence on the metric."""
-        measure = self.oob.task.metric.measure(targets, weights)
-        value, influences = measure(decisions)
-
-        def cost(moved: Indices, new: Floats) -> tuple[slice, Floats]:
-            shuffled = decisions.copy()
-            shuffled[moved] = new
-            new_value, new_influences = measure(shuffled)
-            return slice(None), (value - new_value) * weights + influences - new_influences
-
-        return None if np.isnan(value) else cost
-
-    def _shuffle(self, t: int, rows: Indices, convert: Conversion) -> tuple[Floats, Changes]:
+    def _shuffle(self, t: int, rows: Indices) -> tuple[Answers, Changes]:
         """Member t's scores, and their changes when each row takes a value from the next one."""
         members = self.oob.members
         if isinstance(members, Trees):
@@ -211,16 +254,16 @@ class Shuffler:
             leaves, moved = find_permuted_leaves(members, t, matrix)
             if (features := self.oob.data.schema.features).parts:
                 moved = _with_parts_together(moved, features, members[t : t + 1], matrix, leaves)
-            read = read_leaves(members, t, convert)
-            return read(leaves), (
-                (j, found[:, 0].astype(np.intp), read(found[:, 1])) for j, found in moved.items()
+            table, place = leaf_table(members, t)
+            return Answers(table, place.take(leaves)), (
+                (j, found[:, 0].astype(np.intp), Answers(table, place.take(found[:, 1])))
+                for j, found in moved.items()
             )
         X, places = take_rows(self.X, rows), np.arange(len(rows))
-        drawn = members.columns[t] if members.columns else None
-        seen = range(X.shape[1]) if drawn is None else np.unique(drawn)
-        return convert(members.predict(t, X)), (
-            (int(j), places, convert(members.predict(t, _permuted(X, int(j), np.roll(places, -1)))))
-            for j in seen
+        drawn, donors = members.columns[t] if members.columns else None, np.roll(places, -1)
+        seen = range(X.shape[1]) if drawn is None else np.unique(drawn).tolist()
+        return Answers.of(members.predict(t, X)), (
+            (j, places, Answers.of(members.predict(t, _permuted(X, j, donors)))) for j in seen
         )
 
 

@@ -7,7 +7,6 @@ from copy import copy
 from typing import Any, cast
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.exceptions import UndefinedMetricWarning
 
 from ..data.arrays import Floats, Indices
@@ -141,14 +140,14 @@ class OobData:
             found = members[batch].leaves(X, self.threads, self.masks[batch])
             for t, nodes in enumerate(found, batch.start):
                 rows = self.left_out(t)
-                yield rows, read_leaves(members, t, convert)(nodes[rows])
+                table, place = leaf_table(members, t)
+                yield rows, convert(table).take(place.take(nodes[rows]), axis=0)
 
 
-def read_leaves(trees: Trees, t: int, convert: Conversion) -> Callable[[NDArray[Any]], Floats]:
-    """A function from nodes of tree t that are leaves to their scores."""
+def leaf_table(trees: Trees, t: int) -> tuple[Floats, Indices]:
+    """The scores of tree t's leaves, and the place among them of each node that is a leaf."""
     tree = trees[t : t + 1]
-    scores, place = convert(tree.leaf_values()), np.cumsum(tree.nodes["left"] == 0) - 1
-    return lambda nodes: scores.take(place.take(nodes), axis=0)
+    return tree.leaf_values(), np.cumsum(tree.nodes["left"] == 0) - 1
 
 
 @contextmanager

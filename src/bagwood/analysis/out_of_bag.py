@@ -44,11 +44,17 @@ class OutOfBag(Tabular):
     ----------
     metric : {"accuracy", "r2", "concordance"}
         The score that ``scoring=None`` stands for.
+    curve_metric : str
+        The same in `curve` and `importance`. It is "d2_brier_score" where one class has over four
+        fifths of the weight, since accuracy then hardly moves.
     """
 
     def __init__(self, model: Any, X: Any, y: Any, sample_weight: Any = None) -> None:
         self._oob = OobData(model, read_training(model, X, y, sample_weight))
-        self.metric = self._oob.task.metric.name
+        task = self._oob.task
+        self.metric = self.curve_metric = task.metric.name
+        if task.is_lopsided(self._oob.targets, self._oob.data.weights):
+            self.curve_metric = task.proper_metric.name
 
     def __getstate__(self) -> State:
         data = self._oob.data
@@ -60,6 +66,7 @@ class OutOfBag(Tabular):
 
     def __setstate__(self, pickled: State) -> None:
         pickled = upgrade_out_of_bag(pickled)
+        pickled.setdefault("curve_metric", pickled["metric"])
         model, data = pickled.pop("_model"), pickled.pop("_data")
         fitted = fitted_of(model)
         arrays = (data[name] for name in ("X", "targets", "weights", "encoded"))
@@ -107,7 +114,8 @@ class OutOfBag(Tabular):
         float
             The score of `prediction`, over the rows that have one.
         """
-        named = isinstance(scoring, str) and scoring in (self.metric, *get_scorer_names())
+        own = self.metric, self._oob.task.proper_metric.name
+        named = isinstance(scoring, str) and scoring in (*own, *get_scorer_names())
         if not (scoring is None or named or callable(scoring)):
             raise ValueError(
                 f"scoring={scoring!r} is neither among sklearn.metrics.get_scorer_names() nor a "
@@ -121,17 +129,20 @@ class OutOfBag(Tabular):
         Parameters
         ----------
         scoring : str or callable, optional
-            As in `score`.
+            As in `score`, but the default is `curve_metric`.
 
         Returns
         -------
         ndarray of shape (n_members,)
             Each over the rows that have a prediction so far; NaN while these are too few.
         """
-        by_vote = fitted_of(self._oob.model).threshold is None
-        if by_vote and self._oob.is_default(scoring) and self.metric in curves.CURVES:
-            return curves.CURVES[self.metric](self._oob, self._pass)
-        return curves.scored_curve(self._oob, self._tried(scoring))
+        oob, scoring = self._oob, self.curve_metric if scoring is None else scoring
+        by_vote = fitted_of(oob.model).threshold is None
+        if by_vote and oob.is_default(scoring) and self.metric in curves.CURVES:
+            return curves.CURVES[self.metric](oob, self._pass)
+        if scoring == oob.task.proper_metric.name and curves.suits_kernel(oob):
+            return curves.brier_curve(oob)
+        return curves.scored_curve(oob, self._tried(scoring))
 
     def member_scores(self, scoring: Scoring = None) -> Floats:
         """Score each member alone, on its own out-of-bag rows.
@@ -161,13 +172,15 @@ class OutOfBag(Tabular):
         Parameters
         ----------
         scoring : str or callable, optional
-            As in `score`. Any but the default is called for each member and column.
+            As in `score`, but the default is `curve_metric`. Any but `metric` and "d2_brier_score"
+            is called for each member and column.
 
         Returns
         -------
         Importance
-            ``names``, ``mean`` and ``std_error``, in the order of the columns.
+            ``names``, ``mean``, ``std_error`` and ``p_values``, in the order of the columns.
         """
+        scoring = self.curve_metric if scoring is None else scoring
         return permutation_importance(self._oob, self._tried(scoring))
 
     def diversity(self) -> Diversity:
@@ -255,6 +268,6 @@ class OutOfBag(Tabular):
 
     def _tried(self, scoring: Scoring) -> Scoring:
         """Let a scorer that does not suit the model raise its error, before NaN can hide it."""
-        if not self._oob.is_default(scoring):
+        if scoring not in (None, self.metric, self._oob.task.proper_metric.name):
             self.score(scoring)
         return scoring

@@ -1,11 +1,11 @@
-"""The kernel's loops over out-of-bag rows: running losses, and shuffled columns."""
+"""The kernel's loops over out-of-bag rows: running losses, shuffled columns and tested splits."""
 
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..data.arrays import Floats, Matrix
+from ..data.arrays import Floats, Indices, Matrix
 from .bags import Masks
 from .kernel import core, view_of
 from .trees import Trees
@@ -21,18 +21,25 @@ class OobPass(NamedTuple):
 
 
 def oob_pass(
-    trees: Trees, matrix: Matrix, masks: Masks, targets: Floats, weights: Floats, threads: int
+    trees: Trees,
+    matrix: Matrix,
+    masks: Masks,
+    targets: Floats,
+    weights: Floats,
+    threads: int,
+    brier: bool = False,
 ) -> OobPass:
-    """For one output, and weights of at most 1. A loss is a wrong class, or a squared error."""
+    """For one output, and weights of at most 1. A loss is a squared error or a wrong class, or
+    with `brier` the squared errors of the classes' shares."""
     n_rows = len(targets)
     # Leaves hold values within the targets' range. A power of two costs no precision.
-    scale = 2.0 ** (np.frexp(np.ptp(targets[weights > 0]))[1] + 1) if trees.scalar else 1.0
+    scale = 2.0 ** (np.frexp(np.ptp(targets[weights > 0]))[1] + 1) if trees.scalar else 1.0 + brier
     sums = np.zeros((n_rows, trees.width))
     losses = np.empty((len(trees), 1))
     counts = np.zeros(n_rows, np.int64)
     first = np.full(n_rows, len(trees), np.int64)
     core.add_oob_losses(
-        trees.view, view_of(matrix), masks, targets, weights, scale,
+        trees.view, view_of(matrix), masks, targets, weights, scale, brier,
         sums, counts, first, losses, threads,
     )  # fmt: skip
     with np.errstate(invalid="ignore"):
@@ -47,3 +54,21 @@ def find_permuted_leaves(
     the next row's value in that column. The last row only lends its values."""
     leaves = np.empty(matrix.shape[0] - 1, np.uint32)
     return leaves, core.find_permuted_leaves(trees.view, t, view_of(matrix), leaves)
+
+
+def split_evidence(
+    tree: Trees,
+    values: Floats,
+    leaves: Indices,
+    targets: Floats,
+    weights: Floats,
+    folds: Indices,
+    slots: NDArray[np.uint32],
+    sums: Floats,
+) -> None:
+    """Add to `sums`, by each feature's slot and each row's fold, how far the splits of one tree
+    hold for these rows. `values` are those of its leaves."""
+    core.add_split_evidence(
+        tree.view, values, tree.leaf_weight, tree.leaf_rows, leaves.astype(np.uint32), targets,
+        bool(tree.class_counts), weights, folds.astype(np.uint32), slots, sums,
+    )  # fmt: skip

@@ -4,6 +4,7 @@ import inspect
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.metrics import get_scorer, get_scorer_names
 
@@ -11,7 +12,7 @@ from ..data.arrays import Floats
 from ..tasks import Classification, MeanLoss, Task
 
 _Scorer: Any = type(get_scorer("r2"))  # what `make_scorer` returns
-_NEED_EVERY_CLASS = ("neg_log_loss", "neg_brier_score", "d2_log_loss_score", "d2_brier_score")
+_NEED_EVERY_CLASS = ("neg_log_loss", "neg_brier_score", "d2_log_loss_score")
 
 
 def score(
@@ -30,15 +31,33 @@ def score(
         weights = None if weights is None else weights[scored]
     if len(targets) == 0:
         return np.nan
-    metric = task.metric
+    metric = task.proper_metric if scoring == task.proper_metric.name else task.metric
     if scoring in (None, True, metric.name):
         enough = len(targets) >= metric.least_rows
         return metric.value(scores, targets, weights) if enough else np.nan
+    if scoring == "roc_auc" and task.class_counts == (2,) and np.ptp(targets) > 0:
+        return _auc(scores[:, 1], targets[:, 0] == 1, weights)
     if isinstance(scoring, str | _Scorer):
         return _by_scorer(scoring, task, targets, scores, weights)
     takes_weights = weights is not None and "sample_weight" in inspect.signature(scoring).parameters
     extra = {"sample_weight": weights} if takes_weights else {}
     return float(scoring(task.decode(targets), task.decide(scores), **extra))
+
+
+def _auc(risks: Floats, happened: NDArray[np.bool_], weights: Floats | None) -> float:
+    """As scikit-learn's, but quick enough to follow a forest tree by tree."""
+    events = np.flatnonzero(happened)
+    others = np.flatnonzero(~happened)
+    if weights is None:
+        ranked, weight_below = np.sort(risks[others]), np.arange(len(others) + 1.0)
+    else:
+        others = others[np.argsort(risks[others])]
+        ranked, weight_below = risks[others], np.append(0, weights[others].cumsum())
+    events = events[np.argsort(risks[events])]  # searches in order stay in the cache
+    below = weight_below[ranked.searchsorted(risks[events], "left")]
+    with_ties = weight_below[ranked.searchsorted(risks[events], "right")]
+    beaten = np.average(below + with_ties, weights=None if weights is None else weights[events])
+    return float(beaten / 2 / weight_below[-1])
 
 
 def _by_scorer(

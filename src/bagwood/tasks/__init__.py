@@ -1,5 +1,6 @@
 """What a model predicts. Each kind of target is one `Task`, in a file of its own."""
 
+from .classification import BrierSkill as BrierSkill
 from .classification import Classification
 from .metric import MeanLoss as MeanLoss
 from .metric import Metric as Metric

@@ -156,6 +156,13 @@ class Classification(Task):
     def metric(self) -> "Accuracy":
         return Accuracy(self)
 
+    @property
+    def proper_metric(self) -> "BrierSkill":
+        return BrierSkill(self)
+
+    def is_lopsided(self, targets: Floats, weights: Floats | None) -> bool:
+        return self.count == 1 and bool(self.metric.guess(targets, weights).max() > 0.8)
+
     def loss(self, decisions: Floats, targets: Floats) -> Floats:
         """One column, which is 1 where any output's class is wrong."""
         return (decisions != targets).any(axis=1, keepdims=True).astype(float)
@@ -195,12 +202,20 @@ class Classification(Task):
 
 
 @dataclass(frozen=True)
-class Accuracy(MeanLoss):
+class ClassMetric(MeanLoss):
+    task: Classification
+
+    def guess(self, targets: Floats, weights: Floats | None) -> Floats:
+        """The share of each class. A target of -1 is a class that the task does not know."""
+        codes = targets.astype(np.intp).T + 1
+        totals = sum(np.bincount(column, weights, self.task.width + 1) for column in codes)
+        return np.atleast_2d(totals)[:, 1:] * self.task.count / np.sum(totals)
+
+
+class Accuracy(ClassMetric):
     """The share of rows in which every output's class is right."""
 
     name = title = "accuracy"
-
-    task: Classification
 
     def measure(self, targets: Floats, weights: Floats | None) -> Measure:
         def of(scores: Floats) -> tuple[float, Floats]:
@@ -209,8 +224,33 @@ class Accuracy(MeanLoss):
 
         return of
 
-    def guess(self, targets: Floats, weights: Floats | None) -> Floats:
-        """The share of each class. A target of -1 is a class that the task does not know."""
-        codes = targets.astype(np.intp).T + 1
-        totals = sum(np.bincount(column, weights, self.task.width + 1) for column in codes)
-        return np.atleast_2d(totals)[:, 1:] * self.task.count / np.sum(totals)
+
+class BrierSkill(ClassMetric):
+    """R² for probabilities: the share of a blind guess's Brier score that they remove."""
+
+    name = "d2_brier_score"
+    title = "Brier skill"
+    least_rows = 2
+
+    def measure(self, targets: Floats, weights: Floats | None) -> Measure:
+        blind = self._errors(self.guess(targets, weights), targets)
+        total = np.average(blind, weights=weights)
+
+        def of(scores: Floats) -> tuple[float, Floats]:
+            if not total > 1e-12:  # all rows have one class
+                return np.nan, np.zeros(len(targets))
+            errors = self._errors(scores, targets)
+            unexplained = np.average(errors, weights=weights) / total
+            by_row = (unexplained * blind - errors) / total
+            return float(1 - unexplained), mean_and_influences(by_row, weights)[1]
+
+        return of
+
+    def loss_scale(self, targets: Floats, weights: Floats | None) -> Floats:
+        blind = np.average(self._errors(self.guess(targets, weights), targets), weights=weights)
+        return np.array([1 / blind if blind > 1e-12 else 0])
+
+    def _errors(self, scores: Floats, targets: Floats) -> Floats:
+        """Each row's squared errors, added over the classes. One row of scores can serve all."""
+        right = np.take_along_axis(scores, targets.astype(np.intp), axis=1) * (targets >= 0)
+        return np.einsum("ik,ik->i", scores, scores) - 2 * right.sum(axis=1) + self.task.count

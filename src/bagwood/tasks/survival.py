@@ -8,6 +8,7 @@ import re
 import sys
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -65,7 +66,7 @@ class Survival(Task):
     times: Floats  # distinct and ascending
     event_times: Floats  # those of them at which an event was seen
 
-    @property
+    @cached_property
     def is_event(self) -> NDArray[np.bool_]:
         return np.isin(self.times, self.event_times)
 
@@ -137,6 +138,11 @@ class Survival(Task):
         passed = np.cumsum(hazards > 0)  # only event times matter, and fewer keys sort sooner
         scores = 1 - is_censored - np.cumsum(hazards)[ranks]
         return np.column_stack([scores, 2 * passed[ranks] + is_censored])
+
+    def as_numbers(self, targets: Floats, weights: Floats | None) -> Floats:
+        if np.signbit(targets[slice(None) if weights is None else weights > 0]).all():
+            return np.zeros_like(targets)  # no events
+        return self.for_kernel(targets, weights)[:, :1]
 
     def set_leaf_values(self, trees: Trees) -> Trees:
         """The trees, with leaves that hold their curves' risks over this task's event times."""

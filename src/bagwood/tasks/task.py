@@ -106,6 +106,10 @@ class Task(ABC):
         """The training targets, in the form that the criterion reads."""
         return targets
 
+    def as_numbers(self, targets: Floats, weights: Floats | None) -> Floats:
+        """(rows, outputs): what scores should rise with, unless they are classes' shares."""
+        return targets
+
     # Its leaves
 
     def set_leaf_values(self, trees: Trees) -> Trees:
@@ -143,6 +147,15 @@ class Task(ABC):
     @property
     def metric(self) -> Metric:
         raise ValueError("A model with no target has no score.")
+
+    @property
+    def proper_metric(self) -> Metric:
+        """One that sees any gain in the scores, even where no decision changes."""
+        return self.metric
+
+    def is_lopsided(self, targets: Floats, weights: Floats | None) -> bool:
+        """Whether one class has over four fifths of the weight, so that accuracy says little."""
+        return False
 
     def loss(self, decisions: Floats, targets: Floats) -> Floats:
         """(rows, any): each row's errors, for decisions from `choose`.

@@ -9,10 +9,12 @@
 namespace bagwood {
 
 // For one output. A row's loss is 1 for a wrong class, or its squared error in units of `scale`.
+// With `brier`, a row of classes has the squared errors of its shares.
 struct OobLoss {
   const double* targets;  // by row
   const double* weights;  // by row, at most 1
   double scale;           // more than any error of a row that has weight
+  bool brier;
 
   double* sums;     // by row, `width` each; starts at zero
   int64_t* counts;  // by row: the trees that predicted it; starts at zero
@@ -35,6 +37,22 @@ inline size_t predicted_class(const double* sums, size_t width, double count) {
   return best;
 }
 
+inline double row_loss(const OobLoss& out, const Trees& trees, size_t row) {
+  const double* sums = out.sums + row * trees.width;
+  const double count = out.counts[row], target = out.targets[row];
+  if (trees.scalar) {
+    const double error = (*sums / count - target) / out.scale;
+    return error * error;
+  }
+  if (!out.brier) return int64_t(predicted_class(sums, trees.width, count)) != target;
+  double total = 0;
+  for (size_t k = 0; k < trees.width; ++k) {
+    const double error = sums[k] - (int64_t(k) == target ? count : 0);
+    total += error * error;
+  }
+  return total / (count * count * out.scale * out.scale);
+}
+
 inline void add_oob_losses(const Trees& trees, const Matrix& matrix, const uint8_t* masks,
                            const OobLoss& arrays, size_t threads, Progress& progress) {
   // Losses are counted in whole units, so that the order in which threads add them is immaterial.
@@ -52,11 +70,7 @@ inline void add_oob_losses(const Trees& trees, const Matrix& matrix, const uint8
       local.add_value(at.tree, *at.leaves[i], 1, sums);
       const int64_t count = ++out.counts[row];
       if (count == 1) out.first[row] = at.tree;
-      const double error =
-          local.scalar
-              ? (*sums / count - out.targets[row]) / out.scale
-              : double(int64_t(predicted_class(sums, local.width, count)) != out.targets[row]);
-      const int64_t loss = std::min(1.0, error * error) * out.weights[row] * units;
+      const int64_t loss = std::min(1.0, row_loss(out, local, row)) * out.weights[row] * units;
       change += loss - std::exchange(row_losses[row], loss);
     }
     changes[at.tree] += change;

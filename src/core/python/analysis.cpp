@@ -3,6 +3,7 @@
 #include "analysis/permutation.hpp"
 #include "analysis/proximity.hpp"
 #include "analysis/quantiles.hpp"
+#include "analysis/split_evidence.hpp"
 #include "analysis/survival.hpp"
 #include "predict/oob_loss.hpp"
 #include "python/binding.hpp"
@@ -11,7 +12,7 @@ namespace bagwood {
 namespace {
 
 void oob_losses(const Held<Trees>& trees, const Held<Matrix>& matrix, In<uint8_t> masks,
-                In<double> targets, In<double> weights, double scale, Out<double> sums,
+                In<double> targets, In<double> weights, double scale, bool brier, Out<double> sums,
                 Out<int64_t> counts, Out<int64_t> first, Out<double> losses, size_t threads) {
   require_fit(trees, matrix);
   const size_t n = matrix.rows;
@@ -21,8 +22,8 @@ void oob_losses(const Held<Trees>& trees, const Held<Matrix>& matrix, In<uint8_t
           "the losses' arrays do not agree");
   require(std::ranges::all_of(span_of(weights), [](double w) { return 0 <= w && w <= 1; }),
           "the weights must lie between 0 and 1");
-  const OobLoss arrays{targets.data(), weights.data(), scale,        sums.data(),
-                       counts.data(),  first.data(),   losses.data()};
+  const OobLoss arrays{targets.data(), weights.data(), scale,        brier,
+                       sums.data(),    counts.data(),  first.data(), losses.data()};
   released([&](Progress& progress) {
     add_oob_losses(trees, matrix, masks.data(), arrays, threads, progress);
   });
@@ -42,6 +43,27 @@ nb::dict permuted_leaves(const Held<Trees>& trees, size_t tree, const Held<Matri
       by_column[nb::int_(j)] =
           nb::ndarray<nb::numpy, uint32_t>(found[j].data(), {found[j].size(), 2}).cast();
   return by_column;
+}
+
+void split_evidence(const Held<Trees>& tree, In<double> values, In<double> leaf_weight,
+                    In<uint32_t> leaf_rows, In<uint32_t> leaves, In<double> targets, bool classes,
+                    In<double> weights, In<uint32_t> folds, In<uint32_t> slots, Out<double> sums) {
+  require(tree.size() == 1 && targets.ndim() == 2 && sums.ndim() == 2, "a shape is wrong");
+  const size_t n = leaves.size(), n_leaves = (tree.nodes.size() + 1) / 2;
+  require(values.size() == n_leaves * tree.width && leaf_weight.size() == n_leaves &&
+              leaf_rows.size() == n_leaves && targets.shape(0) == n && weights.size() == n &&
+              folds.size() == n && slots.size() == tree.n_levels.size() &&
+              (classes ? all_below(targets, tree.width) : targets.shape(1) == tree.width) &&
+              all_below(leaves, tree.nodes.size()) && all_below(folds, sums.shape(1)) &&
+              (n_leaves == 1 || all_below(slots, sums.shape(0))),
+          "the evidence's arrays do not agree");
+  const GrownTree grown{tree.nodes, values.data(), leaf_weight.data(), leaf_rows.data(),
+                        tree.width};
+  const UnseenRows rows{span_of(leaves), targets.data(),   weights.data(),
+                        folds.data(),    targets.shape(1), classes};
+  released([&](Progress&) {
+    SplitEvidence(grown, rows).add_to(sums.data(), slots.data(), sums.shape(1));
+  });
 }
 
 Cells index_cells(In<uint32_t> cell_of, size_t threads, Progress& progress) {
@@ -180,10 +202,13 @@ void oob_means(In<int64_t> parent, In<double> by_node, In<int32_t> leaf, In<int6
 
 void bind_analysis(nb::module_& module) {
   module.def("add_oob_losses", oob_losses, "trees"_a, "matrix"_a, "masks"_a, "targets"_a,
-             "weights"_a, "scale"_a, "sums"_a.noconvert(), "counts"_a.noconvert(),
+             "weights"_a, "scale"_a, "brier"_a, "sums"_a.noconvert(), "counts"_a.noconvert(),
              "first"_a.noconvert(), "losses"_a.noconvert(), "threads"_a);
   module.def("find_permuted_leaves", permuted_leaves, "trees"_a, "tree"_a, "matrix"_a,
              "leaves"_a.noconvert());
+  module.def("add_split_evidence", split_evidence, "tree"_a, "values"_a, "leaf_weight"_a,
+             "leaf_rows"_a, "leaves"_a, "targets"_a, "classes"_a, "weights"_a, "folds"_a, "slots"_a,
+             "sums"_a.noconvert());
   module.def("find_nearest", find_nearest, "cell_of"_a, "rows"_a.noconvert(),
              "shared"_a.noconvert(), "threads"_a);
   module.def("sum_squared_proximities", sum_squared_proximities, "cell_of"_a, "sums"_a.noconvert(),

@@ -1,0 +1,128 @@
+"""Whether a column tells anything about the target, by rows that a model has not seen.
+
+The fall in a score cannot say. Shuffling one of several correlated columns makes unusual rows,
+which are predicted badly even if all those columns are noise. So the evidence is a covariance with
+the target, which for a column of noise is zero on average, whatever the model has learnt from it.
+"""
+
+import numpy as np
+from scipy.special import stdtr
+
+from ..data.arrays import Floats, Indices
+from ..data.features import Features
+from ..engine.oob import split_evidence
+from ..engine.trees import Trees
+from ..tasks import Task
+from .falls import Answers
+
+TEST_FOLDS = 256  # enough to reach far into the tail
+
+
+class Tally:
+    """A sum for each column, in parts by folds of the rows, and averaged over members."""
+
+    def __init__(self, n_columns: int, n_folds: int) -> None:
+        self.parts, self.shares = np.zeros((n_columns, n_folds)), np.zeros(n_folds)
+        self.squares, self.members = np.zeros(n_columns), 0
+
+    def add(self, columns: Indices, parts: Floats, shares: Floats) -> None:
+        """One member's: by listed column and fold, and each fold's share of the weight."""
+        self.parts[columns] += parts
+        self.squares[columns] += parts.sum(axis=1) ** 2
+        self.shares += shares
+        self.members += 1
+
+    @np.errstate(invalid="ignore", divide="ignore")
+    def moments(self) -> tuple[Floats, Floats, Floats]:
+        """The means, and their variances as the members show them and as the folds do."""
+        n = self.members
+        means, shares = self.parts.sum(axis=1) / n, self.shares / n
+        from_members = np.maximum(self.squares / n - means**2, 0) / (n - 1 or np.nan)
+        used = self.parts.any(axis=1)  # of a very wide table, few
+        deviations = self.parts[used] / n - means[used, None] * shares
+        from_folds = np.zeros(len(means))
+        from_folds[used] = _dot(deviations, deviations) / (1 - (shares**2).sum())
+        return means, from_members, from_folds
+
+    @np.errstate(invalid="ignore", divide="ignore")
+    def p_values(self, trained: bool) -> Floats:
+        """By Student's test, since the folds may be a few groups. 1 where there is no evidence.
+
+        If other members were `trained` on these rows, each row enters twice, and the folds see only
+        half the variance. The members' own part is there once, and alone shrinks with their number.
+        """
+        means, from_members, variance = self.moments()
+        from_members = np.nan_to_num(from_members)
+        if trained:
+            variance = np.maximum.reduce([2 * variance - from_members, variance, from_members])
+        folds = self.shares.sum() ** 2 / (self.shares**2).sum()
+        return np.nan_to_num(stdtr(folds - 1, -means / np.sqrt(variance)), nan=1)
+
+
+def either(tests: list[Tally], trained: bool) -> Floats:
+    """The p-values of finding evidence in any of these tests."""
+    return np.minimum(len(tests) * np.min([x.p_values(trained) for x in tests], axis=0), 1)
+
+
+class Witness:
+    """Gives evidence from some of these targets' rows, whose weights add up to 1."""
+
+    SHUFFLE_TESTS = 2
+
+    def __init__(self, task: Task, targets: Floats, weights: Floats) -> None:
+        self.task, self.responses, self.scale = task, targets, np.ones(1)
+        if not task.classifies:
+            values = task.as_numbers(targets, weights)
+            values = values - values[weights.argmax()]  # equal values then have no spread at all
+            values -= np.average(values, axis=0, weights=weights)
+            spread = np.sqrt(np.average(values**2, axis=0, weights=weights))
+            self.scale = 1 / np.where(spread > 0, spread, np.inf)
+            self.responses = values * self.scale
+
+    def of_splits(
+        self,
+        tree: Trees,
+        features: Features,
+        answers: Answers,
+        rows: Indices,
+        weights: Floats,
+        folds: Indices,
+    ) -> tuple[Indices, Floats]:
+        """The columns that a tree splits, and by fold how far those splits hold for these rows."""
+        column_of = np.arange(len(features))
+        column_of[features.n_columns :] = [column for column, _ in features.parts.values()]
+        used = tree.used_columns()
+        slots = np.zeros(len(features), np.uint32)
+        columns, slots[used] = np.unique(column_of[used], return_inverse=True)
+        values, leaves = answers.table, np.flatnonzero(tree.nodes["left"] == 0)[answers.at]
+        if not self.task.classifies:
+            values = (values - values[0]) * self.scale
+        sums = np.zeros((len(columns), TEST_FOLDS))
+        responses = self.responses.take(rows, axis=0)
+        split_evidence(tree, values, leaves, responses, weights, folds, slots, sums)
+        return columns, sums
+
+    def of_shuffle(
+        self, scores: Floats, new: Floats, donors: Indices, rows: Indices, weights: Floats
+    ) -> Floats:
+        """(SHUFFLE_TESTS, rows), for any model. Each row took the column's value from its donor.
+
+        The first test asks whether a value brings its donor's target with it. The second finds
+        columns that work only with others: it asks that the predictions lose their agreement with
+        the targets by over half as much as they would if all their movement were signal.
+        """
+        truth = self.responses.take(rows, axis=0)
+        if self.task.classifies:
+            truth = (truth[:, :, None] == np.arange(self.task.width)).sum(axis=1)
+        truth = truth - np.average(truth, axis=0, weights=weights)
+        change = (new - scores) * self.scale
+        brought = np.bincount(donors, _dot(truth[donors], change), len(rows))
+        spread = (scores - np.average(scores, axis=0, weights=weights)) * self.scale
+        variance = (weights * _dot(spread, spread)).sum()
+        slope = abs((weights * _dot(truth, spread)).sum()) / variance if variance > 0 else 0
+        lost = -_dot(truth, change) - slope * _dot(change, change) / 4
+        return np.array([brought, lost]) * weights
+
+
+def _dot(first: Floats, second: Floats) -> Floats:
+    return np.einsum("ik,ik->i", first, second)
