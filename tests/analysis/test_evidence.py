@@ -90,7 +90,7 @@ def test_a_dates_parts_give_evidence_for_it_and_an_unused_column_has_none():
     days = pd.date_range("2020-01-01", periods=200)
     X = pd.DataFrame({"same": 1, "day": days})
     model = bw.RandomForestRegressor(10, date_features="calendar", random_state=0)
-    found = bw.OutOfBag(model.fit(X, days.weekday), X, days.weekday).importance()
+    found = bw.OutOfBag(model.fit(X, days.day_of_week), X, days.day_of_week).importance()
     assert found.p_values[0] == 1 and found.p_values[1] < 1e-6
     assert found.to_frame()["p_value"].to_list() == found.p_values[::-1].tolist()
     del vars(found)["p_values"]  # as in an earlier release

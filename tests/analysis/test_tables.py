@@ -59,7 +59,8 @@ def test_each_value_stands_beside_its_labels(results):
     assert result.to_frame().row(5) == (*point, *result.average[:, 1, 2])
     result = results["importance"]
     j = result.mean.argmax()
-    assert result.to_frame().row(0) == (NAMES[j], result.mean[j], result.std_error[j])
+    figures = result.mean[j], result.std_error[j], result.p_values[j]
+    assert result.to_frame().row(0) == (NAMES[j], *figures)
     indices, proximity = result = results["neighbors"]
     assert result.to_frame().row(7) == (3, 2, indices[3, 1], proximity[3, 1])
     result = results["oob"]

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 
 from ..checks import State
@@ -56,7 +57,7 @@ class Importance(Tabular):
     mean: Floats
     std_error: Floats
     metric: str
-    p_values: Floats
+    p_values: Floats = None  # type: ignore[assignment]
 
     def __setstate__(self, state: State) -> None:
         vars(self).update({"p_values": np.full(len(state["names"]), np.nan)} | state)
@@ -95,7 +96,8 @@ class Importance(Tabular):
     def _columns(self) -> Columns:
         ranked = self.take(np.argsort(-self.mean, kind="stable"))
         figures = [("mean", ranked.mean), ("std_error", ranked.std_error)]
-        return [("column", ranked.names), *figures, ("p_value", ranked.p_values)]
+        tested = [] if np.isnan(self.p_values).all() else [("p_value", ranked.p_values)]
+        return [("column", ranked.names), *figures, *tested]
 
 
 class Falls(NamedTuple):
@@ -169,7 +171,7 @@ def held_out_importance(
     return Importance(list(names), means, errors, metric.name, either(tallies[1:], cross_validated))
 
 
-def _deal(units: Indices, seed: int) -> Indices:
+def _deal(units: NDArray[Any], seed: int) -> Indices:
     """A fold for each row, which it shares with its unit."""
     return stream(seed ^ FOLDING, 0).permutation(units.max() + 1)[units] % TEST_FOLDS
 

@@ -13,6 +13,7 @@ from typing import IO, Any, ClassVar, Self, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn import get_config
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
@@ -213,8 +214,10 @@ class Model(PickledByName, BaseEstimator):
         return to_html(type(self).__name__, (), summarise(fitted_of(self), self.__dict__))
 
     def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
-        html = {"text/html": self._repr_html_()} if hasattr(self, "_repr_html_") else {}
-        return {"text/plain": repr(self)} | html
+        shown = {"text/plain": repr(self)}
+        if get_config()["display"] == "diagram":
+            shown["text/html"] = self._repr_html_inner()
+        return shown
 
     # Files and pickles
 
