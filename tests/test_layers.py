@@ -35,9 +35,10 @@ FOLDERS = {
     "objective": ["data"],
     "split": ["objective"],
     "grow": ["split"],
+    "boost": ["data"],
     "predict": ["data"],
     "analysis": ["predict"],
-    "python": ["grow", "analysis"],
+    "python": ["grow", "boost", "analysis"],
 }
 
 

@@ -1,6 +1,6 @@
-"""Gradient boosting: a grower, a loss and a sampler. Whoever uses it chooses their settings."""
+"""Gradient boosting in several bags at once: see src/core/boost/. Its user chooses the settings."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 import numpy as np
 
@@ -14,37 +14,49 @@ from .trees import STEPS, Trees
 PATIENCE = 3  # in batches of rounds
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Sampler:
-    """Each bag of the folds is boosted apart. In each round it draws a share of its rows."""
+@dataclass(frozen=True)
+class Plan:
+    """Of each round."""
 
-    folds: Folds
-    row_share: float
-    seed: int
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Booster:
-    """Its methods take each bag's scores, (bags, rows, width), and add their steps to them."""
-
-    grower: Grower
-    settings: Settings
-    loss: Loss
-    sampler: Sampler
+    max_leaves: int
+    max_features: int  # the candidates of a node
+    min_leaf_rows: int
+    l2: float  # the penalty on leaves, which must be positive
+    random_cuts: bool
     rate: float  # by which each tree's values are multiplied
+    row_share: float  # of a bag's rows, that a tree draws
 
-    def grow(self, scores: Floats, rounds: range, threads: int) -> tuple[Trees, float]:
-        """A tree for each bag and round, and the weighted sum of the out-of-bag rows' losses."""
-        folds = self.sampler.folds
-        losses = np.empty(folds.n_bags)
-        arrays = core.boost(
-            self.grower.rank(self.settings, threads), folds.view(self.loss), self.settings.view(),
-            self.rate, self.sampler.row_share, self.sampler.seed, rounds.start, len(rounds),
-            scores, losses, threads,
-        )  # fmt: skip
-        return as_trees(arrays, STEPS, self.loss.width, (), self.grower.n_levels), losses.sum()
 
-    def fit(self, scores: Floats, most_rounds: int, threads: int) -> tuple[Trees, Floats]:
+class Codes:
+    """A grower's ranked table in the form that boosters read. Any number of them can share it."""
+
+    def __init__(self, grower: Grower, threads: int) -> None:
+        self.n_levels = grower.n_levels
+        self.view = core.Codes(grower.rank(Settings("newton", 1), threads), threads)
+
+
+class Booster:
+    """Each bag of the folds is boosted apart, from its own scores: (bags, rows, width).
+
+    The kernel works in single precision, so targets and weights should be of a size near 1."""
+
+    def __init__(
+        self, codes: Codes, folds: Folds, loss: Loss, plan: Plan, start: Floats, seed: int
+    ) -> None:
+        self._n_levels, self._n_bags, self._width = codes.n_levels, folds.n_bags, loss.width
+        self._view = core.Booster(codes.view, folds.view(loss), start, seed, **asdict(plan))
+
+    def grow(self, rounds: int, threads: int) -> tuple[Trees, float]:
+        """The next trees of each bag, and the weighted sum of the out-of-bag rows' losses."""
+        losses = np.empty(self._n_bags)
+        arrays = self._view.grow(rounds, losses, threads)
+        return as_trees(arrays, STEPS, self._width, (), self._n_levels), losses.sum()
+
+    def out_of_bag(self) -> Floats:
+        """The scores of the folds' `oob_rows` in the bags that left them out."""
+        return np.reshape(self._view.out_of_bag(), (-1, self._width))
+
+    def fit(self, most_rounds: int, threads: int) -> tuple[Trees, Floats]:
         """The trees up to the least out-of-bag loss, and the out-of-bag rows' scores there.
 
         All bags stop at the same round, by the loss of all out-of-bag rows. Were each to stop by
@@ -52,15 +64,15 @@ class Booster:
         """
         batches: list[Trees] = []
         losses: list[float] = []
-        rounds = range(0)
-        while rounds.stop < most_rounds and not _stalled(losses):
-            rounds = range(rounds.stop, rounds.stop + max(8, rounds.stop // 8))
-            trees, loss = self.grow(scores, rounds, threads)
+        done = 0
+        while done < most_rounds and not _stalled(losses):
+            rounds = max(8, done // 8)
+            trees, loss = self.grow(rounds, threads)
             batches.append(trees)
             if not losses or loss < min(losses):
-                n_kept = len(batches)
-                oob = self.sampler.folds.out_of_bag(scores)
+                n_kept, oob = len(batches), self.out_of_bag()
             losses.append(loss)
+            done += rounds
         return Trees.join(batches[:n_kept]), oob
 
 

@@ -38,13 +38,13 @@ class Folds:
     def fit_linear(
         self,
         loss: Loss,
-        values: Floats,
+        values: NDArray[np.float32],
         terms: Indices,
         l2: float,
         coefficients: Floats,
         threads: int,
     ) -> float:
-        """Improve each bag's coefficients, (bags, width, terms), and return the weighted sum of
+        """Improve each bag's coefficients, (bags, terms, width), and return the weighted sum of
         the out-of-bag rows' losses. A row's first values belong to terms 0, 1, 2 and so on, and its
         last to its `terms`. Term 0 is the intercept."""
         losses = np.empty(self.n_bags)

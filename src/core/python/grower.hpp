@@ -2,15 +2,9 @@
 #pragma once
 
 #include "grow/grow.hpp"
-#include "python/binding.hpp"
+#include "python/tree_dict.hpp"
 
 namespace bagwood {
-
-inline nb::dict to_dict(TreeArrays trees) {
-  nb::dict arrays;
-  TreeArrays::each([&](const char* name, auto array) { arrays[name] = to_numpy(trees.*array); });
-  return arrays;
-}
 
 // Looks up the criterion's traits, and checks that the settings suit it and the table.
 inline void complete(Settings& settings, const Table& table) {

@@ -36,7 +36,7 @@ def fit_linear(problem: Problem) -> tuple[Stage, Floats]:
     deviation = np.sqrt(np.einsum("i,ir,ir->r", weights, ramps, ramps))
     scales = np.where(linear.high > linear.low, spreads / np.maximum(deviation, 1e-3), MARKER)
     known = places > linear.level_start
-    values = np.column_stack([np.ones(len(rows)), ramps * scales, known * MARKER])
+    values = np.hstack([np.ones((len(rows), 1)), ramps * scales, known * MARKER], dtype=np.float32)
     first_level = 1 + len(scales)
     n_terms = first_level + int(linear.n_levels.sum()) + len(linear.category)
     fitted = _follow_penalties(problem, rows, values, places + first_level, n_terms)
@@ -60,12 +60,12 @@ def fit_linear(problem: Problem) -> tuple[Stage, Floats]:
 
 
 def _follow_penalties(
-    problem: Problem, rows: Indices, values: Floats, terms: Indices, n_terms: int
+    problem: Problem, rows: Indices, values: NDArray[np.float32], terms: Indices, n_terms: int
 ) -> Floats:
     """(bags, terms, width). Each fit starts from the last, with a quarter of its penalty."""
     folds = problem.folds[rows]
-    coefficients = np.zeros((folds.n_bags, problem.loss.width, n_terms))
-    coefficients[:, :, 0] = problem.prior
+    coefficients = np.zeros((folds.n_bags, n_terms, problem.loss.width))
+    coefficients[:, 0] = problem.prior
     best, least = coefficients.copy(), np.inf
     for step in range(9):
         l2 = len(rows) * (0.5 if problem.loss.classifies else 2) / 4**step
@@ -73,7 +73,7 @@ def _follow_penalties(
         if not loss < 0.999 * least:
             break
         best, least = coefficients.copy(), loss
-    return best.swapaxes(1, 2)
+    return best
 
 
 def _choose_features(X: Matrix) -> Indices:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from ...data.arrays import Floats, Matrix
 from ...engine.bags import Bags, stream
+from ...engine.booster import Codes
 from ...engine.folds import Folds
 from ...engine.growing import Grower
 from ...engine.losses import LogLoss, Loss, SquaredError
@@ -83,6 +84,10 @@ class Problem:
     def growth(self) -> float:
         """How large the table is: 1 up to 4,000 rows, rising as a square root to 4."""
         return min(max(math.sqrt(len(self.rows) / 4000), 1), 4)
+
+    @cached_property
+    def codes(self) -> Codes:
+        return Codes(self.growers[0], self.threads)
 
     @cached_property
     def truth(self) -> Floats:

@@ -80,8 +80,7 @@ def _fit_components(problem: Problem) -> Iterator[Component]:
         np.tile(problem.prior, (len(folds.oob_rows), 1)), problem.prior, 0 * linear.amounts
     )
     for name, shape in (("random-cut", RANDOM_BOOSTER), ("best-cut", BEST_BOOSTER)):
-        by_bag[:] = problem.prior
-        yield f"{name} booster", (prior, boost(problem, shape, next(seeds), by_bag))
+        yield f"{name} booster", (prior, boost(problem, shape, next(seeds), problem.prior))
 
     first, oob = grow_forest(problem, EXTRA_TREES, n_trees, next(seeds), None)
     step = oob - truth, np.ones_like(oob)
@@ -152,8 +151,8 @@ def _calibrate_sets(fitted: Fitted, problem: Problem, oob: Floats) -> tuple[Fitt
     probabilities = problem.loss.means(oob)
     if problem.loss.width == 1:
         probabilities = np.column_stack([1 - probabilities, probabilities])[:, : fitted.task.width]
-    right = probabilities[np.arange(len(probabilities)), folds.y.astype(np.intp)]
-    return fitted.with_parts(Calibration.of(1 - right, folds.weights)), probabilities
+    calibration = Calibration.of_sets(probabilities, folds.y, folds.weights)
+    return fitted.with_parts(calibration), probabilities
 
 
 def _calibrate_intervals(

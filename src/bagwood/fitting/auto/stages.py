@@ -7,7 +7,7 @@ import numpy as np
 
 from ...data.arrays import Floats
 from ...engine.bags import count_masks
-from ...engine.booster import Booster, Sampler
+from ...engine.booster import Booster, Plan
 from ...engine.growing import Settings
 from ...engine.nodes import sum_leaves
 from ...engine.trees import FLAG_BITS, STEPS, Trees
@@ -44,17 +44,13 @@ class Shape:
     l2: float = 0
     max_leaves: int = 0
 
-    def settings(self, n_features: int) -> Settings:
-        # Past 100 features the candidates grow as a square root, and past 2,025 no further.
-        candidates = math.ceil(self.column_share * min(n_features, 10 * math.sqrt(n_features), 450))
-        return Settings(
-            "newton",
-            candidates,
-            max_leaves=self.max_leaves,
-            min_leaf_rows=self.min_leaf_rows,
-            random_cuts=self.random_cuts,
-            parameters=(self.l2,),
-        )
+    def candidates(self, n_features: int) -> int:
+        """Past 100 features they grow as a square root, and past 2,025 no further."""
+        return math.ceil(self.column_share * min(n_features, 10 * math.sqrt(n_features), 450))
+
+    def plan(self, n_features: int, rate: float, row_share: float) -> Plan:
+        tree = self.max_leaves, self.candidates(n_features), self.min_leaf_rows
+        return Plan(*tree, self.l2, self.random_cuts, rate, row_share)
 
 
 def grow_forest(
@@ -64,9 +60,15 @@ def grow_forest(
     Hessians. Also returns every row's out-of-bag scores."""
     X, folds, threads = problem.X, problem.folds, problem.threads
     bags, grower = problem.bags(seed, FOREST_ROWS), problem.growers[shape.random_cuts]
-    settings = replace(shape.settings(X.shape[1]), shuffle_levels=True)
     least = math.ceil(0.63 * min(X.shape[0], FOREST_ROWS) * (problem.loss.width + 4) / TREE_CELLS)
-    settings = replace(settings, min_leaf_rows=max(settings.min_leaf_rows, least))
+    settings = Settings(
+        "newton",
+        shape.candidates(X.shape[1]),
+        min_leaf_rows=max(shape.min_leaf_rows, least),
+        random_cuts=shape.random_cuts,
+        shuffle_levels=True,
+        parameters=(shape.l2,),
+    )
     if step is None:
         criterion = "gini" if problem.loss.classifies else "squared_error"
         settings = replace(settings, criterion=criterion, parameters=())
@@ -83,23 +85,23 @@ def grow_forest(
 
 
 def boost(problem: Problem, shape: Shape, seed: int, scores: Floats) -> Stage:
-    """What a booster in each bag adds to that bag's scores, which it overwrites."""
+    """What a booster in each bag adds to that bag's scores: (bags, rows, width), or (width,)."""
     folds, width = problem.folds, problem.loss.width
-    grower = problem.growers[shape.random_cuts]
     # A large table supports larger trees and longer steps, and then needs fewer rounds.
     growth = problem.growth
     max_leaves = round(shape.max_leaves * growth)
-    settings = replace(shape.settings(problem.X.shape[1]), max_leaves=max_leaves)
-    cells = folds.n_bags * (int(grower.n_levels.sum()) + max_leaves * width)
+    cells = folds.n_bags * (int(problem.codes.n_levels.sum()) + max_leaves * width)
     most_rounds = int(np.clip(BOOSTER_CELLS // cells, 32, MOST_ROUNDS / growth))
     rate = max(RATE * math.sqrt(growth), min(30 / most_rounds, 0.3))
     row_share = min(0.5 / math.sqrt(growth), ROUND_ROWS / len(folds.y))
 
-    booster = Booster(grower, settings, problem.loss, Sampler(folds, row_share, seed), rate)
-    start = folds.out_of_bag(scores)
-    trees, oob = booster.fit(scores, most_rounds, problem.threads)
+    plan = replace(shape, max_leaves=max_leaves).plan(problem.X.shape[1], rate, row_share)
+    scores = np.broadcast_to(scores, (folds.n_bags, len(folds.y), width))
+    booster = Booster(problem.codes, folds, problem.loss, plan, scores, seed)
+    trees, oob = booster.fit(most_rounds, problem.threads)
+    oob -= folds.out_of_bag(scores)
     trees = _compact(trees, width)
-    return Stage(oob - start, np.zeros(width), _gains(trees), trees, rate / folds.n_bags)
+    return Stage(oob, np.zeros(width), _gains(trees), trees, rate / folds.n_bags)
 
 
 def _compact(trees: Trees, width: int) -> Trees:

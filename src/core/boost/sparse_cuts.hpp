@@ -1,0 +1,159 @@
+// The search in a sparse table. Each tree draws its cuts once, from the stored entries, so fuller
+// columns get more. A cut is then the list of the entries beyond it, on the far side from zero. A
+// node sums only its rows' entries, and the larger child takes what the smaller leaves of its
+// parent.
+#pragma once
+
+#include "boost/codes.hpp"
+#include "boost/cuts.hpp"
+#include "data/trees.hpp"
+
+namespace bagwood::boosting {
+
+class SparseCuts {
+ public:
+  // Under several scores each node has gradients of its own, and none can be subtracted.
+  SparseCuts(const Table& table, const Plan& plan, bool subtracts)
+      : table_(table), plan_(plan), subtracts_(subtracts), marks_(table.matrix.rows) {}
+
+  void start(const Branch& root, Random& random) {
+    draw_cuts(random);
+    const uint32_t mark = mark_rows(root.rows, [](const Drawn& drawn) { return drawn.row; });
+    const auto each_entry = [&](auto use) {
+      for (uint32_t c = 0; c < cuts_.size(); ++c)
+        for (Item entry : cuts_[c].beyond)
+          if (marks_[entry.row] == mark) use(entry.row, c);
+    };
+    row_start_.assign(table_.matrix.rows + 1, 0);
+    each_entry([&](uint32_t row, uint32_t) { ++row_start_[row]; });
+    std::partial_sum(row_start_.begin(), row_start_.end(), row_start_.begin());
+    cuts_of_rows_.resize(row_start_.back());
+    each_entry([&](uint32_t row, uint32_t c) { cuts_of_rows_[--row_start_[row]] = c; });
+    sums_.resize(2 * plan_.max_leaves);
+  }
+
+  Cut find(std::span<const Branch> branches, uint32_t b, Random&) {
+    const Branch& node = branches[b];
+    Sides& sums = sums_[b];
+    const uint32_t sibling = b % 2 ? b + 1 : b - 1;
+    if (subtracts_ && b && branches[sibling].rows.size() < node.rows.size()) {
+      std::swap(sums, sums_[node.parent]);
+      add_rows(sums, branches[sibling].rows, -1);
+    } else {
+      sums.clear(cuts_.size());
+      add_rows(sums, node.rows, 1);
+    }
+    float gain = 0;
+    const int c = sums.best(Gains(plan_, node.sums), cuts_.size(), Float4{}, gain);
+    if (c < 0) return {};
+    const bool has_missing = table_.columns[cuts_[c].column].has_missing;
+    return {gain, cuts_[c].column, uint32_t(c), has_missing, cuts_[c].only_missing};
+  }
+
+  auto sides(Cut cut) {
+    const Beyond& found = cuts_[cut.place];
+    const uint32_t mark = mark_rows(found.beyond, [](Item entry) { return entry.row; });
+    return [=, marks = marks_.data(), right = found.is_right](uint32_t row) {
+      return (marks[row] == mark) == right;
+    };
+  }
+
+  void finish(std::span<const Branch> branches, Node* nodes, Buffer<int32_t>&, uint16_t* leaf_of,
+              Random&) const {
+    for (uint16_t b = 0; b < branches.size(); ++b) {
+      if (!branches[b].left) continue;
+      const Beyond& cut = cuts_[branches[b].cut.place];
+      nodes[b].test |= cut.column << Node::kFlagBits;
+      nodes[b].threshold = threshold(cut);
+      const uint16_t near = branches[b].left + !cut.is_right, far = branches[b].left + cut.is_right;
+      for (uint16_t& leaf : std::span(leaf_of, table_.matrix.rows)) leaf = leaf == b ? near : leaf;
+      for (Item entry : cut.beyond)
+        if (leaf_of[entry.row] == near) leaf_of[entry.row] = far;
+    }
+  }
+
+ private:
+  static constexpr size_t kCutsPerFeature = 4, kMostInColumn = 16;
+
+  struct Beyond {
+    std::span<const Item> beyond;
+    uint32_t column;
+    bool is_right, only_missing;  // missing values go left, unless they are cut off alone
+  };
+
+  template <class Rows, class RowOf>
+  uint32_t mark_rows(Rows rows, RowOf row_of) {
+    ++mark_;
+    for (const auto& item : rows) marks_[row_of(item)] = mark_;
+    return mark_;
+  }
+
+  void draw_cuts(Random& random) {
+    cuts_.clear();
+    const Matrix& matrix = table_.matrix;
+    const double stored = matrix.row_start[matrix.rows] - matrix.row_start[0];
+    const double per_entry = kCutsPerFeature * plan_.max_features / (stored + 1);
+    for (uint32_t j = 0; j < matrix.columns; ++j) {
+      const std::span<const Item> entries = table_.entries(j);
+      const size_t count = per_entry * entries.size() + random.uniform(), first = cuts_.size();
+      for (size_t k = 0; k < std::min(count, kMostInColumn); ++k) {
+        const Beyond cut =
+            cut_at(j, entries[random.below(entries.size())].key, k == 0 && random.below(2));
+        const auto same = [&](const Beyond& other) {
+          return other.beyond.size() == cut.beyond.size() &&
+                 other.beyond.data() == cut.beyond.data();
+        };
+        if (cut.beyond.size() && std::none_of(cuts_.begin() + first, cuts_.end(), same))
+          cuts_.push_back(cut);
+      }
+    }
+  }
+
+  // The cut just short of this rank, or else next to zero on its side.
+  Beyond cut_at(uint32_t j, uint32_t rank, bool at_zero) const {
+    const std::span<const Item> entries = table_.entries(j);
+    const uint32_t zero = table_.zero_rank[j];
+    const auto from = [&](uint32_t key) {
+      return std::ranges::lower_bound(entries, key, {}, &Item::key);
+    };
+    if (rank >= zero)
+      return {{from(at_zero || rank == zero ? zero + 1 : rank), entries.end()}, j, true, false};
+    const uint32_t end = at_zero ? zero : rank + 1;
+    const bool only_missing = table_.columns[j].has_missing && end == 1;
+    return {{entries.begin(), from(end)}, j, only_missing, only_missing};
+  }
+
+  double threshold(const Beyond& cut) const {
+    if (cut.only_missing) return kUnseen;
+    const std::span<const Item> entries = table_.entries(cut.column);
+    const auto value = [&](size_t e) {
+      return e < entries.size() ? table_.matrix.at(entries[e].row, cut.column) : 0;
+    };
+    // The neighbour on the side of zero may be zero itself, which is not stored.
+    const size_t edge = cut.is_right ? entries.size() - cut.beyond.size() : cut.beyond.size();
+    if (cut.is_right) return between(std::fmax(value(edge - 1), 0), value(edge), 0.5);
+    return between(value(edge - 1), std::fmin(value(edge), 0), 0.5);
+  }
+
+  void add_rows(Sides& sums, std::span<const Drawn> rows, float sign) const {
+    for (const Drawn drawn : rows)
+      for (size_t e = row_start_[drawn.row]; e < row_start_[drawn.row + 1]; ++e) {
+        const uint32_t c = cuts_of_rows_[e];
+        sums.gradient[c] += sign * drawn.gradient;
+        sums.hessian[c] += sign * drawn.hessian;
+        sums.count[c] += sign;
+      }
+  }
+
+  const Table& table_;
+  const Plan plan_;
+  const bool subtracts_;
+  std::vector<Beyond> cuts_;
+  std::vector<size_t> row_start_;
+  Buffer<uint32_t> cuts_of_rows_;  // for each drawn row, the cuts that it lies beyond
+  std::vector<Sides> sums_;        // by node: of the rows beyond each cut
+  std::vector<uint32_t> marks_;    // by row
+  uint32_t mark_ = 0;
+};
+
+}  // namespace bagwood::boosting
