@@ -6,7 +6,7 @@ from scipy import sparse
 from sklearn.datasets import make_classification, make_regression
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.linear_model import LinearRegression, LogisticRegression
-from sklearn.model_selection import KFold, RepeatedStratifiedKFold, cross_val_score
+from sklearn.model_selection import GroupKFold, KFold, RepeatedStratifiedKFold, cross_val_score
 
 from bagwood import DecisionTreeClassifier, RandomForestClassifier, compare
 
@@ -109,3 +109,63 @@ def test_a_model_may_leave_its_size_open():
         n_estimators = None
 
     assert repr(compare(X, y, [Open()], 2)).split("\n")[1].split()[:2] == ["Open", "1"]
+
+
+class Spy(DummyRegressor):
+    """Keeps the rows that it was fitted on, for a scorer to look at."""
+
+    def fit(self, X, y, groups=None):
+        assert list(X.columns) == ["day", "own"] and (groups is None or len(groups) == len(y))
+        self.seen_ = X
+        return super().fit(X, y)
+
+
+def days_ahead(model, X, y):
+    return (pd.to_datetime(X.day).min() - pd.to_datetime(model.seen_.day).max()).days
+
+
+def groups_shared(model, X, y):
+    return len(set(X.own) & set(model.seen_.own))
+
+
+@pytest.mark.parametrize("text", [False, True])
+def test_time_and_groups_shape_the_folds(text):
+    days = pd.date_range("2024-01-01", periods=60, tz="Europe/Paris")
+    table = pd.DataFrame({"day": days.strftime("%Y-%m-%d") if text else days, "own": range(60)})
+    table = table.assign(own=table.own // 4).sample(frac=1, random_state=0)
+    named, target = table.assign(shop=table.own.astype(str)), np.arange(60.0)
+
+    def scores(X, **options):
+        return compare(X, target, [Spy()], **options).best.scores.tolist()
+
+    assert scores(table, time="day", scoring=days_ahead) == [1] * 5
+    assert scores(table, time=table.day, cv=3, scoring=days_ahead) == [1] * 3
+    assert min(scores(table, cv=3, scoring=groups_shared)) > 0
+    assert scores(named, groups="shop", cv=3, scoring=groups_shared) == [0] * 3
+    assert scores(table, groups=table.own, time="day", scoring=groups_shared) == [0] * 5
+    assert scores(table, groups=table.own, cv=GroupKFold(2), scoring=groups_shared) == [0] * 2
+    for options, message in [
+        ({"time": "when"}, "time='when' is not the name"),
+        ({"time": ["a", "b"] * 30}, "dates or numbers"),
+        ({"time": [1, 2]}, "time has shape"),
+        ({"time": np.ones(60)}, "too few different values"),
+        ({"time": "day", "cv": KFold()}, "cv must be a number"),
+        ({"groups": table.own, "cv": [(range(30), range(30, 60))]}, "splits some of the groups"),
+        ({"scoring": "best"}, "scoring='best'"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            scores(table, **options)
+
+
+@pytest.mark.filterwarnings("ignore:The least populated class")
+def test_a_rare_event_is_compared_by_its_ranking():
+    rare = X[:, 0] > np.sort(X[:, 0])[-7]
+    labels, model = np.where(rare, "yes", "no"), LogisticRegression()
+    found = compare(X, labels, [model, DummyClassifier()])
+    assert found.metric == "roc_auc" and found.results[1].mean == 0.5
+    assert len(found.best.scores) == 18 and found.best.mean > 0.9  # the folds with a rare row
+    folds = list(RepeatedStratifiedKFold(n_splits=3, n_repeats=1, random_state=1).split(X, rare))
+    for scoring in ("recall", "average_precision", "neg_brier_score"):
+        expected = cross_val_score(model, X, rare * 1, cv=folds, scoring=scoring)
+        found = compare(X, labels, [model], folds, scoring=scoring)
+        np.testing.assert_allclose(found.best.scores, expected)

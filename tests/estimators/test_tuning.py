@@ -145,3 +145,12 @@ def test_data_with_nothing_to_learn_still_fits(y):
 def test_bags_must_leave_rows_out(name):
     with pytest.raises(ValueError, match=f"{name}.*bootstrap=True"):
         ExtraTreesClassifier(**{name: ALL[name]}).fit(X, Y > 15)
+
+
+def test_a_rare_event_gets_the_trees_that_its_ranking_needs():
+    """Here more trees take under 1% off the Brier score, but that is much of what can be had."""
+    random = np.random.default_rng(0)
+    X = random.normal(size=(4000, 3))
+    rare = random.random(4000) < 1 / (1 + np.exp(4.5 - X[:, 0]))
+    model = RandomForestClassifier("auto", min_samples_leaf=30, random_state=0)
+    assert len(model.fit(X, rare)) > 3 * len(model.fit(X, X[:, 0] + random.normal(size=4000) > 0))

@@ -1,4 +1,6 @@
-"""Shuffled folds, in which a row stays with its copies and its group, as it does in the bags."""
+"""Folds in which a row stays with its copies and its group, as it does in the bags."""
+
+from itertools import pairwise
 
 import numpy as np
 from sklearn.model_selection import RepeatedKFold, RepeatedStratifiedKFold
@@ -10,6 +12,7 @@ from ..model.training import Training
 from ..tasks import Task
 
 Fold = tuple[Indices, Indices]  # the rows to fit on, and those to score
+FORWARD_FOLDS = 5
 
 
 def find_units(X: object, task: Task, targets: Floats, groups: object = None) -> Indices:
@@ -50,3 +53,48 @@ def shuffled_folds(
     splits = splitter(n_splits=n_folds, n_repeats=n_repeats, random_state=1).split(y, y)
     masks = (np.isin(units, tested) for _, tested in splits)
     return [(np.flatnonzero(~is_tested), np.flatnonzero(is_tested)) for is_tested in masks]
+
+
+def forward_folds(
+    times: Floats, copies: Indices, groups: Indices | None, n_folds: int | None, subject: str
+) -> list[Fold]:
+    """Each fold is a stretch of time, and its model is fitted on all that came before.
+
+    `copies` are from `find_units`. An error speaks of the times as the `subject`.
+    """
+    first_seen = np.full(copies.max() + 1, np.nan)
+    np.fmin.at(first_seen, copies, times)
+    times = first_seen[copies]  # or a copy would pass for a new row
+    wanted = min(n_folds or FORWARD_FOLDS, len(times))
+    starts = time_starts(times, np.linspace(0, 1, wanted + 2)[1:-1])
+    folds = [
+        (np.flatnonzero(times < start), np.flatnonzero((times >= start) & (times < end)))
+        for start, end in pairwise([*starts, np.inf])
+    ]
+    if groups is not None:
+        folds = [_without_shared_groups(fold, groups) for fold in folds]
+    folds = [fold for fold in folds if min(map(len, fold)) >= 2]
+    if len(folds) < (n_folds or 2):
+        raise ValueError(
+            f"{subject} has too few different values, or too few rows for each, to make "
+            f"{n_folds or 2} forward folds."
+        )
+    return folds
+
+
+def time_starts(times: Floats, shares: Floats) -> Floats:
+    """The times that have most nearly these shares of the rows before them."""
+    values, sizes = np.unique(times[~np.isnan(times)], return_counts=True)
+    if len(values) < 2:
+        return values
+    before = sizes.cumsum()[:-1] / sizes.sum()
+    return values[1:][np.unique([np.abs(before - share).argmin() for share in shares])]
+
+
+def _without_shared_groups(fold: Fold, groups: Indices) -> Fold:
+    early, late = fold
+    if len(early) and np.isin(groups[early], groups[late]).mean() > 0.5:
+        # Most groups last, so only some can be held out, or nothing would be left to fit on.
+        shuffled = np.random.default_rng(len(early)).permutation(np.unique(groups[late]))
+        late = late[np.isin(groups[late], shuffled[::3])]
+    return early[~np.isin(groups[early], groups[late])], late

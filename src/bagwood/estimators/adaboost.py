@@ -18,7 +18,7 @@ from ..model.fitted import Fitted
 from ..model.parts import AdaBoostWeights
 from ..model.training import Training
 from ..progress import progress_bar
-from .base import Classifier, Regressor, adopt, fitted_of, read_rows, threads_of
+from .base import Classifier, Regressor, adopt, annotate, fitted_of, read_rows, threads_of
 from .docstrings import documented
 from .ensemble import WrapsLearner
 from .parameters import check_parameters, draw_seed
@@ -58,10 +58,12 @@ class AdaBoost(WrapsLearner):
         """
         check_parameters(self, self._rules)
         learner = self._learner()
-        rule = self._rule(self._reader().read(X, y, sample_weight))
+        data = self._reader().read(X, y, sample_weight)
+        rule = self._rule(data)
         seed, rounds = draw_seed(self.random_state), self.n_estimators
         with progress_bar("Boosting", rounds, bool(self.verbose)) as progress:
             adopt(self, boost(learner, rule, rounds, seed, threads_of(self), progress))
+        annotate(self, **data.fingerprint().as_notes())
         return self
 
     def staged_predict(self, X: Any) -> Iterator[NDArray[Any]]:

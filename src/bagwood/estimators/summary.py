@@ -12,6 +12,7 @@ SHOWN_NAMES, LONGEST_NAME = 6, 30
 # What `bagwood train` records. The later rows come first, since they say most about the future.
 _RECORDED = {
     "future_score": "On later rows",
+    "group_score": "On new groups",
     "oob_score": "Out of bag",
     "cv_score": "Cross-validated",
 }
@@ -41,6 +42,7 @@ def summarise(fitted: Fitted, attributes: State) -> Iterator[tuple[str, str]]:
 
 def _scores(fitted: Fitted, attributes: State) -> list[tuple[str, str]]:
     facts = fitted.notes.get("training", {})
+    facts = facts.get("headline", facts)
     recorded = [
         (heading, f"{facts.get('metric')} {facts[key]:.3f}")
         for key, heading in _RECORDED.items()

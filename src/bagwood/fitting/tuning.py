@@ -38,9 +38,10 @@ class OobLoss:
         self._weights = np.ones(n_rows) if weights is None else weights / weights.max()
         present = data.targets[self._weights > 0]
         self._targets, self._labels, self.unit = data.targets, None, 1.0
+        self._is_lopsided = data.task.is_lopsided(data.targets, self._weights)
         if data.task.classifies:
             self._labels = data.targets.astype(np.intp)
-            shares = np.bincount(present.astype(np.intp).ravel()) / len(present)
+            shares = data.task.metric.guess(data.targets, self._weights)
             self._variance = float((shares * (1 - shares)).sum())
         else:
             self.unit = float(np.ptp(present, axis=0).max()) or 1.0
@@ -80,11 +81,18 @@ class OobLoss:
         limit, spread = (np.average(x, weights=self._weights[rows]) for x in (limits, spreads))
         return max(float(limit), 0), max(float(spread), 0)
 
+    def at_stake(self, loss: float) -> float:
+        """What a gain is measured against. Most of a rare event's loss is chance, beside which any
+        gain looks small, so there it is the part that the model removes."""
+        if not self._is_lopsided:
+            return loss
+        return min(loss, max(self._variance - loss, 0.05 * self._variance))
+
     def enough(self) -> int:
         """The members that bring the loss within the tolerance of its limit."""
         limit, spread = self.parts()
         # Where nearly everything is explained, a share of what is left is worth nothing.
-        allowed = self._tolerance * max(limit, 0.05 * self._variance)
+        allowed = self._tolerance * max(self.at_stake(limit), 0.05 * self._variance)
         needed = min(spread / allowed, MOST_MEMBERS) if allowed > 0 else 0
         return min(max(math.ceil(needed / 8) * 8, FEWEST_MEMBERS), MOST_MEMBERS)
 
@@ -134,6 +142,7 @@ def tune(
         "min_samples_leaf": [2**k - 1 for k in range(max(n_rows.bit_length() - 3, 1), 0, -1)],
     }
     tried: dict[tuple[int, ...], float] = {}
+    stakes: dict[tuple[int, ...], float] = {}
     unit = 1.0
 
     def loss_of(choice: Mapping[str, int]) -> float:
@@ -142,6 +151,7 @@ def tune(
             loss = OobLoss(plan, predict)
             loss.add(grow(with_settings(plan, choice), pilot))
             tried[key], unit = loss.expected(n_members), loss.unit
+            stakes[key] = loss.at_stake(tried[key])
         return tried[key]
 
     def descend(choice: dict[str, int], name: str, step: int) -> dict[str, int]:
@@ -149,7 +159,7 @@ def tune(
         grid, price = grids[name], tolerance(n_rows) if step > 0 else 0
         while 0 <= (place := grid.index(choice[name]) + step) < len(grid):
             further = choice | {name: grid[place]}
-            if not loss_of(further) < loss_of(choice) * (1 - price):
+            if not loss_of(further) < loss_of(choice) - price * stakes[tuple(choice.values())]:
                 break
             choice = further
         return choice
