@@ -50,6 +50,11 @@ TASKS = [
     ("absolute_error", 0, 1),
     ("absolute_error", 0, 2),
     ("poisson", 0, 1),
+    ("poisson", 0, 5),
+    ("squared_error", 0, 7),
+    ("gini", 2, 6),
+    ("entropy", 2, 3),
+    ("gini", 14, 2),
 ]
 
 
@@ -206,6 +211,22 @@ def test_all_methods_grow_the_same_large_tree(task, seed, n, columns, weights, *
         nodes = grow(*data, replace(settings, method=method)).nodes
         assert_array_equal(nodes[["left", "test"]], expected.nodes[["left", "test"]])
         assert_allclose(nodes["threshold"], expected.nodes["threshold"], rtol=1e-12)
+
+
+@pytest.mark.parametrize("task", [TASKS[0], TASKS[4], TASKS[6], *TASKS[7:]], ids=str)
+@pytest.mark.parametrize("random_cuts", [False, True])
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_amounts_grow_the_tree_of_the_plain_scan(task, random_cuts, form, monkeypatch):
+    monkeypatch.setattr(growing, "fastest_form", lambda matrix: matrix)
+    columns = ["normal", "few", "some", "zeros", "rare", "gaps"]
+    X, *rest = problem(task, 1, 900, columns, "real" if random_cuts else "counts")
+    monotonic = (1, -1, 0, 1, -1, 0) if task[2] == 1 and task[1] <= 2 else ()
+    for limits in [{}, {"monotonic": monotonic, "min_leaf_rows": 3, "min_leaf_share": 0.002}]:
+        settings = Settings(task[0], 5, max_depth=9, random_cuts=random_cuts, **limits)
+        expected = grow(form(X), *rest, replace(settings, method="scan")).nodes
+        nodes = grow(form(X), *rest, settings).nodes
+        assert_array_equal(nodes[["left", "test"]], expected[["left", "test"]])
+        assert_allclose(nodes["threshold"], expected["threshold"], rtol=1e-9, atol=1e-12)
 
 
 @pytest.mark.threaded

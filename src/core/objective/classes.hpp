@@ -1,21 +1,30 @@
 // What Gini and entropy share: the weight of each class in a node, and leaves of class shares.
 #pragma once
 
-#include "objective/node_stats.hpp"
+#include "objective/outputs.hpp"
 
 namespace bagwood {
 
 class ClassStats : public NodeStats {
  public:
-  explicit ClassStats(const Sample& sample) : NodeStats(sample) {
+  // Under Gini, one flag is enough for an output of two classes.
+  ClassStats(const Sample& sample, bool flags_two_classes_once) : NodeStats(sample) {
     totals.resize(width_);
     labels.resize(width_ + 1);
     class_of_label.resize(width_);
+    if (outputs > 1 && width_ <= kClassesAsAmounts * outputs) list_flags(flags_two_classes_once);
   }
 
   void write_leaf(double* value) const {
     std::fill_n(value, width_, 0);
-    if (sums == Sums::residuals) {  // two classes, which were not counted
+    if (n_flags_) {
+      for (size_t i = 0; i < n; ++i) {
+        const double* row = sample.targets.values + rows[i] * outputs;
+        const double share = raw_pairs[i].weight;
+        for (size_t k = 0; k < outputs; ++k) value[int64_t(row[k])] += share;
+      }
+      for (size_t label = 0; label < width_; ++label) value[label] /= weight;
+    } else if (sums == Sums::residuals) {  // two classes, which were not counted
       Double2 both{};
       const Double2 two_labels{double(labels[0]), double(labels[1])};
       for (const Pair& pair : std::span(raw_pairs, n))
@@ -44,9 +53,49 @@ class ClassStats : public NodeStats {
     pure = n_classes == outputs;
   }
 
+  // Several outputs of few classes are searched as amounts, which are flags of 0 or 1.
+  void prepare_flags(Form form) {
+    static constexpr auto kFourFlags = [] {
+      std::array<std::array<double, 4>, 16> table{};
+      for (size_t bits = 0; bits < 16; ++bits)
+        for (size_t k = 0; k < 4; ++k) table[bits][k] = bits >> k & 1;
+      return table;
+    }();
+    prepare_amounts(
+        *this, form, n_flags_,
+        [flags = flags_.data(), step = (n_flags_ + 3) / 4, rows = rows](size_t i, size_t v) {
+          return load<Double4>(&kFourFlags[flags[rows[i] * step + v]]);
+        });
+  }
+
   const size_t width_ = sample.targets.width;
+  size_t n_flags_ = 0;  // in a row
 
  private:
+  // With more classes an output, it is quicker to count them.
+  static constexpr size_t kClassesAsAmounts = 12;
+
+  void list_flags(bool two_classes_once) {
+    const size_t all = sample.table.matrix.rows;
+    const double* values = sample.targets.values;
+    std::vector<double> low(values, values + outputs), high = low;
+    for (size_t row = 0; row < all; ++row)
+      for (size_t k = 0; k < outputs; ++k) {
+        low[k] = std::min(low[k], values[row * outputs + k]);
+        high[k] = std::max(high[k], values[row * outputs + k]);
+      }
+    for (size_t k = 0; k < outputs; ++k) two_classes_once &= high[k] - low[k] <= 1;
+    n_flags_ = two_classes_once ? outputs : width_;
+    const size_t step = (n_flags_ + 3) / 4;
+    flags_.resize(all * step);
+    for (size_t row = 0; row < all; ++row)
+      for (size_t k = 0; k < outputs; ++k) {
+        const size_t label = int64_t(values[row * outputs + k]);
+        const size_t place = two_classes_once ? k : label;
+        flags_[row * step + place / 4] |= (two_classes_once ? label % 2 : 1) << place % 4;
+      }
+  }
+
   // Lists the labels present, and leaves their weights in by_label_. Returns the node's weight.
   double sum_by_label() {
     const size_t width = width_, size = n;
@@ -84,6 +133,7 @@ class ClassStats : public NodeStats {
   }
 
   std::vector<double> by_label_ = std::vector<double>(4 * width_);  // zero between nodes
+  std::vector<uint8_t> flags_;                                      // by row, four in a byte
 };
 
 // One side's weight in each class. `Side` keeps its cost up to date in `mixture`, through

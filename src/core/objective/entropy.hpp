@@ -17,15 +17,20 @@ inline const auto kWholeXLogX = [] {
 struct Entropy : ClassStats {
   static constexpr Traits kTraits{
       .name = "entropy", .classifies = true, .pure_leaf_is_target = true, .two_rows_tie = true};
-  using ClassStats::ClassStats;
+  explicit Entropy(const Sample& sample) : ClassStats(sample, false) {}
 
   void prepare() {
+    cost_unit = 1.4426950408889634 / outputs;  // entropy is reported in bits
+    if (n_flags_) return prepare_flags(Form::entropy);
     sums = Sums::entropy;
     count_classes();
     if (pure) return;
     const double inverse = 1 / weight;
     for (double total : std::span(totals).first(n_classes)) cost += total * -ln(total * inverse);
-    cost_unit = 1.4426950408889634 / outputs;  // entropy is reported in bits
+    if (sample.settings.monotonic.empty()) return;
+    prepare_amounts(*this, Form::entropy, 2, [pairs = raw_pairs](size_t i, size_t) {
+      return Double4{pairs[i].target, 1 - pairs[i].target};
+    });
   }
 
   struct Side : ClassSide<Side> {

@@ -9,14 +9,19 @@ namespace bagwood {
 struct Gini : ClassStats {
   static constexpr Traits kTraits{
       .name = "gini", .classifies = true, .pure_leaf_is_target = true, .two_rows_tie = true};
-  using ClassStats::ClassStats;
+  explicit Gini(const Sample& sample) : ClassStats(sample, true) {}
 
   void prepare() {
     cost_unit = 2;  // on two classes, Gini is twice the squared error of a 0/1 target
     if (outputs == 1 && width_ == 2) {
       labels[0] = 0;
       labels[1] = 1;
-      return prepare_residuals(*this, raw_pairs);
+      prepare_residuals(*this, raw_pairs);
+      return copy_residuals_to_amounts(*this);
+    }
+    if (n_flags_) {
+      cost_unit = (n_flags_ < width_ ? 2.0 : 1.0) / outputs;
+      return prepare_flags(Form::squares);
     }
     sums = Sums::gini;
     count_classes();

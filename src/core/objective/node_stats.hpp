@@ -8,13 +8,10 @@
 // Every objective derives from NodeStats. objective/list.hpp says what else it provides.
 #pragma once
 
-#include <limits>
-
 #include "data/sample.hpp"
+#include "objective/amounts.hpp"
 
 namespace bagwood {
-
-inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 // A weight got by subtraction is taken to be at least this share of the whole, as less is noise.
 inline constexpr double kLeastShare = 1e-14;
@@ -54,7 +51,15 @@ struct NodeStats {
   bool exact_gini() const {
     return sums == Sums::gini && outputs == 1 && sample.whole_weights && weight < 0x1p26;
   }
-  double unscale(double residual) const { return origin + (offset + residual * range); }
+  // The same question for amounts. Most are not centred, so whole weights must be small too.
+  bool subtracts_amounts() const {
+    return amounts.form != Form::none &&
+           (cost >= 1e-5 * weight || (sample.whole_weights && weight <= 100.0 * n));
+  }
+  template <class Real>
+  Real unscale(Real residual) const {
+    return origin + (offset + residual * range);
+  }
 
   const Sample& sample;
   const size_t outputs;             // that the search sees
@@ -87,6 +92,8 @@ struct NodeStats {
   uint32_t n_classes = 0;
   std::vector<uint32_t> labels, class_of_label;
   std::vector<double> totals;  // by class: its weight
+
+  Amounts amounts;  // if they have a form
 };
 
 }  // namespace bagwood

@@ -1,4 +1,4 @@
-// Squared error. One output takes the fast methods, through residuals.hpp; several are scanned.
+// Squared error. One output is searched by its residuals, and several by their amounts.
 #pragma once
 
 #include "objective/regression.hpp"
@@ -12,20 +12,15 @@ struct SquaredError : RegressionStats {
   using RegressionStats::RegressionStats;
 
   void prepare() {
-    outputs == 1 ? prepare_residuals(*this, raw_pairs) : find_means();
-    if (outputs > 1 && !pure) scale_residuals([](double y) { return y * y; });
-    cost_unit = outputs == 1 ? range * range : range * range / outputs;
-  }
-
-  struct Side : OutputSums {
-    using OutputSums::OutputSums;
-    double cost() const {  // less a part that no cut changes
-      double cost = 0;
-      for (double sum : sums) cost -= sum * (sum / weight);
-      return cost;
+    if (outputs == 1) {
+      prepare_residuals(*this, raw_pairs);
+      copy_residuals_to_amounts(*this);
+      cost_unit = range * range;
+    } else {
+      prepare_outputs(Form::squares);
+      cost_unit = range * range / outputs;
     }
-    double gain(double other_cost) const { return -cost() - other_cost; }
-  };
+  }
 };
 
 }  // namespace bagwood

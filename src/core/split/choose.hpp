@@ -26,16 +26,17 @@ inline bool ties_two_rows(const Sample& sample) {
 }
 
 struct Plan {
-  Method method;           // never `fastest`
-  bool fast_sums = false;  // lanes, random cuts and sparse: otherwise Scanner scores their cuts
-  uint32_t bins = 0;       // how many would pay in a histogram; 0 if there can be none
+  Method method;            // never `fastest`
+  bool fast_sums = false;   // lanes, random cuts and sparse: otherwise Scanner scores their cuts
+  bool by_amounts = false;  // whatever has no fast sums is scored from the node's amounts
+  uint32_t bins = 0;        // how many would pay in a histogram; 0 if there can be none
   uint32_t least_bins = tuning::kLeastBins;
 
   // The rest decide for one column, in a node that is searched a column at a time. A column that
   // gets neither the sparse method nor a histogram is scanned.
   bool skips_zeros(const NodeStats& node, uint32_t column, size_t entries) const {
-    return fast_sums && entries < node.n && !node.columns[column].has_missing &&
-           !node.sample.settings.constraint(column);
+    return (by_amounts || (fast_sums && !node.sample.settings.constraint(column))) &&
+           entries < node.n && !node.columns[column].has_missing;
   }
   // Whether the column's codes serve as bins.
   bool bins_by_code(const NodeStats& node, uint32_t column) const {
@@ -71,15 +72,16 @@ inline Plan choose(const NodeStats& node) {
   // The fast methods get one side's sums by subtracting the other's from the node's.
   const bool subtracts = has_sums && !node.ill_conditioned() && asked != Method::scan;
   const bool free = settings.monotonic.empty(), in_vectors = subtracts && one_output && free;
+  const bool by_amounts = node.subtracts_amounts() && asked != Method::scan;
   if (node.n == 2 && ties_two_rows(node.sample)) return {Method::two_rows};
-  if (settings.random_cuts && !sparse) return {Method::random_cuts, in_vectors};
+  if (settings.random_cuts && !sparse) return {Method::random_cuts, in_vectors, by_amounts};
   if (has_lanes && node.n <= tuning::kLaneRows &&
       (asked == Method::fastest || asked == Method::lanes)) {
     const bool few_classes = node.sums == Sums::gini && node.n_classes <= tuning::kLaneClasses;
-    return {Method::lanes, in_vectors && (node.sums == Sums::residuals || few_classes)};
+    return {Method::lanes, in_vectors && (node.sums == Sums::residuals || few_classes), by_amounts};
   }
 
-  Plan plan{sparse ? Method::sparse : Method::scan, subtracts};
+  Plan plan{sparse ? Method::sparse : Method::scan, subtracts, by_amounts};
   if (!subtracts || !one_output || settings.random_cuts || asked == Method::lanes) return plan;
   const uint32_t for_classes = node.sums == Sums::gini
                                    ? node.n_classes / (node.exact_gini() ? 2 : 4)

@@ -145,6 +145,8 @@ class ColumnSearch {
 
   void sort_and_scan(BestSplit& best, const Candidate& candidate, const uint32_t* ranks,
                      uint32_t low, uint32_t high) {
+    if (best.plan.by_amounts && AmountSearch::has_few_ranks(best.node, high - low))
+      return scanner_.amounts.search_few_ranks(best, candidate, ranks, low, high);
     const uint32_t n = best.node.n;
     Item* items = items_.resize(n);
     for (uint32_t i = 0; i < n; ++i) items[i] = {ranks[i], i};
@@ -177,6 +179,16 @@ class ColumnSearch {
     }
 
     node.sample.settings.count_search(Method::sparse);
+    const bool random = node.sample.settings.random_cuts;
+    const uint32_t drawn = random ? draw_cut(node, candidate, std::min(zero, entries.front().key),
+                                             std::max(zero, entries.back().key), chance)
+                                  : 0;
+    if (!best.plan.fast_sums || node.sample.settings.constraint(candidate.column)) {
+      scanner_.amounts.search_entries(best, candidate, entries, zero, [=](uint32_t rank) {
+        return random ? drawn - (rank < drawn) : rank;
+      });
+      return true;
+    }
     const auto count_below = [&](uint32_t rank) {
       return std::ranges::lower_bound(entries, rank, {}, &Item::key) - entries.begin();
     };
@@ -188,9 +200,8 @@ class ColumnSearch {
       with_fast_side(node.sums,
                      [&]<class Side>() { cut_off<Side>(best, candidate, part, go_right, cut); });
     };
-    if (node.sample.settings.random_cuts) {
-      attempt(draw_cut(node, candidate, std::min(zero, entries.front().key),
-                       std::max(zero, entries.back().key), chance));
+    if (random) {
+      attempt(drawn);
     } else {
       attempt(zero);
       attempt(zero + 1);

@@ -30,7 +30,10 @@ class Lanes {
   void flush(BestSplit& best) {
     if (count_ == 0) return;
     sort_lanes(keys_, best.node.n);
-    if (!best.plan.fast_sums) {
+    if (!best.plan.fast_sums && best.plan.by_amounts) {
+      if (const auto cut = scanner_.amounts.search_lanes(best, keys_, {candidates_, count_}))
+        winner_ = {keys_, cut->lane, cut->left_rows};
+    } else if (!best.plan.fast_sums) {
       for (uint32_t lane = 0; lane < count_; ++lane) scan(best, lane);
     } else if (const auto [score, lane, left_rows] = score_lanes(best, keys_, count_);
                score >= 0 &&

@@ -34,7 +34,8 @@ class RandomCuts {
     for (size_t k = 0; k < count; ++k) varies[k] = varying >> k & 1;
     const Double4 thresholds{cuts[0], cuts[1], cuts[2], cuts[3]};
 
-    node.sample.settings.count_search(best.plan.fast_sums ? Method::random_cuts : Method::scan,
+    const bool in_vectors = best.plan.fast_sums || best.plan.by_amounts;
+    node.sample.settings.count_search(in_vectors ? Method::random_cuts : Method::scan,
                                       std::popcount(varying));
     const auto attempt = [&](uint32_t lanes, Missing missing, auto goes_left) {
       if (!lanes) return;
@@ -42,7 +43,7 @@ class RandomCuts {
         return Candidate{columns[k], first_draw + k,
                          extent.missing >> k & 1 ? missing : Missing::absent, cuts[k]};
       };
-      if (!best.plan.fast_sums) {
+      if (!in_vectors) {
         for (; lanes; lanes &= lanes - 1) {
           const uint32_t k = std::countr_zero(lanes);
           scanner_.scan_cut(best, candidate(k), 1,
@@ -50,18 +51,20 @@ class RandomCuts {
         }
         return;
       }
-      const auto [gain, left, rows] = sum_sides(best, goes_left);
-      const Double4 by_rows = min(rows, node.n - rows) - best.min_rows;
-      const Double4 by_weight =
-          min(left, max(best.total_weight - left, Double4{})) - best.min_weight;
-      lanes &= bits_of(at_least(min(by_rows, by_weight), Double4{}));
+      const auto [gain, middles] =
+          best.plan.fast_sums
+              ? AmountSearch::Scored{score_sums(best, goes_left), {}}
+              : scanner_.amounts.score_cuts(best, padded, [=, values = values_.data()](size_t i) {
+                  return goes_left(values[i]);
+                });
+      lanes &= bits_of(less(splat(-kInfinity), gain));
       const Double4 scores =
           round_whole(min(max(gain * best.scale, Double4{}), splat(Split::kFullScore)));
       int64_t top = -1;  // the first lane with the best score
       for (uint32_t k = 0; k < kLanes; ++k)
         top = std::max(
             top, (static_cast<int64_t>(scores[k]) * 4 + 3 - k) | (int64_t{lanes >> k & 1} - 1));
-      if (top >= 0) best.offer_score(candidate(3 - top % 4), 0, top / 4);
+      if (top >= 0) best.offer_score(candidate(3 - top % 4), 0, top / 4, middles[3 - top % 4]);
     };
     attempt(varying, Missing::right, [=](Double4 x) { return less(x, thresholds); });
     attempt(varying & has_range & extent.missing, Missing::left,
@@ -72,9 +75,6 @@ class RandomCuts {
   struct Extent {
     Double4 low, high;
     uint32_t missing;  // a bit for each lane
-  };
-  struct Outcome {
-    Double4 gain, left_weight, left_rows;
   };
 
   Extent gather(const NodeStats& node, const uint32_t* columns) {
@@ -117,8 +117,9 @@ class RandomCuts {
     return {low, high, bits_of(~known)};
   }
 
+  // The cuts' gains, or minus infinity where the limits on leaves forbid one.
   template <class GoesLeft>
-  Outcome sum_sides(const BestSplit& best, GoesLeft goes_left) {
+  Double4 score_sums(const BestSplit& best, GoesLeft goes_left) {
     const NodeStats& node = best.node;
     const Pair* pairs = node.pairs;
     Double4 left = splat(node.prior.weight);
@@ -156,7 +157,10 @@ class RandomCuts {
     }
     const Double4 gain =
         node.sums == Sums::entropy ? node.cost - entropy : squares * total / (left * right());
-    return {gain, left, (Double4)(rows | (Mask4)splat(0x1p52)) - 0x1p52};
+    const Double4 left_rows = (Double4)(rows | (Mask4)splat(0x1p52)) - 0x1p52;
+    const Double4 by_rows = min(left_rows, node.n - left_rows) - best.min_rows;
+    const Double4 by_weight = min(left, max(total - left, Double4{})) - best.min_weight;
+    return where(at_least(min(by_rows, by_weight), Double4{}), gain, splat(-kInfinity));
   }
 
   std::vector<Double4> values_, counts_;  // by position; by class

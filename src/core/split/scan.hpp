@@ -2,13 +2,14 @@
 // Rows come as items: (rank, position), in ascending order.
 #pragma once
 
-#include "split/best_split.hpp"
+#include "split/amount_search.hpp"
 
 namespace bagwood {
 
 class Scanner {
  public:
   Buffer<double> rooms[2];  // for the sums of two sides
+  AmountSearch amounts;
 
   // All of the node's rows.
   [[gnu::noinline]] void scan_all(BestSplit& best, const Candidate& candidate,
@@ -16,19 +17,27 @@ class Scanner {
     const auto from_empty = [&]<class Side>(Side left, Side right) {
       scan(best, candidate, items, std::move(left), std::move(right), 0);
     };
+    if (best.plan.by_amounts) return amounts.search_sorted(best, candidate, items);
     if (best.node.sums == Sums::residuals)
       return from_empty(ResidualSide(best.node, rooms[0]), ResidualSide(best.node, rooms[1]));
     if (best.node.exact_gini())
       return scan_exact(best, candidate, items, [](size_t) { return 0.0; }, 0);
+    const auto offer = [&](uint32_t i, double left_weight, double gain, double a = 0,
+                           double b = 0) {
+      if (gain >= best.floor &&
+          best.allows(i, left_weight, std::max(best.node.weight - left_weight, 0.0)) &&
+          keeps_order(best.node, candidate, a, b))
+        best.offer(candidate, items[i].key, gain, (a + b) / 2);
+    };
     const auto with_objective = [&]<class Stats>(const Stats& node) {
       if constexpr (requires { typename Stats::Side; }) {
+        if (node.amounts.form != Form::none)
+          return from_empty(AmountSide(node, rooms[0]), AmountSide(node, rooms[1]));
         from_empty(typename Stats::Side(node, rooms[0]), typename Stats::Side(node, rooms[1]));
+      } else if constexpr (std::is_same_v<Stats, AbsoluteError>) {
+        node.each_cut(items, rooms[0], median_room_, offer);
       } else {
-        node.each_cut(items, rooms[0], [&](uint32_t i, double left_weight, double gain) {
-          if (gain >= best.floor &&
-              best.allows(i, left_weight, std::max(node.weight - left_weight, 0.0)))
-            best.offer(candidate, items[i].key, gain);
-        });
+        node.each_cut(items, rooms[0], offer);
       }
     };
     std::visit(with_objective, best.objective);
@@ -64,10 +73,8 @@ class Scanner {
         continue;
       if (!best.allows(rows_before + i, left.weight, rights[i].weight)) continue;
       const double a = constraint ? left.value() : 0, b = rights[i].value;
-      if (constraint && ((b - a) * constraint < 0 || std::min(a, b) < node.bounds.low ||
-                         std::max(a, b) > node.bounds.high))
-        continue;
-      best.offer(candidate, items[i].key, gain, (a + b) / 2);
+      if (keeps_order(node, candidate, a, b))
+        best.offer(candidate, items[i].key, gain, (a + b) / 2);
     }
   }
 
@@ -115,6 +122,14 @@ class Scanner {
     double cost, weight, value;
   };
 
+  // Whether children with these values obey the column's monotonic constraint, if it has one.
+  static bool keeps_order(const NodeStats& node, const Candidate& candidate, double a, double b) {
+    const int constraint = node.sample.settings.constraint(candidate.column);
+    return !constraint || ((b - a) * constraint >= 0 && std::min(a, b) >= node.bounds.low &&
+                           std::max(a, b) <= node.bounds.high);
+  }
+
+  RunningMedian::Room median_room_;
   Buffer<Item> items_;
   Buffer<RightSide> rights_;
 };
