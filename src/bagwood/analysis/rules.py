@@ -1,13 +1,14 @@
 """A tree in words. `export_text` indents them, and `plot.tree` puts them in boxes."""
 
+import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..checks import is_whole
+from ..engine.batches import batches
 from ..engine.nodes import NodeTable, parents, sum_subtrees
 from ..estimators.base import fitted_of
 from ..estimators.ensemble import Ensemble
@@ -15,8 +16,7 @@ from ..estimators.tree import DecisionTree
 from .formatting import column_names, one_line, write_number, write_threshold
 
 
-@dataclass(frozen=True)
-class Rule:
+class Rule(NamedTuple):
     node: int
     depth: int
     column: str  # with `test`, what leads here from the parent; both are empty at the root
@@ -24,8 +24,7 @@ class Rule:
     ends: bool  # a leaf, or as deep as was asked for
 
 
-@dataclass(frozen=True)
-class _Possible:
+class _Possible(NamedTuple):
     """The values of one column that can reach a node."""
 
     levels: NDArray[np.intp]
@@ -71,43 +70,57 @@ class Rules:
         pending: list[tuple[int, int, str, str, dict[int, _Possible]]] = [(0, 0, "", "", {})]
         while pending:
             node, depth, name, test, narrowed = pending.pop()
-            ends = bool(table.left[node] < 0 or depth == max_depth)
+            ends = table.left.item(node) < 0 or depth == max_depth
             yield Rule(node, depth, name, test, ends)
             if ends:
                 continue
-            j = int(table.column[node])
-            possible = narrowed.get(j) or _Possible(np.arange(self._tree.n_levels[j]))
-            sides = zip(
-                (table.left[node], table.right[node]), self._sides(node, possible), strict=True
-            )
-            for child, (test, left_over) in reversed(list(sides)):
-                pending.append((child, depth + 1, self._names[j], test, narrowed | {j: left_over}))
+            j, child = table.column.item(node), table.left.item(node)
+            possible = narrowed.get(j) or _Possible(np.arange(self._tree.n_levels.item(j)))
+            sides = self._sides(node, possible)
+            for side in (1, 0):
+                test, left_over = sides[side]
+                below = narrowed | {j: left_over}
+                pending.append((child + side, depth + 1, self._names[j], test, below))
 
     def answer(self, node: int) -> str:
-        """What a node predicts: for each output, the value, or the class and its share."""
-        value = self.table.value[node]
-        if not self.class_names:
-            return ", ".join(write_number(x, self._digits or 6) for x in value)
-        best = self._task.choose(value[None])[0].astype(int)
-        return ", ".join(f"{self.class_names[k]} ({_percent(value[k])})" for k in best)
+        return self.answers([node])[0]
+
+    def answers(self, nodes: Sequence[int]) -> list[str]:
+        """What each node predicts: for each output, the value, or the class and its share."""
+        outputs: list[list[str]] = []
+        for batch in batches(len(nodes), self._tree.width):
+            values = self.table.value[np.array(nodes[batch])]
+            if not self.class_names:
+                digits = self._digits or 6
+                outputs += [[write_number(x, digits) for x in row] for row in values.tolist()]
+                continue
+            best = self._task.choose(values).astype(int)
+            shares = np.take_along_axis(values, best, axis=1)
+            for row in zip(best.tolist(), shares.tolist(), strict=True):
+                pairs = zip(*row, strict=True)
+                outputs.append([f"{self.class_names[k]} ({_percent(x)})" for k, x in pairs])
+        return [", ".join(parts) for parts in outputs]
 
     def size(self, rule: Rule) -> str:
         """A node's training rows, and the splits below it that are not shown."""
-        hidden = self._splits_below[rule.node] if rule.ends else 0
-        rows = _counted(self.table.rows[rule.node], "row")
+        hidden = self._splits_below.item(rule.node) if rule.ends else 0
+        rows = _counted(self.table.rows.item(rule.node), "row")
         return f"{rows}, {_counted(hidden, 'more split')}" if hidden else rows
 
     def _sides(self, node: int, possible: _Possible) -> list[tuple[str, _Possible]]:
         """The test for each child of a split, and what can still be in its column."""
-        table, j, levels = self.table, int(self.table.column[node]), possible.levels
-        threshold = table.threshold[node]
-        order = self._tree.level_order[0, self._tree.level_start[j] + levels]
-        right = np.where(order < 0, table.unseen_right[node], order >= threshold)
-        sides = [
-            _Possible(levels[right == side], possible.missing and table.missing_right[node] == side)
-            for side in (False, True)
-        ]
-        if np.isinf(threshold) and (right == (threshold < 0)).all():
+        table, j, levels = self.table, self.table.column.item(node), possible.levels
+        threshold, missing_right = table.threshold.item(node), table.missing_right.item(node)
+        on_left = on_right = levels
+        if len(levels):
+            order = self._tree.level_order[0, self._tree.level_start[j] + levels]
+            right = np.where(order < 0, table.unseen_right[node], order >= threshold)
+            on_left, on_right = levels[~right], levels[right]
+        sides = (
+            _Possible(on_left, possible.missing and not missing_right),
+            _Possible(on_right, possible.missing and missing_right),
+        )
+        if math.isinf(threshold) and not len(on_left if threshold < 0 else on_right):
             present = int(threshold < 0)  # the side that all but missing values take
             tests = ["is missing", "is missing"]
             # A level that training lacked is present too, but may go with the missing values.
@@ -179,11 +192,13 @@ def export_text(
         One line for each branch.
     """
     rules = Rules(tree, feature_names, class_names, digits, max_levels, show_missing)
+    walked = list(rules.walk(max_depth))
+    answers = iter(rules.answers([rule.node for rule in walked if rule.ends]))
     lines = []
-    for rule in rules.walk(max_depth):
+    for rule in walked:
         line = "|   " * (rule.depth - 1) + f"{rule.column} {rule.test}" if rule.depth else "always"
         if rule.ends:
-            lines.append(f"{line}: {rules.answer(rule.node)} [{rules.size(rule)}]\n")
+            lines.append(f"{line}: {next(answers)} [{rules.size(rule)}]\n")
         elif rule.depth:
             lines.append(f"{line}\n")
     return "".join(lines)

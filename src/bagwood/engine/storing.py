@@ -33,7 +33,7 @@ def encode_block(words: NDArray[Any], table: NDArray[np.uint64] = NO_TABLE) -> m
 def decode_block(
     block: memoryview, count: int, word: np.dtype[Any], table: NDArray[np.uint64] = NO_TABLE
 ) -> NDArray[Any]:
-    words = np.zeros(count, word)
+    words = np.empty(count, word)
     form = word.itemsize, word.kind == "i", table
     code = np.frombuffer(block, np.uint8)
     core.decode_block(code, words.view(np.uint8), *form, threads_for(count))
@@ -65,7 +65,9 @@ def pack_nodes(trees: Trees) -> tuple[State, Floats]:
 
 def shrink(state: State) -> State:
     """Packed trees, rearranged to compress well: with only how children stray from a usual order,
-    and with each column's thresholds together. Files take the time for this; pickles do not."""
+    where unseen levels part from missing values, and each column's thresholds together.
+
+    Files take the time for this; pickles do not."""
     start, is_split = starts_of(state["node_count"]), state["is_split"].view(np.uint8)
     child, column, threads = state["child"], state["column"], threads_for(len(is_split))
 
@@ -80,7 +82,12 @@ def shrink(state: State) -> State:
     order = min(_ORDERS, key=lambda order: np.count_nonzero(strays(order, largest, largest + 1)))
     grouped, n_columns = np.empty(len(column)), int(column.max(initial=0)) + 1
     core.group_thresholds(start, column, n_columns, state["threshold"], grouped, threads)
-    return state | {"order": order, "child": strays(order, 0, len(start) - 1), "threshold": grouped}
+    return {key: value for key, value in state.items() if key != "unseen_right"} | {
+        "order": order,
+        "child": strays(order, 0, len(start) - 1),
+        "threshold": grouped,
+        "unseen_differs": state["unseen_right"] ^ state["missing_right"],
+    }
 
 
 class NodeBuilder:

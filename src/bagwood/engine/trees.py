@@ -27,18 +27,9 @@ _FLAGS = (1 << FLAG_BITS) - 1
 STEPS = "steps"
 """The criterion of trees whose leaves hold plain numbers to be added up, whatever the task is."""
 
-# The arrays that run along the trees, and the offsets that say where each tree's part begins.
-_STARTS = {
-    "nodes": "node_start",
-    "values": "value_start",
-    "leaf_rows": "leaf_start",
-    "leaf_weight": "leaf_start",
-    "leaf_impurity": "leaf_start",
-    "node_value": "node_start",
-    "node_impurity": "node_start",
-}
 _FEW_STEPS = 2**17  # of rows down trees: fewer than the kernel starts a thread for
-_BY_TREE = ("node_count", "value_count", "depth", "level_order")
+# The fields that are not arrays along the trees.
+_SHARED = ("criterion", "n_outputs", "class_counts", "n_levels", "leaf_data")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -110,12 +101,27 @@ class Trees:
     def __getitem__(self, span: slice) -> "Trees":
         """Consecutive trees, sharing this memory."""
         first, end, _ = span.indices(len(self))
-        parts = {name: getattr(self, name)[first:end] for name in _BY_TREE}
-        for name, starts in _STARTS.items():
-            start = getattr(self, starts)
-            parts[name] = getattr(self, name)[start[first] : start[end]]
-        leaf_data = tuple(data.slice(self, first, end) for data in self.leaf_data)
-        return replace(self, leaf_data=leaf_data, **parts)
+        nodes = slice(self.node_start.item(first), self.node_start.item(end))
+        leaves = slice(self.leaf_start.item(first), self.leaf_start.item(end))
+        trees = slice(first, end)
+        return Trees(
+            self.criterion,
+            self.n_outputs,
+            self.class_counts,
+            self.n_levels,
+            self.node_count[trees],
+            self.value_count[trees],
+            self.depth[trees],
+            self.level_order[trees],
+            self.nodes[nodes],
+            self.values[self.value_start.item(first) : self.value_start.item(end)],
+            self.leaf_rows[leaves],
+            self.leaf_weight[leaves],
+            self.leaf_impurity[leaves],
+            self.node_value[nodes],
+            self.node_impurity[nodes],
+            tuple(data.slice(self, first, end) for data in self.leaf_data),
+        )
 
     __getstate__ = fields_of
 
@@ -124,7 +130,7 @@ class Trees:
         """A kind of leaf data is kept only if every part has it."""
         if len(parts) == 1:
             return parts[0]
-        names = (*_BY_TREE, *_STARTS)
+        names = [name for name in fields_of(parts[0]) if name not in _SHARED]
         joined: State = {name: np.concatenate([getattr(x, name) for x in parts]) for name in names}
         leaf_data = []
         for first in parts[0].leaf_data:

@@ -61,7 +61,7 @@ class DecisionTree(Model):
         settings = resolve(self, data)
         weights = weigh_classes(self, data, data.weights, by_rows=True)
         tree = data.grow(settings, seed, range(1), threads_of(self), weights=weights)
-        adopt(self, Fitted(data.schema, data.task, tree))
+        adopt(self, Fitted(data.schema, data.task, tree, notes=data.fingerprint().as_notes()))
         return self
 
     def predict(self, X: Any, check_input: bool = True) -> NDArray[Any]:

@@ -80,4 +80,6 @@ def _words(
     block = blocks[part["block"]]
     # A run takes at least five bytes, so a false count claims no memory.
     require(count <= len(block) // 5 * RUN_WORDS, "a block is too short")
+    if len(table) == 1 and table[0] == 0:  # as in pure leaves; untouched zeros take no memory
+        return np.zeros(count, word)
     return decode_block(block, count, word, table)

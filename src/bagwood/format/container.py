@@ -24,7 +24,7 @@ File = str | os.PathLike[str] | IO[bytes]
 MAGIC = b"\x89bagwood"
 HEADER = struct.Struct("<8sIQQ")  # magic, format, bytes of JSON, bytes of blocks
 CHECKSUM_SIZE = 32
-_STEP = 2**20  # bytes in one read or write
+_READ_STEP, _WRITE_STEP = 2**25, 2**20  # bytes
 
 
 def name_of(file: File) -> str:
@@ -54,7 +54,7 @@ def _put(file: IO[bytes], data: bytes) -> None:
     """All of the bytes, though an unbuffered file, a pipe or a socket may take only some."""
     done = 0
     while done < len(data):
-        step = data[done : done + _STEP]
+        step = data[done : done + _WRITE_STEP]
         taken = file.write(step)
         if taken is None and not isinstance(file, RawIOBase):  # it keeps no count
             taken = len(step)
@@ -118,12 +118,13 @@ def _unseal(file: IO[bytes], name: str) -> tuple[bytes, memoryview]:
     return bytes(rest[:text_size]), rest[text_size:-CHECKSUM_SIZE]
 
 
-def _take(file: IO[bytes], size: int) -> bytearray:
-    """Up to so many bytes, in steps, so that a false size claims no memory."""
-    taken = bytearray()
-    while len(taken) < size and (step := file.read(min(size - len(taken), _STEP))):
-        taken += step
-    return taken
+def _take(file: IO[bytes], size: int) -> bytes:
+    """Up to so many bytes, in steps, so that a false size claims little memory."""
+    steps = []
+    while size and (step := file.read(min(size, _READ_STEP))):
+        steps.append(step)
+        size -= len(step)
+    return b"".join(steps)
 
 
 def _is_path(file: File) -> bool:

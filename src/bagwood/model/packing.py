@@ -66,12 +66,7 @@ def unpack_trees(state: State, task: Task, n_levels: NDArray[np.uint32]) -> Tree
     built = NodeBuilder(node_count, state.get("order"))
     child_type = np.uint32 if state.get("order") is None else np.int32
     built.link(part("is_split", bool, n_nodes), part("child", child_type, n_splits))
-    built.set_splits(
-        within(part("column", np.uint32, n_splits), "column", 0, len(n_levels) - 1),
-        within(part("threshold", float, n_splits), "threshold", -np.inf, np.inf),
-        part("missing_right", bool, n_splits),
-        part("unseen_right", bool, n_splits),
-    )
+    _set_splits(built, state, n_splits, len(n_levels))
     values = _set_leaves(built, state, n_leaves, task)
 
     require(state["criterion"] in task.criteria, "the criterion does not suit the outputs")
@@ -107,6 +102,20 @@ def unpack_steps(state: State, n_levels: NDArray[np.uint32]) -> Trees:
     values = array(state["leaf_value"], "leaf_value", float, None, None)
     width = integer(values.shape[1], "the width", 1, limits.CLASSES)
     return unpack_trees(state | {"leaf_value": values}, _Steps(width), n_levels)
+
+
+def _set_splits(built: NodeBuilder, state: State, n_splits: int, n_columns: int) -> None:
+    def part(name: str, dtype: Any) -> NDArray[Any]:
+        return array(state[name], name, dtype, n_splits)
+
+    missing_right = part("missing_right", bool)
+    if "unseen_differs" in state:
+        unseen_right = missing_right ^ part("unseen_differs", bool)
+    else:
+        unseen_right = part("unseen_right", bool)
+    column = within(part("column", np.uint32), "column", 0, n_columns - 1)
+    threshold = within(part("threshold", float), "threshold", -np.inf, np.inf)
+    built.set_splits(column, threshold, missing_right, unseen_right)
 
 
 def _set_leaves(built: NodeBuilder, state: State, n_leaves: int, task: Task) -> Floats:

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
 #include <span>
 #include <stdexcept>
@@ -20,7 +21,7 @@ inline void require_sound(bool condition, const char* fault = "a block cannot be
 
 class ByteCoder {
  public:
-  static constexpr size_t kMost = 1 << 14;  // bytes in one call
+  static constexpr size_t kMost = 1 << 15;  // bytes in one call
 
   explicit ByteCoder(size_t most) : stream_(2 * most + kHeadRoom) {}
 
@@ -43,20 +44,23 @@ class ByteCoder {
 
     // The last byte is coded first, so that the decoder reads forwards.
     uint8_t *const end = stream_.data() + stream_.size(), *at = end;
-    std::array<uint32_t, kStates> states;
-    states.fill(kLeastState);
-    const auto put = [&](uint32_t& state, uint8_t value) {
-      const uint32_t slots = slots_[value], full = state >> (32 - kSlotBits) >= slots;
+    const size_t n_states = states_for(n);
+    uint32_t states[kMostStates];
+    std::fill_n(states, n_states, kLeastState);
+    uint64_t inverses[256];  // exact enough to divide any state by a product
+    for (size_t value = 0; value < n_values; ++value)
+      inverses[value] = ((uint64_t{1} << 44) - 1) / std::max(slots_[value], 1u) + 1;
+    for (size_t i = n; i-- > 0;) {
+      const uint32_t value = bytes[i], slots = slots_[value];
+      uint32_t state = states[i & (n_states - 1)];
+      const uint32_t full = state >> (32 - kSlotBits) >= slots;
       store(at - 2, uint16_t(state));
       at -= 2 * full;
       state >>= 16 * full;
-      state = (state / slots << kSlotBits) + state % slots + first_slot_[value];
-    };
-    size_t i = n;
-    for (; i % kStates; --i) put(states[(i - 1) % kStates], bytes[i - 1]);
-    for (; i; i -= kStates)
-      for (size_t k = kStates; k-- > 0;) put(states[k], bytes[i - kStates + k]);
-    store(at -= sizeof states, states);
+      const uint32_t quotient = state * inverses[value] >> 44;
+      states[i & (n_states - 1)] = state + quotient * (kSlots - slots) + first_slot_[value];
+    }
+    std::memcpy(at -= 4 * n_states, states, 4 * n_states);
     std::copy_n(roots, n_values, at -= n_values);
     *--at = n_values - 1;
     return size_t(end - at) < n ? std::span<const uint8_t>(at, end) : bytes;
@@ -69,8 +73,8 @@ class ByteCoder {
     if (code.size() == 1) return void(std::ranges::fill(bytes, code[0]));
     if (code.size() == n) return void(std::ranges::copy(code, bytes.begin()));
 
-    const size_t n_values = code[0] + 1;
-    require_sound(code.size() >= 1 + n_values + 4 * kStates);
+    const size_t n_values = code[0] + 1, n_states = states_for(n);
+    require_sound(code.size() >= 1 + n_values + 4 * n_states);
     share_slots(code.subspan(1, n_values));
     uint32_t owners[kSlots];  // for each slot: its value's slots, its place among them, the value
     for (uint32_t value = 0; value < n_values; ++value)
@@ -79,27 +83,61 @@ class ByteCoder {
 
     // The copy has room for all that a false code could read, so the loop needs no check.
     const uint8_t* end = std::copy(code.begin() + 1 + n_values, code.end(), stream_.data());
-    auto states = load<std::array<uint32_t, kStates>>(stream_.data());
-    const uint8_t* at = stream_.data() + sizeof states;
-    const auto take = [&](uint32_t& state) {
+    uint32_t states[kMostStates];
+    std::memcpy(states, stream_.data(), 4 * n_states);
+    const uint8_t* at = stream_.data() + 4 * n_states;
+    size_t i = 0;
+#ifdef __AVX2__
+    if (n_states == kMostStates)
+      for (; i + kMostStates <= n; i += kMostStates)
+        for (size_t k = 0; k < kMostStates; k += 8)
+          store(&bytes[i + k], take_eight(owners, states + k, at));
+#endif
+    for (; i < n; ++i) {
+      uint32_t state = states[i & (n_states - 1)];
       const uint32_t owner = owners[state % kSlots];
       state = ((owner >> 20) + 1) * (state >> kSlotBits) + (owner >> 8) % kSlots;
       const uint32_t low = state < kLeastState;
-      state = state << 16 * low | (load<uint16_t>(at) & -low);
+      states[i & (n_states - 1)] = state << 16 * low | (load<uint16_t>(at) & -low);
       at += 2 * low;
-      return uint8_t(owner);
-    };
-    size_t i = 0;
-    for (; i + kStates <= n; i += kStates)
-      for (size_t k = 0; k < kStates; ++k) bytes[i + k] = take(states[k]);
-    for (; i < n; ++i) bytes[i] = take(states[i % kStates]);
+      bytes[i] = owner;
+    }
     require_sound(at == end);
   }
 
  private:
   static constexpr uint32_t kSlotBits = 12, kSlots = 1 << kSlotBits, kLeastState = 1 << 16;
-  static constexpr size_t kStates = 8;  // take turns, so that no step waits for the one before
-  static constexpr size_t kHeadRoom = 1 + 256 + 4 * kStates;
+  static constexpr size_t kMostStates = 32, kHeadRoom = 1 + 256 + 4 * kMostStates;
+
+  // States take turns, so that no step waits for the one before. Each costs four bytes.
+  static size_t states_for(size_t n) { return n < 8192 ? 4 : kMostStates; }
+
+#ifdef __AVX2__
+  // Eight steps of the loop in decode(), side by side.
+  static uint64_t take_eight(const uint32_t* owners, uint32_t* states, const uint8_t*& at) {
+    // For each set of lanes that read: how many of them come before each lane.
+    static constexpr auto kTurns = [] {
+      std::array<uint64_t, 256> turns{};
+      for (uint32_t lanes = 0; lanes < 256; ++lanes)
+        for (uint32_t k = 0; k < 8; ++k)
+          turns[lanes] |= uint64_t(std::popcount(lanes % (1u << k))) << 8 * k;
+      return turns;
+    }();
+    using Lanes [[gnu::vector_size(32)]] = uint32_t;
+    Lanes state = load<Lanes>(states);
+    const auto owner =
+        Lanes(_mm256_i32gather_epi32((const int*)owners, __m256i(state % kSlots), 4));
+    state = ((owner >> 20) + 1) * (state >> kSlotBits) + (owner >> 8) % kSlots;
+    const auto low = state >> 16 == 0;
+    const uint32_t lanes = _mm256_movemask_ps(__m256(low));
+    const __m256i turns = _mm256_cvtepu8_epi32(_mm_cvtsi64_si128(kTurns[lanes]));
+    const __m256i next = _mm256_cvtepu16_epi32(load<__m128i>(at));
+    store(states, low ? state << 16 | Lanes(_mm256_permutevar8x32_epi32(next, turns)) : state);
+    at += 2 * std::popcount(lanes);
+    const auto values = Lanes(_mm256_shuffle_epi8(__m256i(owner), _mm256_set1_epi32(0x0C080400)));
+    return values[0] | uint64_t{values[4]} << 32;
+  }
+#endif
 
   static std::array<uint32_t, 256> count(std::span<const uint8_t> bytes) {
     std::array<uint32_t, 256> counts[4] = {};  // or a run of one value would wait on one counter

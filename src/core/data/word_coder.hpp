@@ -12,9 +12,16 @@ namespace bagwood {
 // Words are coded in runs, which threads take whole.
 inline constexpr size_t kRunWords = ByteCoder::kMost;
 
+// 0, -1, 1, -2 become 0, 1, 2, 3.
+template <class Word>
+Word fold_sign(Word word) {
+  return word << 1 ^ -(word >> (8 * sizeof word - 1));
+}
+inline uint64_t unfold_sign(uint64_t word) { return word >> 1 ^ -(word & 1); }
+
 struct WordForm {
   size_t count, size;               // of the words, and of one in bytes
-  bool is_signed;                   // 0, -1, 1, -2 are stored as 0, 1, 2, 3
+  bool is_signed;                   // if so, their signs are folded
   std::span<const uint64_t> table;  // if there is one, words are stored as their places in it
 
   size_t runs() const { return (count + kRunWords - 1) / kRunWords; }
@@ -92,26 +99,26 @@ class WordPlaces {
 // One thread's coder. A run is coded a byte of its words at a time, since like bytes are alike.
 class RunCoder {
  public:
-  explicit RunCoder(const WordForm& form)
-      : form_(form), words_(form.run_length(0)), plane_(words_.size()), coder_(words_.size()) {}
+  explicit RunCoder(const WordForm& form) : form_(form), coder_(form.run_length(0)) {}
 
   void encode(const uint8_t* array, size_t run, const WordPlaces& places, Buffer<uint8_t>& code) {
     const size_t n = form_.run_length(run);
-    uint64_t* const words = words_.data();
+    uint64_t* const words = words_.resize(n);
     form_.with_type([&, is_signed = form_.is_signed]<class Word>(Word) {
       const Word* from = reinterpret_cast<const Word*>(array) + run * kRunWords;
-      for (size_t i = 0; i < n; ++i)
-        words[i] = is_signed ? Word(from[i] << 1 ^ -(from[i] >> (8 * sizeof(Word) - 1))) : from[i];
+      for (size_t i = 0; i < n; ++i) words[i] = is_signed ? fold_sign(from[i]) : from[i];
     });
     if (!form_.table.empty()) places.replace({words, n});
-    const bool steps = words[0] < words[n - 1] && std::is_sorted(words, words + n);
+    size_t rises = 0;
+    for (size_t i = 1; i < n; ++i) rises += words[i] > words[i - 1];
+    const bool steps = 4 * rises > 3 * n || (rises && std::is_sorted(words, words + n));
     if (steps)
-      for (size_t i = n - 1; i > 0; --i) words[i] -= words[i - 1];
+      for (size_t i = n; i-- > 0;) words[i] = fold_sign(words[i] - (i ? words[i - 1] : 0));
     uint64_t any = 0;
     for (size_t i = 0; i < n; ++i) any |= words[i];
     const size_t planes = (std::bit_width(any) + 7) / 8;
     code.push_back(planes + kSteps * steps);
-    uint8_t* const plane = plane_.data();
+    uint8_t* const plane = planes_.resize(n);
     for (size_t byte = 0; byte < planes; ++byte) {
       for (size_t i = 0; i < n; ++i) plane[i] = words[i] >> 8 * byte;
       const auto coded = coder_.encode({plane, n});
@@ -126,36 +133,41 @@ class RunCoder {
       return std::exchange(code, code.subspan(size)).first(size);
     };
     const size_t n = form_.run_length(run), head = take(1)[0], planes = head % kSteps;
-    require_sound(planes <= form_.size);
-    // A run of zeros is left untouched, and so takes no memory.
-    if (planes == 0 && (form_.table.empty() || form_.table[0] == 0)) return;
-    uint64_t* const words = words_.data();
-    uint8_t* const plane = plane_.data();
-    std::fill_n(words, n, 0);
-    for (size_t byte = 0; byte < planes; ++byte) {
-      coder_.decode(take(load<uint16_t>(take(2).data())), {plane, n});
-      for (size_t i = 0; i < n; ++i) words[i] |= uint64_t{plane[i]} << 8 * byte;
-    }
+    require_sound(planes <= 8);
+    uint8_t* const bytes = planes_.resize(planes * n);
+    for (size_t byte = 0; byte < planes; ++byte)
+      coder_.decode(take(load<uint16_t>(take(2).data())), {bytes + byte * n, n});
     require_sound(code.empty());
-    if (head >= kSteps)
-      for (size_t i = 1; i < n; ++i) words[i] += words[i - 1];
-    if (const auto table = form_.table; !table.empty())
-      for (size_t i = 0; i < n; ++i) {
-        require_sound(words[i] < table.size(), "a place is outside its table");
-        words[i] = table[words[i]];
-      }
-    form_.with_type([&, is_signed = form_.is_signed]<class Word>(Word) {
-      Word* to = reinterpret_cast<Word*>(array) + run * kRunWords;
-      for (size_t i = 0; i < n; ++i) to[i] = is_signed ? words[i] >> 1 ^ -(words[i] & 1) : words[i];
-    });
+
+    constexpr size_t kTile = 512;  // words that are put together in the nearest cache
+    uint64_t words[kTile], sum = 0;
+    for (size_t first = 0; first < n; first += kTile) {
+      const size_t size = std::min(kTile, n - first);
+      std::fill_n(words, size, 0);
+      for (size_t byte = 0; byte < planes; ++byte)
+        for (size_t i = 0; i < size; ++i)
+          words[i] |= uint64_t{bytes[byte * n + first + i]} << 8 * byte;
+      if (head >= kSteps)
+        for (size_t i = 0; i < size; ++i) words[i] = sum += unfold_sign(words[i]);
+      if (const auto table = form_.table; !table.empty())
+        for (size_t i = 0; i < size; ++i) {
+          require_sound(words[i] < table.size(), "a place is outside its table");
+          words[i] = table[words[i]];
+        }
+      if (form_.is_signed)
+        for (size_t i = 0; i < size; ++i) words[i] = unfold_sign(words[i]);
+      form_.with_type([&]<class Word>(Word) {
+        std::copy_n(words, size, reinterpret_cast<Word*>(array) + run * kRunWords + first);
+      });
+    }
   }
 
  private:
   static constexpr size_t kSteps = 128;  // in a run's first byte: its words are differences
 
   WordForm form_;
-  std::vector<uint64_t> words_;
-  std::vector<uint8_t> plane_;
+  Buffer<uint64_t> words_;
+  Buffer<uint8_t> planes_;
   ByteCoder coder_;
 };
 
@@ -181,7 +193,6 @@ inline Buffer<uint8_t> encode_words(const uint8_t* array, const WordForm& form, 
   return block;
 }
 
-// The array must be all zeros.
 inline void decode_words(std::span<const uint8_t> block, const WordForm& form, uint8_t* array,
                          size_t threads, Progress& progress) {
   std::vector<size_t> starts = {4 * form.runs()};

@@ -5,7 +5,7 @@
 
 #include "data/coincidences.hpp"
 #include "data/digest.hpp"
-#include "python/passes.hpp"
+#include "python/binding.hpp"
 
 namespace bagwood {
 namespace {
@@ -78,6 +78,8 @@ bool has_avx2() {
 [[gnu::cold]] void bind_predicting(nb::module_& module);
 [[gnu::cold]] void bind_analysis(nb::module_& module);
 [[gnu::cold]] void bind_explaining(nb::module_& module);
+[[gnu::cold]] void bind_storing(nb::module_& module);
+[[gnu::cold]] void bind_structure(nb::module_& module);
 [[gnu::cold]] void bind_additive(nb::module_& module);
 
 }  // namespace bagwood

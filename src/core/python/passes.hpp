@@ -36,7 +36,4 @@ void run_released(const TreePass& pass, const Mark* marks,
   released([&](Progress& progress) { pass.run(marks, progress, body); });
 }
 
-[[gnu::cold]] void bind_storing(nb::module_& module);
-[[gnu::cold]] void bind_structure(nb::module_& module);
-
 }  // namespace bagwood

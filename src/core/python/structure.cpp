@@ -152,7 +152,7 @@ nb::object find_paths(In<int64_t> node_start, In<uint8_t> node_bytes, In<int64_t
 
 }  // namespace
 
-void bind_structure(nb::module_& module) {
+[[gnu::cold]] void bind_structure(nb::module_& module) {
   nb::enum_<Impurity>(module, "Impurity")
       .value("unknown", Impurity::unknown)
       .value("gini", Impurity::gini)
