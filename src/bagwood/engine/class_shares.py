@@ -1,6 +1,6 @@
 """The class shares of a tree's nodes, where a dense (nodes, classes) array would be too large."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -43,22 +43,6 @@ class ClassShares:
         totals = np.where((counts > 1) & (self.weight[nodes] > 0), self.weight[nodes], 1)
         shares.data /= np.repeat(totals, np.diff(shares.indptr))
         return shares
-
-    def sums(self, term: Callable[[Floats], Floats]) -> Floats:
-        """For each node, the sum of `term` of its shares, where term(0) is 0. It goes up the tree,
-        and holds one depth at a time."""
-        sums, below = np.empty(len(self.left)), self.leaf_shares[:0]
-        for nodes in reversed(self.generations):
-            starts = np.concatenate([[0], 2 * np.cumsum(self.left[nodes] >= 0)])
-            pairs = scipy.sparse.csr_array(
-                (np.ones(starts[-1]), np.arange(starts[-1]), starts), (len(nodes), starts[-1])
-            )
-            leaf_shares = self.leaf_shares[nodes]
-            leaf_shares.data *= np.repeat(self.weight[nodes], np.diff(leaf_shares.indptr))
-            below = leaf_shares + pairs @ below
-            row = np.repeat(np.arange(len(nodes)), np.diff(below.indptr))
-            sums[nodes] = np.bincount(row, term(below.data / self.weight[nodes][row]), len(nodes))
-        return sums
 
     @cached_property
     def _leaves_below(self) -> tuple[Indices, Indices, Indices]:

@@ -1,6 +1,5 @@
 """One tree as a table with a row for each node: made from its flat arrays, or into them."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -15,6 +14,8 @@ from .class_shares import MANY_CLASSES, ClassShares
 from .kernel import core
 from .threads import threads_for
 from .trees import FLAG_BITS, MISSING_RIGHT, NODE, SPLIT, UNSEEN_RIGHT, Trees
+
+_IMPURITIES = core.Impurity.__members__
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -96,18 +97,17 @@ def measure(tree: Trees) -> tuple[Indices, Floats, Floats | ClassShares, Floats]
     The impurity is NaN unless it follows from the leaves, or the tree keeps `node_impurity`."""
     size = len(tree.nodes)
     rows, weight = np.empty(size, np.int64), np.empty(size)
-    n_derived = size if _is_dense(tree) else 0
-    value, impurity = np.empty((n_derived, tree.width)), np.empty(n_derived)
+    n_derived, many = 0 if len(tree.node_value) else size, has_many_classes(tree)
+    value, impurity = np.empty((0 if many else n_derived, tree.width)), np.empty(n_derived)
     core.measure_nodes(
         tree.node_bytes, tree.values, tree.leaf_rows, tree.leaf_weight, tree.leaf_impurity,
         *_impurity_kind(tree), rows, weight, value, impurity,
     )  # fmt: skip
-    if n_derived:
-        return rows, weight, value, impurity
-    if len(tree.node_value):
+    if not n_derived:
         return rows, weight, tree.node_value, tree.node_impurity
-    sparse = class_shares(tree, weight, *_leaf_shares(tree))
-    return rows, weight, sparse, sparse.sums(_TERMS[tree.criterion]) / tree.n_outputs
+    if many:
+        return rows, weight, class_shares(tree, weight, *_leaf_shares(tree)), impurity
+    return rows, weight, value, impurity
 
 
 def lay_out_splits(tree: Trees) -> tuple[Indices, Floats, NDArray[np.uint8]]:
@@ -203,8 +203,6 @@ def importances(trees: Trees, weights: Floats | None = None) -> Floats:
 def removed_impurity(trees: Trees) -> Floats:
     """(trees, columns): what each column's splits remove, as a share of the root's weight."""
     given = trees.node_impurity
-    if not _is_dense(trees) and not len(given):
-        given = np.concatenate([measure(trees[t : t + 1])[3] for t in range(len(trees))])
     if np.isnan(given[0]) if len(given) else trees.criterion not in _IMPURITIES:
         raise AttributeError(
             "These trees have no impurity, and so no feature_importances_. Use "
@@ -213,7 +211,8 @@ def removed_impurity(trees: Trees) -> Floats:
     removed = np.zeros((len(trees), len(trees.n_levels)))
     core.find_removed_impurity(
         trees.node_start, trees.node_bytes, trees.value_start, trees.values, trees.leaf_weight,
-        trees.leaf_impurity, given, *_impurity_kind(trees), removed, threads_for(len(trees.nodes)),
+        trees.leaf_impurity, given, *_impurity_kind(trees), has_many_classes(trees), removed,
+        threads_for(len(trees.nodes)),
     )  # fmt: skip
     return removed
 
@@ -249,19 +248,6 @@ def _leaf_shares(tree: Trees) -> tuple[Indices, Indices, Floats]:
         np.concatenate([codes[pure], pool.col]),
         np.concatenate([np.ones(len(pure)), pool.data]),
     )
-
-
-# What one class adds to a node's impurity, from its share.
-_TERMS: dict[str, Callable[[Floats], Floats]] = {
-    "gini": lambda share: share * (1 - share),
-    "entropy": lambda share: scipy.special.entr(share) / np.log(2),
-}
-_IMPURITIES = core.Impurity.__members__
-
-
-def _is_dense(trees: Trees) -> bool:
-    """Whether the splits' values are derived from the leaves' as a whole (nodes, width) array."""
-    return not len(trees.node_value) and not has_many_classes(trees)
 
 
 def _impurity_kind(trees: Trees) -> tuple["core.Impurity", int, bool]:

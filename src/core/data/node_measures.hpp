@@ -26,9 +26,10 @@ struct NodeMeasures {
   // Of one tree.
   const Node* nodes;
   const double *leaf_values, *leaf_impurity, *weight;
-  double *value, *impurity;
+  double *value, *impurity;  // no values are kept where the classes are too many
 
   void find(const ListedTree& at) const {
+    if (!value) return find_sparse_mixtures(at);
     if (width == 1) return find<1>(at);
     return width == 2 ? find<2>(at) : find<0>(at);
   }
@@ -83,15 +84,51 @@ struct NodeMeasures {
   template <size_t kWidth>
   void find_mixtures(const ListedTree& at) const {
     const size_t n = kWidth ? kWidth : width;
-    const auto gini = [&](size_t k) { return value[k] * (1 - value[k]); };
-    const auto entropy = [&](size_t k) {
-      return value[k] > 0 && value[k] != 1 ? -value[k] * std::log(value[k]) : 0;
-    };
+    const auto gini = [&](size_t k) { return gini_term(value[k]); };
+    const auto entropy = [&](size_t k) { return entropy_term(value[k]); };
     if (kind == Impurity::gini)
       for (size_t i = 0; i < at.size(); ++i) impurity[i] = sum(i * n, n, gini) / n_outputs;
     else
       for (size_t i = 0; i < at.size(); ++i)
         impurity[i] = sum(i * n, n, entropy) / std::log(2.) / n_outputs;
+  }
+
+  // A node lists just the classes that it has, with their weights, until its parent takes them.
+  void find_sparse_mixtures(const ListedTree& at) const {
+    using Classes = std::vector<std::pair<size_t, double>>;
+    std::vector<Classes> lists(at.size());
+    Classes both;
+    for (size_t i = at.size(); i-- > 0;) {
+      Classes& own = lists[i];
+      if (const size_t left = i + nodes[i].left; left != i) {
+        both.resize(lists[left].size() + lists[left + 1].size());
+        std::ranges::merge(lists[left], lists[left + 1], both.begin());
+        own.reserve(both.size());
+        for (const auto& [k, mass] : both)
+          if (own.empty() || own.back().first != k)
+            own.emplace_back(k, mass);
+          else
+            own.back().second += mass;
+        lists[left] = Classes();
+        lists[left + 1] = Classes();
+      } else if (const int64_t code = nodes[i].threshold; code >= 0) {
+        own.emplace_back(code, weight[i]);
+      } else {
+        const double* shares = leaf_values + (-1 - code) * width;
+        for (size_t k = 0; k < width; ++k)
+          if (shares[k] != 0) own.emplace_back(k, shares[k] * weight[i]);
+      }
+      double total = 0;
+      for (const auto& [k, mass] : own)
+        total +=
+            kind == Impurity::gini ? gini_term(mass / weight[i]) : entropy_term(mass / weight[i]);
+      impurity[i] = total / (kind == Impurity::gini ? 1 : std::log(2.)) / n_outputs;
+    }
+  }
+
+  static double gini_term(double share) { return share * (1 - share); }
+  static double entropy_term(double share) {
+    return share > 0 && share != 1 ? -share * std::log(share) : 0;
   }
 
   // A node's deviance is its children's, plus the distance of their means from its own.

@@ -6,7 +6,7 @@
 namespace bagwood {
 namespace {
 
-// One tree's rows and weights by node and, given room for them, its values and impurities.
+// One tree's rows and weights by node and, given room for them, its impurities and values.
 void measure_nodes(In<uint8_t> node_bytes, In<double> values, In<uint32_t> leaf_rows,
                    In<double> leaf_weight, In<double> leaf_impurity, Impurity kind,
                    size_t n_outputs, bool classifies, Out<int64_t> rows, Out<double> weight,
@@ -17,7 +17,7 @@ void measure_nodes(In<uint8_t> node_bytes, In<double> values, In<uint32_t> leaf_
   at.list(std::span(nodes, size));
   sum_over_leaves(at, nodes, sized(leaf_rows, n_leaves), rows.data());
   sum_over_leaves(at, nodes, sized(leaf_weight, n_leaves), sized(weight, size));
-  if (!value.size()) return;
+  if (!impurity.size()) return;
   require(values.ndim() == 2, "the values have the wrong shape");
   const size_t width = values.shape(1);
   const double* impurities = classifies ? nullptr : sized(leaf_impurity, n_leaves);
@@ -29,7 +29,7 @@ void measure_nodes(In<uint8_t> node_bytes, In<double> values, In<uint32_t> leaf_
                               values.data(),
                               impurities,
                               weight.data(),
-                              sized(value, size * width),
+                              value.size() ? sized(value, size * width) : nullptr,
                               sized(impurity, size)};
   const WithoutGil unlocked;
   measures.find(at);
@@ -39,7 +39,8 @@ void measure_nodes(In<uint8_t> node_bytes, In<double> values, In<uint32_t> leaf_
 void find_removed_impurity(In<int64_t> node_start, In<uint8_t> node_bytes, In<int64_t> value_start,
                            In<double> values, In<double> leaf_weight, In<double> leaf_impurity,
                            In<double> node_impurity, Impurity kind, size_t n_outputs,
-                           bool classifies, Out<double> removed, size_t threads) {
+                           bool classifies, bool many_classes, Out<double> removed,
+                           size_t threads) {
   const TreePass pass = pass_over(node_start, threads);
   require(values.ndim() == 2 && removed.ndim() == 2 && removed.shape(0) == pass.n_trees(),
           "the values or the sums have the wrong shape");
@@ -52,7 +53,7 @@ void find_removed_impurity(In<int64_t> node_start, In<uint8_t> node_bytes, In<in
   std::vector<Buffer<double>> rooms(threads);
   run_released(pass, all, [&](const ListedTree& at) {
     const Node* nodes = all + at.first_node;
-    double* weight = rooms[at.part].resize(at.size() * (given ? 1 : 2 + width));
+    double* weight = rooms[at.part].resize(at.size() * (given || many_classes ? 2 : 2 + width));
     double* impurity = weight + at.size();
     sum_over_leaves(at, nodes, weights + at.first_leaf, weight);
     if (!given)
@@ -64,7 +65,7 @@ void find_removed_impurity(In<int64_t> node_start, In<uint8_t> node_bytes, In<in
                    values.data() + first_value[at.tree] * width,
                    of_leaves ? of_leaves + at.first_leaf : nullptr,
                    weight,
-                   impurity + at.size(),
+                   many_classes ? nullptr : impurity + at.size(),
                    impurity}
           .find(at);
     add_removed_impurity(at, nodes, weight, given ? given + at.first_node : impurity,
@@ -164,7 +165,8 @@ nb::object find_paths(In<int64_t> node_start, In<uint8_t> node_bytes, In<int64_t
              "weight"_a.noconvert(), "value"_a.noconvert(), "impurity"_a.noconvert());
   module.def("find_removed_impurity", find_removed_impurity, "node_start"_a, "nodes"_a,
              "value_start"_a, "values"_a, "leaf_weight"_a, "leaf_impurity"_a, "node_impurity"_a,
-             "kind"_a, "n_outputs"_a, "classifies"_a, "removed"_a.noconvert(), "threads"_a);
+             "kind"_a, "n_outputs"_a, "classifies"_a, "many_classes"_a, "removed"_a.noconvert(),
+             "threads"_a);
   module.def("lay_out_splits", lay_out_splits, "nodes"_a, "links"_a.noconvert(),
              "threshold"_a.noconvert(), "missing_left"_a.noconvert());
   module.def("find_paths", find_paths, "node_start"_a, "nodes"_a, "leaves"_a,
