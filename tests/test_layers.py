@@ -27,6 +27,7 @@ PACKAGES = {
     "plot": ["analysis"],
     "assessment": ["analysis", "tables"],
     "report": ["assessment", "plot"],
+    "judging": ["report"],
     "cli": ["interop", "dask", "report"],
 }
 FOLDERS = {

@@ -28,7 +28,9 @@ __all__ = [
     "RandomForestRegressor",
     "RandomSurvivalForest",
     "RandomTreesEmbedding",
+    "assess",
     "compare",
+    "evaluate",
     "export_text",
     "from_sklearn",
     "load",
@@ -70,6 +72,7 @@ if TYPE_CHECKING:
     from .interop.from_sklearn import from_sklearn
     from .interop.onnx_export import to_onnx
     from .interop.to_sklearn import to_sklearn
+    from .judging.functions import assess, evaluate
     from .tables.reading import read_table
 else:
 

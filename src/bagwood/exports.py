@@ -26,7 +26,9 @@ ESTIMATORS = {
 }
 MODULE_OF = ESTIMATORS | {
     "OutOfBag": "analysis.out_of_bag",
+    "assess": "judging.functions",
     "compare": "analysis.compare",
+    "evaluate": "judging.functions",
     "export_text": "analysis.rules",
     "from_sklearn": "interop.from_sklearn",
     "load": "estimators.loading",
@@ -40,6 +42,7 @@ MODULE_OF = ESTIMATORS | {
 }
 # Not public, but users pickle them.
 _PICKLED = MODULE_OF | {
+    "Assessment": "judging.result",
     "Calendar": "data.calendar",
     "Comparison": "analysis.compare",
     "Diversity": "analysis.diversity",

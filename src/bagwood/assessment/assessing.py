@@ -1,16 +1,18 @@
 """The way in: `assess` a model by its training rows, or `evaluate` it on new ones."""
 
-import logging
+from dataclasses import replace
 
 from ..estimators.base import Model
 from ..tables.dataset import Dataset
-from ..tables.messages import Note
-from .assessment import Assessment
+from ..tasks import Task
+from .assessment import Assessment, Request, SupervisedAssessment
 from .isolation import IsolationAssessment
+from .metrics import find_metric, rare_class
 from .plain import PlainAssessment
 from .predictor import Predictor
 from .survival import SurvivalAssessment
-from .validation import Fit, fit_here
+from .thresholds import check_miss_cost
+from .training_rows import are_training_rows
 
 # By the name of the model's task.
 ASSESSMENTS: dict[str, type[Assessment]] = {
@@ -20,16 +22,43 @@ ASSESSMENTS: dict[str, type[Assessment]] = {
     "isolation": IsolationAssessment,
 }
 
-_log = logging.getLogger("bagwood").info
 
-
-def assess(estimator: Model, data: Dataset, fit: Fit = fit_here, note: Note = _log) -> Assessment:
+def assess(estimator: Model, data: Dataset, request: Request | None = None) -> Assessment:
     """Judge a model by the rows that it was fitted on. The model is left as it is."""
-    model = Predictor.of(estimator)
-    return ASSESSMENTS[model.task.name].of_training_rows(model, data, fit, note)
+    request = request or Request()
+    model = _with_metric(estimator, data, request)
+    return ASSESSMENTS[model.task.name].of_training_rows(model, data, request)
 
 
-def evaluate(estimator: Model, data: Dataset, note: Note = _log) -> Assessment:
+def evaluate(estimator: Model, data: Dataset, request: Request | None = None) -> Assessment:
     """Judge a model by rows that it has not seen."""
-    model = Predictor.of(estimator)
-    return ASSESSMENTS[model.task.name].of_new_rows(model, data, note)
+    request = request or Request()
+    model = _with_metric(estimator, data, request)
+    found = ASSESSMENTS[model.task.name].of_new_rows(model, data, request)
+    if isinstance(found, SupervisedAssessment) and are_training_rows(model, data):
+        found.warnings.insert(
+            0,
+            "These are the rows that the model was fitted on, so the score flatters it. Evaluate "
+            "it on other rows, or go by the score from training.",
+        )
+    return found
+
+
+def check_request(request: Request, task: Task) -> None:
+    if request.metric is not None:
+        find_metric(request.metric, task)
+    if request.miss_cost is not None:
+        check_miss_cost(request.miss_cost, sum(task.class_counts))
+
+
+def _with_metric(estimator: Model, data: Dataset, request: Request) -> Predictor:
+    model = replace(Predictor.of(estimator), scoring=request.metric, names=data.X.columns)
+    check_request(request, model.task)
+    if len(model.classes) != 2:
+        return model
+    rare = rare_class(model.task, model.encode(data.y), data.row_weights)
+    if rare is None:
+        return model
+    # Of 0 and 1 it is 1 that is sought, but the order of "fraud" and "ok" means nothing.
+    positive = rare if isinstance(model.classes[0], str) else 1
+    return replace(model, scoring=request.metric or "roc_auc", positive=positive)

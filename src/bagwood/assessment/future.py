@@ -1,26 +1,29 @@
-"""A second model, fitted on the earlier rows, to see how the first will do on rows yet to come."""
+"""Second models, to see how the first will do on rows yet to come, or on new groups."""
 
 import warnings
 from dataclasses import replace
 
 import numpy as np
+import polars as pl
 
 from ..data.arrays import Floats
-from ..model.parts import Calibration
+from ..model.parts import Blend, Calibration
 from ..tables.dataset import Dataset
-from ..tables.messages import Note, option
-from .folds import first_seen, latest_fifth, ordering_date
+from ..tables.messages import option
+from .assessment import Request
+from .dates import time_of_rows
+from .folds import first_seen, latest_fifth
 from .held_out import HeldOut
 from .predictor import Predictor
-from .validation import LARGE_ROWS, SLOW_FROM_ROWS, Fit, Validation, leaves_rows_out, refit
+from .validation import LARGE_ROWS, SLOW_FROM_ROWS, Fit, Validation, bags_of, refit, validate
 
 LEAST_TREES = 25
 
 
-def try_on_later_rows(model: Predictor, data: Dataset, fit: Fit, note: Note) -> Validation | None:
-    """By the rows' time if they have one, or else by any date that they are sorted by."""
+def try_on_later_rows(model: Predictor, data: Dataset, request: Request) -> Validation | None:
+    """By the rows' time if they were given one, or else by a date that seems to be it."""
     asked = data.time is not None
-    time = ordering_date(data.X) if data.time is None else first_seen(data, data.time)
+    time = time_of_rows(model, data.X) if data.time is None else first_seen(data, data.time)
     if time is None:
         return None
     timed = replace(data, time=time)
@@ -32,42 +35,66 @@ def try_on_later_rows(model: Predictor, data: Dataset, fit: Fit, note: Note) -> 
             f"{option('time')}: too few rows to score the latest fifth by {time.name!r}."
         )
     try:
-        return _fit_on_earlier_rows(model, early, late, fit, asked)
+        return _fit_second(model, early, late, request.fit, len(early.y) + len(late.y))
     except ValueError as error:  # such as a class weight for a class that comes late
         cause = f"no model could be fitted on the earlier rows. {error}"
         if asked:
             raise ValueError(f"{option('time')}: {cause}") from None
-        note(f"There is no score on the latest rows, since {cause}")
+        request.note(f"There is no score on the latest rows, since {cause}")
         return None
 
 
-def _fit_on_earlier_rows(
-    model: Predictor, early: Dataset, late: Dataset, fit: Fit, with_intervals: bool
+def try_on_new_groups(model: Predictor, data: Dataset, groups: pl.Series, fit: Fit) -> Validation:
+    """As if the model had been fitted with these groups."""
+    grouped = replace(data, groups=groups)
+    if not (bags_of(model) or model.fitted.find(Blend)):  # its folds can hold them out
+        return validate(model, grouped)
+    if not bags_of(model):
+        grouped = grouped.sample(LARGE_ROWS)
+    return validate(_fit_second(model, grouped, grouped, fit, len(grouped.y)).model, grouped)
+
+
+def _fit_second(
+    model: Predictor, fitting: Dataset, tested: Dataset, fit: Fit, n_rows: int
 ) -> Validation:
+    """`n_rows` are those of the table that the fitted rows are a part of."""
     parameters = model.estimator.get_params()
-    changes = {"verbose": int(len(early.y) > SLOW_FROM_ROWS), "oob_score": False}
-    if not with_intervals:
+    changes: dict[str, object] = {
+        "verbose": int(len(fitting.y) > SLOW_FROM_ROWS),
+        "oob_score": False,
+    }
+    if model.classes:  # their sets need only the probabilities
         changes["uncertainty"] = False
     for name in ("max_features", "min_samples_leaf"):
         if parameters.get(name) == "oob":
             changes[name] = getattr(model.estimator, f"{name}_")
-    is_large = len(early.y) > LARGE_ROWS  # then it gets a quarter of the first model's work
-    if leaves_rows_out(model.estimator):
+    is_large = len(fitting.y) > LARGE_ROWS  # then it gets a quarter of the first model's work
+    if bags_of(model):
         size = len(model.fitted.members)
         changes["n_estimators"] = min(size, max(size // 4, LEAST_TREES)) if is_large else size
     elif is_large:
-        early = early.sample(max(len(early.y) // 4, LARGE_ROWS))
-    # A number of draws that suits the whole table may be too many for a part.
+        fitting = fitting.sample(max(len(fitting.y) // 4, LARGE_ROWS))
+    # A number of draws that suits the whole table may be too many for a part, or for its groups.
     if isinstance(draws := parameters.get("max_samples"), int):
-        changes["max_samples"] = max(draws * len(early.y) // (len(early.y) + len(late.y)), 1)
+        is_regrouped = fitting is tested
+        share = min(draws / n_rows, 1.0)
+        changes["max_samples"] = share if is_regrouped else max(int(share * len(fitting.y)), 1)
     with warnings.catch_warnings(action="ignore"):  # they would be taken for the first model's
-        return refit(model, early, late, fit, **changes)
+        return refit(model, fitting, tested, fit, **changes)
 
 
-def calibrate(model: Predictor, later: HeldOut) -> Calibration:
-    """The model's calibration, with the second model's misses in place of those out of bag."""
-    misses = np.maximum(1 - later.chance_of_truth, 0) if model.classes else _scaled_errors(later)
-    found = Calibration.of(misses, later.data.row_weights)
+def calibrate(model: Predictor, second: Validation) -> Calibration:
+    """The model's calibration, with a second model's misses in place of its own."""
+    held_out = second.held_out
+    weights = held_out.data.row_weights
+    if model.classes:
+        shares = np.zeros((len(weights), len(model.classes)))  # it may not have seen them all
+        shares[:, [model.classes.index(label) for label in second.model.classes]] = held_out.scores
+        return Calibration.of_sets(shares, model.encode(held_out.data.y)[:, 0], weights)
+    if second.key == Validation.key:
+        found = Calibration.of(_scaled_errors(held_out), weights)
+    else:  # on new groups, out of bag
+        found = second.model.fitted[Calibration]
     return replace(model.fitted[Calibration], scores=found.scores, weights=found.weights)
 
 

@@ -8,8 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..analysis.folds import find_units
-from ..data.arrays import Floats
+from ..data.arrays import Floats, Indices
 from ..tables.dataset import Dataset
+from ..tables.given import native
+from ..tasks import Task
 from .predictor import Predictor
 
 LEAST_ROWS = 10  # for a standard error to go by
@@ -18,6 +20,11 @@ LEAST_ROWS = 10  # for a standard error to go by
 def best_guess(model: Predictor, data: Dataset) -> Floats:
     """The scores that the baseline gives every row, once it has learnt from these."""
     return model.task.metric.guess(model.encode(data.y), data.row_weights)
+
+
+def score_of_guess(model: Predictor, guess: Floats, targets: Floats, weights: Floats) -> float:
+    """The baseline answers with the commonest class, whatever the model's threshold."""
+    return model.with_threshold(None).metric.baseline(guess, targets, weights)
 
 
 @dataclass(frozen=True)
@@ -48,24 +55,28 @@ class HeldOut:
 
     @cached_property
     def score(self) -> float:
-        return self.model.task.metric.value(self.scores, self.targets, self.data.row_weights)
+        return self.model.metric.value(self.scores, self.targets, self.data.row_weights)
 
     @cached_property
     def baseline_score(self) -> float:
-        return self.model.task.metric.baseline(self.guess, self.targets, self.data.row_weights)
+        return score_of_guess(self.model, self.guess, self.targets, self.data.row_weights)
+
+    @cached_property
+    def units(self) -> Indices:
+        """Rows share a number with their group and their copies, which are no more evidence."""
+        return find_units(native(self.data.X), self.model.task, self.targets, self.data.groups)
 
     @cached_property
     def std_error(self) -> float:
-        task, data = self.model.task, self.data
-        units = find_units(data.X, task, self.targets, data.groups)  # a copy is no more evidence
-        return task.metric.standard_error(self.scores, self.targets, data.row_weights, units)
+        weights = self.data.row_weights
+        return self.model.metric.standard_error(self.scores, self.targets, weights, self.units)
 
-    def is_far_below(self, score: float) -> bool:
-        """Whether the gap matters, and is three standard errors wide."""
+    def is_far_below(self, score: float, std_error: float = 0) -> bool:
+        """Whether the gap to another score matters, and is three standard errors wide."""
         if len(self.targets) < LEAST_ROWS or self.is_constant:
             return False
-        gap = score - self.score
-        return gap > self.model.task.metric.large_gap and gap > 3 * self.std_error
+        matters = self.model.metric.is_far_apart(score, self.score)
+        return matters and bool(score - self.score > 3 * np.hypot(self.std_error, std_error))
 
     def mean(self, values: ArrayLike) -> float:
         return float(np.average(np.asarray(values), weights=self.data.row_weights))
@@ -91,12 +102,11 @@ class HeldOut:
     @cached_property
     def errors(self) -> Floats:
         """How far off each prediction is. For classes, 1 if it is wrong and else 0."""
-        return self._errors(self.scores)
+        return self._errors(self.model.task, self.scores)
 
     @cached_property
     def baseline_errors(self) -> Floats:
-        return self._errors(self.guess)
+        return self._errors(self.model.fitted.task, self.guess)
 
-    def _errors(self, scores: Floats) -> Floats:
-        task = self.model.task
+    def _errors(self, task: Task, scores: Floats) -> Floats:
         return np.sqrt(task.loss(task.choose(scores), self.targets)[:, 0])

@@ -14,10 +14,9 @@ from ..data.arrays import Floats
 from ..tables.dataset import Dataset
 from ..tables.messages import Note, listing, option
 from ..tasks import Isolation
-from .assessment import Assessment
+from .assessment import Assessment, Request
 from .predictor import Facts, Predictor
 from .reasons import MOST_QUOTED, effects_of, quote_rows
-from .validation import Fit
 
 MOST_EXPLAINED, MOST_COLUMNS = 300, 10
 SHARES = (0.001, 0.01, 0.05, 0.1)  # of outliers, for which the report gives the threshold
@@ -31,11 +30,11 @@ class IsolationAssessment(Assessment):
     against_truth: Facts = field(default_factory=dict)  # where y marks the rows known to be odd
 
     @classmethod
-    def of_training_rows(cls, model: Predictor, data: Dataset, fit: Fit, note: Note) -> Self:
+    def of_training_rows(cls, model: Predictor, data: Dataset, request: Request) -> Self:
         return cls(model, data, trained=True)
 
     @classmethod
-    def of_new_rows(cls, model: Predictor, data: Dataset, note: Note) -> Self:
+    def of_new_rows(cls, model: Predictor, data: Dataset, request: Request) -> Self:
         found = cls(model, data, trained=False)
         share, usual = found.score, found.baseline_score
         if usual is not None and share > 2 * usual + 3 * np.sqrt(max(usual, 0.01) / found.n_rows):
@@ -44,7 +43,7 @@ class IsolationAssessment(Assessment):
                 "differ as a whole from those that were learnt from."
             )
         if data.labels:
-            found.against_truth = found._find_known_rows(note)
+            found.against_truth = found._find_known_rows(request.note)
         return found
 
     @cached_property

@@ -10,13 +10,13 @@ import polars as pl
 from ..data.arrays import Floats
 from ..model.parts import Calibration
 from ..tables.dataset import Dataset
-from ..tables.messages import Note
 from . import pitfalls
-from .assessment import SupervisedAssessment
+from .assessment import Request, SupervisedAssessment
 from .future import calibrate, try_on_later_rows
 from .held_out import best_guess
 from .predictor import Facts, Predictor
-from .validation import Fit, Validation, validate
+from .thresholds import Reliability, check_miss_cost, costs
+from .validation import Validation, validate
 
 COVERAGE = 0.9
 
@@ -25,33 +25,53 @@ COVERAGE = 0.9
 class PlainAssessment(SupervisedAssessment):
     template = "plain"
 
-    future: Validation | None = None  # of a second model, on the latest rows
-
     @classmethod
-    def of_training_rows(cls, model: Predictor, data: Dataset, fit: Fit, note: Note) -> Self:
-        future = try_on_later_rows(model, data, fit, note)
+    def of_training_rows(cls, model: Predictor, data: Dataset, request: Request) -> Self:
+        future = try_on_later_rows(model, data, request)
         validation = validate(model, data, second=future)
-        found = cls(model, data, trained=True, validation=validation, future=future)
-        if future and data.time is not None and future.model.is_calibrated:
-            found.calibration = calibrate(model, future.held_out)
+        found = cls(model, data, True, validation, future, request=request)
+        found.subjects = pitfalls.try_on_new_subjects(found)
+        if request.miss_cost is not None:
+            found._follow(found.best_threshold(request.miss_cost))
+        if found.headline is not validation and model.is_calibrated:
+            found.calibration = calibrate(model, found.headline)
         if not future and (hint := pitfalls.unused_date(validation)):
-            note(hint)
-        found.warnings += pitfalls.find_pitfalls(validation, future)
+            request.note(hint)
+        found.warnings += pitfalls.find_pitfalls(found)
         return found
 
     @classmethod
-    def of_new_rows(cls, model: Predictor, data: Dataset, note: Note) -> Self:
+    def of_new_rows(cls, model: Predictor, data: Dataset, request: Request) -> Self:
         validation = Validation(model, data, _training_guess(model, data))
-        found = cls(model, data, trained=False, validation=validation)
+        found = cls(model, data, trained=False, validation=validation, request=request)
         if validation.held_out.is_constant:
-            note("The target is the same in every row, so R² says nothing. Go by the mean error.")
+            request.note(
+                "The target is the same in every row, so R² says nothing. Go by the mean error."
+            )
         found.compare_with_training()
+        if bias := pitfalls.find_bias(validation.held_out, "On these rows"):
+            found.warnings.append(bias)
         return found
 
-    @property
-    def headline(self) -> Validation:
-        """The one to go by: that on the latest rows, if the rows were given a time."""
-        return self.future if self.future and self.data.time is not None else self.validation
+    @cached_property
+    def reliability(self) -> Reliability:
+        """By all the rows, unless they flatter."""
+        is_worse = self.trained and self.is_worse(self.headline)
+        is_whole = self.headline.model.classes == self.model.classes
+        return Reliability.of(
+            (self.headline if is_worse and is_whole else self.validation).held_out
+        )
+
+    def best_threshold(self, miss_cost: float) -> float:
+        """The second class's probability from which to act. A miss is of the positive class."""
+        check_miss_cost(miss_cost, len(self.model.classes))
+        return self.reliability.threshold(miss_cost if self.model.positive else 1 / miss_cost)
+
+    def _follow(self, threshold: float) -> None:
+        self.model = self.model.with_threshold(threshold)
+        for validation in self.validations.values():
+            validation.follow(threshold)
+        del self.lead  # which may change with the scores
 
     @cached_property
     def coverage(self) -> float | None:
@@ -68,23 +88,37 @@ class PlainAssessment(SupervisedAssessment):
         return held_out.mean((lower <= truth) & (truth <= upper))
 
     def findings(self) -> Facts:
-        facts = super().findings() | {"baseline_answer": self.validation.baseline_answer}
+        facts: Facts = {"baseline_answer": self.validation.baseline_answer}
+        if (miss_cost := self.request.miss_cost) is not None:
+            best = self.model.fitted.threshold if self.trained else self.best_threshold(miss_cost)
+            assert best is not None
+            facts["decision"] = costs(self.headline.held_out, best, miss_cost)
         if not self.trained:
             held_out = self.validation.held_out
-            error = None if self.model.classes else held_out.mean(held_out.errors)
-            return facts | {"mean_absolute_error": error, "interval_coverage": self.coverage}
-        future = self.future
-        return facts | {
+            facts["mean_absolute_error"] = (
+                None if self.model.classes else held_out.mean(held_out.errors)
+            )
+            return facts | super().findings() | {"interval_coverage": self.coverage}
+        if self.model.classes:
+            facts["class_shares"] = self.validation.guess[0].tolist()
+        future, subjects = self.future, self.subjects
+        facts |= {
             "future_column": cast(pl.Series, future.data.time).name if future else None,
-            "future_score": future.score if future else None,
-            "future_baseline_score": future.baseline_score if future else None,
             "future_rows": len(future.data.y) if future else None,
+            "group_column": cast(pl.Series, subjects.data.groups).name if subjects else None,
+            "group_rows": len(subjects.data.y) if subjects else None,
         }
+        for trial in ("future", "group"):
+            facts |= dict.fromkeys((f"{trial}_score", f"{trial}_baseline_score"))
+        return facts | super().findings()
 
 
 def _training_guess(model: Predictor, data: Dataset) -> Floats:
     """What the baseline learnt in training. With no record of that, it learns from these rows."""
-    if (answer := model.training.get("baseline_answer")) is None:
+    training = model.training
+    if "class_shares" in training:
+        return np.array([training["class_shares"]], float)
+    if (answer := training.get("baseline_answer")) is None:
         return best_guess(model, data)
     if model.classes:
         return np.array([[label == answer for label in model.classes]], float)

@@ -1,6 +1,7 @@
 """A model applied to Polars frames. It needs no scikit-learn, which is slow to import."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -8,12 +9,14 @@ import polars as pl
 from numpy.typing import NDArray
 
 from ..data.arrays import Floats, Matrix
+from ..data.tables import count_rows
 from ..engine.threads import count_threads
 from ..model import uncertainty
 from ..model.fitted import Fitted
 from ..model.parts import Calibration
 from ..tables.features import header_names
-from ..tasks import Task
+from ..tables.given import native
+from ..tasks import Metric, Task
 
 if TYPE_CHECKING:
     from ..estimators.base import Model
@@ -33,6 +36,9 @@ class Predictor:
     fitted: Fitted
     n_jobs: int | None
     _estimator: "Model | None" = None
+    scoring: str | None = None  # the metric that it is judged by, if not the task's own
+    positive: int = 1  # of two classes, the one that recall and the cost of a miss are of
+    names: list[str] | None = None  # for the columns of an array
 
     @classmethod
     def of(cls, estimator: "Model") -> Self:
@@ -48,11 +54,23 @@ class Predictor:
 
     @property
     def task(self) -> Task:
-        return self.fitted.task
+        return self.fitted.acting
+
+    @cached_property
+    def metric(self) -> Metric:
+        from .metrics import find_metric
+
+        return find_metric(self.scoring or self.task.metric.name, self.task, self.positive)
+
+    def judged_by(self, scoring: str) -> Self:
+        return self if scoring == self.metric.name else replace(self, scoring=scoring)
+
+    def with_threshold(self, threshold: float | None) -> Self:
+        return replace(self, fitted=self.fitted.with_threshold(threshold))
 
     @property
     def columns(self) -> list[str]:
-        return header_names(self.fitted.schema)
+        return self.names or header_names(self.fitted.schema)
 
     @property
     def classes(self) -> list[Label]:
@@ -76,9 +94,10 @@ class Predictor:
         codes = y.cast(pl.String).replace_strict(names, range(len(names)), default=-1)
         return codes.cast(pl.Float64).to_numpy()[:, None]
 
-    def table(self, X: pl.DataFrame) -> pl.DataFrame | Floats:
+    def table(self, X: pl.DataFrame) -> Any:
         """The model's columns as its estimator takes them."""
-        return X if self.fitted.schema.names is not None else X.to_numpy()
+        is_nameless = isinstance(X, pl.DataFrame) and self.fitted.schema.names is None
+        return X.to_numpy() if is_nameless else native(X)
 
     def read(self, X: pl.DataFrame) -> Matrix:
         """Rows in the form that the methods below take."""
@@ -86,7 +105,7 @@ class Predictor:
 
     def scores(self, rows: Matrix) -> Floats:
         """(rows, width): each row's value, or its probability of each class."""
-        scores = self.fitted.scores(rows, self.threads(rows.shape[0]))
+        scores = self.fitted.scores(rows, self.threads(count_rows(rows)))
         return self.fitted.combine.link(scores) if self.classes else scores
 
     def intervals(self, rows: Matrix, coverage: float) -> Floats:

@@ -9,13 +9,14 @@ import numpy as np
 from ..data.arrays import Floats
 from ..engine.curves import Curves
 from ..tables.dataset import Dataset
-from ..tables.messages import Note, option
 from ..tasks.survival import kaplan_meier
-from .assessment import SupervisedAssessment
+from .assessment import Request, SupervisedAssessment
+from .future import try_on_later_rows, try_on_new_groups
 from .held_out import best_guess
+from .pitfalls import advise_dropping, worse_scores
 from .predictor import Facts, Predictor
 from .survival_curves import curve_times, median_times, predict_curves
-from .validation import Fit, Validation, leaves_rows_out, validate
+from .validation import Validation, validate
 
 GROUPS = ("Lowest", "Low", "High", "Highest")
 MOST_CURVES = 2000  # that are averaged for a chart
@@ -29,29 +30,31 @@ class SurvivalAssessment(SupervisedAssessment):
     template = "survival"
 
     def __post_init__(self) -> None:
-        if np.isnan(self.score):
+        if np.isnan(self.validation.score):
             raise ValueError(
                 f"No row of {self.data.name} is known to outlive another's event, so there is no "
                 "score."
             )
 
     @classmethod
-    def of_training_rows(cls, model: Predictor, data: Dataset, fit: Fit, note: Note) -> Self:
-        if not leaves_rows_out(model.estimator):
-            raise ValueError("A survival forest is scored out of bag, so it needs bootstrap=True.")
-        found = cls(model, data, trained=True, validation=validate(model, data))
-        if found.score > SUSPICIOUS_C:
+    def of_training_rows(cls, model: Predictor, data: Dataset, request: Request) -> Self:
+        future = None if data.time is None else try_on_later_rows(model, data, request)
+        found = cls(model, data, True, validate(model, data), future, request=request)
+        if request.groups is not None:
+            found.subjects = try_on_new_groups(model, data, request.groups, request.fit)
+        found.warnings += worse_scores(found)
+        if found.validation.score > SUSPICIOUS_C:
+            score, name = found.validation.score, found.validation.importance.names[0]
             found.warnings.append(
-                f"A C of {found.score:.3f} is rare. If {found.validation.importance.names[0]!r} is "
-                "not known at the start, when the model is to predict, leave it out with "
-                f"{option('drop')}."
+                f"A C of {score:.3f} is rare. If {name!r} is not known at the start, when the "
+                f"model is to predict, {advise_dropping(name)}."
             )
         return found
 
     @classmethod
-    def of_new_rows(cls, model: Predictor, data: Dataset, note: Note) -> Self:
+    def of_new_rows(cls, model: Predictor, data: Dataset, request: Request) -> Self:
         validation = Validation(model, data, best_guess(model, data))
-        found = cls(model, data, trained=False, validation=validation)
+        found = cls(model, data, trained=False, validation=validation, request=request)
         found.compare_with_training()
         return found
 

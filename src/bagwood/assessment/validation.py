@@ -1,25 +1,30 @@
 """The ways to get predictions for rows that a model has not seen, and its columns' importance."""
 
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import cast
 
 import numpy as np
+import polars as pl
 from sklearn.base import clone
 
 from ..analysis.diversity import Diversity
-from ..analysis.importance import Importance
+from ..analysis.importance import Importance, held_out_importance
 from ..analysis.out_of_bag import OutOfBag
-from ..data.arrays import Floats
-from ..estimators.base import Model
-from ..model.parts import Blend
+from ..data.arrays import Floats, Indices
+from ..engine.bags import Bags
+from ..engine.trees import Trees
+from ..estimators.base import Model, fitted_of
+from ..model.parts import Blend, Draws
 from ..progress import progress_bar
 from ..tables.dataset import Dataset
+from ..tables.given import native
 from .folds import random_folds
-from .held_out import HeldOut, best_guess
+from .held_out import HeldOut, best_guess, score_of_guess
+from .metrics import USUAL, metrics_of
 from .predictor import Label, Predictor
 
 FOLDS = 5
@@ -27,8 +32,8 @@ SLOW_FROM_ROWS = 20_000
 # With more rows than this, a few trees are enough to measure importance and diversity by.
 LARGE_ROWS, FIRST_TREES = 100_000, 16
 # Shuffling a column costs a prediction, so wide tables get just their best columns tried.
-MAX_SHUFFLED = 50
-SHUFFLED_ROWS, SHUFFLES = 2_000, 3
+MAX_SHUFFLED, MAX_FOREIGN = 50, 200
+SHUFFLED_ROWS, SHUFFLES = 6_000, 3
 
 Fit = Callable[[Model, Dataset], Model]
 """Fits an estimator: `fit_here`, or the same on a cluster."""
@@ -54,45 +59,98 @@ class Validation:
 
     @property
     def score(self) -> float:
-        return self.held_out.score
+        return self.score_by(self.model.metric.name)
 
     @cached_property
     def baseline_score(self) -> float:
-        targets = self.model.encode(self.data.y)
-        return self.model.task.metric.baseline(self.guess, targets, self.data.row_weights)
+        return self.baseline_by(self.model.metric.name)
+
+    @property
+    def std_error(self) -> float:
+        return self.held_out.std_error
+
+    @cached_property
+    def scores(self) -> dict[str, float]:
+        """By the usual metrics, and the chosen one."""
+        wanted = (*USUAL, self.model.metric.name)
+        return {name: self.score_by(name) for name in metrics_of(self.model.task) if name in wanted}
+
+    def score_by(self, scoring: str) -> float:
+        held_out = self.held_out
+        if scoring == self.model.metric.name:
+            return held_out.score
+        metric = self.model.judged_by(scoring).metric
+        return metric.value(held_out.scores, held_out.targets, held_out.data.row_weights)
+
+    def baseline_by(self, scoring: str) -> float:
+        model, data = self.model.judged_by(scoring), self.data
+        return score_of_guess(model, self.guess, model.encode(data.y), data.row_weights)
 
     @property
     def baseline_answer(self) -> Label:
-        return cast(Label, self.model.task.decide(self.guess).tolist()[0])
+        return cast(Label, self.model.fitted.task.decide(self.guess).tolist()[0])
+
+    def follow(self, threshold: float) -> None:
+        """Judge the same probabilities by the decisions that this threshold gives."""
+        if len(self.model.classes) == 2:  # a second model may have seen only one
+            held_out = self.held_out
+            self.model = self.model.with_threshold(threshold)
+            self.held_out = replace(held_out, model=self.model)
 
     @cached_property
     def importance(self) -> Importance:
         """The most important column comes first."""
-        names = _most_used(self.model)
-        sample = Validation(self.model, self.held_out.data.sample(SHUFFLED_ROWS), self.guess)
-        return self._mean_fall(names, [sample.falls(names, seed) for seed in range(SHUFFLES)])
+        held_out, names = self.held_out, most_used(self.model)
+        rows, weights = _rows_to_shuffle(held_out)
+        X, rng = held_out.data.X[rows], np.random.default_rng(0)
+        # Values move only among the rows that one model predicts.
+        folds = self._fold_of(rows)
+        orders = []
+        for _ in range(min(SHUFFLED_ROWS // len(rows), SHUFFLES)):
+            orders.append(np.empty_like(rows))
+            orders[-1][np.argsort(folds, kind="stable")] = np.lexsort(
+                (rng.random(len(rows)), folds)
+            )
 
-    def curve(self) -> Floats | None:
+        def shuffled(name: str) -> list[tuple[Indices, Floats]]:
+            return [(x, self._predict(X.with_columns(X[name].gather(x)), rows)) for x in orders]
+
+        judged = held_out.targets[rows], weights, held_out.units[rows], held_out.scores[rows]
+        is_crossed = isinstance(self, CrossValidation)
+        task = self.model.fitted.task
+        return _ranked(held_out_importance(names, task, *judged, map(shuffled, names), is_crossed))
+
+    def curve(self, scoring: str | None = None) -> Floats | None:
         """The score after each tree."""
         return None
 
     def diversity(self) -> Diversity | None:
         return None
 
-    def falls(self, names: Sequence[str], seed: int) -> list[float]:
-        """How far the score falls when each of these columns is shuffled."""
-        X = self.data.X
-        tables = (replace(self.data, X=X.with_columns(X[name].shuffle(seed))) for name in names)
-        return [self.score - HeldOut.predicted(self.model, x, self.guess).score for x in tables]
+    def _predict(self, X: pl.DataFrame, rows: Indices) -> Floats:
+        """New scores for these of the held-out rows, whose columns are now X."""
+        return self.model.scores(self.model.read(X))
 
-    def _mean_fall(self, names: Sequence[str], falls: list[list[float]]) -> Importance:
-        errors = np.std(falls, axis=0, ddof=1) / np.sqrt(len(falls))
-        return self._ranked(names, np.mean(falls, axis=0), errors)
+    def _fold_of(self, rows: Indices) -> Indices:
+        return np.zeros_like(rows)
 
-    def _ranked(self, names: Sequence[str], means: Floats, errors: Floats) -> Importance:
-        order = np.argsort(-means, kind="stable")
-        metric = self.model.task.metric.name
-        return Importance([names[j] for j in order], means[order], errors[order], metric)
+    def _no_importance(self) -> Importance:
+        nothing = np.empty(0)
+        return Importance([], nothing, nothing, self.model.task.metric.name, nothing)
+
+
+def _rows_to_shuffle(held_out: HeldOut) -> tuple[Indices, Floats]:
+    """A sample with as many rows of a rare class as it can, and weights that undo that."""
+    strata = held_out.model.task.strata(held_out.targets)
+    sizes = np.bincount(strata)
+    order = np.random.default_rng(0).random(len(strata)) * sizes[strata]
+    rows = np.sort(np.argsort(order)[:SHUFFLED_ROWS])
+    taken = np.bincount(strata[rows], minlength=len(sizes))
+    return rows, held_out.data.row_weights[rows] * sizes[strata[rows]] / taken[strata[rows]]
+
+
+def _ranked(found: Importance) -> Importance:
+    return found.take(np.argsort(-found.mean, kind="stable"))
 
 
 class OutOfBagValidation(Validation):
@@ -107,13 +165,15 @@ class OutOfBagValidation(Validation):
 
     @cached_property
     def importance(self) -> Importance:
+        if not most_used(self.model):
+            return self._no_importance()
         with progress_bar("Judging", 1, len(self.data.y) > SLOW_FROM_ROWS) as update:
             found = self._first_trees().importance()
             update(1)
-        return self._ranked(self.model.columns, found.mean, found.std_error)
+        return _ranked(replace(found, names=self.model.columns))
 
-    def curve(self) -> Floats:
-        return self._all_trees.curve()
+    def curve(self, scoring: str | None = None) -> Floats:
+        return self._all_trees.curve(scoring)
 
     def diversity(self) -> Diversity | None:
         if len(self.model.fitted.members) == 1:
@@ -144,19 +204,28 @@ class RecordedValidation(Validation):
 
     key = "oob_score"
 
-    @property
-    def score(self) -> float:
+    def score_by(self, scoring: str) -> float:
         return float(self.model.estimator.oob_score_)
+
+    @property
+    def std_error(self) -> float:
+        return np.nan
+
+    @cached_property
+    def scores(self) -> dict[str, float]:
+        return {self.model.metric.name: self.score}
 
     @cached_property
     def importance(self) -> Importance:
-        return self._ranked([], np.empty(0), np.empty(0))
+        return self._no_importance()
 
 
 @dataclass
-class BlendValidation(RecordedValidation):
+class BlendValidation(Validation):
     """AutoForest keeps its own out-of-bag predictions. To shuffle columns takes rows that a whole
     model has not seen, so that needs a `second` model, which is fitted unless one is at hand."""
+
+    key = "oob_score"
 
     second: Validation | None
 
@@ -184,47 +253,51 @@ class CrossValidation(Validation):
 
     def __init__(self, model: Predictor, data: Dataset, guess: Floats) -> None:
         super().__init__(model, data, guess)
-        self._names = _most_used(model, unused=False)
-        self._scores = np.zeros((len(data.y), model.task.width))
-        self._fold_scores: list[float] = []
-        self._falls: list[list[float]] = []
-        self._staged: list[Validation] = []
-        weighed = np.flatnonzero(data.row_weights)
-        folds = random_folds(data.take(weighed), None, 1, FOLDS)
-        with progress_bar("Cross-validating", len(folds), True) as update:
-            for fitting, tested in ((weighed[a], weighed[b]) for a, b in folds):
-                fold = refit(model, data.take(fitting), data.take(tested))
-                # The rows that it was fitted on may lack a class.
-                columns = [model.classes.index(label) for label in fold.model.classes] or [0]
-                self._scores[np.ix_(tested, np.array(columns))] = fold.held_out.scores
-                self._fold_scores.append(np.nan if fold.held_out.is_constant else fold.score)
-                self._falls.append(fold.falls(self._names, seed=0))
-                if hasattr(model.estimator, "staged_score"):
-                    self._staged.append(fold)
-                update(len(self._falls))
+        weighed = data.take(np.flatnonzero(data.row_weights))
+        self._folds: list[Validation] = []
+        self._fold_of_row = np.zeros(len(weighed.y), np.intp)
+        folds = random_folds(weighed, None, 1, FOLDS)
+        with progress_bar("Cross-validating", len(folds), len(data.y) > SHUFFLED_ROWS) as update:
+            for k, (fitting, tested) in enumerate(folds):
+                self._folds.append(refit(model, weighed.take(fitting), weighed.take(tested)))
+                self._fold_of_row[tested] = k
+                update(k + 1)
+        scores = self._predict(weighed.X, np.arange(len(weighed.y)))
+        self.held_out = HeldOut(model, weighed, scores, guess)
 
-    @cached_property
-    def held_out(self) -> HeldOut:
-        return HeldOut.of(self.model, self.data, self._scores, self.guess)
+    def score_by(self, scoring: str) -> float:
+        held_out, metric = self.held_out, self.model.judged_by(scoring).metric
+        parts = (held_out.scores, held_out.targets, held_out.data.row_weights)
+        folds = [[x[self._fold_of_row == k] for x in parts] for k in range(len(self._folds))]
+        mean = float(np.mean([metric.value(*fold) for fold in folds]))
+        # A fold of equal values has no R² or AUC of its own, so then all rows are scored together.
+        is_undefined = np.isnan(mean) or any(fold.held_out.is_constant for fold in self._folds)
+        return super().score_by(scoring) if is_undefined else mean
 
-    @property
-    def score(self) -> float:
-        # A fold of equal values has no R² of its own, so then all the rows are scored together.
-        mean = float(np.mean(self._fold_scores))
-        return self.held_out.score if np.isnan(mean) else mean
-
-    @cached_property
-    def importance(self) -> Importance:
-        return self._mean_fall(self._names, self._falls)
-
-    def curve(self) -> Floats | None:
+    def curve(self, scoring: str | None = None) -> Floats | None:
+        """Only by the task's own metric."""
+        is_own = scoring in (None, self.model.task.metric.name)
+        if not (is_own and hasattr(self.model.estimator, "staged_score")):
+            return None
         curves = []
-        for fold in self._staged:
+        for fold in self._folds:
             booster, data = fold.model.estimator, fold.data
-            stages = list(booster.staged_score(data.X, data.y, data.row_weights))
+            stages = list(booster.staged_score(native(data.X), data.y, data.row_weights))
             # Boosting that stops early keeps its last score from then on.
             curves.append(np.pad(stages, (0, booster.n_estimators - len(stages)), "edge"))
-        return np.mean(curves, axis=0) if curves else None
+        return np.asarray(np.mean(curves, axis=0))
+
+    def _fold_of(self, rows: Indices) -> Indices:
+        return self._fold_of_row[rows]
+
+    def _predict(self, X: pl.DataFrame, rows: Indices) -> Floats:
+        scores = np.zeros((len(rows), self.model.task.width))
+        for k, fold in enumerate(self._folds):
+            if len(own := np.flatnonzero(self._fold_of_row[rows] == k)):
+                # The rows that it was fitted on may lack a class.
+                columns = [self.model.classes.index(label) for label in fold.model.classes] or [0]
+                scores[np.ix_(own, np.array(columns))] = fold._predict(X[own], own)
+        return scores
 
 
 def validate(model: Predictor, data: Dataset, second: Validation | None = None) -> Validation:
@@ -232,9 +305,15 @@ def validate(model: Predictor, data: Dataset, second: Validation | None = None) 
     guess = best_guess(model, data)
     if model.fitted.find(Blend):
         return BlendValidation(model, data, guess, second)
-    if leaves_rows_out(model.estimator):
+    if bags_of(model):
         return OutOfBagValidation(model, data, guess)
     return CrossValidation(model, data, guess)
+
+
+def bags_of(model: Predictor) -> Bags | None:
+    """If it knows them, and they leave rows out."""
+    draws = model.fitted.find(Draws)
+    return draws.bags if draws and draws.bags and draws.bags.random else None
 
 
 def fit_here(estimator: Model, data: Dataset) -> Model:
@@ -251,7 +330,10 @@ def refit(
     lenient = {name: "ignore" for name in known if name.endswith("handle_unknown")}
     wanted = {"verbose": 0, **lenient, **changes}
     unfitted = clone(model.estimator).set_params(**{x: wanted[x] for x in wanted if x in known})
-    second = Predictor.of(fit(unfitted, fitting))
+    estimator = fit(unfitted, fitting)
+    second = replace(model, fitted=fitted_of(estimator), _estimator=estimator)
+    if len(second.classes) == 2:
+        second = second.with_threshold(model.fitted.threshold)
     return Validation(second, tested, best_guess(second, fitting))
 
 
@@ -265,8 +347,10 @@ def leaves_rows_out(estimator: Model) -> bool:
     return bool(parameters["bootstrap"]) or not takes_all
 
 
-def _most_used(model: Predictor, unused: bool = True) -> list[str]:
-    """The columns that its splits gain most by. Bagging does not say, so it gets them all."""
-    if (use := getattr(model.estimator, "feature_importances_", None)) is None:
-        return model.columns
-    return [model.columns[j] for j in np.argsort(-use)[:MAX_SHUFFLED] if unused or use[j] > 0]
+def most_used(model: Predictor) -> list[str]:
+    """The columns that its splits gain most by, or all of them if it does not say."""
+    if (use := getattr(model.fitted, "importances", None)) is not None:
+        return [model.columns[j] for j in np.argsort(-use)[:MAX_SHUFFLED]]
+    # Other libraries' learners predict every row again for each column, so too many get no trial.
+    is_foreign = not isinstance(model.fitted.members, Trees)
+    return [] if is_foreign and len(model.columns) > MAX_FOREIGN else model.columns

@@ -50,6 +50,17 @@ Force = Annotated[
 Scheduler = Annotated[
     str | None, Option(metavar="ADDRESS", help="Work on a Dask cluster, such as tcp://host:8786.")
 ]
+MetricName = Annotated[
+    str | None,
+    Option(metavar="NAME", help="Judge by this scorer of scikit-learn's, such as roc_auc or f1."),
+]
+MissCost = Annotated[
+    float | None,
+    Option(
+        metavar="N",
+        help="Of two classes: find the threshold at which a miss is worth N false alarms.",
+    ),
+]
 Seed = Annotated[int, Option(metavar="N", min=0, max=2**32 - 1, help="Seeds the models.")]
 
 
@@ -135,6 +146,8 @@ def train(
     test: Annotated[
         list[str] | None, Option(metavar="FILE", help="Also score the model on this file.")
     ] = None,
+    metric: MetricName = None,
+    miss_cost: MissCost = None,
     report: Report = None,
     keep: Shown = None,
     as_json: Json = False,
@@ -157,7 +170,18 @@ def train(
 
     spec = ModelSpec(model.value, trees, tune, settings or [], seed)
     flags = TrainFlags(
-        files, test or [], roles, options, spec, output, report, as_json, keep or [], force
+        files,
+        test or [],
+        roles,
+        options,
+        spec,
+        output,
+        report,
+        as_json,
+        keep or [],
+        force,
+        metric,
+        miss_cost,
     )
     if scheduler is None:
         run(flags)
@@ -180,6 +204,8 @@ def evaluate(
     event: Annotated[
         str | None, Option(metavar="COLUMN", help="Likewise a survival forest's events.")
     ] = None,
+    metric: MetricName = None,
+    miss_cost: MissCost = None,
     report: Report = None,
     keep: Shown = None,
     as_json: Json = False,
@@ -198,7 +224,7 @@ def evaluate(
 
     given = {"target": target, "event": event}
     labels = {role: name for role, name in given.items() if name}
-    run(model, files, labels, options, report, keep or [], as_json, force)
+    run(model, files, labels, options, report, keep or [], as_json, force, metric, miss_cost)
 
 
 @app.command()

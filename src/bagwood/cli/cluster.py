@@ -79,6 +79,7 @@ def train_on_cluster(scheduler: str, asked: TrainFlags) -> None:
             run_train(asked, partial(_fit, job))
             return
         flags = {"--tune": spec.tune, "--report": asked.report, "--test": asked.test}
+        flags |= {"--metric": asked.metric, "--miss-cost": asked.miss_cost is not None}
         given = [flag for flag, value in flags.items() if value]
         if spec.model in KINDS:
             given.append(f"--model {spec.model}")

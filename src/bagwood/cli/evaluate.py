@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from ..assessment.assessing import evaluate
-from ..assessment.assessment import Assessment
+from ..assessment.assessment import Assessment, Request
 from ..assessment.predictor import Predictor
 from ..tables.features import saved_labels
 from ..tables.labelled import read_labelled
-from ..tables.messages import Note, count
+from ..tables.messages import count
 from ..tables.options import ReadOptions
 from ..tables.overwriting import check_model_or_page, check_outputs
 from ..tables.paths import expand
@@ -27,6 +27,8 @@ def run(
     keep: Sequence[str],
     as_json: bool,
     force: bool,
+    metric: str | None,
+    miss_cost: float | None,
 ) -> None:
     """`labels` are the columns of the truth that flags name, by their roles."""
     paths = expand(files)
@@ -36,9 +38,10 @@ def run(
     model = open_model("evaluate", model_path, paths, with_estimator=True)
     kind = find_kind(model.task.name)
     check_keep(keep, report)
-    check_flags(kind, {role: name for role, name in labels.items() if role != "target"})
+    check_flags(kind, {"event": labels.get("event"), "metric": metric, "miss_cost": miss_cost})
 
-    assessment = evaluate_files(model, paths, labels, options, note, keep)
+    request = Request(metric, miss_cost, note=note)
+    assessment = evaluate_files(model, paths, labels, options, request, keep)
     write_report(report, assessment, note.said)
 
     facts = {"model": model.name, "task": model.task.name} | assessment.facts()
@@ -56,11 +59,11 @@ def evaluate_files(
     paths: list[Path],
     given: Mapping[str, str],
     options: ReadOptions,
-    note: Note,
+    request: Request,
     keep: Sequence[str] = (),
 ) -> Assessment:
     """The labels are those of training, unless they are `given`."""
-    kind = find_kind(model.task.name)
+    kind, note = find_kind(model.task.name), request.note
     trained = saved_labels(model.fitted.notes)
     labels = {**trained, **given}
     if missing := [as_flag(role) for role in kind.roles if role not in labels]:
@@ -70,7 +73,7 @@ def evaluate_files(
     weight = model.training.get("weight")
     data = read_labelled(features, paths, labels, weight, note, kind.label_reader(trained), keep)
     kind.check_labels(data)
-    return evaluate(model.estimator, data, note)
+    return evaluate(model.estimator, data, request)
 
 
 def check_keep(keep: Sequence[str], report: Path | None) -> None:

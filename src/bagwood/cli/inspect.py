@@ -54,6 +54,8 @@ def describe(estimator: Model) -> Facts:
         "parameters": parameters,
         "tuned": {x: getattr(estimator, f"{x}_") for x in tuned if hasattr(estimator, f"{x}_")},
     }
+    if model.fitted.threshold is not None:
+        facts["threshold"] = model.fitted.threshold
     if is_classifier(estimator):
         several = model.task.count > 1
         facts["classes"] = [x.tolist() for x in estimator.classes_] if several else model.classes
@@ -63,16 +65,24 @@ def describe(estimator: Model) -> Facts:
 def show_model(estimator: Model, facts: Facts) -> None:
     _show_overview(facts)
     if "metric" in facts:
-        find_kind(facts["task"]).show_training(Predictor.of(estimator), facts)
+        model = Predictor.of(estimator)
+        find_kind(facts["task"]).show_training(model, facts)
     elif "oob_error" in facts:
         errors = [(error, name) for name, error in facts["oob_error"].items()]
         show_figures("\nThe error of the guesses for each column, out of bag", errors)
     elif facts["oob_score"] is not None:
         say(f"\nOut-of-bag score: {facts['oob_score']:.3f}")
     if importance := facts.get("importance", [])[:MOST_IMPORTANT]:
-        say("\nMost important columns, by the fall in score when one is shuffled", "bold")
-        rows = [(x["name"], f"{x['mean']:.3f} ± {x['std_error']:.3f}") for x in importance]
-        show_table(("", ""), rows, "lr")
+        title = model.judged_by(facts.get("importance_metric") or facts["metric"]).metric.title
+        say(f"\nMost important columns, by the fall in {title} when one is shuffled", "bold")
+        rows = [
+            (x["name"], f"{x['mean']:z.3f} ± {x['std_error']:.3f}", _doubt(x)) for x in importance
+        ]
+        show_table(("", "", ""), rows, "lrl")
+
+
+def _doubt(importance: Facts) -> str:
+    return "could be chance" if importance.get("p_value", 0) > 0.01 else ""
 
 
 def _describe_imputer(imputer: ForestImputer, imputation: Imputation) -> Facts:
@@ -103,6 +113,8 @@ def _show_overview(facts: Facts) -> None:
         rows.append(("Rows", f"{facts['rows']:,}{dropped}"))
     if "classes" in facts:
         rows.append(("Classes", listing(facts["classes"], 12)))
+        if "threshold" in facts:
+            rows.append(("Threshold", f"{facts['threshold']:.3g} for {facts['classes'][1]!r}"))
     for kind, heading in HEADINGS.items():
         if names := [name for name, found in facts["columns"].items() if found == kind]:
             rest = len(names) - MOST_NAMES

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ..assessment.assessing import assess
-from ..assessment.assessment import Assessment
+from ..assessment.assessing import assess, check_request
+from ..assessment.assessment import Assessment, Request
+from ..assessment.folds import learn_task
 from ..assessment.predictor import Facts, Predictor
 from ..assessment.validation import Fit, fit_here
 from ..estimators.base import Model, adopt, annotate, fitted_of
@@ -39,6 +40,8 @@ class TrainFlags:
     as_json: bool
     keep: Sequence[str]
     force: bool
+    metric: str | None = None
+    miss_cost: float | None = None
 
 
 def run(flags: TrainFlags, fit: Fit = fit_here) -> None:
@@ -48,22 +51,26 @@ def run(flags: TrainFlags, fit: Fit = fit_here) -> None:
     note = Notes()
     _check_paths(flags, paths, test_paths)
     check_keep(flags.keep, flags.report)
-    check_flags(kind, vars(flags.roles) | {"trees auto": flags.spec.trees == "auto"})
+    judging = {"metric": flags.metric, "miss_cost": flags.miss_cost}
+    check_flags(kind, vars(flags.roles) | judging | {"trees auto": flags.spec.trees == "auto"})
 
     data = load_dataset(paths, flags.roles, flags.options, note, kind.label_reader(trained={}))
     kind.check_labels(data)
     columns = data.cells.frame.columns
     data = replace(data, kept=[find_column(name, columns, "--keep") for name in flags.keep])
+    request = Request(flags.metric, flags.miss_cost, note=note, fit=fit)
+    if flags.metric is not None or flags.miss_cost is not None:  # before the fit is spent
+        check_request(request, learn_task(data)[0])
 
     start = time.perf_counter()
     estimator = fit(flags.spec.build(data).set_params(verbose=1), data)
     seconds = time.perf_counter() - start
     estimator.set_params(verbose=0)  # or the saved model would show a progress bar too
 
-    assessment = assess(estimator, data, fit, note)
+    assessment = assess(estimator, data, request)
     facts = _record(estimator, assessment)
     if test_paths:  # They are read and judged by that record, and then become part of it.
-        assessment.test = _test(estimator, test_paths, flags.options, note)
+        assessment.test = _test(estimator, test_paths, flags.options, request)
         assessment.warnings += [f"--test: {warning}" for warning in assessment.test.warnings]
         facts = _record(estimator, assessment)
 
@@ -83,7 +90,9 @@ def run(flags: TrainFlags, fit: Fit = fit_here) -> None:
 def _record(estimator: Model, assessment: Assessment) -> Facts:
     """Give the model what its file is to remember: how its table was read, and how good it is."""
     data = assessment.data
-    if assessment.calibration:  # from the later rows of --time, in place of that out of bag
+    if assessment.request.miss_cost is not None:
+        estimator.threshold_ = assessment.model.fitted.threshold
+    if assessment.calibration:  # from later rows or new subjects, in place of that out of bag
         results = {name: getattr(estimator, name) for name in RESULTS if hasattr(estimator, name)}
         adopt(estimator, fitted_of(estimator).with_parts(assessment.calibration), results)
     facts = assessment.facts() | {"left_out": reasons_as_flags(data.left_out)}
@@ -102,9 +111,10 @@ def _check_paths(flags: TrainFlags, paths: list[Path], test_paths: list[Path]) -
         raise ValueError(f"--test: {name} is trained on too, so its score would flatter.")
 
 
-def _test(estimator: Model, paths: list[Path], options: ReadOptions, note: Notes) -> Assessment:
+def _test(estimator: Model, paths: list[Path], options: ReadOptions, asked: Request) -> Assessment:
     model = without_respelling(Predictor.of(estimator))
+    request = Request(asked.metric, note=lambda said: asked.note(f"--test: {said}"))
     try:
-        return evaluate_files(model, paths, {}, options, lambda said: note(f"--test: {said}"))
+        return evaluate_files(model, paths, {}, options, request)
     except ValueError as error:
         raise ValueError(f"--test: {error}") from None

@@ -15,6 +15,7 @@ from .cells import Cells, Table, find_column
 from .columns import ColumnReader
 from .conventions import Conventions
 from .files import read_all
+from .given import native
 from .identifiers import are_distinct_codes, has_identifier_name, is_identifier
 from .messages import Note, count, option
 from .options import ReadOptions, Roles
@@ -47,7 +48,7 @@ class Dataset:
     """A table made ready for fitting or scoring."""
 
     name: str
-    X: pl.DataFrame
+    X: pl.DataFrame  # from Python, a `GivenTable` stands in for it
     y: pl.Series
     classify: bool
     cells: Cells  # the rows as they stand in the file; in a part, still those of the whole table
@@ -70,8 +71,8 @@ class Dataset:
         return {name: kind_of(dtype) for name, dtype in self.X.schema.items()}
 
     @property
-    def to_fit(self) -> pl.DataFrame:
-        return declare_categories(self.X)
+    def to_fit(self) -> Any:
+        return declare_categories(self.X) if isinstance(self.X, pl.DataFrame) else native(self.X)
 
     @cached_property
     def row_weights(self) -> Floats:

@@ -1,7 +1,7 @@
 """Columns that only tell rows apart. A forest learns the order of the file from them."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import polars as pl
@@ -12,7 +12,7 @@ _THINGS = (
     "|patient|phone|policy|product|receipt|record|ref|reference|registration|respondent|roll|row"
     "|sample|seq|serial|sl|sr|student|subject|ticket|tracking|transaction|txn|user"
 )
-# Matched against a name's words, in lower case and with one space between them.
+# Matched against a name's `words_of`.
 _ID_NAME = re.compile(
     r"(^| )(ids?|[ug]?uid|identifiers?|identifiant|identificador|pk|sku|ssn)$|^id |. (no|nr|#|key)$"
     r"|^(no|nr|n°|#|index|idx|key|row|row ?names?|serial|seqn?|obs|ref|reference|sno|[ro]id|mrn)$"
@@ -24,11 +24,18 @@ _ID_NAME = re.compile(
 _INDEX_NAME = re.compile(
     r"Unnamed: 0(\.\d+)*|level_0|__(index_level_\d+|null_dask_index)__|\.\.\.1|_c0"
 )
+_PART = r"[^\d\pL]*(\d+|\pL+)[^\d\pL]*"  # of a code, with its marks: s01r2 has four
+_MOST_PARTS, _LEAST_SUBJECTS = 4, 8
+
+
+def words_of(name: str) -> str:
+    """In lower case, and with one space between them."""
+    split = re.sub(r"(?<=[a-z])(?=[A-Z])|(?=#)", " ", name).lower().replace("№", "no")
+    return " ".join(re.findall(r"(?:[^\W_]|[#°])+", split.replace("º", "°")))
 
 
 def has_identifier_name(name: str, columns: Sequence[str]) -> bool:
-    split = re.sub(r"(?<=[a-z])(?=[A-Z])|(?=#)", " ", name).lower().replace("№", "no")
-    words = " ".join(re.findall(r"(?:[^\W_]|[#°])+", split.replace("º", "°")))
+    words = words_of(name)
     if words.endswith(" no") and any(
         other.lower() == name.lower()[:-2] + "yes" for other in columns
     ):
@@ -46,6 +53,32 @@ def are_distinct_codes(text: pl.Series) -> bool:
     """Whether nearly every row has its own value, and none has a fraction."""
     distinct = text.count() >= 5 and text.drop_nulls().n_unique() >= 0.9 * text.count()
     return distinct and not text.str.contains(r"^-?\d*[.,]\d*[1-9]").any()
+
+
+def subjects_in(codes: pl.Series) -> Iterator[pl.Series]:
+    """The parts of an identifier that could name repeated subjects: 309 in 309_1, s01 in s01r2."""
+    known, is_named = codes.drop_nulls(), names_a_thing(codes.name)
+    n_codes, some = known.n_unique(), known[:1000]
+    if n_codes < max(2 * _LEAST_SUBJECTS, 0 if is_named else len(codes) / 2):
+        return
+    is_code = some.str.contains(r"\d") & (some.str.len_chars() <= 100)  # and no name, nor prose
+    if not is_named:
+        is_code &= ~some.str.contains(r"^[-+]?\d+[.,]\d+$|^\d{1,4}[-/.]\d\d?[-/.]\d{1,4}\b")
+    if is_code.sum() < 0.9 * len(some):
+        return
+    for end in (f"{_PART}$", f"^{_PART}"):
+        stems, n_before = codes, n_codes
+        for _ in range(_MOST_PARTS):
+            stems = stems.str.replace(end, "")
+            sizes = stems.drop_nulls().unique_counts().to_numpy()
+            if len(sizes) < _LEAST_SUBJECTS or sizes.max() > 0.25 * len(known):
+                break
+            if len(sizes) <= 0.8 * n_before:
+                n_before = len(sizes)
+                # A word before a serial number, as in NY-10482, is a category and not a subject.
+                has_digits = stems[:1000].str.contains(r"\d").any()
+                if has_digits or codes.str.replace_all(r"\D", "").n_unique() <= n_codes / 4:
+                    yield stems
 
 
 def is_identifier(column: pl.Series, columns: Sequence[str], header: bool) -> bool:

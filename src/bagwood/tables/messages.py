@@ -28,6 +28,11 @@ def option(name: str, value: str | bool | None = None) -> str:
     return OPTION_STYLE.get()(name, value)
 
 
+def are_options_flags() -> bool:
+    """For advice that differs between the command line and Python by more than a spelling."""
+    return OPTION_STYLE.get() is not as_keyword
+
+
 @contextmanager
 def option_style(style: OptionStyle) -> Iterator[None]:
     """Within this block, messages write options in the given style."""

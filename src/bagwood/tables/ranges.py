@@ -20,13 +20,13 @@ def ranges_of(X: pl.DataFrame) -> dict[str, list[float]]:
     return {name: [float(np.nanmin(x)), float(np.nanmax(x))] for name, x in columns}
 
 
-def write_float(x: float, kind: str) -> str:
+def write_float(x: float, kind: str, digits: int = 6) -> str:
     """A value from `as_floats`, for a column of this kind."""
     if kind == "date":
         return str(np.datetime_as_string(np.datetime64(int(x), "us"), "auto")).replace("T", " ")
     if kind == "duration":
         return "-" * bool(x < 0) + str(dt.timedelta(microseconds=abs(x)))
-    return f"{x:.0f}" if 1e6 <= abs(x) < 1e16 else f"{x:.6g}"
+    return f"{x:.0f}" if 10**digits <= abs(x) < 1e16 else f"{x:.{digits}g}"
 
 
 def count_outside(X: pl.DataFrame, ranges: Ranges) -> dict[str, int]:

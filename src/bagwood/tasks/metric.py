@@ -16,12 +16,21 @@ To first order, the influences are independent and add up to the value's samplin
 
 
 class Metric(ABC):
-    """Higher is better, and 1 is perfect. `Task` says what scores and targets are."""
+    """Higher is better. `Task` says what scores and targets are."""
 
-    name: ClassVar[str]  # as in `scoring="r2"`
-    title: ClassVar[str]  # as in a sentence
+    name: str  # as in `scoring="r2"`
+    title: str  # as in a sentence
     large_gap: ClassVar[float] = 0.05  # a difference in value that matters in practice
     least_rows: ClassVar[int] = 1  # with fewer, the value says nothing
+
+    @property
+    def best(self) -> float:
+        """The value of perfect predictions. It is 0 for a loss, whose values are negative."""
+        return 1
+
+    def is_far_apart(self, higher: float, lower: float) -> bool:
+        """Whether the gap matters in practice. A loss has no scale but its own size."""
+        return higher - lower > (self.large_gap if self.best else -higher / 4)
 
     @property
     def heading(self) -> str:

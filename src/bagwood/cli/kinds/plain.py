@@ -6,14 +6,22 @@ import polars as pl
 from ...assessment.predictor import Facts, Predictor
 from ...data.arrays import Indices, Matrix
 from ...tables.messages import Note, count
+from ...tables.ranges import write_float
 from ...tables.values.categories import KnownCategories
 from ..terminal import say, show_figures
 from .kind import ModelKind, PredictFlags
 
 HOW = {
     "future_score": "on the latest rows",
+    "group_score": "on new subjects",
     "oob_score": "out of bag",
     "cv_score": "cross-validated",
+}
+# The rows of each further score, and whose it is.
+TRIALS = {
+    "future": ("the latest {rows} by {column!r}", "such a model, fitted on the earlier rows"),
+    "group": ("new subjects in {column!r}", "such a model, with each subject held out whole"),
+    "test": ("the {rows} of the test file", "this model"),
 }
 
 
@@ -21,36 +29,39 @@ class PlainKind(ModelKind):
     title = "a classifier or a regressor"
     roles = ("target",)
     flags = (
-        *("target", "task", "time", "group", "trees auto"),
+        *("target", "task", "time", "group", "trees auto", "metric", "miss_cost"),
         *("probabilities", "interval", "threshold", "positive"),
     )
 
     def show_training(self, model: Predictor, facts: Facts) -> None:
-        metric = model.task.metric.heading
+        """The score to expect comes first."""
+        facts = _by_leading_metric(facts)
         key = "oob_score" if facts["cv_score"] is None else "cv_score"
         unseen = f"values of {facts['group']!r}" if facts.get("group") else "rows"
         own = [(facts[key], f"this model, {HOW[key]}"), _baseline(model, facts)]
-        tables = [(f"{unseen} that the trees had not seen", own)]
-        if facts.get("future_score") is not None:
-            where = f"the latest {count(facts['future_rows'], 'row')} by {facts['future_column']!r}"
-            second = (facts["future_score"], "such a model, fitted on the earlier rows")
-            table = (where, [second, (facts["future_baseline_score"], "baseline")])
-            tables.insert(0 if facts["time"] else 1, table)  # the score to go by comes first
-        if facts.get("test_score") is not None:
-            tested = [
-                (facts["test_score"], "this model"),
-                (facts["test_baseline_score"], "baseline"),
-            ]
-            tables.append((f"the {count(facts['test_rows'], 'row')} of the test file", tested))
-        for where, scores in tables:
-            show_figures(f"\n{metric} on {where}", scores)
+        tables = {key: (f"{unseen} that the trees had not seen", own)}
+        for trial, (where, what) in TRIALS.items():
+            if (score := facts.get(f"{trial}_score")) is not None:
+                rows, column = count(facts[f"{trial}_rows"], "row"), facts.get(f"{trial}_column")
+                scores = [(score, what), (facts[f"{trial}_baseline_score"], "baseline")]
+                tables[f"{trial}_score"] = where.format(rows=rows, column=column), scores
+        lead = facts.get("key", "future_score" if facts.get("time") else key)
+        for name in sorted(tables, key=lambda name: name != lead):
+            where, scores = tables[name]
+            show_figures(f"\n{_heading(model, facts)} on {where}", scores, "z.3f")
+            if name == lead:
+                _show_decisions(model, facts)
 
     def show_evaluation(self, model: Predictor, facts: Facts, where: str) -> None:
+        facts, training = _by_leading_metric(facts), _by_leading_metric(model.training)
+        if training.get("metric") != facts["metric"]:
+            training = model.training
         scores = [(facts["score"], "this model"), _baseline(model, facts)]
         for key, how in HOW.items():
-            if (score := model.training.get(key)) is not None:
-                scores.append((score, f"in training, {how}"))
-        show_figures(f"{model.task.metric.heading} on {where}", scores)
+            if training.get("metric") == facts["metric"] and training.get(key) is not None:
+                scores.append((training[key], f"in training, {how}"))
+        show_figures(f"{_heading(model, facts)} on {where}", scores, "z.3f")
+        _show_decisions(model, facts)
         lines = []
         if (error := facts["mean_absolute_error"]) is not None:
             lines.append(f"The predictions are off by {error:.4g} on average.")
@@ -101,10 +112,39 @@ class PlainKind(ModelKind):
 KIND = PlainKind()
 
 
+def _by_leading_metric(facts: Facts) -> Facts:
+    """An older model's record has just the task's own metric."""
+    return {**facts, **facts.get("headline", {})}
+
+
+def _heading(model: Predictor, facts: Facts) -> str:
+    return model.judged_by(facts["metric"]).metric.heading
+
+
 def _baseline(model: Predictor, facts: Facts) -> tuple[float, str]:
     answer = facts["baseline_answer"]
-    words = repr(answer) if model.classes else f"the mean, {answer:.6g}"
-    return facts["baseline_score"], f"baseline: always {words}"
+    words = repr(answer) if model.classes else f"the mean, {write_float(answer, 'number', 4)}"
+    is_ranking = facts["metric"] in ("roc_auc", "roc_auc_ovr", "average_precision")
+    return facts["baseline_score"], "baseline: " + (
+        "no ranking" if is_ranking else f"always {words}"
+    )
+
+
+def _show_decisions(model: Predictor, facts: Facts) -> None:
+    """What acting on the probabilities comes to, where a ranking leads or a cost was given."""
+    if found := facts.get("decision"):
+        say(
+            f"  With a miss of {found['positive']!r} worth {found['miss_cost']:g} false alarms, "
+            f"the best threshold for {found['threshold_class']!r} is {found['threshold']:.3g}.\n"
+            f"  It flags {found['flagged']:.1%} of the rows, and finds {found['recall']:.0%}. A "
+            f"row costs {found['cost']:.3g}, against {found['cost_at_half']:.3g} at 0.5."
+        )
+    elif facts["metric"] == "roc_auc":
+        scores = facts["scores"]
+        say(
+            f"  Its answers have a recall of {scores['recall']:.0%} and an accuracy of "
+            f"{scores['accuracy']:.1%}. --miss-cost N chooses a threshold by cost."
+        )
 
 
 def _positive(model: Predictor, flags: PredictFlags) -> int:
@@ -122,8 +162,9 @@ def _predict_classes(model: Predictor, rows: Matrix, flags: PredictFlags) -> dic
     labels = pl.Series(model.classes)
     names = labels.cast(pl.String)
     shares = model.scores(rows)
-    chosen = shares.argmax(axis=1)
-    if flags.threshold is not None or flags.positive is not None:
+    chosen = model.task.choose(shares)[:, 0].astype(np.intp)
+    has_own = model.fitted.threshold is not None
+    if flags.threshold is not None or (flags.positive is not None and not has_own):
         positive = _positive(model, flags)
         reached = shares[:, positive] >= (0.5 if flags.threshold is None else flags.threshold)
         chosen = np.where(reached, positive, 1 - positive)
