@@ -3,7 +3,8 @@
 import datetime as dt
 from bisect import bisect_right
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cache, lru_cache
 from itertools import pairwise
 from math import ceil, floor, nan
 from typing import Any, Self
@@ -164,6 +165,12 @@ class Calendar(Expander):
         return (*(part.take(places) for part in by_day), moments - days * DAY)
 
 
+def on_clock(dates: Floats, zone: dt.tzinfo | str | None) -> Floats:
+    """Microseconds since 1970 UTC, as a clock in this zone shows them."""
+    offsets, changes = _offsets_of(zone)
+    return dates + np.take(offsets, np.searchsorted(changes, dates, side="right"))
+
+
 def _clock_of(dates: Sequence[Any]) -> dt.tzinfo:
     """The one offset that these dates have, or else their zone."""
     offsets = {date.utcoffset() for date in dates if date.year in range(*_ZONE_YEARS)}
@@ -175,11 +182,9 @@ def zone_of(dates: Sequence[Any]) -> dt.tzinfo:
 
     Text keeps only the offset of a date, and that changes with summer time.
     """
-    from zoneinfo import ZoneInfo, available_timezones
-
     first, last = _ZONE_YEARS
     dates = [date for date in dates if first <= date.year < last]
-    for zone in map(ZoneInfo, sorted(available_timezones() - {"localtime"}) if dates else ()):
+    for zone in _all_zones() if dates else ():
         wrong = next((x for x in dates if x.astimezone(zone).utcoffset() != x.utcoffset()), None)
         if wrong is None:
             return zone
@@ -187,8 +192,16 @@ def zone_of(dates: Sequence[Any]) -> dt.tzinfo:
     return dt.UTC
 
 
+@cache
+def _all_zones() -> list[dt.tzinfo]:
+    """Each is read from a file."""
+    from zoneinfo import ZoneInfo, available_timezones
+
+    return [ZoneInfo(name) for name in sorted(available_timezones() - {"localtime"})]
+
+
 def _offsets_of(zone: dt.tzinfo | str | None) -> tuple[tuple[int, ...], tuple[int, ...]]:
-    """A zone's offsets and changes. Python lists neither, so they are searched for."""
+    """A zone's offsets and changes."""
     if isinstance(zone, str) and zone[0] in "+-":
         zone = dt.datetime.strptime(zone, "%z").tzinfo
     elif isinstance(zone, str) and zone != "UTC":
@@ -197,6 +210,21 @@ def _offsets_of(zone: dt.tzinfo | str | None) -> tuple[tuple[int, ...], tuple[in
         zone = ZoneInfo(zone)
     if zone is None or isinstance(zone, str):
         return (0,), ()
+    return _search_zone(_Zone(repr(zone), zone))
+
+
+@dataclass(frozen=True)
+class _Zone:
+    """A zone that can be hashed, as those of dateutil cannot."""
+
+    name: str
+    zone: dt.tzinfo = field(hash=False)
+
+
+@lru_cache(64)
+def _search_zone(key: _Zone) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    """Python lists neither offsets nor changes, so they are searched for, once for each zone."""
+    zone = key.zone
     epoch = dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
 
     def offset(second: int) -> int:
