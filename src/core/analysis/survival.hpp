@@ -2,8 +2,10 @@
 #pragma once
 
 #include <numeric>
+#include <unordered_map>
 
 #include "analysis/quantiles.hpp"
+#include "base/vectors.hpp"
 
 namespace bagwood {
 
@@ -63,17 +65,40 @@ struct LeafSteps {
 // survival, or else of the Nelson-Aalen estimates of cumulative hazard.
 inline void mean_curves(const RowLeaves& row_leaves, const LeafSteps& steps, bool survival,
                         size_t width, double* curves, size_t threads, Progress& progress) {
+  const auto add_steps = [&](int64_t node, double* rises) {
+    double alive = 1;
+    for (int64_t i = row_leaves.node_first[node]; i < row_leaves.node_first[node + 1]; ++i) {
+      rises[steps.place_of_time[steps.time_of[i]]] += alive * steps.hazards[i];
+      if (survival) alive *= 1 - steps.hazards[i];
+    }
+  };
+  // A leaf with more steps than there are times is added up once, for all its rows.
+  const auto is_long = [&](int64_t node) {
+    return row_leaves.node_first[node + 1] - row_leaves.node_first[node] > int64_t(width + 16);
+  };
+  std::vector<std::unordered_map<int64_t, std::vector<double>>> long_leaves(row_leaves.trees);
+  const size_t trees_at_once = 10'000 / (row_leaves.rows + 1) + 1;
+  parallel_ranges(row_leaves.trees, trees_at_once, threads, progress,
+                  [&](size_t begin, size_t end, size_t) {
+                    for (size_t tree = begin; tree < end; ++tree)
+                      for (size_t row = 0; row < row_leaves.rows; ++row) {
+                        const int64_t node = row_leaves.node(tree, row);
+                        if (node < 0) throw std::invalid_argument("a row has no leaf");
+                        if (!is_long(node)) continue;
+                        const auto [leaf, is_new] = long_leaves[tree].try_emplace(node, width + 1);
+                        if (is_new) add_steps(node, leaf->second.data());
+                      }
+                  });
+
   parallel_ranges(row_leaves.rows, 16, threads, progress, [&](size_t begin, size_t end, size_t) {
     std::vector<double> rises(width + 1);
     for (size_t row = begin; row < end; ++row) {
       for (size_t tree = 0; tree < row_leaves.trees; ++tree) {
         const int64_t node = row_leaves.node(tree, row);
-        if (node < 0) throw std::invalid_argument("a row has no leaf");
-        double alive = 1;
-        for (int64_t i = row_leaves.node_first[node]; i < row_leaves.node_first[node + 1]; ++i) {
-          rises[steps.place_of_time[steps.time_of[i]]] += alive * steps.hazards[i];
-          if (survival) alive *= 1 - steps.hazards[i];
-        }
+        if (is_long(node))
+          add_scaled(rises.data(), 1, long_leaves[tree].at(node).data(), width);
+        else
+          add_steps(node, rises.data());
       }
       double sum = 0;
       for (size_t k = 0; k < width; ++k) {
