@@ -213,3 +213,18 @@ def test_calendar_parts_follow_their_date(name, features):
         result = partial_dependence(model, FRAME, features, grid)
         close(result.average, by_predicting(model, FRAME, result))
     assert result.average.flat[1] > result.average.flat[2]  # a Sunday and a Monday
+
+
+@pytest.mark.parametrize("model", [bagwood.RandomForestRegressor(4), bagwood.AdaBoostClassifier()])
+def test_two_categories_of_many_levels_with_missing_and_unseen_ones(model):
+    random = np.random.default_rng(0)
+    codes = random.integers(0, 25, (150, 2))
+    X = pd.DataFrame(codes, columns=["a", "b"]).map(lambda k: f"L{k}" if k else None)
+    X["x"] = random.random(150)
+    model.set_params(random_state=0).fit(X, (np.sin(codes).sum(axis=1) + X["x"] > 0.5) * 1)
+    levels = [None, "new", *(f"L{k}" for k in range(1, 25, 2))]
+    found = bagwood.partial_dependence(model, X[:9], ["a", "b"], [levels, levels]).average[0]
+    rows = pd.DataFrame([(a, b, x) for a in levels for b in levels for x in X["x"][:9]])
+    predict = getattr(model, "predict_proba", model.predict)
+    expected = predict(rows.set_axis(X.columns, axis=1)).reshape(14, 14, 9, -1)[..., -1]
+    np.testing.assert_allclose(found, expected.mean(axis=2), atol=1e-12)

@@ -164,11 +164,16 @@ def _of_trees(fitted: Fitted, matrix: Matrix, axes: list[Axis], threads: int) ->
     """(points[, points], outputs)."""
     additive = fitted.combine if isinstance(fitted.combine, Additive) else None
     respond = fitted.task.response(fitted.combine.link)
+    if additive and respond is IDENTITY and additive.link is IDENTITY and additive.bounds is None:
+        # The mean of a sum is the sum of the means.
+        sums = sum_over_grid(additive.trees, additive.tree_weights, matrix, axes, threads)
+        means = sums / matrix.shape[0] + additive.intercept
+        if additive.linear:
+            by_row, by_point = _linear_on_grid(additive.linear, matrix, axes)
+            means += by_row.mean(axis=0) + by_point
+        return means
     if additive and additive.linear:
         return _row_by_row(additive, respond, matrix, axes, threads)
-    if additive and respond is IDENTITY:
-        sums = sum_over_grid(additive.trees, additive.tree_weights, matrix, axes, threads)
-        return sums / matrix.shape[0]
     # Here each row and point costs time, so points that must have one answer are taken once.
     distinct, places = zip(*(axis.distinct(fitted.trees) for axis in axes), strict=True)
     if additive:
@@ -192,21 +197,23 @@ def _row_by_row(
     for span in batches(matrix.shape[0], slots):
         sums = sum_over_grid(trees, weights, matrix[span], axes, threads, by_row=True)
         if additive.linear:
-            sums = sums + _linear_on_grid(additive.linear, matrix[span], axes)
+            by_row, by_point = _linear_on_grid(additive.linear, matrix[span], axes)
+            sums += by_row
+            sums += by_point[..., None, :]
         answers = respond(additive.finish(sums.reshape(-1, trees.width)))
-        total += answers.reshape(*sums.shape[:-1], -1).sum(axis=0)
+        total += answers.reshape(*sums.shape[:-1], -1).sum(axis=-2)
     return np.asarray(total / matrix.shape[0])
 
 
-def _linear_on_grid(linear: Linear, matrix: Matrix, axes: Sequence[Axis]) -> Floats:
-    """(rows, points[, points], width): each row's other effects, and each point's axis."""
+def _linear_on_grid(linear: Linear, matrix: Matrix, axes: Sequence[Axis]) -> tuple[Floats, Floats]:
+    """The other columns' effects, (rows, width), and the axes' own, (points[, points], width)."""
     chosen = [np.isin(linear.features, axis.features) for axis in axes]
-    total = linear.scores(matrix, ~np.any(chosen, axis=0))
+    total = np.zeros(1)
     for axis, effects in zip(axes, chosen, strict=True):
         points = np.zeros((len(axis), matrix.shape[1]))
         points[:, axis.features] = axis.points
         total = total[..., None, :] + linear.scores(points, effects)
-    return total
+    return linear.scores(matrix, ~np.any(chosen, axis=0)), total
 
 
 def _by_brute_force(

@@ -52,18 +52,18 @@ def sum_over_grid(
     *,
     by_row: bool = False,
 ) -> Floats:
-    """(points[, points], width), summed over the rows, or with the rows as a first axis."""
+    """(points[, points], width), summed over the rows, or else (points[, points], rows, width)."""
     both = [_NO_AXIS, *axes][-2:]
     orders = [np.argsort(x.points[:, 0]) if x.is_ordered else np.arange(len(x)) for x in both]
     grid: list[Any] = []
     for axis, order in zip(both, orders, strict=True):
         grid += [axis.features, np.ascontiguousarray(axis.points[order].T, float), axis.is_ordered]
     rows = matrix.shape[:1] if by_row else ()
-    sums = np.zeros((*rows, len(both[0]) + 1, len(both[1]) + 1, trees.width))
+    sums = np.zeros((len(both[0]) + 1, len(both[1]) + 1, *rows, trees.width))
     core.add_dependence(trees.view, weights, view_of(matrix), sums, threads, *grid)
     # The last slot holds what all points share. Ordered points hold changes from the one before.
-    for place, axis, order in zip((-3, -2), both, orders, strict=True):
+    for place, axis, order in zip((0, 1), both, orders, strict=True):
         slots = np.moveaxis(sums, place, 0)
         by_point = slots[:-1].cumsum(axis=0)[np.argsort(order)] if axis.is_ordered else slots[:-1]
         sums = np.moveaxis(by_point + slots[-1], 0, place)
-    return sums.reshape(*rows, *map(len, axes), trees.width)
+    return sums.reshape(*map(len, axes), *rows, trees.width)

@@ -3,12 +3,17 @@
 //
 // One walk of a tree serves all rows and points. A split on a column of the grid divides the
 // points and sends all rows both ways; any other split divides the rows.
+//
+// Each tree orders a category's levels in its own way. In that order the points of a node are a
+// range, as those of a number are, so the tree's sums are kept as changes from point to point, and
+// are put in their places once the tree is done.
 #pragma once
 
 #include <array>
 #include <numeric>
 
 #include "base/threads.hpp"
+#include "base/vectors.hpp"
 #include "predict/row_block.hpp"
 
 namespace bagwood {
@@ -41,15 +46,18 @@ class AxisPoints {
     double sign;
   };
 
-  AxisPoints(const Trees& trees, const GridAxis& axis)
-      : trees_(trees),
+  AxisPoints(const Trees& trees, const GridAxis& axis, bool may_rank)
+      : is_ranked(may_rank && !axis.ascending && axis.features.size() == 1),
+        trees_(trees),
         axis_(axis),
         values_(axis.values, axis.values + axis.features.size() * axis.points),
         order_(axis.points) {
     std::iota(order_.begin(), order_.end(), 0);
   }
 
-  void order_levels(size_t tree) {
+  // Prepares for a tree's first split on this axis.
+  void start(size_t tree) {
+    is_divided = true;
     for (size_t k = 0; k < axis_.features.size(); ++k) {
       const auto through = trees_.n_levels.first(axis_.features[k] + 1);
       if (!through.back()) continue;
@@ -61,17 +69,31 @@ class AxisPoints {
         if (!std::isnan(x)) values_[i] = place < 0 ? kUnseen : place;
       }
     }
+    if (!is_ranked) return;
+    const auto key = [&](uint32_t i) {
+      return std::isnan(values_[i]) ? std::pair(1, 0.) : std::pair(0, values_[i]);
+    };
+    std::ranges::sort(order_, {}, [&](uint32_t i) { return std::pair(key(i), i); });
+    first_unseen_ = std::ranges::count_if(values_, [](double x) { return x < kUnseen; });
+    first_missing_ = first_unseen_ + std::ranges::count(values_, kUnseen);
   }
 
-  // Puts the points that go left first, and says where the others begin.
-  uint32_t divide(const Node* node, Range range) {
+  // Calls use(range, side) for ranges that each go one way, and that make up `all`.
+  template <class Use>
+  void divide(const Node* node, Range all, Use use) {
     const size_t k = std::ranges::find(axis_.features, node->column()) - axis_.features.begin();
     const double* values = &values_[k * axis_.points];
     const auto left = [=](uint32_t i) { return !goes_right<true>(*node, values[i]); };
-    uint32_t *begin = order_.data() + range.begin, *end = order_.data() + range.end;
-    return (axis_.ascending ? std::partition_point(begin, end, left)
-                            : std::partition(begin, end, left)) -
-           order_.data();
+    const uint32_t unseen = std::clamp(first_unseen_, all.begin, all.end);
+    const uint32_t missing = std::clamp(first_missing_, all.begin, all.end);
+    uint32_t *begin = order_.data() + all.begin, *end = order_.data() + unseen;
+    const uint32_t middle = (axis_.ascending || is_ranked ? std::partition_point(begin, end, left)
+                                                          : std::partition(begin, end, left)) -
+                            order_.data();
+    if (all.begin < middle) use(Range{all.begin, middle}, 0);
+    if (middle < unseen) use(Range{middle, unseen}, 1);
+    if (unseen < missing) use(Range{unseen, missing}, !left(order_[unseen]));
+    if (missing < all.end) use(Range{missing, all.end}, !left(order_[missing]));
   }
 
   // Where to add a value that these points share.
@@ -79,7 +101,7 @@ class AxisPoints {
     slots_.clear();
     if (range.end - range.begin == axis_.points) {
       slots_.push_back({axis_.points, 1});
-    } else if (axis_.ascending) {
+    } else if (axis_.ascending || is_ranked) {
       slots_.push_back({range.begin, 1});
       if (range.end < axis_.points) slots_.push_back({range.end, -1});
     } else {
@@ -88,22 +110,37 @@ class AxisPoints {
     return slots_;
   }
 
+  // Of the slots that the current tree may have used.
+  size_t first_slot() const { return is_divided ? 0 : axis_.points; }
+  // Whether the next slot holds a change from this one, in the tree's own order.
+  bool carries_on(size_t slot) const { return is_ranked && slot + 1 < axis_.points; }
+  size_t final_slot(size_t slot) const {
+    return is_ranked && slot < axis_.points ? order_[slot] : slot;
+  }
+
+  const bool is_ranked;     // whether its slots follow each tree's order of the points
+  bool is_divided = false;  // by the current tree
+
  private:
   const Trees& trees_;
   GridAxis axis_;
   std::vector<double> values_;  // as the current tree reads them
   std::vector<uint32_t> order_;
   std::vector<Slot> slots_;
+  uint32_t first_unseen_ = axis_.points, first_missing_ = axis_.points;  // where it is ranked
 };
 
 // Walks trees for a block of rows, on one thread.
 class GridWalk {
  public:
-  GridWalk(const Trees& trees, const Matrix& matrix, const Grid& grid)
+  GridWalk(const Trees& trees, const Matrix& matrix, const Grid& grid, bool by_row)
       : trees_(trees),
         grid_(grid),
         block_(trees, matrix),
-        axes_{AxisPoints(trees, grid[0]), AxisPoints(trees, grid[1])},
+        // Few of a row's slots for a number change in one tree, so to go over them all would not
+        // pay.
+        axes_{AxisPoints(trees, grid[0], !(by_row && grid[1].ascending)),
+              AxisPoints(trees, grid[1], !(by_row && grid[0].ascending))},
         axis_of_(matrix.columns, -1),
         total_(trees.width) {
     for (const int8_t axis : {0, 1})
@@ -117,27 +154,15 @@ class GridWalk {
     rights_.resize(count);
   }
 
-  // Adds weight x the tree's values to `sums`, by slot and output: for each row, or in all.
+  // Adds weight x the tree's values to `sums`, whose slots lie `step` apart. A slot holds the
+  // outputs, of each row or of all together.
   template <bool by_row>
-  void add_tree(size_t tree, double weight, double* sums) {
-    const uint32_t count = rows_.size();
-    for (uint32_t i = 0; i < count; ++i) rows_[i] = i * block_.row_step();
-    const bool gaps = block_.order_levels(tree, 0, count);
-    for (AxisPoints& axis : axes_) axis.order_levels(tree);
-    // Last in, first out, so that a range is never reordered while a part of it is waiting.
-    branches_.push_back(
-        {trees_.root(tree), {0, count}, {{{0, grid_[0].points}, {0, grid_[1].points}}}});
-    while (!branches_.empty()) {
-      const Branch branch = branches_.back();
-      branches_.pop_back();
-      if (on_grid(branch.node)) {
-        divide_points(branch);
-      } else if (gaps) {
-        add_branch<by_row, true>(tree, weight, branch, sums);
-      } else {
-        add_branch<by_row, false>(tree, weight, branch, sums);
-      }
-    }
+  void add_tree(size_t tree, double weight, double* sums, size_t step) {
+    if (!axes_[0].is_ranked && !axes_[1].is_ranked) return walk<by_row>(tree, weight, sums, step);
+    const size_t size = (by_row ? rows_.size() : 1) * trees_.width;
+    changes_.resize(slots_of(grid_) * size);
+    walk<by_row>(tree, weight, changes_.data(), size);
+    move_changes(size, sums, step);
   }
 
  private:
@@ -147,18 +172,54 @@ class GridWalk {
     std::array<Range, 2> points;
   };
 
+  template <bool by_row>
+  void walk(size_t tree, double weight, double* sums, size_t step) {
+    const uint32_t count = rows_.size();
+    for (uint32_t i = 0; i < count; ++i) rows_[i] = i * block_.row_step();
+    const bool gaps = block_.order_levels(tree, 0, count);
+    for (AxisPoints& axis : axes_) axis.is_divided = false;
+    // Last in, first out, so that a range is never reordered while a part of it is waiting.
+    branches_.push_back(
+        {trees_.root(tree), {0, count}, {{{0, grid_[0].points}, {0, grid_[1].points}}}});
+    while (!branches_.empty()) {
+      const Branch branch = branches_.back();
+      branches_.pop_back();
+      if (on_grid(branch.node)) {
+        divide_points(tree, branch);
+      } else if (gaps) {
+        add_branch<by_row, true>(tree, weight, branch, sums, step);
+      } else {
+        add_branch<by_row, false>(tree, weight, branch, sums, step);
+      }
+    }
+  }
+
+  // Adds up the changes, of `size` numbers each, into the points' own slots, and leaves zeros.
+  void move_changes(size_t size, double* sums, size_t step) {
+    const size_t stride = grid_[1].points + 1, first = axes_[1].first_slot();
+    const size_t length = (stride - first) * size;
+    for (size_t down = axes_[0].first_slot(); down <= grid_[0].points; ++down) {
+      double* line = &changes_[(down * stride + first) * size];
+      if (axes_[0].carries_on(down)) add_scaled(line + stride * size, 1, line, length);
+      double *to = sums + axes_[0].final_slot(down) * stride * step, *from = line;
+      for (size_t across = first; across < stride; ++across, from += size) {
+        if (axes_[1].carries_on(across)) add_scaled(from + size, 1, from, size);
+        add_scaled(to + axes_[1].final_slot(across) * step, 1, from, size);
+      }
+      std::fill_n(line, length, 0);
+    }
+  }
+
   bool on_grid(const Node* node) const { return !node->is_leaf() && axis_of_[node->column()] >= 0; }
 
-  void divide_points(const Branch& branch) {
+  void divide_points(size_t tree, const Branch& branch) {
     const size_t axis = axis_of_[branch.node->column()];
-    const Range all = branch.points[axis];
-    const uint32_t middle = axes_[axis].divide(branch.node, all);
-    Branch below{branch.node + branch.node->left, branch.rows, branch.points};
-    for (const Range range : {Range{all.begin, middle}, Range{middle, all.end}}) {
+    if (!axes_[axis].is_divided) axes_[axis].start(tree);
+    axes_[axis].divide(branch.node, branch.points[axis], [&](Range range, size_t side) {
+      Branch below{branch.node + branch.node->left + side, branch.rows, branch.points};
       below.points[axis] = range;
-      if (range.begin < range.end) branches_.push_back(below);
-      ++below.node;
-    }
+      branches_.push_back(below);
+    });
   }
 
   template <bool gaps>
@@ -177,15 +238,14 @@ class GridWalk {
 
   // Sends the rows down as far as a leaf or the next split on the grid.
   template <bool by_row, bool gaps>
-  void add_branch(size_t tree, double weight, const Branch& branch, double* sums) {
+  void add_branch(size_t tree, double weight, const Branch& branch, double* sums, size_t step) {
     const auto downs = axes_[0].slots(branch.points[0]),
                acrosses = axes_[1].slots(branch.points[1]);
     const size_t width = trees_.width, stride = grid_[1].points + 1;
     const auto each_slot = [&](auto add) {
       for (const auto& down : downs)
         for (const auto& across : acrosses)
-          add(down.sign * across.sign * weight,
-              sums + (down.place * stride + across.place) * width);
+          add(down.sign * across.sign * weight, sums + (down.place * stride + across.place) * step);
     };
     std::ranges::fill(total_, 0);
     pending_.push_back({branch.node, branch.rows});
@@ -204,7 +264,7 @@ class GridWalk {
         branches_.push_back({node, range, branch.points});
       } else if constexpr (by_row) {
         for (uint32_t i = range.begin; i < range.end; ++i) {
-          const size_t offset = rows_[i] / uint32_t(block_.row_step()) * slots_of(grid_) * width;
+          const size_t offset = rows_[i] / uint32_t(block_.row_step()) * width;
           each_slot(
               [&](double x, double* slot) { trees_.add_value(tree, *node, x, slot + offset); });
         }
@@ -229,6 +289,7 @@ class GridWalk {
   std::vector<Branch> branches_;
   std::vector<std::pair<const Node*, Range>> pending_;
   std::vector<double> total_;
+  std::vector<double> changes_;  // the current tree's sums, where an axis is ranked
 };
 
 inline size_t rows_per_walk(const Matrix& matrix) {
@@ -243,28 +304,30 @@ inline void sum_over_grid(const Trees& trees, const double* tree_weights, const 
   const size_t groups = std::min(std::clamp<size_t>((1 << 22) / size, 1, 64), trees.size());
   std::vector<double> by_group(groups * size);
   std::vector<GridWalk> walks;
-  for (size_t i = 0; i < std::min(threads, groups); ++i) walks.emplace_back(trees, matrix, grid);
+  for (size_t i = 0; i < std::min(threads, groups); ++i)
+    walks.emplace_back(trees, matrix, grid, false);
   for (size_t first = 0; first < matrix.rows; first += block)
     parallel_for(groups, threads, progress, [&](size_t group, size_t worker) {
       walks[worker].load(first, std::min(block, matrix.rows - first));
       for (size_t tree = group; tree < trees.size(); tree += groups, progress.check())
-        walks[worker].add_tree<false>(tree, tree_weights[tree], &by_group[group * size]);
+        walks[worker].add_tree<false>(tree, tree_weights[tree], &by_group[group * size],
+                                      trees.width);
     });
   for (size_t i = 0; i < by_group.size(); ++i) sums[i % size] += by_group[i];
 }
 
-// The same for each row: `sums` is by row, slot and output.
+// The same for each row: `sums` is by slot, row and output.
 inline void add_over_grid(const Trees& trees, const double* tree_weights, const Matrix& matrix,
                           const Grid& grid, double* sums, size_t threads, Progress& progress) {
-  const size_t size = slots_of(grid) * trees.width;
+  const size_t step = matrix.rows * trees.width;
   const size_t block = std::min({rows_per_walk(matrix), matrix.rows / threads + 1, size_t{512}});
   std::vector<GridWalk> walks;
   for (size_t i = 0; i < std::min(threads, matrix.rows); ++i)
-    walks.emplace_back(trees, matrix, grid);
+    walks.emplace_back(trees, matrix, grid, true);
   parallel_ranges(matrix.rows, block, threads, progress, [&](size_t first, size_t end, size_t at) {
     walks[at].load(first, end - first);
     for (size_t tree = 0; tree < trees.size(); ++tree, progress.check())
-      walks[at].add_tree<true>(tree, tree_weights[tree], sums + first * size);
+      walks[at].add_tree<true>(tree, tree_weights[tree], sums + first * trees.width, step);
   });
 }
 
