@@ -111,11 +111,11 @@ def test_features_of_one_column_are_one_player():
     explainer = Explainer(fitted_of(tree).trees, np.ones(1), np.array([0, 1, 2, 0]), 1)
     for row, worth in zip(X[:3, None], worths(tree, pd.DataFrame(X[:3])), strict=True):
         joint = {s - {3}: x for s, x in worth.items() if (0 in s) == (3 in s)}
-        close(explainer.values(row)[0][0], shapley(joint, 3))
-        close(explainer.values(row, pairs=True)[0][0], interactions(joint, 3))
+        close(explainer.values(row)[0], shapley(joint, 3))
+        close(explainer.values(row, pairs=True)[0], interactions(joint, 3))
         known = {s: np.isin([0, 1, 2, 0], list(s)) for s in joint}
         joint = {s: tree.predict(np.where(known[s], row, X)).mean(keepdims=True) for s in joint}
-        close(explainer.values_against(row, X)[0][0], shapley(joint, 3))
+        close(explainer.values_against(row, X)[0], shapley(joint, 3))
 
 
 def test_no_bit_depends_on_threads_batches_or_the_form_of_x():

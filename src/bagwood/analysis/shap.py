@@ -1,24 +1,40 @@
 """How much each column moved each prediction."""
 
+import reprlib
 from dataclasses import dataclass, field
-from typing import Any
+from functools import partial
+from numbers import Real
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .. import limits
-from ..data.arrays import Floats, Matrix
+from ..checks import is_whole
+from ..data.arrays import Floats, Indices, Matrix
+from ..data.columns import Numbers, as_objects
+from ..data.encoders import UNSEEN
+from ..data.records import as_columns, is_records
 from ..data.schema import Schema
+from ..data.tables import Source
 from ..engine.kernel import naming_infinity
 from ..engine.links import VOTE
 from ..engine.shap import Explainer
 from ..estimators.base import Model, read_rows, threads_of
+from ..model.fitted import Fitted
 from ..model.parts import Linear
+from ..tasks import Isolation
 from .explainable import check_ours, sum_of_trees
 from .formatting import column_names, write_value
 from .tabular import Columns, Tabular, along
 
+if TYPE_CHECKING:
+    import polars as pl
+
 MOST_VALUES = 2**32  # 32 GiB
+
+Given = dict[int, Any]
+"""By column: "boolean", the time zone of dates, or a category's cells if some are unseen."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -43,6 +59,10 @@ class ShapValues(Tabular):
     output_names: list[str] | None
     _rows: Matrix = field(kw_only=True)
     _schema: Schema = field(kw_only=True)
+    # Older pickles lack these, and so take the defaults.
+    _given: Given | None = field(kw_only=True, default=None)
+    _classes: tuple[str, ...] = field(kw_only=True, default=())  # of a classifier of one output
+    _sign: int = field(kw_only=True, default=1)  # -1 where a shorter path is odder
 
     def __repr__(self) -> str:
         axes = zip(self.values.shape, ("rows", "columns", "outputs"), strict=False)
@@ -53,6 +73,51 @@ class ShapValues(Tabular):
 
     def _columns(self) -> Columns:
         return _by_column(self.values, self.names, self.output_names)
+
+    def reasons(self, n: int = 3, output: Any = None) -> "pl.DataFrame":
+        """List the columns that moved each prediction most, as ``bagwood predict --explain`` does.
+
+        An effect above 0 raises the prediction, speaks for the class, or makes the row odder.
+
+        Parameters
+        ----------
+        n : int, default=3
+            How many reasons to give for each row. A model of fewer columns gives them all.
+        output : class label or one of `output_names`, optional
+            What to explain. Of two classes it is by default the second, whichever is predicted,
+            since that is the one that a threshold acts on. Of more, it is each row's likeliest.
+            A model of several outputs needs it.
+
+        Returns
+        -------
+        polars.DataFrame
+            For each row `reason_1`, such as "age = 31", and its SHAP value `effect_1`; then
+            `reason_2`, `effect_2` and so on.
+        """
+        from .reasons import decode_column, strongest
+
+        if not (is_whole(n) and n >= 1):
+            raise ValueError(f"n must be a whole number of at least 1, got {n!r}.")
+        effects = self._sign * effects_toward(self.values, self._choose(output))
+        column_at = partial(decode_column, self._rows, self._schema, self._given or {}, self.names)
+        return strongest(column_at, effects, n)
+
+    def _choose(self, output: Any) -> Indices | None:
+        """For each row, which class or output to explain."""
+        names = list(self._classes or self.output_names or ())
+        if output is None and not names:
+            return None
+        if output is None and len(self._classes) > 2:
+            scores = self.base_values + self.values.sum(axis=1)
+            # Rounding errors must not break a tie, which goes to the first class.
+            return np.asarray(scores.round(12).argmax(axis=1))
+        if output is None and self._classes:
+            output = names[-1]
+        if not names:
+            raise ValueError(f"The model predicts one number, so it has no output {output!r}.")
+        if str(output) not in names or output is None:
+            raise ValueError(f"output must be one of {reprlib.repr(names)}, got {output!r}.")
+        return np.full(len(self.values), names.index(str(output)))
 
     def to_shap(self) -> Any:
         """Return a `shap.Explanation`, which that package's plots take.
@@ -106,8 +171,8 @@ class ShapInteractionValues(Tabular):
         return _by_column(self.values, self.names, self.output_names, column=self.names)
 
 
-def shap_values(model: Any, X: Any, background: Any = None) -> ShapValues:
-    """Split each prediction among the columns, by exact TreeSHAP.
+def shap_values(model: Any, X: Any, background: Any = None, *, tolerance: float = 0) -> ShapValues:
+    """Split each prediction among the columns, by TreeSHAP.
 
     What is split is a regressor's `predict`, a classifier's `predict_proba`, or the
     `decision_function` of `AdaBoostClassifier` or `AutoForestClassifier`, which for the latter is
@@ -123,14 +188,35 @@ def shap_values(model: Any, X: Any, background: Any = None) -> ShapValues:
     background : frame, array-like or sparse matrix, optional
         For interventional values: the rows to compare with, all of which are used. Time grows
         with their number, and 100 are usual. Without it the values are path-dependent.
+    tolerance : float from 0 to 1, default=0
+        At 0 the values are exact. Above it they may be off by about this share of the row's
+        largest, which is many times faster on large trees. They still add up exactly, and a row
+        gets the same values in any batch. It cannot be combined with `background`.
 
     Returns
     -------
     ShapValues
-        With `values`, `base_values`, `names`, `output_names`, `to_frame()` and `to_shap()`.
+        With `values`, `base_values`, `names`, `output_names`, `reasons()`, `to_frame()` and
+        `to_shap()`.
     """
-    fields, rows, schema = _explain("shap_values", model, X, background)
-    return ShapValues(*fields, _rows=rows[:, : len(schema.kinds)].copy(), _schema=schema)
+    if isinstance(tolerance, bool) or not (isinstance(tolerance, Real) and 0 <= tolerance <= 1):
+        raise ValueError(f"tolerance must be a share from 0 to 1, such as 0.02, got {tolerance!r}.")
+    if tolerance and background is not None:
+        raise ValueError(
+            "tolerance is for path-dependent values, and those against a background are always "
+            "exact. For speed, give fewer background rows."
+        )
+    fields, rows, fitted = _explain("shap_values", model, X, background, tolerance=float(tolerance))
+    schema, task = fitted.schema, fitted.task
+    rows = rows[:, : len(schema.kinds)].copy()
+    return ShapValues(
+        *fields,
+        _rows=rows,
+        _schema=schema,
+        _given=_find_given(X, rows, schema),
+        _classes=tuple(task.score_names or ()) if task.classifies and task.count == 1 else (),
+        _sign=-1 if isinstance(task, Isolation) else 1,
+    )
 
 
 def shap_interaction_values(model: Any, X: Any) -> ShapInteractionValues:
@@ -149,9 +235,47 @@ def shap_interaction_values(model: Any, X: Any) -> ShapInteractionValues:
     return ShapInteractionValues(*_explain("shap_interaction_values", model, X, pairs=True)[0])
 
 
+def effects_toward(values: Floats, outputs: Indices | None) -> Floats:
+    """(rows, columns): each row's SHAP values for its own class or output, if there are any."""
+    if outputs is None:
+        return values
+    if values.ndim == 2:  # one number for two classes, which rises with the second
+        return values * np.where(outputs == 1, 1, -1)[:, None]
+    return values[np.arange(len(values)), :, outputs]
+
+
+def _find_given(X: Any, rows: Matrix, schema: Schema) -> Given:
+    """What reasons need of X that the encoded rows have lost."""
+    dates = [j for j, kind in enumerate(schema.kinds) if kind == "date"]
+    unseen = [j for j in schema.levels if (rows[:, j] == UNSEEN).sum()]
+    if not (dates or unseen or schema.names):
+        return {}
+    source = Source(as_columns(X, schema.keys, "The model") if is_records(X) else X)
+    positions = schema.match(source, "The model", warn=False)
+    types = source.frame.number_types(positions) if source.frame else []
+    given: Given = {
+        j: "boolean"
+        for j, x in enumerate(types)
+        if x is not None and x.kind == "b" and j not in schema.levels
+    }
+    for j in dates:
+        column = source.column(positions[j])
+        given[j] = column.zone if isinstance(column, Numbers) else None
+    for j in unseen:
+        levels = source.column(positions[j], category=True).as_levels()
+        given[j] = as_objects([*levels.distinct, None])[levels.codes]
+    return given
+
+
 def _explain(
-    function: str, model: Model, X: Any, background: Any = None, *, pairs: bool = False
-) -> tuple[tuple[Floats, Floats, list[str], list[str] | None], Matrix, Schema]:
+    function: str,
+    model: Model,
+    X: Any,
+    background: Any = None,
+    *,
+    pairs: bool = False,
+    tolerance: float = 0,
+) -> tuple[tuple[Floats, Floats, list[str], list[str] | None], Matrix, Fitted]:
     """The fields of a result, and the rows that it explains."""
     fitted = check_ours(model, function)
     additive = sum_of_trees(model, fitted, function)
@@ -164,10 +288,16 @@ def _explain(
     explainer = Explainer(additive.trees, additive.tree_weights, schema.features.columns, threads)
     others = None if background is None else _read_background(model, background)
     with naming_infinity(schema, rows):
-        if others is None:
-            values, base = explainer.values(rows, pairs=pairs)
+        base = explainer.base(others)
+        if others is not None:
+            values = explainer.values_against(rows, others)
+        elif tolerance:
+            effects = np.zeros((rows.shape[0], len(schema.kinds), width))
+            if additive.linear:
+                _add_effects(effects, additive.linear, schema, rows, None)
+            values = explainer.estimates(rows, tolerance, effects)
         else:
-            values, base = explainer.values_against(rows, others)
+            values = explainer.values(rows, pairs=pairs)
     if additive.linear:
         base += _add_effects(values, additive.linear, schema, rows, others)
     scale, shift = additive.link.decision_line(width)
@@ -184,7 +314,7 @@ def _explain(
         base = clipped_base
     outputs = None if one_number else fitted.task.score_names
     bases = np.repeat([base], len(values), axis=0)
-    return (values, bases, column_names(schema), outputs), rows, schema
+    return (values, bases, column_names(schema), outputs), rows, fitted
 
 
 def _add_effects(

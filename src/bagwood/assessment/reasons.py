@@ -1,19 +1,18 @@
 """The columns that moved each prediction most, by their SHAP values."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
 import polars as pl
 
+from ..analysis import reasons as wording
 from ..data.arrays import Floats, Indices
+from ..engine.trees import Trees
 from ..model.combine import MeanOfCounted, WeightedMedian
 from ..tables.dataset import Dataset
-from ..tables.ranges import write_float
-from ..tables.row_roles import as_floats
 from .predictor import Predictor
 
 MOST_QUOTED, REASONS = 10, 3
+TOLERANCE = 0.02  # of SHAP values, as a share of the largest in their row
 
 
 @dataclass(frozen=True)
@@ -26,6 +25,8 @@ class QuotedRow:
 
 def obstacle(model: Predictor) -> str | None:
     """Why a model has no SHAP values, if it has none."""
+    if not isinstance(model.fitted.members, Trees):
+        return "its members are another library's learners"
     if isinstance(model.fitted.combine, WeightedMedian):
         return "AdaBoost predicts a quantity by the median of its trees, and not by their sum"
     if isinstance(model.fitted.combine, MeanOfCounted):
@@ -35,14 +36,10 @@ def obstacle(model: Predictor) -> str | None:
 
 def effects_of(model: Predictor, X: pl.DataFrame, toward: Indices | None = None) -> Floats:
     """(rows, columns): the SHAP values of each row's value, or of the class in `toward`."""
-    from ..analysis.shap import shap_values
+    from ..analysis.shap import effects_toward, shap_values
 
-    values = shap_values(model.estimator, model.table(X)).values
-    if toward is None:
-        return values
-    if values.ndim == 2:  # one number for two classes, which rises with the second
-        return values * np.where(toward == 1, 1, -1)[:, None]
-    return values[np.arange(len(values)), :, toward]
+    result = shap_values(model.estimator, model.table(X), tolerance=TOLERANCE)
+    return effects_toward(result.values, toward)
 
 
 def quote_rows(data: Dataset, effects: Floats) -> list[QuotedRow]:
@@ -59,29 +56,4 @@ def quote_rows(data: Dataset, effects: Floats) -> list[QuotedRow]:
 
 def strongest(X: pl.DataFrame, effects: Floats, most: int) -> pl.DataFrame:
     """The columns reason_1, effect_1, reason_2 and so on."""
-    order = np.argsort(-np.abs(effects), axis=1, kind="stable")[:, :most]
-    used, places = np.unique(order, return_inverse=True)
-    words = _in_words([X.to_series(int(j)) for j in used])
-    rows = np.arange(len(X))
-    columns = {}
-    for k, place in enumerate(places.reshape(order.shape).T):
-        columns[f"reason_{k + 1}"] = words.gather(place * len(X) + rows)
-        columns[f"effect_{k + 1}"] = pl.Series(effects[rows, order[:, k]] + 0.0)
-    return pl.DataFrame(columns)
-
-
-def _in_words(columns: Sequence[pl.Series]) -> pl.Series:
-    """Each cell, such as "age = 31", column after column."""
-    return pl.concat(
-        [(f"{x.name} = " + _as_text(x).fill_null("missing")).rename("") for x in columns]
-    )
-
-
-def _as_text(column: pl.Series) -> pl.Series:
-    if column.dtype == pl.Datetime:
-        return column.dt.to_string("%F %T%.f").str.strip_suffix(" 00:00:00")
-    if column.dtype == pl.Duration:
-        spans = [None if np.isnan(x) else write_float(x, "duration") for x in as_floats(column)]
-        return pl.Series(spans, dtype=pl.String)
-    text = column.cast(pl.String)
-    return text.str.strip_suffix(".0") if column.dtype.is_float() else text
+    return wording.strongest(X.to_series, effects, most)

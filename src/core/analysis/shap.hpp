@@ -217,7 +217,7 @@ class Explainer {
     result_ = values + first * cells_ * model_.trees.width + output;
     if (cells_ <= kMostCells) sums_.assign(vectors_for(count) * cells_, Double4{});
     for (size_t tree = 0; tree < model_.trees.size(); ++tree) {
-      add_tree(tree, output, progress);
+      if (model_.weights[tree] != 0) add_tree(tree, output, progress);
       progress.check();
     }
     for (size_t begin = 0; begin < count; begin += kPassRows) pass_sums(begin).finish();
@@ -286,18 +286,27 @@ inline void shap_values(const TreeSum& model, const Matrix& matrix, bool pairs,
 }
 
 // Adds to `width` sums what those trees predict when no column is known.
-inline void add_base_values(const Trees& trees, const double* node_weights,
-                            const double* tree_weights, double* sums) {
-  std::vector<double> tree_mean(trees.width);
-  for (size_t tree = 0; tree < trees.size(); ++tree) {
-    const int64_t root = trees.node_start[tree];
-    std::ranges::fill(tree_mean, 0);
-    for (int64_t i = root; i < trees.node_start[tree + 1]; ++i)
-      if (trees.nodes[i].is_leaf())
-        trees.add_value(tree, trees.nodes[i], node_weights[i] / node_weights[root],
-                        tree_mean.data());
-    for (size_t k = 0; k < trees.width; ++k) sums[k] += tree_weights[tree] * tree_mean[k];
-  }
+inline void add_base_values(const TreeSum& model, double* sums, size_t threads,
+                            Progress& progress) {
+  const Trees& trees = model.trees;
+  // Each group of trees has sums of its own, so that no bit depends on the threads.
+  const size_t groups = std::min<size_t>(trees.nodes.size() / 100'000 + 1, 16);
+  std::vector<std::vector<double>> by_group(groups);
+  parallel_for(groups, threads, progress, [&](size_t group, size_t) {
+    NodeLists lists;
+    std::vector<double> mean(trees.width), total(trees.width);
+    for (size_t tree = group; tree < trees.size(); tree += groups) {
+      lists.list(model, tree);
+      std::ranges::fill(mean, 0);
+      for (const size_t i : lists.leaves)
+        trees.add_value(tree, trees.root(tree)[i], lists.weights[i] / lists.weights[0],
+                        mean.data());
+      for (size_t k = 0; k < trees.width; ++k) total[k] += model.weights[tree] * mean[k];
+    }
+    by_group[group] = total;
+  });
+  for (const std::vector<double>& total : by_group)
+    for (size_t k = 0; k < trees.width; ++k) sums[k] += total[k];
 }
 
 }  // namespace bagwood

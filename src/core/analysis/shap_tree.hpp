@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <stdexcept>
 
+#include "base/buffer.hpp"
 #include "data/trees.hpp"
 
 namespace bagwood {
@@ -15,9 +17,55 @@ namespace bagwood {
 struct TreeSum {
   const Trees& trees;
   const double* weights;       // by tree
-  const double* node_weights;  // from training; null where background rows take their place
+  const double* leaf_weights;  // from training; null where background rows take their place
   const uint32_t* column_of;   // by feature
   size_t columns;
+};
+
+inline double leaf_output(const Trees& trees, size_t tree, const Node& leaf, size_t output) {
+  if (trees.scalar) return leaf.threshold;
+  const auto code = static_cast<int64_t>(leaf.threshold);
+  if (code >= 0) return static_cast<size_t>(code) == output;
+  return trees.values[(trees.value_start[tree] - 1 - code) * trees.width + output];
+}
+
+// One tree's leaves and splits, listed apart so that loops over them need no branch.
+class NodeLists {
+ public:
+  void list(const TreeSum& model, size_t tree) {
+    const int64_t first = model.trees.node_start[tree];
+    const size_t size = model.trees.node_start[tree + 1] - first;
+    const Node* nodes = model.trees.root(tree);
+    uint32_t* places = places_.resize(size);
+    size_t n_leaves = 0, first_split = size;
+    for (uint32_t i = 0; i < size; ++i) {
+      places[n_leaves] = places[first_split - 1] = i;
+      n_leaves += nodes[i].is_leaf();
+      first_split -= !nodes[i].is_leaf();
+    }
+    leaves = {places, n_leaves};
+    splits = {places + n_leaves, size - n_leaves};
+    if (!model.leaf_weights) return;
+    if (n_leaves != (size + 1) / 2) throw std::invalid_argument("a tree has stray nodes");
+    const double* leaf_weights = model.leaf_weights + (first + tree) / 2;
+    weights = weights_.resize(size);
+    for (size_t k = 0; k < n_leaves; ++k) weights[leaves[k]] = leaf_weights[k];
+    for (const size_t i : splits)
+      weights[i] = weights[i + nodes[i].left] + weights[i + nodes[i].left + 1];
+  }
+
+  // The share of a split's weight that goes to its left child.
+  double left_share(size_t split, size_t left) const {
+    return weights && weights[split] > 0 ? weights[left] / weights[split] : 0.5;
+  }
+
+  std::span<const uint32_t> leaves;  // in order
+  std::span<const uint32_t> splits;  // children before parents
+  double* weights = nullptr;         // by node
+
+ private:
+  Buffer<uint32_t> places_;
+  Buffer<double> weights_;
 };
 
 // A child of the split at some depth on the way from the root.
@@ -53,8 +101,6 @@ class ShapTree {
     };
     std::vector<Visit> path;
     const Node* root = trees_.root(tree);
-    const double* weights =
-        model_.node_weights ? model_.node_weights + trees_.node_start[tree] : nullptr;
 
     const auto enter = [&](const Node* node, Edge parent) {
       if (node->is_leaf() || !std::isnan(constant_[node - root])) return;
@@ -66,8 +112,7 @@ class ShapTree {
         cover = above.cover * (earlier.side ? 1 - above.left_share : above.left_share);
       }
       const size_t left = node - root + node->left;
-      const double weight = weights ? weights[left] + weights[left + 1] : 0;
-      const double left_share = weight > 0 ? weights[left] / weight : 0.5;
+      const double left_share = lists_.left_share(node - root, left);
       path.push_back({splits.size(), (parent ? path.back().columns : 0) + !earlier});
       const double left_value = constant_[left], right_value = constant_[left + 1];
       splits.push_back(
@@ -104,23 +149,17 @@ class ShapTree {
     constexpr double kVaries = std::numeric_limits<double>::quiet_NaN();
     const Node* nodes = trees_.root(tree);
     constant_.resize(trees_.node_start[tree + 1] - trees_.node_start[tree]);
-    for (size_t i = constant_.size(); i-- > 0;) {
-      const Node& node = nodes[i];
-      if (!node.is_leaf()) {
-        const double* below = &constant_[i + node.left];
-        constant_[i] = below[0] == below[1] ? below[0] : kVaries;
-      } else if (trees_.scalar) {
-        constant_[i] = node.threshold;
-      } else if (const auto code = static_cast<int64_t>(node.threshold); code >= 0) {
-        constant_[i] = static_cast<size_t>(code) == output;
-      } else {
-        constant_[i] = trees_.values[(trees_.value_start[tree] - 1 - code) * trees_.width + output];
-      }
+    lists_.list(model_, tree);
+    for (const size_t i : lists_.leaves) constant_[i] = leaf_output(trees_, tree, nodes[i], output);
+    for (const size_t i : lists_.splits) {
+      const double* below = &constant_[i + nodes[i].left];
+      constant_[i] = below[0] == below[1] ? below[0] : kVaries;
     }
   }
 
   const TreeSum& model_;
   const Trees& trees_;
+  NodeLists lists_;
   std::vector<double> constant_;  // by node: the output, or NaN where it varies below
   std::vector<Edge> last_test_;   // by column
 };

@@ -2,6 +2,7 @@
 #include "analysis/dependence.hpp"
 #include "analysis/shap.hpp"
 #include "analysis/shap_background.hpp"
+#include "analysis/shap_sampled.hpp"
 #include "python/binding.hpp"
 
 namespace bagwood {
@@ -23,17 +24,45 @@ TreeSum checked_sum(const Trees& trees, In<double> tree_weights, In<uint32_t> co
   return {trees, tree_weights.data(), nullptr, column_of.data(), values.shape(1)};
 }
 
+const double* checked_weights(const Trees& trees, In<double> leaf_weights) {
+  require(2 * leaf_weights.size() == trees.nodes.size() + trees.size(),
+          "the leaf weights do not fit the trees");
+  return leaf_weights.data();
+}
+
+void add_base(const Held<Trees>& trees, In<double> tree_weights, In<double> leaf_weights,
+              Out<double> base_values, size_t threads) {
+  require(tree_weights.size() == trees.size() && base_values.size() == trees.width && threads > 0,
+          "the weights or base values do not fit the trees");
+  const TreeSum model{trees, tree_weights.data(), checked_weights(trees, leaf_weights), nullptr, 0};
+  released(
+      [&](Progress& progress) { add_base_values(model, base_values.data(), threads, progress); });
+}
+
 void explain(const Held<Trees>& trees, In<double> tree_weights, In<uint32_t> column_of,
              const Held<Matrix>& matrix, In<uint32_t> outputs, Out<double> values, size_t threads,
-             In<double> node_weights, Out<double> base_values) {
+             In<double> leaf_weights) {
   TreeSum model = checked_sum(trees, tree_weights, column_of, matrix, outputs, values, threads);
-  require(node_weights.size() == trees.nodes.size() && base_values.size() == trees.width,
-          "the node weights or base values do not fit the trees");
-  model.node_weights = node_weights.data();
+  model.leaf_weights = checked_weights(trees, leaf_weights);
   released([&](Progress& progress) {
-    add_base_values(trees, node_weights.data(), tree_weights.data(), base_values.data());
     shap_values(model, matrix, values.ndim() == 4, span_of(outputs), values.data(), threads,
                 progress);
+  });
+}
+
+// `tallies` is by row and output, and holds the two numbers of a Tally.
+void explain_sampled(const Held<Trees>& trees, In<double> tree_weights, In<uint32_t> column_of,
+                     const Held<Matrix>& matrix, In<uint32_t> outputs, Out<double> values,
+                     size_t threads, In<double> leaf_weights, In<double> cutoffs,
+                     Out<double> tallies) {
+  TreeSum model = checked_sum(trees, tree_weights, column_of, matrix, outputs, values, threads);
+  model.leaf_weights = checked_weights(trees, leaf_weights);
+  require(values.ndim() == 3 && cutoffs.size() == matrix.rows &&
+              tallies.size() == 2 * matrix.rows * trees.width,
+          "the cutoffs or tallies do not fit the rows");
+  released([&](Progress& progress) {
+    sample_shap_values(model, matrix, span_of(outputs), cutoffs.data(), values.data(),
+                       reinterpret_cast<Tally*>(tallies.data()), threads, progress);
   });
 }
 
@@ -58,7 +87,7 @@ GridAxis grid_axis(const Matrix& matrix, In<uint32_t> features, In<double> value
   return {span_of(features), values.data(), uint32_t(values.shape(1)), ascending};
 }
 
-// `sums` is by slot of the two axes and by output, with rows as a first axis if they are wanted.
+// `sums` is by slot of the two axes and by output, with rows as a third axis if they are wanted.
 void add_dependence(const Held<Trees>& trees, In<double> tree_weights, const Held<Matrix>& matrix,
                     Out<double> sums, size_t threads, In<uint32_t> features, In<double> values,
                     bool ascending, In<uint32_t> features2, In<double> values2, bool ascending2) {
@@ -79,8 +108,12 @@ void add_dependence(const Held<Trees>& trees, In<double> tree_weights, const Hel
 
 void bind_explaining(nb::module_& module) {
   module.def("explain", explain, "trees"_a, "tree_weights"_a, "column_of"_a, "matrix"_a,
-             "outputs"_a, "values"_a.noconvert(), "threads"_a, "node_weights"_a,
-             "base_values"_a.noconvert());
+             "outputs"_a, "values"_a.noconvert(), "threads"_a, "leaf_weights"_a);
+  module.def("explain_sampled", explain_sampled, "trees"_a, "tree_weights"_a, "column_of"_a,
+             "matrix"_a, "outputs"_a, "values"_a.noconvert(), "threads"_a, "leaf_weights"_a,
+             "cutoffs"_a, "tallies"_a.noconvert());
+  module.def("add_base_values", add_base, "trees"_a, "tree_weights"_a, "leaf_weights"_a,
+             "base_values"_a.noconvert(), "threads"_a);
   module.def("explain_against", explain_against, "trees"_a, "tree_weights"_a, "column_of"_a,
              "matrix"_a, "outputs"_a, "values"_a.noconvert(), "threads"_a, "background"_a);
   module.def("add_dependence", add_dependence, "trees"_a, "tree_weights"_a, "matrix"_a,
