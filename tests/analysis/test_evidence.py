@@ -80,10 +80,10 @@ def test_split_evidence_is_a_covariance_within_each_node(classes):
         wanted[tree.feature[node], own] += weights[own] * pair.prod(axis=0)
 
     table, place = leaf_table(fitted.trees, 0)
-    witness = Witness(fitted.task, y.reshape(80, -1).astype(float), weights)
+    witness = Witness(fitted.task, y.reshape(80, -1).astype(float), weights, rows)
     answers, features = Answers(table, place[model.apply(X)]), fitted.schema.features
     columns, found = witness.of_splits(fitted.trees, features, answers, rows, weights, rows)
-    assert_allclose(found[:, :80], wanted[columns], atol=1e-12)
+    assert_allclose(found[0, :, :80], wanted[columns], atol=1e-12)
 
 
 def test_a_dates_parts_give_evidence_for_it_and_an_unused_column_has_none():
@@ -128,6 +128,16 @@ def test_held_out_rows_show_columns_that_work_only_together():
     X = random.normal(size=(1000, 3))
     found = held_out(KNeighborsRegressor(), X, np.sign(X[:, 0] * X[:, 1]), random)
     assert (found.p_values < 0.01).tolist() == [True, True, False]
+
+
+def test_a_rare_flag_that_never_meets_a_rare_event_is_no_evidence():
+    """Of 40 rows, none has an event of 2% nearly half the time, and then they all seem to agree."""
+    random = np.random.default_rng(0)
+    X = np.column_stack([random.normal(size=2000), np.arange(2000) < 40])
+    y = (random.random(2000) < 0.02) & (X[:, 1] == 0)
+    forest = bw.RandomForestClassifier(150, max_depth=2, random_state=0).fit(X, y)
+    assert bw.OutOfBag(forest, X, y).importance().p_values[1] > 0.1
+    assert held_out(Ridge(), X, y * 1.0, random).p_values[1] > 0.1
 
 
 def brier_skill(y, shares, weights):

@@ -3,13 +3,19 @@
 The fall in a score cannot say. Shuffling one of several correlated columns makes unusual rows,
 which are predicted badly even if all those columns are noise. So the evidence is a covariance with
 the target, which for a column of noise is zero on average, whatever the model has learnt from it.
+
+Each test is taken twice: of the targets, and of random noise in their place. The rows alone can
+hide how far the evidence varies, as when a rare flag happens never to meet a rare event.
 """
+
+from collections.abc import Sequence
 
 import numpy as np
 from scipy.special import stdtr
 
 from ..data.arrays import Floats, Indices
 from ..data.features import Features
+from ..engine.bags import stream
 from ..engine.oob import split_evidence
 from ..engine.trees import Trees
 from ..tasks import Task
@@ -44,40 +50,46 @@ class Tally:
         from_folds[used] = _dot(deviations, deviations) / (1 - (shares**2).sum())
         return means, from_members, from_folds
 
-    @np.errstate(invalid="ignore", divide="ignore")
-    def p_values(self, trained: bool) -> Floats:
-        """By Student's test, since the folds may be a few groups. 1 where there is no evidence.
 
-        If other members were `trained` on these rows, each row enters twice, and the folds see only
-        half the variance. The members' own part is there once, and alone shrinks with their number.
-        """
-        means, from_members, variance = self.moments()
-        from_members = np.nan_to_num(from_members)
-        if trained:
-            variance = np.maximum.reduce([2 * variance - from_members, variance, from_members])
-        folds = self.shares.sum() ** 2 / (self.shares**2).sum()
-        return np.nan_to_num(stdtr(folds - 1, -means / np.sqrt(variance)), nan=1)
+def p_values(tallies: Sequence[Tally], trained: bool) -> Floats:
+    """Of finding evidence in any test. Each has two tallies: of the targets, then of noise."""
+    tests = [_p_values(*tallies[k : k + 2], trained) for k in range(0, len(tallies), 2)]
+    return np.minimum(len(tests) * np.min(tests, axis=0), 1)
 
 
-def either(tests: list[Tally], trained: bool) -> Floats:
-    """The p-values of finding evidence in any of these tests."""
-    return np.minimum(len(tests) * np.min([x.p_values(trained) for x in tests], axis=0), 1)
+@np.errstate(invalid="ignore", divide="ignore")
+def _p_values(observed: Tally, by_chance: Tally, trained: bool) -> Floats:
+    """By Student's test, since the folds may be a few groups. 1 where there is no evidence.
+
+    If other members were `trained` on these rows, each row enters twice, and the folds see only
+    half the variance. The members' own part is there once, and alone shrinks with their number.
+    """
+    means, from_members, variance = observed.moments()
+    from_members, variance = np.nan_to_num(from_members), np.fmax(variance, by_chance.moments()[2])
+    if trained:
+        variance = np.maximum.reduce([2 * variance - from_members, variance, from_members])
+    folds = observed.shares.sum() ** 2 / (observed.shares**2).sum()
+    return np.nan_to_num(stdtr(folds - 1, -means / np.sqrt(variance)), nan=1)
 
 
 class Witness:
     """Gives evidence from some of these targets' rows, whose weights add up to 1."""
 
-    SHUFFLE_TESTS = 2
+    SPLIT_TALLIES, SHUFFLE_TALLIES = 2, 4
 
-    def __init__(self, task: Task, targets: Floats, weights: Floats) -> None:
+    def __init__(self, task: Task, targets: Floats, weights: Floats, units: Indices) -> None:
         self.task, self.responses, self.scale = task, targets, np.ones(1)
-        if not task.classifies:
+        if task.classifies:
+            example = 1.0 * (targets[:, 0] == task.metric.guess(targets, weights).argmax())
+        else:
             values = task.as_numbers(targets, weights)
             values = values - values[weights.argmax()]  # equal values then have no spread at all
             values -= np.average(values, axis=0, weights=weights)
             spread = np.sqrt(np.average(values**2, axis=0, weights=weights))
             self.scale = 1 / np.where(spread > 0, spread, np.inf)
             self.responses = values * self.scale
+            example = self.responses[:, 0]
+        self.noise = _noise_like(example, weights, units)
 
     def of_splits(
         self,
@@ -97,15 +109,15 @@ class Witness:
         values, leaves = answers.table, np.flatnonzero(tree.nodes["left"] == 0)[answers.at]
         if not self.task.classifies:
             values = (values - values[0]) * self.scale
-        sums = np.zeros((len(columns), TEST_FOLDS))
-        responses = self.responses.take(rows, axis=0)
-        split_evidence(tree, values, leaves, responses, weights, folds, slots, sums)
+        sums = np.zeros((self.SPLIT_TALLIES, len(columns), TEST_FOLDS))
+        responses, noise = self.responses.take(rows, axis=0), self.noise.take(rows)
+        split_evidence(tree, values, leaves, responses, weights, noise, folds, slots, sums)
         return columns, sums
 
     def of_shuffle(
         self, scores: Floats, new: Floats, donors: Indices, rows: Indices, weights: Floats
     ) -> Floats:
-        """(SHUFFLE_TESTS, rows), for any model. Each row took the column's value from its donor.
+        """(SHUFFLE_TALLIES, rows), for any model. Each row took the column's value from its donor.
 
         The first test asks whether a value brings its donor's target with it. The second finds
         columns that work only with others: it asks that the predictions lose their agreement with
@@ -114,14 +126,37 @@ class Witness:
         truth = self.responses.take(rows, axis=0)
         if self.task.classifies:
             truth = (truth[:, :, None] == np.arange(self.task.width)).sum(axis=1)
-        truth = truth - np.average(truth, axis=0, weights=weights)
-        change = (new - scores) * self.scale
+        usual = np.average(truth, axis=0, weights=weights)
+        truth, change = truth - usual, (new - scores) * self.scale
         brought = np.bincount(donors, _dot(truth[donors], change), len(rows))
         spread = (scores - np.average(scores, axis=0, weights=weights)) * self.scale
         variance = (weights * _dot(spread, spread)).sum()
         slope = abs((weights * _dot(truth, spread)).sum()) / variance if variance > 0 else 0
-        lost = -_dot(truth, change) - slope * _dot(change, change) / 4
-        return np.array([brought, lost]) * weights
+        moved = _dot(change, change)
+        lost = -_dot(truth, change) - slope * moved / 4
+
+        # How far a change would agree with a random target, and which way it points.
+        if self.task.classifies:
+            moved = _dot(change**2, usual[None]) - _dot(change, usual[None]) ** 2
+        ways = np.sign(_dot(change, np.arange(1.0, change.shape[1] + 1)[None]))
+        reach, noise = ways * np.sqrt(np.maximum(moved, 0)), self.noise.take(rows)
+        lent = np.bincount(donors, reach, len(rows))
+        return np.array([brought, lent * noise, lost, reach * noise]) * weights
+
+
+def _noise_like(values: Floats, weights: Floats, units: Indices) -> Floats:
+    """Random signs, as alike within a unit as the values are. Their size allows for weights that go
+    with the values, as when all the rare rows are sampled and the others weigh more."""
+    values = values - np.average(values, weights=weights)
+    weighed = weights * values
+    if not (squares := (weighed**2).sum()) > 0:
+        return values
+    sizes = np.bincount(units, weights > 0)
+    pairs = max((sizes * (sizes - 1)).sum() / sizes.sum(), 1e-9)  # for each row
+    alike = np.clip(((np.bincount(units, weighed) ** 2).sum() / squares - 1) / pairs, 0, 1)
+    shared, own = stream(0, 0).choice([-1.0, 1.0], (2, max(len(values), len(sizes))))
+    size = np.sqrt(squares / (weights**2).sum() / np.average(values**2, weights=weights))
+    return size * (np.sqrt(alike) * shared[units] + np.sqrt(1 - alike) * own[: len(values)])
 
 
 def _dot(first: Floats, second: Floats) -> Floats:

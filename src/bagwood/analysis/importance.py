@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
 
 from ..checks import State
@@ -20,7 +19,7 @@ from ..engine.oob import find_permuted_leaves
 from ..engine.trees import Trees
 from ..model.learners import map_with_config
 from ..tasks import Task
-from .evidence import TEST_FOLDS, Tally, Witness, either
+from .evidence import TEST_FOLDS, Tally, Witness, p_values
 from .falls import Answers, Judge
 from .formatting import column_names
 from .oob_data import OobData, leaf_table, scoring_few_rows
@@ -107,7 +106,7 @@ class Falls(NamedTuple):
     score: Floats  # by listed column
     by_fold: Floats  # (listed columns, FOLDS): the fall in the judge's metric, in parts
     tested: Indices  # the columns that have evidence
-    evidence: Floats  # (tests, tested columns, TEST_FOLDS)
+    evidence: Floats  # (tallies, tested columns, TEST_FOLDS)
     fold_shares: Floats  # (TEST_FOLDS,): of the weight of its rows
 
 
@@ -116,7 +115,7 @@ def permutation_importance(oob: OobData, scoring: Any) -> Importance:
     if not (n_columns := len(schema.kinds)):
         raise ValueError("importance needs X to be a table, with columns to shuffle.")
     asked, judged = Tally(n_columns, 1), Tally(n_columns, FOLDS)
-    n_tests = 1 if isinstance(oob.members, Trees) else Witness.SHUFFLE_TESTS
+    n_tests = Witness.SPLIT_TALLIES if isinstance(oob.members, Trees) else Witness.SHUFFLE_TALLIES
     tests = [Tally(n_columns, TEST_FOLDS) for _ in range(n_tests)]
     with scoring_few_rows():
         for falls in Shuffler(oob, scoring):
@@ -132,8 +131,8 @@ def permutation_importance(oob: OobData, scoring: Any) -> Importance:
         # row enters twice, as a test row and as a training row; the folds see only the first.
         variance *= np.where(from_members > 0, np.fmax(2 * from_rows / from_members - 1, 1), 1)
     metric = getattr(scoring, "__name__", str(scoring))
-    p_values = either(tests, trained=True)
-    return Importance(column_names(schema), means, np.sqrt(variance), metric, p_values)
+    found = p_values(tests, trained=True)
+    return Importance(column_names(schema), means, np.sqrt(variance), metric, found)
 
 
 def held_out_importance(
@@ -154,10 +153,10 @@ def held_out_importance(
     weights = np.ones(len(targets)) if weights is None else weights
     weights = weights / weights.sum()
     rows, metric = np.arange(len(targets)), task.proper_metric
-    folds = _deal(rows if groups is None else groups, 0)
-    witness = Witness(task, targets, weights)
+    units = rows if groups is None else groups.astype(np.intp)
+    folds, witness = _deal(units, 0), Witness(task, targets, weights, units)
     cost_of = Judge(task, metric, targets, weights).cost(Answers.of(scores), targets, weights)
-    parts = np.zeros((1 + witness.SHUFFLE_TESTS, len(names), TEST_FOLDS))
+    parts = np.zeros((1 + witness.SHUFFLE_TALLIES, len(names), TEST_FOLDS))
     for j, shuffles in enumerate(shuffled):
         for donors, new in shuffles:
             falls = cost_of(rows, Answers.of(new))[1] if cost_of else np.full(len(rows), np.nan)
@@ -168,10 +167,11 @@ def held_out_importance(
         tally.add(np.arange(len(names)), own, _by_fold(folds, [weights])[0])
     means, _, variance = tallies[0].moments()
     errors = np.sqrt(variance * (1 + cross_validated))  # each row is then a training row too
-    return Importance(list(names), means, errors, metric.name, either(tallies[1:], cross_validated))
+    found = p_values(tallies[1:], cross_validated)
+    return Importance(list(names), means, errors, metric.name, found)
 
 
-def _deal(units: NDArray[Any], seed: int) -> Indices:
+def _deal(units: Indices, seed: int) -> Indices:
     """A fold for each row, which it shares with its unit."""
     return stream(seed ^ FOLDING, 0).permutation(units.max() + 1)[units] % TEST_FOLDS
 
@@ -189,10 +189,11 @@ class Shuffler:
         if isinstance(self.X, np.ndarray):
             self.X = np.ascontiguousarray(self.X)  # rows are picked from it again and again
         groups, task = oob.bags.unit_of_row, oob.task
-        self.folds = _deal(np.arange(oob.n_rows) if groups is None else groups, oob.bags.seed)
+        units = np.arange(oob.n_rows) if groups is None else groups.astype(np.intp)
+        self.folds = _deal(units, oob.bags.seed)
         metric = task.metric if oob.is_default(scoring) else task.proper_metric
         self.by_scorer = scoring != metric.name
-        self.witness = Witness(task, oob.targets, oob.weights)
+        self.witness = Witness(task, oob.targets, oob.weights, units)
         self.judge = Judge(task, metric, oob.targets, oob.weights)
 
     def __iter__(self) -> Iterator[Falls]:
@@ -241,8 +242,7 @@ class Shuffler:
         score = np.array(scores) if self.by_scorer else parts.sum(axis=1)
         if isinstance(members, Trees):
             tree, features = members[t : t + 1], oob.data.schema.features
-            tested, sums = self.witness.of_splits(tree, features, answers, rows, weights, folds)
-            evidence = sums[None]
+            tested, evidence = self.witness.of_splits(tree, features, answers, rows, weights, folds)
         else:
             tested, evidence = changed, np.stack(by_shuffle, axis=1)
         return Falls(changed, score, parts, tested, evidence, _by_fold(folds, [weights])[0])

@@ -62,13 +62,14 @@ def split_evidence(
     leaves: Indices,
     targets: Floats,
     weights: Floats,
+    noise: Floats,
     folds: Indices,
     slots: NDArray[np.uint32],
     sums: Floats,
 ) -> None:
-    """Add to `sums`, by each feature's slot and each row's fold, how far the splits of one tree
-    hold for these rows. `values` are those of its leaves."""
+    """Add to `sums[0]`, by each feature's slot and each row's fold, how far the splits of one tree
+    hold for these rows, and to `sums[1]` the same for their `noise`. `values` are its leaves'."""
     core.add_split_evidence(
         tree.view, values, tree.leaf_weight, tree.leaf_rows, leaves.astype(np.uint32), targets,
-        bool(tree.class_counts), weights, folds.astype(np.uint32), slots, sums,
+        bool(tree.class_counts), weights, noise, folds.astype(np.uint32), slots, sums,
     )  # fmt: skip

@@ -24,6 +24,7 @@ struct UnseenRows {
   std::span<const uint32_t> leaves;  // as nodes
   const double* targets;             // `outputs` each
   const double* weights;
+  const double* noise;
   const uint32_t* folds;
   size_t outputs;
   bool classes;  // whether a target is a place among the values, or else a number
@@ -37,14 +38,26 @@ class SplitEvidence {
     centre();
   }
 
-  // `sums` has a row of folds for each slot.
-  void add_to(double* sums, const uint32_t* slot_of_column, size_t n_folds) const {
-    for (const uint32_t row : by_leaf()) {
-      double* own = sums + rows_.folds[row];
+  // `sums` has a row of folds for each slot. So has `by_chance`, in which each row's target is
+  // replaced by its noise, with the spread of the targets that reach the split.
+  void add_to(double* sums, double* by_chance, const uint32_t* slot_of_column, size_t n_folds) {
+    const std::vector<uint32_t> order = by_leaf();
+    std::vector<double> spreads(links_.size());  // by split
+    for (const uint32_t row : order)
       for (uint32_t at = rows_.leaves[row]; at; at = links_[at].parent) {
         const Link& link = links_[at];
-        const double lead = along(link.parent, row) - link.mean;
-        own[slot_of_column[link.column] * n_folds] += rows_.weights[row] * link.side * lead;
+        const double lead = along(link.parent, row) - link.mean, own = rows_.weights[row] * lead;
+        sums[slot_of_column[link.column] * n_folds + rows_.folds[row]] += own * link.side;
+        spreads[link.parent] += own * lead;
+      }
+    for (size_t at = 0; at < spreads.size(); ++at)
+      if (spreads[at] > 0) spreads[at] = sign(at) * std::sqrt(spreads[at] / weights_[at]);
+    for (const uint32_t row : order) {
+      const double own = rows_.weights[row] * rows_.noise[row];
+      for (uint32_t at = rows_.leaves[row]; at; at = links_[at].parent) {
+        const Link& link = links_[at];
+        by_chance[slot_of_column[link.column] * n_folds + rows_.folds[row]] +=
+            own * link.side * spreads[link.parent];
       }
     }
   }
@@ -56,6 +69,13 @@ class SplitEvidence {
     double side = 0;  // centred among the split's new rows
     double mean = 0;  // of their targets, in its direction
   };
+
+  // The same for splits that point the same way, in any tree.
+  double sign(size_t split) const {
+    double total = 0;
+    for (size_t k = 0; k < width_; ++k) total += directions_[split * width_ + k] * (k + 1);
+    return total < 0 ? -1 : 1;
+  }
 
   // Adds each node's `size` numbers to its parent's. Children follow their parents.
   void sum_upwards(std::vector<double>& sums, size_t size) const {
@@ -107,9 +127,10 @@ class SplitEvidence {
       own[width_] += weight;
     }
     sum_upwards(sums, size);
+    weights_.resize(links_.size());
     for (uint32_t at = 0; at < links_.size(); ++at) {
       const Node& node = tree_.nodes[at];
-      const double weight = sums[at * size + width_];
+      const double weight = weights_[at] = sums[at * size + width_];
       if (node.is_leaf() || weight == 0) continue;
       double total = 0;
       for (size_t k = 0; k < width_; ++k)
@@ -144,6 +165,7 @@ class SplitEvidence {
   UnseenRows rows_;
   size_t width_;
   std::vector<Link> links_;         // by node
+  std::vector<double> weights_;     // by node, of its new rows
   std::vector<double> directions_;  // by split, `width_` each
 };
 

@@ -47,22 +47,25 @@ nb::dict permuted_leaves(const Held<Trees>& trees, size_t tree, const Held<Matri
 
 void split_evidence(const Held<Trees>& tree, In<double> values, In<double> leaf_weight,
                     In<uint32_t> leaf_rows, In<uint32_t> leaves, In<double> targets, bool classes,
-                    In<double> weights, In<uint32_t> folds, In<uint32_t> slots, Out<double> sums) {
-  require(tree.size() == 1 && targets.ndim() == 2 && sums.ndim() == 2, "a shape is wrong");
+                    In<double> weights, In<double> noise, In<uint32_t> folds, In<uint32_t> slots,
+                    Out<double> sums) {
+  require(tree.size() == 1 && targets.ndim() == 2 && sums.ndim() == 3 && sums.shape(0) == 2,
+          "a shape is wrong");
   const size_t n = leaves.size(), n_leaves = (tree.nodes.size() + 1) / 2;
   require(values.size() == n_leaves * tree.width && leaf_weight.size() == n_leaves &&
               leaf_rows.size() == n_leaves && targets.shape(0) == n && weights.size() == n &&
-              folds.size() == n && slots.size() == tree.n_levels.size() &&
+              noise.size() == n && folds.size() == n && slots.size() == tree.n_levels.size() &&
               (classes ? all_below(targets, tree.width) : targets.shape(1) == tree.width) &&
-              all_below(leaves, tree.nodes.size()) && all_below(folds, sums.shape(1)) &&
-              (n_leaves == 1 || all_below(slots, sums.shape(0))),
+              all_below(leaves, tree.nodes.size()) && all_below(folds, sums.shape(2)) &&
+              (n_leaves == 1 || all_below(slots, sums.shape(1))),
           "the evidence's arrays do not agree");
   const GrownTree grown{tree.nodes, values.data(), leaf_weight.data(), leaf_rows.data(),
                         tree.width};
-  const UnseenRows rows{span_of(leaves), targets.data(),   weights.data(),
+  const UnseenRows rows{span_of(leaves), targets.data(),   weights.data(), noise.data(),
                         folds.data(),    targets.shape(1), classes};
   released([&](Progress&) {
-    SplitEvidence(grown, rows).add_to(sums.data(), slots.data(), sums.shape(1));
+    double* by_chance = sums.data() + sums.size() / 2;
+    SplitEvidence(grown, rows).add_to(sums.data(), by_chance, slots.data(), sums.shape(2));
   });
 }
 
@@ -207,8 +210,8 @@ void bind_analysis(nb::module_& module) {
   module.def("find_permuted_leaves", permuted_leaves, "trees"_a, "tree"_a, "matrix"_a,
              "leaves"_a.noconvert());
   module.def("add_split_evidence", split_evidence, "tree"_a, "values"_a, "leaf_weight"_a,
-             "leaf_rows"_a, "leaves"_a, "targets"_a, "classes"_a, "weights"_a, "folds"_a, "slots"_a,
-             "sums"_a.noconvert());
+             "leaf_rows"_a, "leaves"_a, "targets"_a, "classes"_a, "weights"_a, "noise"_a, "folds"_a,
+             "slots"_a, "sums"_a.noconvert());
   module.def("find_nearest", find_nearest, "cell_of"_a, "rows"_a.noconvert(),
              "shared"_a.noconvert(), "threads"_a);
   module.def("sum_squared_proximities", sum_squared_proximities, "cell_of"_a, "sums"_a.noconvert(),
