@@ -17,13 +17,10 @@ from ..data.encoders import UNSEEN
 from ..data.records import as_columns, is_records
 from ..data.schema import Schema
 from ..data.tables import Source
-from ..engine.kernel import naming_infinity
-from ..engine.links import VOTE
-from ..engine.shap import Explainer
 from ..estimators.base import Model, read_rows, threads_of
 from ..model.fitted import Fitted
-from ..model.parts import Linear
 from ..tasks import Isolation
+from .attribution import attribute, effects_toward
 from .explainable import check_ours, sum_of_trees
 from .formatting import column_names, write_value
 from .tabular import Columns, Tabular, along
@@ -235,15 +232,6 @@ def shap_interaction_values(model: Any, X: Any) -> ShapInteractionValues:
     return ShapInteractionValues(*_explain("shap_interaction_values", model, X, pairs=True)[0])
 
 
-def effects_toward(values: Floats, outputs: Indices | None) -> Floats:
-    """(rows, columns): each row's SHAP values for its own class or output, if there are any."""
-    if outputs is None:
-        return values
-    if values.ndim == 2:  # one number for two classes, which rises with the second
-        return values * np.where(outputs == 1, 1, -1)[:, None]
-    return values[np.arange(len(values)), :, outputs]
-
-
 def _find_given(X: Any, rows: Matrix, schema: Schema) -> Given:
     """What reasons need of X that the encoded rows have lost."""
     dates = [j for j, kind in enumerate(schema.kinds) if kind == "date"]
@@ -285,59 +273,11 @@ def _explain(
     factors = "rows × columns" + " × columns" * pairs + " × classes"
     limits.check(count, MOST_VALUES, f"SHAP values in one call ({factors})")
     threads = threads_of(model)
-    explainer = Explainer(additive.trees, additive.tree_weights, schema.features.columns, threads)
     others = None if background is None else _read_background(model, background)
-    with naming_infinity(schema, rows):
-        base = explainer.base(others)
-        if others is not None:
-            values = explainer.values_against(rows, others)
-        elif tolerance:
-            effects = np.zeros((rows.shape[0], len(schema.kinds), width))
-            if additive.linear:
-                _add_effects(effects, additive.linear, schema, rows, None)
-            values = explainer.estimates(rows, tolerance, effects)
-        else:
-            values = explainer.values(rows, pairs=pairs)
-    if additive.linear:
-        base += _add_effects(values, additive.linear, schema, rows, others)
-    scale, shift = additive.link.decision_line(width)
-    values *= scale
-    base = (base + additive.intercept) * scale - shift
-    # A vote between two classes has one decision function, which is that of the second.
-    one_number = additive.trees.scalar or (additive.link is VOTE and width == 2)
-    if one_number:
-        values, base = np.ascontiguousarray(values[..., -1]), base[-1]
-    if additive.bounds is not None:
-        sums = base + values.reshape(len(values), -1).sum(axis=1)
-        clipped_base = base if others is None else fitted.scores(others, threads).mean()
-        _share_out(values, (sums.clip(*additive.bounds) - sums) - (clipped_base - base))
-        base = clipped_base
-    outputs = None if one_number else fitted.task.score_names
+    values, base = attribute(fitted, rows, threads, others, pairs=pairs, tolerance=tolerance)
+    outputs = None if np.ndim(base) == 0 else fitted.task.score_names
     bases = np.repeat([base], len(values), axis=0)
     return (values, bases, column_names(schema), outputs), rows, fitted
-
-
-def _add_effects(
-    values: Floats, linear: Linear, schema: Schema, rows: Matrix, background: Matrix | None
-) -> Floats:
-    """Credit each column with its linear effects, less their means. Returns the sum of the means,
-    which without a background are 0. An effect is no interaction, so of pairs it is diagonal."""
-    means = np.zeros((len(linear.features), values.shape[-1]))
-    if background is not None:
-        means += sum(x.sum(axis=0) for _, x in linear.effects(background)) / background.shape[0]
-    places: Any = (slice(None), *[schema.features.columns[linear.features]] * (values.ndim - 2))
-    for span, effects in linear.effects(rows):
-        np.add.at(values[span], places, effects - means)
-    return means.sum(axis=0)
-
-
-def _share_out(values: Floats, gaps: Floats) -> None:
-    """Add to each row's values what clipping has changed, in proportion to their sizes, so that a
-    column with no effect keeps none. Of pairs, the diagonal takes it."""
-    sizes = np.abs(values if values.ndim == 2 else values.sum(axis=2))
-    totals = sizes.sum(axis=1)
-    places: Any = (slice(None), *[np.arange(values.shape[1])] * (values.ndim - 1))
-    values[places] += sizes * (gaps / np.where(totals > 0, totals, np.inf))[:, None]
 
 
 def _read_background(model: Model, background: Any) -> Matrix:

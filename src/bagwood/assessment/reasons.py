@@ -5,7 +5,9 @@ from dataclasses import dataclass
 import polars as pl
 
 from ..analysis import reasons as wording
+from ..analysis.attribution import attribute, effects_toward
 from ..data.arrays import Floats, Indices
+from ..engine.threads import count_threads
 from ..engine.trees import Trees
 from ..model.combine import MeanOfCounted, WeightedMedian
 from ..tables.dataset import Dataset
@@ -36,10 +38,9 @@ def obstacle(model: Predictor) -> str | None:
 
 def effects_of(model: Predictor, X: pl.DataFrame, toward: Indices | None = None) -> Floats:
     """(rows, columns): the SHAP values of each row's value, or of the class in `toward`."""
-    from ..analysis.shap import effects_toward, shap_values
-
-    result = shap_values(model.estimator, model.table(X), tolerance=TOLERANCE)
-    return effects_toward(result.values, toward)
+    threads = count_threads(model.n_jobs)
+    values, _ = attribute(model.fitted, model.read(X), threads, tolerance=TOLERANCE)
+    return effects_toward(values, toward)
 
 
 def quote_rows(data: Dataset, effects: Floats) -> list[QuotedRow]:
