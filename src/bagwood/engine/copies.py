@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..data.arrays import Floats, Indices, Matrix
-from .kernel import view_of
+from .kernel import core, view_of
 
 FEWEST_ROWS = 12  # distinct ones, for a pattern in their counts to be no accident
 OFTEN = 6
@@ -33,12 +33,17 @@ def hash_items(items: Iterable[object]) -> Floats:
 
 
 def find_originals(
-    X: Matrix, targets: Floats, has_classes: bool, *, careful: bool = False
+    X: Matrix,
+    targets: Floats,
+    has_classes: bool,
+    *,
+    careful: bool = False,
+    table: "core.Table | None" = None,
 ) -> Indices | None:
     """For each row, the first row of which it is a copy, or itself. None if there are no copies.
 
     A few equal rows in a long table are taken for copies unexamined, unless `careful` is set. That
-    saves time, and they can mark no score down by much.
+    saves time, and they can mark no score down by much. A ranked `table` of X saves more.
     """
     X = _without_row_numbers(X)
     n_rows = len(targets)
@@ -55,15 +60,16 @@ def find_originals(
     repeated = np.flatnonzero(counts > 1)
     # About how many other rows would equal each repeated row by chance.
     chances = np.empty(len(repeated))
-    view_of(X).estimate_coincidences(distinct, repeated, chances)
+    features = np.empty(len(distinct), np.int64)
+    view_of(X).estimate_coincidences(table, distinct, repeated, chances, features)
     y = targets[distinct, 0]
-    features = np.unique(hash_rows(X)[distinct], return_inverse=True)[1]
+    shared = np.bincount(features)[features] > 1
     # Features that come with several targets have repeated by nature, and so may the others.
-    chances = np.maximum(chances, np.mean(np.bincount(features)[features[repeated]] > 1))
-    if not has_classes:
-        chances *= _chance_of_equal_targets(y, counts, features)
+    chances = np.maximum(chances, shared[repeated].mean())
+    if not has_classes and shared.any():
+        chances *= _chance_of_equal_targets(y, counts, features, shared)
     # Tables are pasted in a few times, so one whose rows all repeat often needs more evidence.
-    usual_count = np.median(counts)
+    usual_count = np.median(counts) if 2 * len(repeated) >= len(distinct) else 1
     chances *= max(usual_count / 2, 1) ** 2
     if usual_count >= OFTEN and np.gcd.reduce(counts) == 1:
         chances[:] = 1  # A few things were met again and again, as products are in orders.
@@ -128,12 +134,15 @@ def _count_copies(
     return np.where(unlikely, counts, factor if pasted else 1)
 
 
-def _chance_of_equal_targets(y: Floats, counts: Indices, features: Indices) -> float:
-    """Of two rows with the same features, which are given as numbers."""
-    order = np.argsort(features)
-    y, counts = y[order], counts[order]
-    starts = np.flatnonzero(np.append(True, np.diff(features[order]) != 0))
-    spans = np.maximum.reduceat(y, starts) - np.minimum.reduceat(y, starts)
+def _chance_of_equal_targets(
+    y: Floats, counts: Indices, features: Indices, shared: NDArray[np.bool_]
+) -> float:
+    """Of two rows with the same features, which are given as numbers. `shared` marks such rows."""
+    rows = np.flatnonzero(shared)
+    rows = rows[np.argsort(features[rows])]
+    counts = counts[rows]
+    starts = np.flatnonzero(np.append(True, np.diff(features[rows]) != 0))
+    spans = np.maximum.reduceat(y[rows], starts) - np.minimum.reduceat(y[rows], starts)
     varies = spans > 0
     sizes = np.add.reduceat(counts, starts)[varies]
     pairs = np.add.reduceat(counts * (counts - 1), starts)[varies]

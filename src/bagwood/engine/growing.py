@@ -66,7 +66,7 @@ class Grower:
         self, matrix: Matrix, n_levels: NDArray[np.uint32], task: Outputs, targets: Floats
     ) -> None:
         self.matrix, self.n_levels, self.task, self.targets = matrix, n_levels, task, targets
-        self._table: core.Table | None = None
+        self.table: core.Table | None = None
         self.team: core.Team | None = None
         self._lock = Lock()
 
@@ -150,9 +150,9 @@ class Grower:
         """One tree's value or class for each row of the training matrix, or of `rows_as_grown`."""
         levels = len(tree.nodes) * int(self.n_levels.max())
         is_small = tree.depth[0] <= _ROUTED_DEPTH and levels <= _ROUTED_LEVELS
-        if is_small and matrix is self.matrix and self._table is not None:
+        if is_small and matrix is self.matrix and self.table is not None:
             values = np.empty(matrix.shape[0])
-            self._table.route(tree.view, values, threads, self.team)
+            self.table.route(tree.view, values, threads, self.team)
             return values
         return tree.hard.nodes["threshold"][tree.leaves(matrix, threads)[0]]
 
@@ -180,14 +180,14 @@ class Grower:
     def rank(self, settings: Settings, threads: int) -> "core.Table":
         """The ranked table, made by the first caller. All must agree on `random_cuts`."""
         with self._lock:
-            if self._table is None:
+            if self.table is None:
                 matrix, random_cuts = fastest_form(self.matrix), settings.random_cuts
                 if random_cuts and isinstance(matrix, np.ndarray):
                     matrix = np.ascontiguousarray(matrix)  # they read it in place, row by row
-                self._table = core.Table(
+                self.table = core.Table(
                     view_of(matrix), self.n_levels.tolist(), random_cuts, threads
                 )
-            return self._table
+            return self.table
 
 
 def as_trees(

@@ -124,5 +124,6 @@ def fit_averaging(
     """Read the data, plan the members, make them, and adopt the result."""
     spec = spec_of(model)
     data, seed, kept = start_fit(model, spec.reader, X, y, sample_weight)
-    plan = plan_fit(spec, data, groups, fit_params, seed)
-    adopt(model, *fit_bagging(spec, plan, kept, threads_of(model), bool(model.verbose), make))
+    threads = threads_of(model)
+    plan = plan_fit(spec, data, groups, fit_params, seed, None if make else threads)
+    adopt(model, *fit_bagging(spec, plan, kept, threads, bool(model.verbose), make))

@@ -222,8 +222,14 @@ def make_members(
 
 
 def plan_fit(
-    spec: BaggingSpec, data: Training, groups: Any, fit_params: Mapping[str, Any], seed: int
+    spec: BaggingSpec,
+    data: Training,
+    groups: Any,
+    fit_params: Mapping[str, Any],
+    seed: int,
+    threads: int | None = None,
 ) -> FitPlan:
+    """With `threads`, the table is ranked at once, and the search for copied rows can use it."""
     learner, columns = spec.learner, plan_columns(spec, len(data.schema.kinds), seed)
     weighting = getattr(learner, "class_weight", None)
     by_bag = isinstance(weighting, str) and weighting == "balanced_subsample"
@@ -233,11 +239,14 @@ def plan_fit(
     if weights is not None:
         given = 1 if data.weights is None else data.weights
         drawn = weights if spec.draws_by_class else np.sign(weights) * given
+    settings = resolve(learner, data, columns.size if columns else None) if data.encoded else None
+    if settings and threads:
+        with naming_infinity(data.schema, data.X):
+            data.grower.rank(settings, threads)
     bags = plan_bags(spec, data, drawn, groups, seed)
     _check(spec, data, bags)
-    if not data.encoded:
+    if settings is None:
         return LearnerPlan(data, bags, columns, learner, fit_params)
-    settings = resolve(learner, data, columns.size if columns else None)
     varied = bags.random or settings.random_cuts
     settings = replace(settings, shuffle_levels=varied, balance_classes=by_bag)
     return TreePlan(data, bags, columns, weights, settings, learner.max_features, spec.low_memory)

@@ -5,112 +5,138 @@
 // it for longest could have been its twins, had they also agreed from there on.
 #pragma once
 
-#include "base/threads.hpp"
-#include "data/ranker.hpp"
 #include "data/row_hashes.hpp"
+#include "data/table.hpp"
 
 namespace bagwood {
 
 class Coincidences {
  public:
-  // `rows` are the matrix's distinct rows, and `repeated` are positions in that list.
-  Coincidences(const Matrix& matrix, std::span<const int64_t> rows,
+  // `rows` are the matrix's distinct rows, and `repeated` are positions in that list. `table` is
+  // the matrix with all columns ranked, which saves most of the work, or null.
+  Coincidences(const Matrix& matrix, const Table* table, std::span<const int64_t> rows,
                std::span<const int64_t> repeated, Progress& progress)
-      : n_(rows.size()), repeated_(repeated) {
+      : matrix_(matrix), rows_(rows), repeated_(repeated) {
     for (size_t j = 0; j < std::min(matrix.columns, kMostColumns); ++j) {
       progress.check();
-      read_column(matrix, rows, j);
-      columns_.push_back(encode(j + kMostColumns < matrix.columns));
+      columns_.push_back(read_column(j, table));
     }
     // The most varied columns come first, since the others may follow from them.
-    std::ranges::stable_sort(columns_, std::greater(), &CodedColumn::n_codes);
+    std::ranges::stable_sort(columns_, std::greater(), &CodedColumn::n_values);
     compare_neighbours();
   }
 
   void estimate(double* chances) const {
-    std::vector<uint32_t> run_starts(n_ + 1);
-    for (uint32_t j = 0; j <= columns_.size(); ++j) {
-      // A run of sorted rows agrees in the first j columns.
-      uint32_t n_runs = 1, n_equal = 0;
-      const uint64_t earlier = (uint64_t{1} << j) - 1;
-      for (uint32_t i = 1; i < n_; ++i) {
-        const bool starts_run = differs_[i] & earlier;
-        run_starts[n_runs] = i;
-        n_runs += starts_run;
-        n_equal += starts_run & ~(differs_[i] >> j);
+    std::vector<double> follows;
+    for (size_t j = 0; j < columns_.size(); ++j) follows.push_back(share_following(j));
+    std::vector<Item> by_place;
+    for (uint32_t k = 0; k < repeated_.size(); ++k) by_place.push_back({place_[repeated_[k]], k});
+    std::ranges::sort(by_place, {}, &Item::key);
+
+    // By j, the latest run of sorted rows that agree in their first j columns.
+    uint32_t begins[kMostColumns + 1] = {}, ends[kMostColumns + 1] = {};
+    for (const auto [place, k] : by_place) {
+      const uint32_t nearest = place + (n_agreed(place + 1) > n_agreed(place));
+      const uint32_t agreed = n_agreed(nearest);
+      uint32_t &begin = begins[agreed], &end = ends[agreed];
+      if (place >= end) {
+        for (begin = place; begin > 0 && n_agreed(begin) >= agreed;) --begin;
+        for (end = place + 1; end < n_ && n_agreed(end) >= agreed;) ++end;
       }
-      run_starts[n_runs] = n_;
-      // Past their first difference, neighbours agree by luck, or as this column follows others.
-      const double follows = double(n_equal) / std::max(n_runs - 1, 1u);
-      for (size_t k = 0; k < repeated_.size(); ++k) {
-        const uint32_t place = place_[repeated_[k]];
-        const bool next_is_nearer = n_agreed(place + 1) > n_agreed(place);
-        const uint32_t nearest = place + next_is_nearer;
-        if (n_agreed(nearest) == j) {
-          const uint32_t* end = std::upper_bound(&run_starts[0], &run_starts[n_runs], place);
-          chances[k] = end[0] - end[-1] - 1;
-        }
-        if (n_agreed(nearest) > j || j == columns_.size()) continue;
+      chances[k] = end - begin - 1;
+      for (size_t j = agreed; j < columns_.size(); ++j) {
         const double share = columns_[j].shares[k];
-        chances[k] *= differs_[nearest] >> j & 1 ? share : std::max(share, follows);
+        chances[k] *= differs_[nearest] >> j & 1 ? share : std::max(share, follows[j]);
       }
     }
+  }
+
+  // Gives each distinct row a number, which it shares with those of the same features.
+  void number_features(int64_t* features) const {
+    for (size_t i = 0, number = 0; i < n_; ++i)
+      features[items_[i].row] = number += differs_[i] != 0;
   }
 
  private:
-  static constexpr size_t kMostColumns = 32;
+  static constexpr size_t kMostColumns = 32, kFewRows = 32;
 
   struct CodedColumn {
-    uint32_t n_codes;
-    std::vector<uint32_t> codes;  // by distinct row
+    Column numbers;  // by row of the matrix: equal for equal values, and only for those
+    Buffer<uint32_t> own_numbers;  // where there is no table to hold them
+    uint32_t n_values = 0, code_bits = 32;
+    std::vector<uint32_t> codes;  // by number
     std::vector<double> shares;   // by repeated row: the chance that another row has its value
   };
 
-  // Fills `keys_`. In a wide matrix, each key is a hash of several columns.
-  void read_column(const Matrix& matrix, std::span<const int64_t> rows, size_t j) {
-    if (j + kMostColumns < matrix.columns) {
-      std::ranges::transform(rows, keys_.begin(), RowHasher(matrix, j, kMostColumns, 0));
-      return;
+  // In a wide matrix, each value is a hash of several columns.
+  CodedColumn read_column(size_t j, const Table* table) {
+    const bool hashed = j + kMostColumns < matrix_.columns;
+    const RowHasher hash(matrix_, j, kMostColumns, 0);
+    const auto key = [&](size_t row) { return hashed ? hash(row) : key_of(matrix_.at(row, j)); };
+    CodedColumn column;
+    std::vector<uint64_t> keys;
+    if (table && !hashed) {
+      column.numbers = table->columns[j];
+    } else {
+      keys.resize(n_);
+      std::ranges::transform(rows_, keys.begin(), key);
+      number_keys(keys, column);
     }
-    std::ranges::transform(rows, keys_.begin(),
-                           [=](int64_t row) { return key_of(matrix.at(row, j)); });
+
+    const Column numbers = column.numbers;
+    values_.assign(keys.empty() ? std::min<size_t>(numbers.mask, table->top_rank) + 1 : n_, {});
+    for (uint32_t i = 0; i < n_; ++i) {
+      Value& value = values_[numbers.rank(rows_[i])];
+      value = {value.count + 1, i};
+    }
+    distinct_.clear();
+    items_.clear();
+    for (uint32_t number = 0; number < values_.size(); ++number) {
+      const auto [count, i] = values_[number];
+      if (count == 0) continue;
+      distinct_.push_back(keys.empty() ? key(rows_[i]) : keys[i]);
+      items_.push_back({scramble(distinct_.end()[-1]), number});
+    }
+    write_codes(column);
+
+    // Steps between hashes mean nothing, so they count as those of random numbers do on average.
+    const double others = column.n_values - 1.0;
+    const double n_possible = hashed ? others * others + 1 : count_steps(distinct_);
+    for (int64_t i : repeated_)
+      column.shares.push_back(
+          std::max((values_[numbers.rank(rows_[i])].count - 1.0) / n_, 1 / n_possible));
+    return column;
   }
 
+  void number_keys(std::span<const uint64_t> keys, CodedColumn& column) const {
+    std::vector<int64_t> firsts(n_);
+    find_first_equal(keys, firsts.data());
+    uint32_t* numbers = column.own_numbers.resize(matrix_.rows);
+    for (size_t i = 0; i < n_; ++i) numbers[rows_[i]] = firsts[i];
+    column.numbers = {reinterpret_cast<uint8_t*>(numbers), sizeof *numbers, UINT32_MAX};
+  }
+
+  // Codes are in an arbitrary order, so that close values are no likelier to be neighbours.
   static uint32_t scramble(uint64_t key) {
     uint64_t bits = std::bit_cast<uint64_t>(value_of(key));
     bits = (bits ^ bits >> 32) * 0x9e3779b97f4a7c15;
     return __builtin_bswap64(bits ^ bits >> 29);
   }
 
-  // Numbers the distinct `keys_`.
-  CodedColumn encode(bool hashed) {
-    find_first_equal(keys_, firsts_.data());
-    std::vector<uint32_t> counts(n_), code_of_first(n_);
-    std::vector<uint64_t> distinct;
-    for (uint32_t i = 0; i < n_; ++i) ++counts[firsts_[i]];
-    items_.clear();
-    for (uint32_t i = 0; i < n_; ++i) {
-      if (!counts[i]) continue;
-      distinct.push_back(keys_[i]);
-      items_.push_back({scramble(keys_[i]), i});
+  // From `items_`, which are (code, number). Few codes are made small, so that rows sort sooner.
+  void write_codes(CodedColumn& column) {
+    column.n_values = items_.size();
+    column.codes.resize(items_.end()[-1].row + 1);
+    if (column.n_values <= n_ / 16) {
+      sort_items(items_, 0, UINT32_MAX, spare_);
+      for (uint32_t code = 0; code < column.n_values; ++code) items_[code].key = code;
+      column.code_bits = std::bit_width(column.n_values - 1);
     }
-    // Codes are in an arbitrary order, so that close values are no likelier to be neighbours.
-    sort_items(items_, 0, UINT32_MAX, spare_);
-    const uint32_t n_codes = items_.size();
-    for (uint32_t code = 0; code < n_codes; ++code) code_of_first[items_[code].row] = code;
-
-    CodedColumn column{n_codes, std::vector<uint32_t>(n_), {}};
-    for (size_t i = 0; i < n_; ++i) column.codes[i] = code_of_first[firsts_[i]];
-    // Steps between hashes mean nothing, so they count as those of random numbers do on average.
-    const double n_possible =
-        hashed ? (n_codes - 1.0) * (n_codes - 1.0) + 1 : count_steps(distinct);
-    for (int64_t i : repeated_)
-      column.shares.push_back(std::max((counts[firsts_[i]] - 1.0) / n_, 1 / n_possible));
-    return column;
+    for (const auto [code, number] : items_) column.codes[number] = code;
   }
 
   // How many values fit in the range of these, at the finest step that is seen among them.
-  double count_steps(std::vector<uint64_t>& distinct) {
+  double count_steps(std::span<uint64_t> distinct) {
     const uint64_t lowest = key_of(-1e300), highest = key_of(1e300);  // so that nothing overflows
     double least = 0;
     for (uint64_t& key : distinct) {
@@ -118,24 +144,35 @@ class Coincidences {
       least = std::min(least, value_of(key));
     }
     std::ranges::replace(distinct, uint64_t{0}, key_of(2 * least - 1));  // the missing value
-    ranker_.rank(distinct);
-    const uint32_t last = ranker_.n_ranks() - 1;
+    if (!std::ranges::is_sorted(distinct)) {
+      ranker_.rank(distinct);
+      std::vector<uint64_t> sorted(distinct.size());
+      for (size_t i = 0; i < sorted.size(); ++i) sorted[ranker_.ranks[i]] = distinct[i];
+      distinct = distinct.first(ranker_.n_ranks());
+      std::copy_n(sorted.begin(), distinct.size(), distinct.begin());
+    }
     double finest = std::numeric_limits<double>::infinity();
-    for (uint32_t rank = 0; rank < last; ++rank)
-      finest = std::min(finest, ranker_.value(rank + 1) - ranker_.value(rank));
-    return (ranker_.value(last) - ranker_.value(0)) / finest + 1;
+    for (size_t i = 1; i < distinct.size(); ++i)
+      if (distinct[i] != distinct[i - 1])
+        finest = std::min(finest, value_of(distinct[i]) - value_of(distinct[i - 1]));
+    return (value_of(distinct.back()) - value_of(distinct[0])) / finest + 1;
   }
 
   // Sorts by column j, and then each run of equal codes by the later columns.
-  void sort_rows(Item* rows, uint32_t n, size_t j) {
-    if (n < 2 || j == columns_.size()) return;
-    for (Item& item : std::span(rows, n)) item.key = columns_[j].codes[item.row];
-    const Item* sorted =
-        sort_by_bits(rows, spare_.data(), n, 0, std::bit_width(columns_[j].n_codes - 1));
-    if (sorted != rows) std::copy_n(sorted, n, rows);
+  void sort_rows(Item* items, uint32_t n, size_t j) {
+    if (j == columns_.size()) return;
+    const CodedColumn& column = columns_[j];
+    for (Item& item : std::span(items, n))
+      item.key = column.codes[column.numbers.rank(rows_[item.row])];
+    if (n <= kFewRows && column.code_bits == 32) {
+      std::ranges::sort(items, items + n, {}, &Item::key);
+    } else if (const Item* sorted = sort_by_bits(items, spare_.data(), n, 0, column.code_bits);
+               sorted != items) {
+      std::copy_n(sorted, n, items);
+    }
     for (uint32_t begin = 0, end = 0; begin < n; begin = end) {
-      while (end < n && rows[end].key == rows[begin].key) ++end;
-      sort_rows(rows + begin, end - begin, j + 1);
+      while (end < n && items[end].key == items[begin].key) ++end;
+      if (end - begin > 1) sort_rows(items + begin, end - begin, j + 1);
     }
   }
 
@@ -144,13 +181,31 @@ class Coincidences {
     spare_.resize(n_);
     for (uint32_t i = 0; i < n_; ++i) items_[i] = {0, i};
     sort_rows(items_.data(), n_, 0);
-    for (uint32_t i = 0; i < n_; ++i) place_[items_[i].row] = i;
-    differs_[0] = differs_[n_] = UINT64_MAX;  // the two ends have no neighbour
-    std::vector<uint32_t> codes(n_);
-    for (size_t j = 0; j < columns_.size(); ++j) {
-      for (size_t i = 0; i < n_; ++i) codes[i] = columns_[j].codes[items_[i].row];
-      for (size_t i = 1; i < n_; ++i) differs_[i] |= uint64_t{codes[i] != codes[i - 1]} << j;
+    std::vector<uint32_t> sorted_rows(n_), numbers(n_);
+    for (uint32_t i = 0; i < n_; ++i) {
+      place_[items_[i].row] = i;
+      sorted_rows[i] = rows_[items_[i].row];
     }
+    differs_[0] = differs_[n_] = UINT32_MAX;  // the two ends have no neighbour
+    for (uint32_t j = 0; j < columns_.size(); ++j) {
+      const Column column = columns_[j].numbers;
+      std::ranges::transform(sorted_rows, numbers.begin(),
+                             [=](size_t row) { return column.rank(row); });
+      for (size_t i = 1; i < numbers.size(); ++i)
+        differs_[i] |= uint32_t{numbers[i] != numbers[i - 1]} << j;
+    }
+  }
+
+  // Past their first difference, neighbours agree by luck, or as this column follows others.
+  double share_following(size_t j) const {
+    const uint32_t bit = 1u << j;
+    uint32_t n_apart = 0, n_equal = 0;
+    for (uint32_t differs : std::span(differs_).subspan(1, n_ - 1)) {
+      const bool apart = differs & (bit - 1);
+      n_apart += apart;
+      n_equal += apart & !(differs & bit);
+    }
+    return double(n_equal) / std::max(n_apart, 1u);
   }
 
   // The number of leading columns in which sorted row i agrees with the one before it.
@@ -158,16 +213,22 @@ class Coincidences {
     return std::countr_zero(differs_[i] | uint64_t{1} << columns_.size());
   }
 
-  const size_t n_;
-  const std::span<const int64_t> repeated_;
+  const Matrix& matrix_;
+  const std::span<const int64_t> rows_, repeated_;
+  const size_t n_ = rows_.size();
   std::vector<CodedColumn> columns_;
   std::vector<uint32_t> place_ = std::vector<uint32_t>(n_);  // of each row, once they are sorted
   // Bit j of entry i says whether sorted row i differs in column j from the one before it.
-  std::vector<uint64_t> differs_ = std::vector<uint64_t>(n_ + 1);
-  Ranker ranker_;
-  std::vector<uint64_t> keys_ = std::vector<uint64_t>(n_);  // of the current column
-  std::vector<int64_t> firsts_ = std::vector<int64_t>(n_);  // the first row with the same key
+  std::vector<uint32_t> differs_ = std::vector<uint32_t>(n_ + 1);
   Buffer<Item> items_, spare_;
+
+  // Of the current column.
+  struct Value {
+    uint32_t count, example;  // of the distinct rows that have it
+  };
+  std::vector<Value> values_;  // by number
+  Buffer<uint64_t> distinct_;
+  Ranker ranker_;
 };
 
 }  // namespace bagwood

@@ -55,8 +55,12 @@ class RowHasher {
 inline void find_first_equal(std::span<const uint64_t> hashes, int64_t* firsts) {
   const int bits = std::bit_width(hashes.size()) + 1;
   std::vector<uint32_t> slots(size_t{1} << bits, UINT32_MAX);
+  const auto home = [=](size_t i) {
+    return (hashes[i] ^ hashes[i] >> 32) * 0x9e3779b97f4a7c15 >> (64 - bits);
+  };
   for (size_t i = 0; i < hashes.size(); ++i) {
-    size_t slot = (hashes[i] ^ hashes[i] >> 32) * 0x9e3779b97f4a7c15 >> (64 - bits);
+    __builtin_prefetch(&slots[home(std::min(i + 16, hashes.size() - 1))]);
+    size_t slot = home(i);
     while (slots[slot] != UINT32_MAX && hashes[slots[slot]] != hashes[i])
       slot = (slot + 1) & (slots.size() - 1);
     if (slots[slot] == UINT32_MAX) slots[slot] = i;
@@ -64,7 +68,7 @@ inline void find_first_equal(std::span<const uint64_t> hashes, int64_t* firsts) 
   }
 }
 
-// For each row, the first that equals it. `hashes` start as those of the rows' targets.
+// For each row, the first that equals it. `hashes` are those of the targets, and are used up.
 // A few columns tell most rows apart, and only the other rows are read in full.
 inline void find_equal_rows(const Matrix& matrix, std::span<uint64_t> hashes, int64_t* firsts) {
   const size_t step = matrix.sparse() ? 1 : matrix.columns / 8 + 1;
@@ -75,9 +79,13 @@ inline void find_equal_rows(const Matrix& matrix, std::span<uint64_t> hashes, in
   std::vector<uint8_t> shared(matrix.rows);
   for (size_t row = 0; row < matrix.rows; ++row)
     shared[row] = shared[firsts[row]] = size_t(firsts[row]) != row;
+  std::vector<uint32_t> rows;
   for (size_t row = 0; row < matrix.rows; ++row)
-    if (shared[row]) hashes[row] += all_columns(row);
-  find_first_equal(hashes, firsts);
+    if (shared[row]) rows.push_back(row);
+  for (size_t k = 0; k < rows.size(); ++k) hashes[k] = hashes[rows[k]] + all_columns(rows[k]);
+  std::vector<int64_t> places(rows.size());
+  find_first_equal(hashes.first(rows.size()), places.data());
+  for (size_t k = 0; k < rows.size(); ++k) firsts[rows[k]] = rows[places[k]];
 }
 
 }  // namespace bagwood

@@ -48,13 +48,19 @@ void equal_rows(const Held<Matrix>& matrix, Out<uint64_t> hashes, Out<int64_t> f
   find_equal_rows(matrix, span_of(hashes), firsts.data());
 }
 
-void coincidences(const Held<Matrix>& matrix, In<int64_t> rows, In<int64_t> repeated,
-                  Out<double> chances) {
-  require(rows.size() > 0 && chances.size() == repeated.size() && all_below(rows, matrix.rows) &&
-              all_below(repeated, rows.size()),
+// The table helps only if it ranks this very matrix, and not one with more rows or columns.
+void coincidences(const Held<Matrix>& matrix, const Table* table, In<int64_t> rows,
+                  In<int64_t> repeated, Out<double> chances, Out<int64_t> features) {
+  require(rows.size() > 0 && chances.size() == repeated.size() && features.size() == rows.size() &&
+              all_below(rows, matrix.rows) && all_below(repeated, rows.size()),
           "the repeated rows are out of range");
+  const bool helps = table && !table->for_random_cuts && !table->matrix.sparse() &&
+                     table->matrix.rows == matrix.rows && table->matrix.columns == matrix.columns;
   released([&](Progress& progress) {
-    Coincidences(matrix, span_of(rows), span_of(repeated), progress).estimate(chances.data());
+    const Coincidences found(matrix, helps ? table : nullptr, span_of(rows), span_of(repeated),
+                             progress);
+    found.estimate(chances.data());
+    found.number_features(features.data());
   });
 }
 
@@ -100,7 +106,8 @@ BAGWOOD_DEFINE(BAGWOOD_MODULE) {
       .def("add_digests", digest, "digests"_a.noconvert(), "threads"_a)
       .def("hash_rows", hash_rows, "seed"_a, "hashes"_a.noconvert())
       .def("find_equal_rows", equal_rows, "hashes"_a.noconvert(), "firsts"_a.noconvert())
-      .def("estimate_coincidences", coincidences, "rows"_a, "repeated"_a, "chances"_a.noconvert());
+      .def("estimate_coincidences", coincidences, "table"_a.none(), "rows"_a, "repeated"_a,
+           "chances"_a.noconvert(), "features"_a.noconvert());
   bind_growing(module);
   bind_boosting(module);
   bind_additive(module);
