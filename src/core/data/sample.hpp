@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "base/bits.hpp"
 #include "base/random.hpp"
 #include "data/level_order.hpp"
 #include "data/settings.hpp"
@@ -37,20 +38,22 @@ class Sample {
   // Takes the rows of a bag, and orders the levels of each category by them. The bag is given as
   // counts, or is empty for every row once.
   void fill(std::span<const uint32_t> counts, Random& random) {
-    const size_t all = table.matrix.rows, room = 2 * (all - std::ranges::count(counts, 0u)) + 1;
-    rows_.reserve(room);
-    pairs_.reserve(room);
-    Pair* pairs = pairs_.data();
-    uint32_t* rows = rows_.data();
+    const size_t all = table.matrix.rows;
+    const size_t n_drawn = all - std::ranges::count(counts, 0u);
+    uint32_t* rows = rows_.resize(2 * n_drawn);
+    Pair* pairs = pairs_.resize(2 * n_drawn);
     const Targets local = targets;
     size_t n = 0;
-    for (size_t row = 0; row < all; ++row) {
-      const double row_weight =
-          (counts.empty() ? 1.0 : counts[row]) * (local.weights ? local.weights[row] : 1);
-      pairs[n] = {row_weight, local.values[row * local.outputs]};
+    const auto take = [&](size_t row) {
+      const double drawn = counts.empty() ? 1 : counts[row];
+      pairs[n] = {local.weights ? drawn * local.weights[row] : drawn,
+                  local.values[row * local.outputs]};
       rows[n] = row;
-      n += row_weight > 0;
-    }
+      n += !local.weights || local.weights[row] > 0;
+    };
+    const auto is_drawn = [=](size_t row) { return counts.empty() || counts[row] > 0; };
+    for (size_t begin = 0; begin < all; begin += kWord)
+      each_bit(bits_where(begin, all, is_drawn), begin, take);
     rows_.resize(n);
     pairs_.resize(n);
 
@@ -59,12 +62,12 @@ class Sample {
 
     Double4 totals{};  // of two rows, as (weight, target, weight, target)
     Mask4 whole = ~Mask4{};
-    const auto take = [&](Double4 two) {
+    const auto add = [&](Double4 two) {
       totals += two;
       whole &= equal(round_whole(two), two);
     };
-    for (size_t i = 0; i + 1 < n; i += 2) take(load<Double4>(pairs + i));
-    if (n % 2) take(Double4{pairs[n - 1].weight, 0, 0, 0});
+    for (size_t i = 0; i + 1 < n; i += 2) add(load<Double4>(pairs + i));
+    if (n % 2) add(Double4{pairs[n - 1].weight, 0, 0, 0});
     weight = totals[0] + totals[2];
     whole_weights = whole[0] && whole[2] && weight < 0x1p50;
     min_leaf_weight = settings.min_leaf_share * weight * (1 - 1e-12);  // rounding must not decide

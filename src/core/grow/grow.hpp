@@ -77,7 +77,8 @@ class TreeGrower {
             {open, random.next(), {columns_.begin() + open.n_constant, columns_.end()}, {}});
         return true;
       };
-    top_grower_.grow(top_, {0, 0, n, 0, 0, {}}, columns_, random, hand_off);
+    top_store_.clear();
+    top_ = top_grower_.grow(top_store_, {0, 0, n, 0, 0, {}}, columns_, random, hand_off);
   }
 
   // One after another, until there are threads to share the rest.
@@ -86,17 +87,19 @@ class TreeGrower {
     for (SubtreeJob& job : jobs_) queue.push_back(&job);
     std::ranges::sort(queue, std::greater(),
                       [](SubtreeJob* job) { return job->open.end - job->open.begin; });
-    const auto grow_job = [&](SubtreeJob& job, SubtreeGrower& grower) {
+    const auto grow_job = [&](SubtreeJob& job, SubtreeGrower& grower, size_t worker) {
       Random random(job.seed, 0);
-      grower.grow(job.subtree, job.open, job.columns, random);
+      job.subtree = grower.grow(job_stores_[worker], job.open, job.columns, random);
     };
+    for (NodeStore& store : job_stores_) store.clear();
     size_t done = 0, taken = 0;
     while (threads_ == 1 && done < queue.size() && !(idle && (taken = idle->exchange(0))))
-      grow_job(*queue[done++], top_grower_);
+      grow_job(*queue[done++], top_grower_, 0);
     const size_t threads = std::min(threads_ + taken, queue.size() - done);
     while (job_growers_.size() < threads) job_growers_.emplace_back(sample_, 1, progress_);
+    job_stores_.resize(std::max(job_stores_.size(), threads));
     parallel_for(queue.size() - done, threads, progress_, [&](size_t k, size_t worker) {
-      grow_job(*queue[done + k], job_growers_[worker]);
+      grow_job(*queue[done + k], job_growers_[worker], worker);
     });
     if (taken) *idle += taken;
   }
@@ -104,24 +107,23 @@ class TreeGrower {
   // The top comes first, with each job's root in its place; then the rest of each job.
   void assemble(TreeArrays& tree) {
     TreeArrays::each([&](const char*, auto array) { (tree.*array).clear(); });
-    uint32_t size = top_.nodes.size(), depth = top_.depth;
+    uint32_t size = top_.end, depth = top_.depth;
     const size_t width = sample_.targets.width;
     for (const SubtreeJob& job : jobs_) {
-      GrowingNode& root = top_.nodes[job.open.node] = job.subtree.nodes[0];
-      if (root.left) root.left += size - 1;
+      GrowingNode& root = top_store_.nodes[job.open.node] = job.subtree.nodes()[0];
+      if (root.left) root.left = size - job.open.node;
       if (root.value_row >= 0) {
-        const double* value = &job.subtree.values[root.value_row * width];
-        root.value_row = top_.values.size() / width;
-        std::copy_n(value, width, top_.values.extend(width));
+        const double* value = &job.subtree.store->values[root.value_row * width];
+        root.value_row = top_store_.values.size() / width;
+        std::copy_n(value, width, top_store_.values.extend(width));
       }
-      size += job.subtree.nodes.size() - 1;
+      size += job.subtree.nodes().size() - 1;
       depth = std::max(depth, job.subtree.depth);
     }
     double* weight = weights_.resize(size);
-    for (const GrowingNode& node : top_.nodes) *weight++ = node.weight;
+    for (const GrowingNode& node : top_.nodes()) *weight++ = node.weight;
     for (const SubtreeJob& job : jobs_)
-      for (const GrowingNode& node : std::span(job.subtree.nodes).subspan(1))
-        *weight++ = node.weight;
+      for (const GrowingNode& node : job.subtree.nodes().subspan(1)) *weight++ = node.weight;
 
     write(top_, 0, tree);
     for (const SubtreeJob& job : jobs_) write(job.subtree, 1, tree);
@@ -134,31 +136,32 @@ class TreeGrower {
   // Leaves and splits alternate unpredictably, so each node is written as both, without a branch.
   void write(const Subtree& subtree, uint32_t from, TreeArrays& tree) {
     const Settings& settings = sample_.settings;
-    const size_t width = sample_.targets.width, count = subtree.nodes.size() - from;
+    const std::span nodes = subtree.nodes().subspan(from);
+    const size_t width = sample_.targets.width, count = nodes.size();
     const bool scalar = width == 1 && !settings.traits.classifies;
-    const double* weights = weights_.data() + tree.nodes.size() - from;
+    const double* weights = weights_.data() + tree.nodes.size();
     size_t leaves = tree.leaf_rows.size();
     Node* out = tree.nodes.extend(count);
     uint32_t* leaf_rows = tree.leaf_rows.resize(leaves + count);
     double* leaf_weight = tree.leaf_weight.resize(leaves + count);
     double* leaf_impurity = tree.leaf_impurity.resize(leaves + count);
-    for (uint32_t i = from; i < subtree.nodes.size(); ++i, ++out) {
-      const GrowingNode& node = subtree.nodes[i];
-      const uint32_t split = -uint32_t{node.left != 0}, child = std::max(node.left, from);
+    for (uint32_t i = 0; i < count; ++i, ++out) {
+      const GrowingNode& node = nodes[i];
+      const uint32_t split = -uint32_t{node.left != 0}, child = i + node.left;
       // A missing value or level that the node never saw follows the larger child.
       const bool right = weights[child] <= weights[child + (split & 1)] * (1 + 1e-9);
       const bool missing_right =
           (node.missing == Missing::right) | ((node.missing == Missing::absent) & right);
       const uint32_t test = node.column << Node::kFlagBits | Node::kSplit |
                             missing_right * Node::kMissingRight | right * Node::kUnseenRight;
-      *out = {node.threshold, (node.left - i) & split, test & split};
+      *out = {node.threshold, node.left, test & split};
       leaf_rows[leaves] = node.rows;
       leaf_weight[leaves] = node.weight;
       leaf_impurity[leaves] = node.impurity;
       leaves += !split;
       if (node.value_row < 0) continue;
 
-      const double* value = &subtree.values[node.value_row * width];
+      const double* value = &subtree.store->values[node.value_row * width];
       if (settings.keeps_inner_nodes()) {
         std::copy_n(value, width, tree.node_value.extend(width));
         tree.node_impurity.push_back(node.impurity);
@@ -179,7 +182,9 @@ class TreeGrower {
   Progress& progress_;
   std::deque<SubtreeGrower> job_growers_;  // by thread, once there are several
   std::vector<uint32_t> counts_, columns_;
-  Subtree top_;
+  NodeStore top_store_;
+  std::deque<NodeStore> job_stores_{1};  // by thread
+  Subtree top_{};
   std::vector<SubtreeJob> jobs_;
   Buffer<double> weights_;  // by node of the assembled tree
 };
@@ -191,16 +196,29 @@ class Collector {
 
   void add(size_t index, TreeArrays& tree) {
     const std::lock_guard lock(mutex_);
-    if (index != all.depth.size()) return std::swap(early_[index], tree);
+    if (index != all.depth.size()) {
+      early_[index] = std::exchange(tree, take_spare());
+      return;
+    }
     append(tree);
     for (; !early_.empty() && early_.begin()->first == all.depth.size();
-         early_.erase(early_.begin()))
+         early_.erase(early_.begin())) {
       append(early_.begin()->second);
+      spare_.push_back(std::move(early_.begin()->second));
+    }
   }
 
   TreeArrays all;
 
  private:
+  // Used arrays are better than new ones, whose every page the system would have to supply.
+  TreeArrays take_spare() {
+    if (spare_.empty()) return {};
+    TreeArrays spare = std::move(spare_.back());
+    spare_.pop_back();
+    return spare;
+  }
+
   void append(const TreeArrays& tree) {
     const bool first = all.depth.size() == 0;
     TreeArrays::each([&](const char*, auto array) {
@@ -212,6 +230,7 @@ class Collector {
   size_t count_;
   std::mutex mutex_;
   std::map<size_t, TreeArrays> early_;
+  std::vector<TreeArrays> spare_;
 };
 
 inline TreeArrays grow(const Table& table, const Targets& targets, const Settings& settings,

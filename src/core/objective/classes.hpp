@@ -103,14 +103,17 @@ class ClassStats : public NodeStats {
     double *sum = by_label_.data(), total = 0;
     uint32_t *present = labels.data(), count = 0;
     if (outputs == 1 && size >= 4 * width) {
-      // Rows take turns among four copies, so that a run of one class need not wait for its sum.
+      // Rows take turns among several copies, so that a run of one class need not wait for its sum.
       size_t i = 0;
-      for (; i + 4 <= size; i += 4)
-        for (size_t k = 0; k < 4; ++k)
-          sum[k * width + int64_t(source[i + k].target)] += source[i + k].weight;
-      for (; i < size; ++i) sum[int64_t(source[i].target)] += source[i].weight;
+      for (; i + kCopies <= size; i += kCopies)
+        for (size_t k = 0; k < kCopies; ++k)
+          sum[int64_t(source[i + k].target) * kCopies + k] += source[i + k].weight;
+      for (; i < size; ++i) sum[int64_t(source[i].target) * kCopies] += source[i].weight;
       for (size_t label = 0; label < width; ++label) {
-        for (size_t k = 1; k < 4; ++k) sum[label] += std::exchange(sum[k * width + label], 0);
+        double* copies = sum + label * kCopies;
+        const double of_label = bagwood::sum(load<Double4>(copies) + load<Double4>(copies + 4));
+        std::fill_n(copies, kCopies, 0);
+        sum[label] = of_label;
         present[count] = label;
         count += sum[label] > 0;
         total += sum[label];
@@ -132,8 +135,9 @@ class ClassStats : public NodeStats {
     return total;
   }
 
-  std::vector<double> by_label_ = std::vector<double>(4 * width_);  // zero between nodes
-  std::vector<uint8_t> flags_;                                      // by row, four in a byte
+  static constexpr size_t kCopies = 8;
+  std::vector<double> by_label_ = std::vector<double>(kCopies * width_);  // zero between nodes
+  std::vector<uint8_t> flags_;                                            // by row, four in a byte
 };
 
 // One side's weight in each class. `Side` keeps its cost up to date in `mixture`, through

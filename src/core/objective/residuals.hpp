@@ -7,51 +7,62 @@
 namespace bagwood {
 
 // Centres and scales these targets into the node's pairs, and sets all but its cost_unit.
-// A vector holds two rows, as (weight, target, weight, target).
+// A vector holds four rows, in the order 0, 2, 1, 3.
 inline void prepare_residuals(NodeStats& node, const Pair* source) {
-  const size_t n = node.n, even = n / 2 * 2;
+  const size_t n = node.n, whole = (n - 1) / 4 * 4;
   const double first = source[0].target;
-  const Double4 start{0, first, 0, first};
-  const auto weights = [](Double4 x) { return evens(splat(1), x); };
-  const auto two = [=](size_t i) { return load<Double4>(source + i) - start; };
-  // The last vector is padded with weight 0 (all of it if n is even), to avoid a branch.
-  const Double4 last =
-      keep(Mask4{-int64_t(n % 2), -1, 0, -1}, load_twice(source + (n - 1)) - start);
-
-  Double4 sums{}, low{}, high{};
-  const auto take = [&](Double4 x) {
-    sums += x * weights(x);
-    low = min(low, x);
-    high = max(high, x);
+  // The last vector is filled up with copies of the last row, which count as of weight 0.
+  const size_t ends[] = {whole, std::min(whole + 1, n - 1), std::min(whole + 2, n - 1), n - 1};
+  const auto two = [=](size_t i, size_t j) {
+    return join(load<Double2>(source + i), load<Double2>(source + j));
   };
-  for (size_t i = 0; i < even; i += 2) take(two(i));
-  take(last);
-  const double least = std::min(low[1], low[3]), most = std::max(high[1], high[3]);
+  const Double4 last_a = two(ends[0], ends[1]), last_b = two(ends[2], ends[3]);
+  const Mask4 counted = less(Double4{0, 2, 1, 3}, splat(int(n - whole)));
+
+  Double4 weights{}, sums{}, low{}, high{};
+  const auto take = [&](Double4 weight, Double4 target) {
+    weights += weight;
+    sums += weight * (target - first);
+    low = min(low, target - first);
+    high = max(high, target - first);
+  };
+  for (size_t i = 0; i < whole; i += 4) {
+    const Double4 a = load<Double4>(source + i), b = load<Double4>(source + i + 2);
+    take(evens(a, b), odds(a, b));
+  }
+  take(keep(counted, evens(last_a, last_b)), odds(last_a, last_b));
+  const double least = -largest(-low), most = largest(high);
   node.sums = Sums::residuals;
-  node.weight = sums[0] + sums[2];
+  node.weight = sum(weights);
   node.origin = first;
   node.offset = node.cost = 0;
   node.pure = most - least == 0;
   if (node.pure) return;
 
   node.range = std::max(most - least, std::numeric_limits<double>::min());
-  const double mean = node.offset = (sums[1] + sums[3]) / node.weight, inverse = 1 / node.range;
+  const double mean = node.offset = sum(sums) / node.weight, inverse = 1 / node.range;
   node.highest = (most - mean) * inverse;
   node.lowest = (least - mean) * inverse;
-  const Double4 centre{0, mean, 0, mean}, scale{1, inverse, 1, inverse};
-  Double4 squares{};
-  const auto weigh = [&](Double4 x) {
-    const Double4 residuals = (x - centre) * scale, weighted = residuals * weights(x);
-    squares += weighted * residuals;
-    return weighted;
+  const auto residuals = [=](Double4 a, Double4 b) {
+    return (odds(a, b) - first - mean) * inverse;
   };
+  Double4 squares{};
   Pair* out = node.spare_pairs;
   node.pairs = out;
-  for (size_t i = 0; i < even; i += 2) store(out + i, weigh(two(i)));
-  const Double4 odd = weigh(last);
-  Pair unused;
-  store(n % 2 ? out + even : &unused, Double2{odd[0], odd[1]});
-  node.cost = squares[1] + squares[3];
+  for (size_t i = 0; i < whole; i += 4) {
+    const Double4 a = load<Double4>(source + i), b = load<Double4>(source + i + 2);
+    const Double4 weight = evens(a, b), weighted = weight * residuals(a, b);
+    squares += weighted * residuals(a, b);
+    store(out + i, evens(weight, weighted));
+    store(out + i + 2, odds(weight, weighted));
+  }
+  const Double4 weight = evens(last_a, last_b), weighted = weight * residuals(last_a, last_b);
+  node.cost = sum(squares + keep(counted, weighted * residuals(last_a, last_b)));
+  const Double4 a = evens(weight, weighted), b = odds(weight, weighted);
+  store(out + ends[0], Double2{a[0], a[1]});
+  store(out + ends[1], Double2{a[2], a[3]});
+  store(out + ends[2], Double2{b[0], b[1]});
+  store(out + ends[3], Double2{b[2], b[3]});
 }
 
 struct ResidualSide {

@@ -40,9 +40,11 @@ struct Plan {
   }
   // Whether the column's codes serve as bins.
   bool bins_by_code(const NodeStats& node, uint32_t column) const {
+    const Column& ranked = node.columns[column];
+    const bool narrow = ranked.n_codes && !ranked.code_start;
     return bins && !node.sample.settings.constraint(column) &&
-           reads_codes(node.sample, node.columns[column], node.n) &&
-           node.columns[column].n_codes <= tuning::kCheapBins * bins;
+           (narrow || reads_codes(node.sample, ranked, node.n)) &&
+           ranked.n_codes <= tuning::kCheapBins * bins;
   }
   // Otherwise each bin takes 2^shift of the ranks, which span this range in the node.
   std::optional<uint32_t> bin_shift(const NodeStats& node, uint32_t column, uint32_t span) const {

@@ -47,6 +47,9 @@ class ColumnSearch {
       if (!best.plan.bins_by_code(node, batch.columns[k])) {
         ranks[n_ranks++] = {column.ranks, column.stride, ranks_[k].resize(n)};
         codes_[k] = nullptr;
+      } else if (!reads_codes(node.sample, column, n)) {  // a narrow column's ranks are codes too
+        codes[n_codes++] = {column.ranks, column.stride, bytes_[k].resize(n)};
+        codes_[k] = bytes_[k].data();
       } else if (whole_table) {
         codes_[k] = column.codes;
       } else {

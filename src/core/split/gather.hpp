@@ -1,11 +1,14 @@
 // Reads several columns in one pass over a node's rows, which shares the work of finding each row.
 #pragma once
 
+#include <algorithm>
 #include <span>
 
 #include "base/simd.hpp"
 
 namespace bagwood {
+
+using Bytes16 = uint8_t __attribute__((vector_size(16)));
 
 inline constexpr size_t kColumnsInPass = 4;  // with more, their pointers would not fit in registers
 
@@ -25,21 +28,38 @@ struct Gather {
   T* to;
 };
 
+// Stores are the scarce thing, so each column's values are collected in a vector and stored at
+// once.
+template <size_t count, class T>
+void gather_pass(const Gather<T>* columns, std::span<const uint32_t> rows) {
+  using Vector = std::conditional_t<sizeof(T) == 1, Bytes16, Bits32x4>;
+  constexpr size_t kRows = sizeof(Vector) / sizeof(T);
+  Gather<T> local[count];
+  std::copy_n(columns, count, local);
+  const size_t n = rows.size(), stride = columns->stride;
+  Vector values[count] = {};
+  for (size_t next = 0; next < n; next += kRows) {
+    const size_t first = std::min(next, n - kRows);  // the last vector ends at the last row
+#pragma GCC unroll 16
+    for (size_t i = 0; i < kRows; ++i)
+      for (size_t k = 0; k < count; ++k)
+        values[k][i] = load<T>(local[k].from + rows[first + i] * stride);
+    for (size_t k = 0; k < count; ++k) store(local[k].to + first, values[k]);
+  }
+}
+
 template <class T>
 void gather(std::span<const Gather<T>> columns, std::span<const uint32_t> rows) {
+  if (rows.size() < 16) {
+    for (const Gather<T>& column : columns)
+      std::ranges::transform(
+          rows, column.to, [&](size_t row) { return load<T>(column.from + row * column.stride); });
+    return;
+  }
   for (size_t count; !columns.empty(); columns = columns.subspan(count)) {
     const size_t stride = columns[0].stride, most = std::min(columns.size(), kColumnsInPass);
     for (count = 1; count < most && columns[count].stride == stride;) ++count;
-    with_count(count, [=]<size_t size>() {
-      Gather<T> local[size];
-      std::copy_n(columns.begin(), size, local);
-      const size_t n = rows.size();
-#pragma GCC unroll 2
-      for (size_t i = 0; i < n; ++i) {
-        const size_t offset = rows[i] * (sizeof(T) == 1 ? 1 : stride);
-        for (size_t k = 0; k < size; ++k) local[k].to[i] = load<T>(local[k].from + offset);
-      }
-    });
+    with_count(count, [=]<size_t size>() { gather_pass<size>(columns.data(), rows); });
   }
 }
 

@@ -1,48 +1,48 @@
-// Scores all cuts of sorted lanes, four lanes in a vector. lanes.hpp explains the keys.
+// Scores all cuts of sorted lanes, four lanes in a vector. lane_keys.hpp explains the keys.
 //
 //   spread  the squared length S² of the left side's sum of residuals. A left side of weight w,
 //           out of W, gains S² W / (w (W - w)). A class's residual is its 0/1 indicator less its
 //           share.
 #pragma once
 
-#include "split/best_split.hpp"
+#include "split/lane_keys.hpp"
 
 namespace bagwood {
 
-inline constexpr uint32_t kLanes = 8;
-
 struct LaneCut {
-  double score;  // negative if no cut is allowed
+  int64_t score;  // negative if no cut is allowed
   uint32_t lane, left_rows;
 };
 
-// The best cut of the first `count` lanes. Ties go to the first lane, and then to the first cut.
+// What scoring needs to know of a node. Weights include the prior, as in BestSplit.
+struct LaneNode {
+  const Pair* pairs;
+  uint32_t n, min_rows;
+  double total_weight, scale, prior_weight = 0, min_weight = 0;
+};
+
+// The best cut of the sorted lanes. Ties go to the first lane, and then to the first cut.
 // start() makes a function that is given each next row's pair, and the weight on the left, and
 // returns the spread.
 template <class Start>
-LaneCut best_of_lanes(const BestSplit& best, const int32_t (*sorted)[kLanes], size_t count,
-                      Start start) {
+[[gnu::always_inline]] inline LaneCut best_of_lanes(const LaneNode node, const LaneKeys& lanes,
+                                                    Start start) {
   // Score, lane and cut are digits of one number, so that no branch is needed to find the best.
-  // Lanes and cuts count down. Adding and subtracting kRound rounds to a multiple of kScore.
+  // Lanes and cuts count down. Adding kRound leaves a rounded score above the lowest 11 bits.
   constexpr uint32_t kLane = 256, kScore = kLane * kLanes;
-  constexpr double kRound = 0x1p52 * kScore;
+  constexpr double kBase = 0x1p52 / kScore, kRound = kBase + 0.5;
   static_assert(tuning::kLaneRows < kLane);
-  const NodeStats& node = best.node;
-  const Pair* pairs = node.pairs;
-  const Double4 total = splat(best.total_weight), scale = total * best.scale * kScore;
-  const Double4 min_weight = splat(best.min_weight), min_right = total * kLeastShare;
-  const uint32_t first_cut = best.min_rows, last_cut = node.n - best.min_rows;
+  const Double4 total = splat(node.total_weight), scale = total * node.scale;
+  const Double4 min_weight = splat(node.min_weight), min_right = total * kLeastShare;
+  const uint32_t first_cut = node.min_rows, last_cut = node.n - node.min_rows;
   Double4 tops{};
-  for (size_t first = 0; first < count; first += 4) {
-    const size_t last = count - 1 - first;  // the lanes past it hold stale positions
-    const size_t lanes[] = {0, std::min<size_t>(1, last), std::min<size_t>(2, last),
-                            std::min<size_t>(3, last)};
-    const int32_t *keys = sorted[0] + first, *const end = keys + last_cut * kLanes;
+  for (size_t first = 0; first < lanes.candidates().size(); first += 4) {
+    const int32_t *keys = lanes.keys()[0] + first, *const end = keys + last_cut * kLanes;
     auto spread = start();
-    Double4 left = splat(node.prior.weight);
+    Double4 left = splat(node.prior_weight);
     const auto take = [&] {
       const auto pair = [&](size_t k) {
-        return load<Double2>(&pairs->weight + load<uint8_t>(keys + lanes[k]));
+        return load<Double2>(&node.pairs->weight + load<uint8_t>(keys + k));
       };
       const Double4 a = join(pair(0), pair(2)), b = join(pair(1), pair(3));
       left += evens(a, b);
@@ -50,32 +50,33 @@ LaneCut best_of_lanes(const BestSplit& best, const int32_t (*sorted)[kLanes], si
     };
     for (uint32_t i = 1; i < first_cut; ++i, keys += kLanes) take();
 
-    const Double4 lane = Double4{0, 1, 2, 3} + int(first);
-    Double4 countdown =
-        where(less(lane, splat(int(count))), kScore - first_cut - lane * kLane, splat(-kInfinity));
+    Mask4 countdown = int64_t(kScore - first_cut - first * kLane) - Mask4{0, 1, 2, 3} * kLane;
     const auto try_cut = [&](bool weighs) {
       const Double4 squares = take(), right = max(total - left, min_right);
-      const Double4 score = squares * scale / (left * right) + kRound - kRound;
+      const Double4 score = squares * (scale / (left * right)) + kRound;
       Mask4 allowed = widen((load<Int4>(keys) ^ load<Int4>(keys + kLanes)) > 255);
       if (weighs) allowed &= at_least(min(left, right), min_weight);
-      tops = max(tops, keep(allowed, score + countdown));
+      tops = max(tops, Double4(((Mask4(score) & -int64_t{kScore}) | countdown) & allowed));
       keys += kLanes;
       countdown -= 1;
     };
-    if (best.min_weight > 0)
+    if (node.min_weight > 0)
       while (keys < end) try_cut(true);
     while (keys < end) try_cut(false);
   }
-  const uint64_t top = int64_t(largest(tops)), place = kScore - top % kScore;
-  return {top ? double(int64_t(top / kScore)) : -1, uint32_t(place / kLane),
-          uint32_t(place % kLane)};
+  const uint64_t top = std::bit_cast<uint64_t>(largest(tops)), place = kScore - top % kScore;
+  return {top ? int64_t((top - std::bit_cast<uint64_t>(kBase)) / kScore) : -1,
+          uint32_t(place / kLane), uint32_t(place % kLane)};
 }
 
 // For a node whose plan has fast sums.
-inline LaneCut score_lanes(const BestSplit& best, const int32_t (*sorted)[kLanes], size_t count) {
+inline LaneCut score_lanes(const BestSplit& best, const LaneKeys& lanes) {
   const NodeStats& node = best.node;
+  const LaneNode scored{node.pairs,        node.n,     best.min_rows,
+                        best.total_weight, best.scale, node.prior.weight,
+                        best.min_weight};
   if (node.sums == Sums::residuals)
-    return best_of_lanes(best, sorted, count, [&] {
+    return best_of_lanes(scored, lanes, [&] {
       return [sum = splat(node.prior.target)](Double4, Double4 residual, Double4) mutable {
         sum += residual;
         return sum * sum;
@@ -85,7 +86,7 @@ inline LaneCut score_lanes(const BestSplit& best, const int32_t (*sorted)[kLanes
   struct Class {
     Double4 label, share, count;
   } room[tuning::kLaneClasses];
-  return best_of_lanes(best, sorted, count, [&] {
+  return best_of_lanes(scored, lanes, [&] {
     const std::span classes(room, node.n_classes);
     for (size_t c = 0; c < classes.size(); ++c)
       classes[c] = Class{splat(node.labels[c]), splat(node.totals[c] / node.weight), {}};

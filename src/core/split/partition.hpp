@@ -57,10 +57,33 @@ inline uint32_t partition_by_values(const Sample& sample, const Rows& from, cons
   });
 }
 
+// `keys` are the ranks by position.
+template <class Key>
+Partition partition_by_keys(const Rows& from, const Rows& to, const Key* keys, Key wrap, Key cut) {
+  // key - cut wraps round: it is least just right of the cut, and greatest just left of it.
+  const size_t n = from.size;
+  const Key right = cut + wrap;
+  Key nearest = -1, farthest = 0;
+  for (size_t i = 0; i < n; ++i) {
+    nearest = std::min<Key>(nearest, keys[i] - right);
+    farthest = std::max<Key>(farthest, keys[i] - right);
+  }
+  const auto row_at = [&](Key key) {
+    for (size_t begin = 0;; begin += kWord)
+      if (const uint64_t bits = bits_where(begin, n, [=](size_t i) { return keys[i] == key; }))
+        return from.numbers[begin + std::countr_zero(bits)];
+  };
+  const uint32_t left_rows = move_rows(from, to, [=](size_t begin) {
+    return bits_where(begin, n, [=](size_t i) { return Key(keys[i] - wrap) < cut; });
+  });
+  return {left_rows, row_at(right + farthest), row_at(right + nearest)};
+}
+
 // A row's code settles its side, unless it could be nearer to the cut than any row so far. The
 // window of such codes soon closes, so few ranks are read.
 inline Partition partition_by_codes(const Rows& from, const Rows& to, const Column& column,
                                     const uint8_t* codes, uint32_t wrap, uint32_t cut) {
+  if (!column.code_start) return partition_by_keys<uint8_t>(from, to, codes, wrap, cut);
   Partition partition{};
   int64_t below = -1, above = INT64_MAX;
   uint32_t first = 0, end = Column::kMaxCodes;
@@ -95,22 +118,14 @@ inline Partition partition_by_codes(const Rows& from, const Rows& to, const Colu
   return partition;
 }
 
-inline Partition partition_by_keys(const Rows& from, const Rows& to, const uint32_t* keys,
-                                   uint32_t cut) {
-  // key - cut wraps round: it is least just right of the cut, and greatest just left of it.
-  const size_t n = from.size;
-  uint32_t nearest = UINT32_MAX, farthest = 0;
-  for (size_t i = 0; i < n; ++i) {
-    nearest = std::min(nearest, keys[i] - cut);
-    farthest = std::max(farthest, keys[i] - cut);
+// The lanes have sorted the rows already.
+inline Partition partition_in_order(const Rows from, const Rows to, const LaneKeys::Order order) {
+  for (size_t i = 0; i < from.size; ++i) {
+    const size_t position = order.position(i);
+    to.numbers[i] = from.numbers[position];
+    to.pairs[i] = from.pairs[position];
   }
-  const auto row_at = [&](uint32_t distance) {
-    return from.numbers[std::find(keys, keys + n, cut + distance) - keys];
-  };
-  const uint32_t left_rows = move_rows(from, to, [=](size_t begin) {
-    return bits_where(begin, n, [=](size_t i) { return keys[i] < cut; });
-  });
-  return {left_rows, row_at(farthest), row_at(nearest)};
+  return {order.left_rows, to.numbers[order.left_rows - 1], to.numbers[order.left_rows]};
 }
 
 class Partitioner {
@@ -118,23 +133,14 @@ class Partitioner {
   // Copies the rows that go left to the front of `to`, and the others to its back.
   Partition run(const Sample& sample, const Rows& from, const Rows& to, const Split& split,
                 const Lanes& lanes) {
-    if (split.sorted) {
-      const Lanes::Order order = lanes.order();
-      const Rows source = from, target = to;  // copies, which the writes cannot change
-      for (size_t i = 0; i < source.size; ++i) {
-        const size_t position = order.position(i);
-        target.numbers[i] = source.numbers[position];
-        target.pairs[i] = source.pairs[position];
-      }
-      return {order.left_rows, to.numbers[order.left_rows - 1], to.numbers[order.left_rows]};
-    }
+    if (split.sorted) return partition_in_order(from, to, lanes.order());
     if (sample.settings.random_cuts && !sample.table.matrix.sparse())
       return {partition_by_values(sample, from, to, split), 0, 0};
     // Taking 1 from every rank wraps the missing values round to the top.
     const uint32_t wrap = split.missing == Missing::right, cut = split.cut - wrap;
     const Column& column = from.columns[split.column];
     const std::span<const uint32_t> rows(from.numbers, from.size);
-    if (split.ranks) return partition_by_keys(from, to, split.ranks, cut);
+    if (split.ranks) return partition_by_keys(from, to, split.ranks, wrap, cut);
     if (split.codes) return partition_by_codes(from, to, column, split.codes, wrap, cut);
     if (reads_codes(sample, column, from.size)) {
       const uint8_t* codes = column.codes;
@@ -147,8 +153,8 @@ class Partitioner {
     }
     uint32_t* keys = keys_.resize(from.size);
     if (!sample.table.matrix.sparse()) {
-      std::ranges::transform(rows, keys, [=](uint32_t row) { return column.rank(row) - wrap; });
-      return partition_by_keys(from, to, keys, cut);
+      std::ranges::transform(rows, keys, [=](uint32_t row) { return column.rank(row); });
+      return partition_by_keys(from, to, keys, wrap, cut);
     }
     // A sparse column is spread over a dense array, which is all zeros again afterwards.
     spread_.resize(sample.table.matrix.rows);
@@ -156,9 +162,9 @@ class Partitioner {
     const std::span<const Item> entries = sample.table.entries(split.column);
     uint32_t* spread = spread_.data();
     for (Item entry : entries) spread[entry.row] = entry.key ^ zero;
-    std::ranges::transform(rows, keys, [=](uint32_t row) { return (spread[row] ^ zero) - wrap; });
+    std::ranges::transform(rows, keys, [=](uint32_t row) { return spread[row] ^ zero; });
     for (Item entry : entries) spread[entry.row] = 0;
-    return partition_by_keys(from, to, keys, cut);
+    return partition_by_keys(from, to, keys, wrap, cut);
   }
 
  private:

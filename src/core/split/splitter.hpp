@@ -58,6 +58,13 @@ class Splitter {
 
   const Lanes& lanes() const { return lanes_; }
 
+  // Looks for Ctrl-C once enough work has been done.
+  void spend(size_t work) {
+    if ((work_ += work + 16) < 1 << 16) return;
+    work_ = 0;
+    progress_.check();
+  }
+
  private:
   // Draws max_features columns. Constant ones do not count, and drawing goes on for as long as no
   // cut is allowed.
@@ -175,13 +182,6 @@ class Splitter {
         searches_[worker].refine(local, *unrefined[k]);
       });
     }
-  }
-
-  // Looks for Ctrl-C once enough work has been done.
-  void spend(size_t work) {
-    if ((work_ += work + 16) < 1 << 16) return;
-    work_ = 0;
-    progress_.check();
   }
 
   Lanes lanes_;
