@@ -3,6 +3,7 @@
 import pickle
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -95,6 +96,14 @@ def test_each_kind_has_a_report_that_names_no_flag(tmp_path, model, y, words):
     assert words in text and "--" not in text
 
 
+def test_a_survival_forest_with_no_bags_is_cross_validated_and_takes_a_time():
+    model = bagwood.RandomSurvivalForest(5, bootstrap=False, random_state=0).fit(X, TIMES)
+    found = assess(model, X.assign(n=range(N)), TIMES, time="n")
+    later = clone(model).fit(X[:240], TIMES[:240]).score(X[240:], TIMES[240:])
+    assert found.oob_score is None and found.score == pytest.approx(later)
+    assert found.importance.names[0] == "size"
+
+
 def test_other_libraries_learners_get_the_table_as_it_was_given(tmp_path):
     encode = make_column_transformer((OneHotEncoder(), ["town"]), ("passthrough", ["size"]))
     documents = [f"a {word} house number {k}" for k, word in enumerate(CLASSES)]
@@ -104,6 +113,7 @@ def test_other_libraries_learners_get_the_table_as_it_was_given(tmp_path):
         found = assess(model.fit(table, CLASSES), table, CLASSES)
         assert found.score == pytest.approx(model.oob_score_)
         assert found.importance.names[:1] == ([] if table is documents else ["size"])
+        found.save_report(tmp_path / "r.html")
         assert evaluate(model, table[:99], CLASSES[:99]).importance.names == found.importance.names
 
 
@@ -148,6 +158,15 @@ def test_training_rows_are_told_from_others_after_loading(tmp_path, model):
     for others in ((X[80:160], y), (table, y + 1), (X, VALUES)):
         with pytest.raises(ValueError, match="not the data that the model was fitted on"):
             assess(model, *others)
+
+
+def test_an_autoforest_with_no_checksum_is_not_paired_with_other_rows():
+    model = bagwood.AutoForestRegressor(random_state=0).fit(X[:60], VALUES[:60])
+    model._fitted = replace(model._fitted, notes={})
+    assert assess(model, X[:60], VALUES[:60]).score == pytest.approx(model.oob_score_)
+    for rows in (slice(60, 120), slice(None)):
+        with pytest.raises(ValueError, match="not the data that the model was fitted on"):
+            assess(model, X[rows], VALUES[rows])
 
 
 def test_what_cannot_be_judged_is_refused_by_name():

@@ -107,7 +107,6 @@ def test_weights_and_groups_reach_the_fit(command_line, customers):
         ({}, "train data.csv --event left -o m.bagwood", "--model survival"),
         ({}, f"{TRAIN} --time days", "as --target"),
         ({}, f"{TRAIN} --target left", "the same column"),
-        ({}, f"{TRAIN} --set bootstrap=false", "out of bag"),
         ({}, f"{TRAIN} --category days", "is no feature"),
         ({}, f"{TRAIN} --use left", "is no feature"),
         ({"days": None}, TRAIN, "lacks a value in 'days'"),

@@ -22,7 +22,7 @@ from ..tables.ranges import write_float
 from ..tables.row_roles import number_groups
 from .assessment import SupervisedAssessment
 from .dates import is_birth_date
-from .folds import learn_task
+from .folds import LATE_SHARE, learn_task
 from .future import try_on_new_groups
 from .held_out import HeldOut, best_guess
 from .predictor import Predictor
@@ -49,7 +49,10 @@ def find_pitfalls(found: SupervisedAssessment) -> list[str]:
     explained = []  # columns that may predict well with no leak, by placing a row beside its like
     if future and future.data.time is not None:
         explained.append(time := future.data.time.name)
-        if bias := find_bias(future.held_out, f"On the latest rows by {time!r}"):
+        # Later rows all share the last leaves of a date. What chance put there biases that one
+        # model, so there must be some other sign of change.
+        has_changed = _has_moved(future) or found.is_worse(future)
+        if has_changed and (bias := find_bias(future.held_out, f"On the latest rows by {time!r}")):
             said.append(bias)
     if len(data.y) < _LEAST_ROWS:
         return said
@@ -66,6 +69,14 @@ def find_pitfalls(found: SupervisedAssessment) -> list[str]:
     return said
 
 
+def _has_moved(future: Validation) -> bool:
+    """Whether the later rows' mean, or a class's share, is two standard errors from before."""
+    held_out, before = future.held_out, future.guess[0]
+    now = best_guess(held_out.model, held_out.data)[0]
+    variance = before * (1 - before) if held_out.model.classes else held_out.truth.var()
+    return bool(((now - before) ** 2 > 4 * variance / len(held_out.truth) / (1 - LATE_SHARE)).any())
+
+
 def worse_scores(found: SupervisedAssessment) -> list[str]:
     """A warning for each second model that did far worse than the first seems to."""
     said = []
@@ -73,9 +84,12 @@ def worse_scores(found: SupervisedAssessment) -> list[str]:
     heading, below = found.metric.heading, f"far below the {found.validation.score:.3f} {how}"
     if (future := found.future) and future.data.time is not None and found.is_worse(future):
         time = future.data.time.name
+        # The flag also gives dates their calendar parts, which come again in later rows.
+        is_advised = found.data.time is None and are_options_flags()
+        advice = f" and train with {option('time', time)}" if is_advised else ""
         said.append(
             f"{heading} on the latest rows by {time!r} is {future.score:.3f}, {below}, so expect "
-            "the lower score on future rows."
+            f"the lower score on future rows{advice}."
         )
     if (second := found.subjects) and second.data.groups is not None and found.is_worse(second):
         groups = second.data.groups
@@ -88,6 +102,9 @@ def worse_scores(found: SupervisedAssessment) -> list[str]:
             f"{cause}. {heading} on new ones is {second.score:.3f}, {below}, so expect the lower "
             "score unless new rows are of the same ones."
         )
+    if said and found.model.is_calibrated and not are_options_flags():  # `train` mends them
+        what = "sets of classes" if found.model.classes else "intervals"
+        said[-1] += f" The model's {what} will hold the truth less often than they claim."
     return said
 
 

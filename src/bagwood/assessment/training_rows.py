@@ -1,7 +1,10 @@
 """Whether a table is the one that a model was fitted on, by the checksums that it keeps."""
 
+import math
+
 from ..engine.trees import Trees
-from ..model.parts import Draws
+from ..fitting.scoring import score
+from ..model.parts import Blend, Draws
 from ..model.training import Fingerprint, Training
 from ..tables.dataset import Dataset
 from .predictor import Predictor
@@ -9,9 +12,17 @@ from .predictor import Predictor
 
 def difference_from_training(model: Predictor, data: Dataset) -> str | None:
     """In words. None too if the model keeps no checksums, as one from another library does not."""
-    if (kept := _kept_by(model)) is None:
+    if kept := _kept_by(model):
+        return kept.difference(_fingerprint(model, data), model.fitted.schema)
+    if not model.fitted.find(Blend):
         return None
-    return kept.difference(_fingerprint(model, data), model.fitted.schema)
+    # An older AutoForest has none, and its own predictions must not be paired with other rows.
+    scores = getattr(model.estimator, model.task.oob_attribute)
+    if len(scores) != len(data.y):
+        return f"X has {len(data.y):,} rows, not {len(scores):,}"
+    targets, scores = model.encode(data.y), scores.reshape(len(scores), -1)
+    again = score(None, model.fitted.task, targets, scores, data.row_weights)
+    return None if math.isclose(again, model.estimator.oob_score_) else "y has other values"
 
 
 def are_training_rows(model: Predictor, data: Dataset) -> bool:

@@ -69,6 +69,8 @@ def run(flags: TrainFlags, fit: Fit = fit_here) -> None:
 
     assessment = assess(estimator, data, request)
     facts = _record(estimator, assessment)
+    if assessment.calibration and data.time is None:
+        note("--interval is calibrated on the errors behind the lower score, and not out of bag.")
     if test_paths:  # They are read and judged by that record, and then become part of it.
         assessment.test = _test(estimator, test_paths, flags.options, request)
         assessment.warnings += [f"--test: {warning}" for warning in assessment.test.warnings]
