@@ -99,7 +99,8 @@ class Training:
         """For each of these rows, the one of which it is a copy, or itself. None if none is."""
         X = hash_items(each_row(self.X)) if self.matrix is None else self.matrix
         X, targets = (x if len(rows) == x.shape[0] else x[rows] for x in (X, self.targets))
-        originals = find_originals(X, targets, self.task.classifies, careful=careful)
+        table = self.grower.table if self.encoded else None
+        originals = find_originals(X, targets, self.task.classifies, careful=careful, table=table)
         return None if originals is None else rows[originals]
 
     def fingerprint(self, threads: int = 1) -> Fingerprint:
