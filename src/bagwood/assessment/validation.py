@@ -31,6 +31,7 @@ FOLDS = 5
 SLOW_FROM_ROWS = 20_000
 # With more rows than this, a few trees are enough to measure importance and diversity by.
 LARGE_ROWS, FIRST_TREES = 100_000, 16
+HUGE_ROWS = 500_000  # with more, half as many are enough
 # Shuffling a column costs a prediction, so wide tables get just their best columns tried.
 MAX_SHUFFLED, MAX_FOREIGN = 50, 200
 SHUFFLED_ROWS, SHUFFLES = 6_000, 3
@@ -191,7 +192,8 @@ class OutOfBagValidation(Validation):
         if len(self.data.y) <= LARGE_ROWS or len(self.model.fitted.members) <= FIRST_TREES:
             return self._all_trees
         first = copy(self.model.estimator)
-        first.estimators_ = first.estimators_[:FIRST_TREES]
+        size = FIRST_TREES if len(self.data.y) <= HUGE_ROWS else FIRST_TREES // 2
+        first.estimators_ = first.estimators_[:size]
         return self._out_of_bag(first)
 
     def _out_of_bag(self, estimator: Model) -> OutOfBag:
