@@ -15,7 +15,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-import bagwood
 import bagwood.cli
 
 from . import markdown
@@ -74,33 +73,31 @@ def coverage() -> Iterator[list[str]]:
             ]
 
 
-def cost(n_rows: int) -> Iterator[list[str]]:
-    """The CPU time of a whole command, beside that of its fit alone."""
-    yield [f"{n_rows:,} rows", "CPU seconds", "Beyond the fit, in fits"]
+def cost(n_rows: int, flags: str) -> Iterator[list[str]]:
+    """The time of a whole command, beside that of its fit alone."""
+    yield [f"{n_rows:,} rows", "Seconds", "Beyond the fit, in fits"]
     rng = np.random.default_rng(0)
     X = pd.DataFrame(rng.normal(size=(n_rows, 10))).add_prefix("x")
     X["shop"] = np.char.add("s", rng.integers(500, size=n_rows).astype(str))
-    X["day"] = np.datetime64("2020-01-01", "us") + np.sort(rng.integers(1500, size=n_rows)).astype(
-        "m8[D]"
-    )
+    X["day"] = np.datetime64("2020-01-01", "us") + rng.integers(1500, size=n_rows).astype("m8[D]")
+    X["id"] = [f"{k // 10}_{k % 10}" for k in range(n_rows)]
     y = X.x0 + X.x1 * X.x2 + rng.normal(size=n_rows) > 0
     X.assign(y=y).to_parquet("large.parquet")
-    start = time.process_time()
-    bagwood.RandomForestClassifier(uncertainty=True, random_state=0).fit(X, y)
-    fit = time.process_time() - start
+    start = time.perf_counter()
+    fit = run(f"train large.parquet -o m.bagwood {flags}")["seconds"]
+    whole = time.perf_counter() - start
     yield ["The fit alone", f"{fit:.0f}", ""]
-    start = time.process_time()
-    run("train large.parquet -o m.bagwood --report r.html")
-    whole = time.process_time() - start
-    yield ["`train --report`", f"{whole:.0f}", f"{whole / fit - 1:.2f}"]
+    yield ["The whole command", f"{whole:.0f}", f"{whole / fit - 1:.2f}"]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cost", type=int, metavar="ROWS", help="time the extras instead")
-    n_rows = parser.parse_args().cost
+    parser.add_argument("--report", action="store_true", help="with --cost, write a report too")
+    asked = parser.parse_args()
+    n_rows, flags = asked.cost, "--report r.html" if asked.report else ""
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
-        header, *rows = cost(n_rows) if n_rows else coverage()
+        header, *rows = cost(n_rows, flags) if n_rows else coverage()
     print(markdown.table(header, rows))
 
 
