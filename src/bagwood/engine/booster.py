@@ -54,7 +54,7 @@ class Booster:
 
     def out_of_bag(self) -> Floats:
         """The scores of the folds' `oob_rows` in the bags that left them out."""
-        return np.reshape(self._view.out_of_bag(), (-1, self._width))
+        return np.asarray(self._view.out_of_bag()).reshape(-1, self._width)
 
     def fit(self, most_rounds: int, threads: int) -> tuple[Trees, Floats]:
         """The trees up to the least out-of-bag loss, and the out-of-bag rows' scores there.

@@ -11,7 +11,7 @@ from ..fitting.auto.problem import loss_for
 from ..fitting.auto.recipe import fit_auto
 from ..model.fitted import Fitted
 from ..model.parts import Additive, Blend, Calibration, ErrorSizes, Part
-from .base import Classifier, Model, Regressor, adopt, fitted_of, threads_of
+from .base import Classifier, Model, Regressor, adopt, annotate, fitted_of, threads_of
 from .calibrated import PredictsIntervals, PredictsSets
 from .docstrings import documented
 from .parameters import check_parameters, draw_seed
@@ -71,6 +71,7 @@ class AutoForest(Model):
         data = self._reader().read(X, y, sample_weight)
         seed = draw_seed(self.random_state)
         adopt(self, *fit_auto(data, groups, seed, threads_of(self), bool(self.verbose)))
+        annotate(self, **data.fingerprint().as_notes())
         return self
 
     @property

@@ -21,6 +21,10 @@ class RoundGrower {
     leaf_of_.resize(data.size);
   }
 
+  void start_batch(Random random) {
+    if (auto* search = std::get_if<SparseCuts>(&search_)) search->start_batch(random);
+  }
+
   // Appends a tree for the rows with these scores and weights, and adds its steps to all scores.
   void run(float* scores, const float* weights, Random random, TreeArrays& trees) {
     const size_t count = gradients_.draw(scores, weights, random, drawn_.data());
@@ -177,6 +181,7 @@ class Booster {
       if (!growers_[worker]) growers_[worker] = std::make_unique<RoundGrower>(codes_, data_, plan_);
       Bag& bag = bags_[b];
       const uint64_t seed = Random(seed_, b).next();
+      growers_[worker]->start_batch({~seed, rounds_});
       for (size_t round = rounds_; round < rounds_ + count; ++round) {
         progress.check();
         growers_[worker]->run(bag.scores.data(), bag.weights.data(), {seed, round}, trees[b]);

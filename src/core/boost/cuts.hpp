@@ -82,15 +82,15 @@ struct Sides {
     for (auto* sums : {&gradient, &hessian, &count}) sums->assign(padded(size), 0);
   }
 
-  // If one of the first cuts gains more than `gain`, raises it and returns the first that gains
+  // If one of these cuts gains more than `gain`, raises it and returns the first that gains
   // most. Otherwise returns -1. `extra` is added to each side.
-  int best(const Gains gains, size_t size, Float4 extra, float& gain) const {
+  int best(const Gains gains, size_t first, size_t end, Float4 extra, float& gain) const {
     const auto at = [&](size_t k) {
       return gains(load<Float8>(&gradient[k]) + extra[0], load<Float8>(&hessian[k]) + extra[1],
                    load<Float8>(&count[k]) + extra[2]);
     };
     Float8 tops{}, starts{};
-    for (size_t k = 0; k < size; k += kLanes) {
+    for (size_t k = first; k < end; k += kLanes) {
       const Float8 found = at(k);
       starts = greater(starts, only(below(tops, found), all(int(k))));
       tops = greater(found, tops);

@@ -41,9 +41,7 @@ inline uint32_t lanes_of(Int8 mask) {
 
 template <class Operation>
 float reduce(Float8 x, Operation operation) {
-  Float4 halves[2];
-  store(halves, x);
-  const Float4 half = operation(halves[0], halves[1]);
+  const Float4 half = operation(Float4{x[0], x[1], x[2], x[3]}, Float4{x[4], x[5], x[6], x[7]});
   return operation(operation(half[0], half[2]), operation(half[1], half[3]));
 }
 inline float total(Float8 x) { return reduce(x, std::plus()); }

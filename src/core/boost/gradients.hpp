@@ -3,9 +3,7 @@
 #pragma once
 
 #include "base/bits.hpp"
-#include "base/buffer.hpp"
-#include "boost/cuts.hpp"
-#include "boost/loss.hpp"
+#include "boost/directions.hpp"
 
 namespace bagwood::boosting {
 
@@ -19,19 +17,19 @@ class Gradients {
         hessians_(data.y.size()),
         errors_(data.y.size()),
         first_(span_),
-        second_(span_) {}
+        second_(span_),
+        directions_(span_ > 1 ? data.size : 0, span_) {}
 
-  // A row with a larger gradient is likelier to be drawn, and its weight is divided by its chance,
-  // so that sums stay unbiased. `weights` are 0 out of the bag. Returns how many were drawn.
+  // A row with a larger weighted gradient is likelier to be drawn, and its weight is divided by its
+  // chance, so that sums stay unbiased. `weights` are 0 out of the bag. Returns how many were
+  // drawn.
   size_t draw(const float* scores, const float* weights, Random& random, Drawn* drawn) {
-    span_ == 1 ? derive_one(scores) : derive_many(scores, weights);
+    span_ == 1 ? derive_one(scores, weights) : derive_many(scores, weights);
     Float8 errors{};
     Int8 rows{};
     for (size_t i = 0; i < errors_.size(); i += kLanes) {
-      const Float8 w = load<Float8>(weights + i), error = w * load<Float8>(&errors_[i]);
-      store(&errors_[i], error);
-      errors += error;
-      rows -= below(Float8{}, w);
+      errors += load<Float8>(&errors_[i]);
+      rows -= below(Float8{}, load<Float8>(weights + i));
     }
     const float wanted = plan_.row_share * total(__builtin_convertvector(rows, Float8));
     const float even = plan_.row_share < 1 ? plan_.row_share * (1 - kGradientShare) : 1;
@@ -40,11 +38,10 @@ class Gradients {
     return count ? count : draw_by(weights, 1, 0, 0, drawn);  // if no row was drawn, all are
   }
 
-  // Sets the node's sums. With several scores it is searched along one direction, in which its
-  // rows' gradients vary much. So one tree serves all classes, and its search costs no more than
-  // for one.
+  // Sets the gradients that a node is searched by, and their sums. The root comes first.
   void prepare(Branch& node, Random& random) {
-    if (span_ > 1) project(node.rows, random);
+    if (span_ > 1 && node.depth == 0) directions_.start(node.rows, gradients_.data(), random);
+    if (span_ > 1) directions_.project(node.rows, random);
     Float4 sums[4] = {};
     const size_t size = node.rows.size();
     size_t i = 0;
@@ -64,29 +61,33 @@ class Gradients {
     if (span_ == 1) return;
     std::ranges::fill(first_, 0);
     std::ranges::fill(second_, plan_.l2);
+    float *gradients = first_.data(), *hessians = second_.data();
     for (const Drawn drawn : leaf.rows) {
-      add_times(first_.data(), drawn.weight, of(drawn), span_);
-      for (size_t k = 0; k < span_; k += kLanes)
-        store(&second_[k], load<Float8>(&second_[k]) +
-                               drawn.weight * Loss::hessians(load<Float8>(of(drawn) + k)));
+      const float* from = of(drawn);
+      for (size_t k = 0, span = span_; k < span; k += kLanes) {
+        const Float8 g = load<Float8>(from + k);
+        store(gradients + k, load<Float8>(gradients + k) + drawn.weight * g);
+        store(hessians + k, load<Float8>(hessians + k) + drawn.weight * Loss::hessians(g));
+      }
     }
     for (size_t k = 0; k < span_; ++k) steps[k] = first_[k] / second_[k];
   }
 
  private:
   static constexpr float kGradientShare = 0.7f;  // the share of the draws that go by gradient
-  static constexpr size_t kDirectionRows = 128;  // at least so many of a node find its direction
 
   const float* of(const Drawn& drawn) const { return &gradients_[drawn.row * span_]; }
 
-  void derive_one(const float* scores) {
+  void derive_one(const float* scores, const float* weights) {
     const Loss loss = data_.loss;
-    for (size_t i = 0; i < errors_.size(); i += kLanes) {
+    const float* y = data_.y.data();
+    float *gradients = gradients_.data(), *hessians = hessians_.data(), *errors = errors_.data();
+    for (size_t i = 0, size = errors_.size(); i < size; i += kLanes) {
       const auto [gradient, hessian] =
-          loss.derivatives(load<Float8>(scores + i), load<Float8>(&data_.y[i]));
-      store(&gradients_[i], gradient);
-      store(&hessians_[i], hessian);
-      store(&errors_[i], absolute(gradient));
+          loss.derivatives(load<Float8>(scores + i), load<Float8>(y + i));
+      store(gradients + i, gradient);
+      store(hessians + i, hessian);
+      store(errors + i, absolute(gradient) * load<Float8>(weights + i));
     }
   }
 
@@ -97,11 +98,11 @@ class Gradients {
       if (weights[i] == 0) continue;
       const size_t y = data_.y[i];
       loss.softmax(scores + i * span_, y, &gradients_[i * span_]);
-      errors_[i] = std::abs(gradients_[i * span_ + y]);
+      errors_[i] = std::abs(gradients_[i * span_ + y]) * weights[i];
     }
   }
 
-  // With several scores, project() overwrites the gradients and Hessians that this writes.
+  // With several scores, prepare() overwrites the gradients and Hessians that this writes.
   size_t draw_by(const float* weights, float even, float per_error, uint32_t salt, Drawn* drawn) {
     Drawn* out = drawn;
     const float *gradients = gradients_.data(), *hessians = hessians_.data();
@@ -124,48 +125,13 @@ class Gradients {
     return out - drawn;
   }
 
-  // The direction is a random one, multiplied by the covariance of the gradients.
-  void project(std::span<Drawn> rows, Random& random) {
-    float *start = first_.data(), *direction = second_.data();
-    Bits8 keys = Bits8{0, 1, 2, 3, 4, 5, 6, 7} + uint32_t(random.next());
-    for (size_t k = 0; k < span_; k += kLanes, keys += kLanes) {
-      store(start + k, uniforms(keys * 0x9e3779b1) - 0.5f);
-      store(direction + k, Float8{});
-    }
-    const size_t stride = std::max<size_t>(rows.size() / kDirectionRows, 1);
-    float along[2 * kDirectionRows], sum_along = 0, weight = 0;
-    for (size_t i = 0, k = 0; i < rows.size(); i += stride, ++k) {
-      along[k] = product(start, of(rows[i]), span_);
-      sum_along += rows[i].weight * along[k];
-      weight += rows[i].weight;
-    }
-    const float mean = sum_along / weight;
-    for (size_t i = 0, k = 0; i < rows.size(); i += stride, ++k)
-      add_times(direction, rows[i].weight * (along[k] - mean), of(rows[i]), span_);
-    const float scale = 1 / std::sqrt(product(direction, direction, span_) + 1e-30f);
-    for (size_t k = 0; k < span_; k += kLanes) {
-      // Tiny components are dropped, for their products would be denormal.
-      const Float8 x = load<Float8>(direction + k) * scale;
-      store(direction + k, only(below(all(1e-5f), absolute(x)), x));
-    }
-    for (Drawn& drawn : rows) {
-      Float8 gradient{}, hessian{};
-      for (size_t k = 0; k < span_; k += kLanes) {
-        const Float8 x = load<Float8>(direction + k), g = load<Float8>(of(drawn) + k);
-        gradient += x * g;
-        hessian += x * x * Loss::hessians(g);
-      }
-      drawn.gradient = drawn.weight * total(gradient);
-      drawn.hessian = drawn.weight * total(hessian);
-    }
-  }
-
   const FoldedRows& data_;
   const Plan plan_;
   const size_t span_;
   std::vector<float> gradients_;          // by row and score
   std::vector<float> hessians_, errors_;  // by row
   std::vector<float> first_, second_;     // by score
+  Directions directions_;
 };
 
 }  // namespace bagwood::boosting

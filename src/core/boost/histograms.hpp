@@ -50,7 +50,7 @@ class Histograms : public DenseColumns {
  private:
   static constexpr size_t kTogether = 4;           // columns in one pass over the rows
   static constexpr size_t kPitch = kMissing + 68;  // keeps them out of each other's cache sets
-  static constexpr size_t kLeastBins = 32, kMostBins = 256, kRowsPerBin = 4;
+  static constexpr size_t kLeastBins = 128, kMostBins = 512, kRowsPerBin = 2;
 
   struct Range {
     uint32_t slot;
@@ -109,7 +109,7 @@ class Histograms : public DenseColumns {
 
     const Gains gains(plan_, node.sums);
     for (const bool missing_right : {true, false}) {
-      const int k = sides_.best(gains, size, missing_right ? Float4{} : missing, best.gain);
+      const int k = sides_.best(gains, 0, size, missing_right ? Float4{} : missing, best.gain);
       if (k >= 0) {
         int next = k + 1;  // the cut goes halfway to the next bin that has rows
         while (count[next] == count[k]) ++next;

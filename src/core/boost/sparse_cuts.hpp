@@ -1,7 +1,6 @@
-// The search in a sparse table. Each tree draws its cuts once, from the stored entries, so fuller
-// columns get more. A cut is then the list of the entries beyond it, on the far side from zero. A
-// node sums only its rows' entries, and the larger child takes what the smaller leaves of its
-// parent.
+// The search in a sparse table. Cuts are drawn once for a batch of rounds, and each is the list of
+// the entries beyond it, on the far side from zero. A node sums only its rows' entries, and the
+// larger child takes what the smaller leaves of its parent's sums.
 #pragma once
 
 #include "boost/codes.hpp"
@@ -16,23 +15,20 @@ class SparseCuts {
   SparseCuts(const Table& table, const Plan& plan, bool subtracts)
       : table_(table), plan_(plan), subtracts_(subtracts), marks_(table.matrix.rows) {}
 
-  void start(const Branch& root, Random& random) {
+  void start_batch(Random random) {
     draw_cuts(random);
-    const uint32_t mark = mark_rows(root.rows, [](const Drawn& drawn) { return drawn.row; });
-    const auto each_entry = [&](auto use) {
-      for (uint32_t c = 0; c < cuts_.size(); ++c)
-        for (Item entry : cuts_[c].beyond)
-          if (marks_[entry.row] == mark) use(entry.row, c);
-    };
     row_start_.assign(table_.matrix.rows + 1, 0);
-    each_entry([&](uint32_t row, uint32_t) { ++row_start_[row]; });
+    for (const Beyond& cut : cuts_)
+      for (Item entry : cut.beyond) ++row_start_[entry.row];
     std::partial_sum(row_start_.begin(), row_start_.end(), row_start_.begin());
     cuts_of_rows_.resize(row_start_.back());
-    each_entry([&](uint32_t row, uint32_t c) { cuts_of_rows_[--row_start_[row]] = c; });
-    sums_.resize(2 * plan_.max_leaves);
+    for (uint32_t c = 0; c < cuts_.size(); ++c)
+      for (Item entry : cuts_[c].beyond) cuts_of_rows_[--row_start_[entry.row]] = c;
   }
 
-  Cut find(std::span<const Branch> branches, uint32_t b, Random&) {
+  void start(const Branch&, Random&) { sums_.resize(2 * plan_.max_leaves); }
+
+  Cut find(std::span<const Branch> branches, uint32_t b, Random& random) {
     const Branch& node = branches[b];
     Sides& sums = sums_[b];
     const uint32_t sibling = b % 2 ? b + 1 : b - 1;
@@ -43,8 +39,15 @@ class SparseCuts {
       sums.clear(cuts_.size());
       add_rows(sums, node.rows, 1);
     }
+    // The cuts are in a random order, so a run of them is a random choice of candidates.
+    const size_t run = padded(plan_.max_features), runs = (cuts_.size() + run - 1) / run;
+    const Gains gains(plan_, node.sums);
     float gain = 0;
-    const int c = sums.best(Gains(plan_, node.sums), cuts_.size(), Float4{}, gain);
+    int c = -1;
+    for (size_t k = 0, start = random.below(runs); k < runs && c < 0; ++k) {
+      const size_t first = (start + k) % runs * run;
+      c = sums.best(gains, first, std::min(first + run, cuts_.size()), Float4{}, gain);
+    }
     if (c < 0) return {};
     const bool has_missing = table_.columns[cuts_[c].column].has_missing;
     return {gain, cuts_[c].column, uint32_t(c), has_missing, cuts_[c].only_missing};
@@ -52,7 +55,8 @@ class SparseCuts {
 
   auto sides(Cut cut) {
     const Beyond& found = cuts_[cut.place];
-    const uint32_t mark = mark_rows(found.beyond, [](Item entry) { return entry.row; });
+    const uint32_t mark = ++mark_;
+    for (Item entry : found.beyond) marks_[entry.row] = mark;
     return [=, marks = marks_.data(), right = found.is_right](uint32_t row) {
       return (marks[row] == mark) == right;
     };
@@ -73,7 +77,8 @@ class SparseCuts {
   }
 
  private:
-  static constexpr size_t kCutsPerFeature = 4, kMostInColumn = 16;
+  static constexpr size_t kCutsPerFeature = 24, kEntriesPerCut = 4, kMostInColumn = 3,
+                          kLeastCuts = 4096;
 
   struct Beyond {
     std::span<const Item> beyond;
@@ -81,24 +86,24 @@ class SparseCuts {
     bool is_right, only_missing;  // missing values go left, unless they are cut off alone
   };
 
-  template <class Rows, class RowOf>
-  uint32_t mark_rows(Rows rows, RowOf row_of) {
-    ++mark_;
-    for (const auto& item : rows) marks_[row_of(item)] = mark_;
-    return mark_;
-  }
-
+  // Fuller columns are likelier to get a cut, and may get several. The first is next to zero.
   void draw_cuts(Random& random) {
     cuts_.clear();
-    const Matrix& matrix = table_.matrix;
-    const double stored = matrix.row_start[matrix.rows] - matrix.row_start[0];
-    const double per_entry = kCutsPerFeature * plan_.max_features / (stored + 1);
-    for (uint32_t j = 0; j < matrix.columns; ++j) {
+    const auto claim = [&](uint32_t j) {
+      const size_t size = table_.entries(j).size();
+      return size < plan_.min_leaf_rows ? 0 : std::sqrt(size);
+    };
+    double claims = 1;
+    for (uint32_t j = 0; j < table_.matrix.columns; ++j) claims += claim(j);
+    const double per_claim = kCutsPerFeature * plan_.max_features / claims;
+    // More cuts in a few full columns would crowd out the rest, unless there is little else.
+    const size_t most_in_column = std::max(kMostInColumn, kLeastCuts / table_.matrix.columns);
+    for (uint32_t j = 0; j < table_.matrix.columns; ++j) {
       const std::span<const Item> entries = table_.entries(j);
-      const size_t count = per_entry * entries.size() + random.uniform(), first = cuts_.size();
-      for (size_t k = 0; k < std::min(count, kMostInColumn); ++k) {
-        const Beyond cut =
-            cut_at(j, entries[random.below(entries.size())].key, k == 0 && random.below(2));
+      const size_t count = per_claim * claim(j) + random.uniform(), first = cuts_.size();
+      const size_t most = std::min(1 + entries.size() / kEntriesPerCut, most_in_column);
+      for (size_t k = 0; k < std::min(count, most); ++k) {
+        const Beyond cut = cut_at(j, entries[random.below(entries.size())].key, k == 0);
         const auto same = [&](const Beyond& other) {
           return other.beyond.size() == cut.beyond.size() &&
                  other.beyond.data() == cut.beyond.data();
@@ -107,6 +112,7 @@ class SparseCuts {
           cuts_.push_back(cut);
       }
     }
+    for (size_t k = cuts_.size(); k > 1; --k) std::swap(cuts_[k - 1], cuts_[random.below(k)]);
   }
 
   // The cut just short of this rank, or else next to zero on its side.
@@ -150,7 +156,7 @@ class SparseCuts {
   const bool subtracts_;
   std::vector<Beyond> cuts_;
   std::vector<size_t> row_start_;
-  Buffer<uint32_t> cuts_of_rows_;  // for each drawn row, the cuts that it lies beyond
+  Buffer<uint32_t> cuts_of_rows_;  // for each row, the cuts that it lies beyond
   std::vector<Sides> sums_;        // by node: of the rows beyond each cut
   std::vector<uint32_t> marks_;    // by row
   uint32_t mark_ = 0;

@@ -15,6 +15,7 @@ from ...engine.bags import stream
 from .problem import Problem
 
 MOST_CELLS, LEAST_ROWS = 2**17, 5000  # a few weights need no more
+CACHED_CELLS = 2**14  # of each component, that are worked on at a time
 LEAST_SHARE = 0.03  # a component with less is not worth its trees
 WEIGHT_PENALTY, INTERCEPT_PENALTY = 0.05, 0.1  # L2; they matter only where classes separate
 
@@ -103,24 +104,41 @@ class _Objective:
         penalty += INTERCEPT_PENALTY * ((intercept - self.problem.prior) ** 2).sum()
         return float((self.weights * losses).sum() + penalty / 2), means
 
-    def _newton_step(self, found: Floats, means: Floats) -> Floats:
-        inputs, weights = self.inputs, self.weights[:, None]
-        mix, intercept = np.split(found, [len(inputs)])
-        gradients = weights * (means - self.truth)
-        hessians = self.problem.loss.hessians(means)
-        gradient = np.einsum("aik,ik->a", inputs, gradients) + WEIGHT_PENALTY * mix
-        intercept_gradient = gradients.sum(0) + INTERCEPT_PENALTY * (intercept - self.problem.prior)
+    def _derivatives(self, rows: slice, means: Floats) -> tuple[Floats, ...]:
+        """Of some rows' loss: the gradients of the mix and the intercepts, and then the Hessian's
+        parts for the mix, for the mix with the intercepts, and for the intercepts alone."""
+        inputs, weights, means = self.inputs[:, rows], self.weights[rows, None], means[rows]
+        gradients = weights * (means - self.truth[rows])
+        hessians = weights * self.problem.loss.hessians(means)
         if means.shape[1] == 1:
-            products = inputs * (weights * hessians)  # each row's Hessian times its inputs
+            products = inputs * hessians  # each row's Hessian times its inputs
         else:
-            centred = inputs - np.einsum("aik,ik->ai", inputs, means)[..., None]
-            products = centred * (weights * means)
-            hessians = 2 * hessians  # a diagonal that bounds the softmax's Hessian
-        diagonal = (weights * hessians).sum(axis=0) + INTERCEPT_PENALTY
-        cross = np.einsum("aik->ak", products)
+            products = inputs - np.einsum("aik,ik->ai", inputs, means)[..., None]
+            products *= weights * means
+            hessians *= 2  # a diagonal that bounds the softmax's Hessian
+        return (
+            np.einsum("aik,ik->a", inputs, gradients),
+            gradients.sum(axis=0),
+            np.einsum("aik,bik->ab", products, inputs),
+            np.einsum("aik->ak", products),
+            hessians.sum(axis=0),
+        )
+
+    def _newton_step(self, found: Floats, means: Floats) -> Floats:
+        mix, intercept = np.split(found, [len(self.inputs)])
+        size = max(CACHED_CELLS // means.shape[1], 1)
+        parts = [
+            self._derivatives(slice(i, i + size), means) for i in range(0, len(means) or 1, size)
+        ]
+        gradient, intercept_gradient, hessian, cross, diagonal = (
+            np.sum(terms, axis=0) for terms in zip(*parts, strict=True)
+        )
+        gradient += WEIGHT_PENALTY * mix
+        intercept_gradient += INTERCEPT_PENALTY * (intercept - self.problem.prior)
+        hessian += WEIGHT_PENALTY * np.eye(len(mix))
+        diagonal += INTERCEPT_PENALTY
 
         # The intercepts are eliminated, which leaves one equation for each component.
-        hessian = np.einsum("aik,bik->ab", products, inputs) + WEIGHT_PENALTY * np.eye(len(mix))
         hessian -= np.einsum("ak,bk->ab", cross, cross / diagonal)
         gradient -= np.einsum("ak,k->a", cross, intercept_gradient / diagonal)
         step = _solve_not_negative(hessian, (hessian * mix).sum(1) - gradient, self.allowed) - mix

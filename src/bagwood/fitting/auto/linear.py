@@ -56,7 +56,7 @@ def fit_linear(problem: Problem) -> tuple[Stage, Floats]:
     linear = replace(linear, slopes=slopes.mean(axis=0), level_effects=effects)
     constant = intercepts.mean(axis=0) + centres.sum(axis=0)
     amounts = _variances(linear, sample[:: len(rows) // LEAST_ROWS + 1], len(n_levels))
-    return Stage(folds.out_of_bag(scores), constant, amounts, linear=linear), scores
+    return Stage(folds.out_of_bag(scores), constant, linear=linear, variances=amounts), scores
 
 
 def _follow_penalties(
@@ -87,7 +87,7 @@ def _choose_features(X: Matrix) -> Indices:
 def _lay_out(X: Matrix, features: Indices, n_levels: NDArray[np.uint32]) -> tuple[Linear, Floats]:
     """A linear term with its ramps and no effects yet, and the spread that each ramp should get."""
     cells = X[:, features]
-    cells = np.asarray(cells if isinstance(cells, np.ndarray) else cells.toarray(), float)
+    cells = np.asarray(cells if isinstance(cells, np.ndarray) else cells.toarray(), float, "F")
     ramps: list[tuple[int, float, float, float, float]] = []
     for j, column in zip(features.tolist(), cells.T, strict=True):
         known = np.sort(column[~np.isnan(column)]).clip(-1e300, 1e300)
@@ -98,9 +98,9 @@ def _lay_out(X: Matrix, features: Indices, n_levels: NDArray[np.uint32]) -> tupl
         tail = round(TAIL * len(known))
         inner = known[tail : len(known) - tail] if known[tail] < known[-1 - tail] else known
         ends = [(inner[0], inner[-1], WHOLE)]
-        knots = np.unique(inner[np.arange(BENDS + 1) * (len(inner) - 1) // BENDS])
-        if len(knots) > 2 and len(features) <= MOST_BENT:
-            ends += [(low, high, BENT) for low, high in pairwise(knots)]
+        if len(features) <= MOST_BENT:
+            knots = np.unique(inner[np.arange(BENDS + 1) * (len(inner) - 1) // BENDS])
+            ends += [(low, high, BENT) for low, high in pairwise(knots) if len(knots) > 2]
         for low, high, spread in ends:
             fill = np.mean((known.clip(low, high) - low) / (high - low))
             ramps.append((j, low, high, fill, spread))

@@ -30,6 +30,7 @@ FOREST = Shape(random_cuts=False, column_share=1 / 3, min_leaf_rows=3, l2=0.3)
 RANDOM_BOOSTER = Shape(random_cuts=True, column_share=0.6, min_leaf_rows=2, l2=1, max_leaves=32)
 BEST_BOOSTER = Shape(random_cuts=False, column_share=0.3, min_leaf_rows=5, l2=3, max_leaves=24)
 N_TREES, N_ERROR_TREES = 100, 40
+MANY_CLASSES, MANY_COLUMNS = 32, 1000  # with more, a forest's trees are slow to grow
 N_COMPONENTS = 6
 FLOOR = 0.25  # of the mean error, added to the size that is predicted for each
 
@@ -66,6 +67,8 @@ def fit_auto(
 def _fit_components(problem: Problem) -> Iterator[Component]:
     folds, truth, seeds = problem.folds, problem.truth, map(problem.seed_for, range(10, 20))
     n_trees = N_TREES if problem.growth < 2 else N_TREES // 2
+    if problem.loss.width > MANY_CLASSES or problem.X.shape[1] > MANY_COLUMNS:
+        n_trees = N_TREES // 3
 
     linear, by_bag = fit_linear(problem)
     yield "linear", (linear,)
@@ -76,9 +79,7 @@ def _fit_components(problem: Problem) -> Iterator[Component]:
     yield "linear + forest", (linear, grow_forest(problem, FOREST, n_trees, next(seeds), step)[0])
     booster = boost(problem, RANDOM_BOOSTER, next(seeds), by_bag)
     yield "linear + random-cut booster", (linear, booster)
-    prior = Stage(
-        np.tile(problem.prior, (len(folds.oob_rows), 1)), problem.prior, 0 * linear.amounts
-    )
+    prior = Stage(np.tile(problem.prior, (len(folds.oob_rows), 1)), problem.prior)
     for name, shape in (("random-cut", RANDOM_BOOSTER), ("best-cut", BEST_BOOSTER)):
         yield f"{name} booster", (prior, boost(problem, shape, next(seeds), problem.prior))
 
@@ -107,7 +108,10 @@ def _assemble(
             weight_of[stage] = weight_of.get(stage, 0) + weight
 
     intercept = weighed.intercept + sum(w * stage.constant for stage, w in weight_of.items())
-    amounts = sum(w * x.oob.std(axis=0).mean() * shares(x.amounts) for x, w in weight_of.items())
+    amounts = np.zeros(problem.X.shape[1])
+    for stage, weight in weight_of.items():
+        if weight > 0 and (used := stage.amounts()) is not None:
+            amounts += weight * stage.oob.std(axis=0).mean() * shares(used)
     forests = [(x.trees, w * x.tree_weight * scale) for x, w in weight_of.items() if x.trees]
     forests = [(trees, w) for trees, w in forests if w > 0] or [(forests[0][0][:1], 0)]
     linear, factor = next((x.linear, w * scale) for x, w in weight_of.items() if x.linear)
@@ -122,7 +126,7 @@ def _assemble(
     )
     names = [name for name, _ in components]
     losses = [_loss(problem, name, oob) for name, oob in zip(names, scores, strict=True)]
-    blend = Blend(names, weighed.shares, np.array(losses), shares(np.asarray(amounts)))
+    blend = Blend(names, weighed.shares, np.array(losses), shares(amounts))
     return Fitted(data.schema, data.task, additive.members).with_parts(additive, blend), weighed.oob
 
 

@@ -28,10 +28,14 @@ class Stage:
 
     oob: Floats  # (out-of-bag rows, width)
     constant: Floats
-    amounts: Floats  # by feature: how much the stage uses it, in any unit
     trees: Trees | None = None
     tree_weight: float = 0
     linear: Linear | None = None
+    variances: Floats | None = None  # by feature: of the linear term
+
+    def amounts(self) -> Floats | None:
+        """By feature: how much the stage uses it, in any unit."""
+        return _gains(self.trees) if self.trees else self.variances
 
 
 @dataclass(frozen=True)
@@ -72,15 +76,16 @@ def grow_forest(
     if step is None:
         criterion = "gini" if problem.loss.classifies else "squared_error"
         settings = replace(settings, criterion=criterion, parameters=())
-        trees = grower.grow(
-            settings, seed, range(n_trees), threads, weights=folds.weights, bags=bags
+        trees = _as_steps(
+            grower.grow(settings, seed, range(n_trees), threads, weights=folds.weights, bags=bags),
+            problem.loss.width,
         )
     else:
         trees = grower.grow_steps(settings, n_trees, threads, *step, folds.weights, bags)
-    trees = _compact(trees, problem.loss.width if step is None else step[0].shape[1])
+    _round_leaves(trees)
     masks = bags.masks(range(n_trees), threads)
     oob = trees.sums(X, threads, masks) / np.maximum(count_masks(masks, X.shape[0]), 1)[:, None]
-    stage = Stage(oob[folds.oob_rows], np.zeros(trees.width), _gains(trees), trees, 1 / n_trees)
+    stage = Stage(oob[folds.oob_rows], np.zeros(trees.width), trees, 1 / n_trees)
     return stage, oob
 
 
@@ -100,15 +105,16 @@ def boost(problem: Problem, shape: Shape, seed: int, scores: Floats) -> Stage:
     booster = Booster(problem.codes, folds, problem.loss, plan, scores, seed)
     trees, oob = booster.fit(most_rounds, problem.threads)
     oob -= folds.out_of_bag(scores)
-    trees = _compact(trees, width)
-    return Stage(oob, np.zeros(width), _gains(trees), trees, rate / folds.n_bags)
+    _round_leaves(trees)
+    return Stage(oob, np.zeros(width), trees, rate / folds.n_bags)
 
 
-def _compact(trees: Trees, width: int) -> Trees:
-    """Trees of the last `width` values of each leaf, as plain numbers. These and the leaves'
-    weights are rounded far below their noise, so that they compress well in a file."""
-    values = _rounded(trees.leaf_values()[:, -width:])
-    nodes, counts = trees.nodes.copy(), trees.node_count // 2 + 1
+def _as_steps(trees: Trees, width: int) -> Trees:
+    """Trees of the last `width` values of each leaf, as plain numbers."""
+    if trees.scalar:
+        return replace(trees, criterion=STEPS)
+    values = np.ascontiguousarray(trees.leaf_values()[:, -width:])
+    nodes, counts = trees.nodes, trees.node_count // 2 + 1
     place = np.arange(len(values)) - np.repeat(trees.leaf_start[:-1], counts)
     nodes["threshold"][nodes["left"] == 0] = values[:, 0] if width == 1 else -1 - place
     return replace(
@@ -116,19 +122,28 @@ def _compact(trees: Trees, width: int) -> Trees:
         criterion=STEPS,
         n_outputs=width,
         class_counts=(),
-        nodes=nodes,
         values=values[:0].copy() if width == 1 else values,
         value_count=counts * np.uint32(width > 1),
-        leaf_weight=_rounded(trees.leaf_weight),
         leaf_impurity=np.zeros(len(values)),
         node_value=values[:0].copy(),
     )
 
 
-def _rounded(values: Floats) -> Floats:
-    """To 21 binary digits, which is the first four of a number's eight bytes."""
-    bits = np.ascontiguousarray(values).view(np.uint64)
-    return ((bits + np.uint64(2**31)) >> np.uint64(32) << np.uint64(32)).view(float)
+def _round_leaves(trees: Trees) -> None:
+    """Round the values and weights of new trees in place, so that they compress well in a file.
+
+    They keep 21 binary digits, which is the first four of a number's eight bytes.
+    """
+    trees.leaf_impurity[:] = 0
+    is_leaf = trees.scalar and trees.nodes["left"] == 0
+    for numbers, where in (
+        (trees.nodes["threshold"], is_leaf),
+        (trees.values, True),
+        (trees.leaf_weight, True),
+    ):
+        bits, half = numbers.view(np.uint64), where * np.uint64(2**31)
+        bits += half
+        bits &= ~(where * np.uint64(2**32 - 1))
 
 
 def _gains(trees: Trees) -> Floats:
@@ -136,7 +151,7 @@ def _gains(trees: Trees) -> Floats:
 
     It is estimated from the first trees only.
     """
-    trees = trees[: max(int(trees.node_start.searchsorted(2**19 // trees.width)) - 1, 1)]
+    trees = trees[: max(int(trees.node_start.searchsorted(2**18 // trees.width)) - 1, 1)]
     weight = sum_leaves(trees, trees.leaf_weight)
     means = sum_leaves(trees, trees.leaf_values() * trees.leaf_weight[:, None]) / weight[:, None]
     splits = np.flatnonzero(trees.nodes["left"])
