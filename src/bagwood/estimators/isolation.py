@@ -13,11 +13,12 @@ from sklearn.base import OutlierMixin
 
 from ..checks import State, is_whole, require
 from ..data.arrays import Floats
+from ..engine.kernel import naming_infinity
 from ..engine.random_trees import Subsamples
 from ..fitting.plan import RandomPlan
 from ..fitting.settings import count_features
 from ..model.fitted import Fitted
-from ..model.parts import Draws
+from ..model.parts import Additive, Draws
 from ..model.parts.draws import ColumnDraw
 from ..model.rarity import as_new_rows, count_levels, measure_rarity
 from ..model.training import Training
@@ -173,7 +174,9 @@ class IsolationForest(OutlierMixin, RandomTrees):
             size = min(data.n_present, _FENCE_ROWS)
             sample = Subsamples(fitted[Draws].seed, len(data.targets), size, False, data.weights)
             rows = sample.rows(len(fitted.members))  # drawn apart from every tree's bag
-            offset = _fence(task.normality(fitted.scores(as_new_rows(data, rows, counts), 1)))
+            X, model = as_new_rows(data, rows, counts), cast(Additive, fitted.combine)
+            with naming_infinity(data.schema, X):
+                offset = _fence(task.normality(model.scores(X, threads_of(self), once=True)))
         else:
             scores = task.normality(fitted.scores(data.X, threads_of(self)))
             present = scores if data.weights is None else scores[data.weights > 0]

@@ -28,6 +28,8 @@ def count_levels(data: Training) -> dict[int, Indices]:
 
 def measure_rarity(trees: Trees, counts: dict[int, Indices]) -> tuple[tuple[float, float], ...]:
     """For each category, the chance that a row's level is not in a bag, and that it is new."""
+    if not counts:
+        return ()
     chances = []
     for by_level, lacking in zip(counts.values(), _lacking(trees), strict=True):
         total = max(by_level.sum(), 1)

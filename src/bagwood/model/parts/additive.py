@@ -62,8 +62,9 @@ class Additive(Combine, Part):
     def runs(self) -> Runs:
         return Runs.of(self.trees)
 
-    def scores(self, rows: Rows, threads: int) -> Floats:
-        if isinstance(self.members, Trees) and rows.shape[0] >= LEAST_ROWS:
+    def scores(self, rows: Rows, threads: int, *, once: bool = False) -> Floats:
+        """`once` is for a model's only batch, if that is too short to pay for building the runs."""
+        if isinstance(self.members, Trees) and rows.shape[0] >= LEAST_ROWS and not once:
             sums = self.runs.sums(rows, threads, self.weights)
         else:
             sums = self.members.sums(rows, threads, None, self.weights)
