@@ -8,7 +8,7 @@ from numpy.testing import assert_array_equal
 from scipy import sparse
 
 from bagwood.engine.copies import hash_rows
-from bagwood.engine.kernel import view_of
+from bagwood.engine.kernel import core, view_of
 
 FORMS = {
     "by rows": np.ascontiguousarray,
@@ -37,3 +37,22 @@ def test_each_row_finds_the_first_that_equals_it(form, columns):
     rows = np.nan_to_num(np.c_[X, y], nan=9).tolist()
     assert firsts.tolist() == [rows.index(row) for row in rows]
     assert_array_equal(hash_rows(form(X)), hash_rows(X))
+
+
+@pytest.mark.parametrize("columns", [3, 40])
+@pytest.mark.parametrize("ranked_rows", [600, 590])
+def test_a_ranked_table_changes_no_estimate(columns, ranked_rows):
+    """A table of other rows must be passed over."""
+    random = np.random.default_rng(0)
+    X = random.choice([0, 0, 0, 1, 2.5, np.nan], (600, columns))
+    X[:, 1] = random.integers(400, size=600)
+    X[300:320] = X[:20]
+    rows, repeated = np.arange(600), np.arange(0, 600, 7)
+    found = []
+    for table in None, core.Table(view_of(X[:ranked_rows]), [0] * columns, False, 1):
+        chances, features = np.empty(len(repeated)), np.empty(600, np.int64)
+        view_of(X).estimate_coincidences(table, rows, repeated, chances, features)
+        found.append(chances)
+        hashes = hash_rows(X)
+        assert_array_equal(features[:, None] == features, hashes[:, None] == hashes)
+    assert_array_equal(*found)
