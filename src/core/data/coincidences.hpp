@@ -74,12 +74,15 @@ class Coincidences {
     const RowHasher hash(matrix_, j, kMostColumns, 0);
     const auto key = [&](size_t row) { return hashed ? hash(row) : key_of(matrix_.at(row, j)); };
     CodedColumn column;
-    std::vector<uint64_t> keys;
+    std::span<uint64_t> keys;
+    const auto read_keys = [&] {
+      keys = {keys_.resize(n_), n_};
+      std::ranges::transform(rows_, keys.begin(), key);
+    };
     if (table && !hashed) {
       column.numbers = table->columns[j];
     } else {
-      keys.resize(n_);
-      std::ranges::transform(rows_, keys.begin(), key);
+      read_keys();
       number_keys(keys, column);
     }
 
@@ -89,14 +92,19 @@ class Coincidences {
       Value& value = values_[numbers.rank(rows_[i])];
       value = {value.count + 1, i};
     }
-    distinct_.clear();
-    items_.clear();
-    for (uint32_t number = 0; number < values_.size(); ++number) {
-      const auto [count, i] = values_[number];
-      if (count == 0) continue;
-      distinct_.push_back(keys.empty() ? key(rows_[i]) : keys[i]);
-      items_.push_back({scramble(distinct_.end()[-1]), number});
+    Item* items = items_.resize(values_.size());
+    uint32_t n_values = 0;
+    for (uint32_t number = 0, end = values_.size(); number < end; ++number) {
+      items[n_values] = {values_[number].example, number};
+      n_values += values_[number].count > 0;
     }
+    uint64_t* distinct = distinct_.resize(n_values);
+    items_.resize(n_values);
+    // Where the table has ranked many values, one pass down the column beats a search for each.
+    if (keys.empty() && n_values > n_ / 4) read_keys();
+    for (uint32_t k = 0; k < n_values; ++k)
+      distinct[k] = keys.empty() ? key(rows_[items[k].key]) : keys[items[k].key];
+    for (uint32_t k = 0; k < n_values; ++k) items[k].key = scramble(distinct[k]);
     write_codes(column);
 
     // Steps between hashes mean nothing, so they count as those of random numbers do on average.
@@ -227,7 +235,7 @@ class Coincidences {
     uint32_t count, example;  // of the distinct rows that have it
   };
   std::vector<Value> values_;  // by number
-  Buffer<uint64_t> distinct_;
+  Buffer<uint64_t> keys_, distinct_;
   Ranker ranker_;
 };
 
