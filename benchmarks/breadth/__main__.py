@@ -25,12 +25,15 @@ BUDGET = 0.15  # seconds after which a job is not repeated
 
 
 def least_time(job: Job, inputs: Inputs) -> float:
+    """A call that imports something only warms the job, and the timing then starts afresh."""
     began, spent = perf_counter(), []
     while not spent or perf_counter() - began < BUDGET:
         call = job(inputs)
-        start = perf_counter()
+        n_modules, start = len(sys.modules), perf_counter()
         call()
         spent.append(perf_counter() - start)
+        if len(sys.modules) > n_modules:
+            began, spent = perf_counter(), []
     return min(spent)
 
 

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import zstandard
 from model_zoo import answers, assert_same, fitted, new_rows, training
 
 import bagwood as bw
@@ -82,17 +83,17 @@ def test_a_saved_model_keeps_its_widest_interval():
         assert np.isfinite(model.predict_interval(new_rows(5), 0.9999)).all()
 
 
-def read_as_documented(path):
+def read_as_documented(path, decompress):
     """The trees' arrays, by docs/file-format.md and with none of bagwood's code."""
     data = path.read_bytes()
-    magic, version, n_text, n_blocks = struct.unpack_from("<8sIQQ", data)
-    assert (magic, version, len(data)) == (b"\x89bagwood", 1, 28 + n_text + n_blocks + 32)
+    magic, _, n_text, n_blocks = struct.unpack_from("<8sIQQ", data)
+    assert (magic, len(data)) == (b"\x89bagwood", 28 + n_text + n_blocks + 32)
     assert hashlib.sha256(data[:-32]).digest() == data[-32:]
     document = json.loads(data[28 : 28 + n_text])
     starts = list(accumulate(document["blocks"], initial=28 + n_text))
 
     def numbers(part):
-        planes = [zlib.decompress(data[starts[k] : starts[k + 1]]) for k in part["blocks"]]
+        planes = [decompress(data[starts[k] : starts[k + 1]]) for k in part["blocks"]]
         found = [int.from_bytes(bytes(digits), "little") for digits in zip(*planes, strict=True)]
         return list(accumulate(found)) if part["steps"] else found
 
@@ -116,9 +117,13 @@ def read_as_documented(path):
 @pytest.mark.parametrize(
     ("name", "order"), [("forest", "depth"), ("pruned", "breadth"), ("best_first", None)]
 )
-def test_the_manual_is_enough_to_read_the_trees(name, order):
+def test_the_manual_is_enough_to_read_the_trees(name, order, tmp_path):
     path = HERE / "format_1" / f"{name}.bagwood"
-    stored, model = read_as_documented(path), bw.load(path)
+    stored, model = read_as_documented(path, zlib.decompress), bw.load(path)
+    model.save(tmp_path / "today")
+    today = read_as_documented(tmp_path / "today", zstandard.decompress)
+    differs = np.not_equal(stored.pop("unseen_right"), stored["missing_right"]).tolist()
+    assert today == stored | {"unseen_differs": differs}
     assert order is None or (stored["order"] == order and not any(stored["child"]))
     is_split, strays, children = iter(stored["is_split"]), iter(stored["child"]), []
     for size in stored["node_count"]:

@@ -18,6 +18,7 @@ from itertools import accumulate, count, pairwise
 
 import numpy as np
 import pytest
+import zstandard
 from model_zoo import EVERY, answers, fitted, new_rows, training
 
 import bagwood as bw
@@ -108,7 +109,10 @@ def from_damaged_bytes(model, draw, path):
         return block[:at] + draw.randbytes(draw.choice([1, 1, 0])) + block[at + 1 :]
 
     if choice < 0.5:
-        blocks[k] = garbled(blocks[k])
+        inside = choice < 0.45
+        blocks[k] = (zstandard.compress if inside else bytes)(
+            garbled(zstandard.decompress(blocks[k]) if inside else blocks[k])
+        )
         document["blocks"][k] = len(blocks[k])
     elif choice < 0.95:
         damage(draw.choice([document, draw.choice(document["arrays"])]), draw)

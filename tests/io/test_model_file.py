@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import sklearn.ensemble
+import zstandard
 from model_zoo import RECIPES, answers, assert_same, fitted, new_rows, training
 from scipy import sparse
 from sklearn.datasets import make_classification, make_friedman1
@@ -288,14 +289,10 @@ for path in sys.argv[1:]:
 @posix
 @pytest.mark.capped
 def test_a_file_that_claims_too_much_is_refused_under_a_cap_on_memory(tmp_path):
-    def write(name, count, block, n_arrays=1, old=True):
+    def write(name, count, block, n_arrays=1):
         entry = {"dtype": "<u8", "shape": [count]}
         arrays = [
-            entry
-            | {
-                "words": {"count": count}
-                | ({"steps": False, "blocks": [k]} if old else {"block": k})
-            }
+            entry | {"words": {"count": count, "steps": False, "blocks": [k]}}
             for k in range(n_arrays)
         ]
         content = {"$": "array", "value": 0}
@@ -311,7 +308,7 @@ def test_a_file_that_claims_too_much_is_refused_under_a_cap_on_memory(tmp_path):
         write("past_the_limit", 2**24, zeros, 257),
         write("claims_more_than_it_holds", 2**31, zeros),
         write("holds_more_than_it_claims", 8, endless),
-        write("claims_more_runs", 2**31, zeros, old=False),
+        write("a_frame_claims_more", 2**31, zstandard.compress(bytes(2**24))),
     ]
     command = [sys.executable, "-c", UNDER_A_CAP, *paths]
     result = subprocess.run(command, capture_output=True, text=True, timeout=120)

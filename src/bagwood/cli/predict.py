@@ -50,7 +50,7 @@ def run(
     check_outputs([model_path, *paths], {"--output": output})
     write = table_writer(output, _SHEET, paths[0])
     flags = replace(flags, to_sheet=output is not None and output.suffix.lower() == ".xlsx")
-    with_estimator = bool(flags.explain or on_cluster)
+    with_estimator = bool(on_cluster)
     model = open_model("predict", model_path, paths, with_estimator, flags.interval is not None)
     _check(model, flags, note)
     n_rows = 0
@@ -66,7 +66,7 @@ def run(
         if not n_rows:
             raise ValueError(f"{paths[0]} has column names but no rows.")
 
-    long = are_large(paths) or with_estimator
+    long = are_large(paths) or bool(flags.explain or on_cluster)
     # A bar would tangle with rows that are written to the same terminal.
     show = long and (output is not None or not sys.stdout.isatty())
     with progress_bar("Predicting", 100 * len(paths), show) as update:

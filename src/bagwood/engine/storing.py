@@ -11,7 +11,6 @@ from .kernel import core
 from .threads import threads_for
 from .trees import NODE, Trees, starts_of
 
-RUN_WORDS = core.RUN_WORDS
 NO_TABLE = np.empty(0, np.uint64)
 _ORDERS = {"depth": core.ChildOrder.depth, "breadth": core.ChildOrder.breadth}
 
@@ -23,20 +22,20 @@ def distinct_words(words: NDArray[Any]) -> NDArray[np.uint64]:
     return kept[np.append(True, kept[1:] != kept[:-1])]
 
 
-def encode_block(words: NDArray[Any], table: NDArray[np.uint64] = NO_TABLE) -> memoryview:
-    """A flat array of integers. With a table, their places in that are stored."""
-    form = words.itemsize, words.dtype.kind == "i", table
-    block: Any = core.encode_block(words.view(np.uint8), *form, threads_for(len(words)))
-    return block.data
+def places_in(table: NDArray[np.uint64], words: NDArray[Any]) -> NDArray[np.uint32]:
+    """`table.searchsorted(words)`, where the table has every word."""
+    places = np.empty(len(words), np.uint32)
+    core.find_places(words, table, places, threads_for(len(words)))
+    return places
 
 
-def decode_block(
-    block: memoryview, count: int, word: np.dtype[Any], table: NDArray[np.uint64] = NO_TABLE
+def join_planes(
+    planes: NDArray[np.uint8], steps: bool, table: NDArray[np.uint64], word: np.dtype[Any]
 ) -> NDArray[Any]:
-    words = np.empty(count, word)
-    form = word.itemsize, word.kind == "i", table
-    code = np.frombuffer(block, np.uint8)
-    core.decode_block(code, words.view(np.uint8), *form, threads_for(count))
+    """An array's words, from (planes, words) bytes."""
+    words = np.empty(planes.shape[1], word)
+    signed, threads = word.kind == "i", threads_for(len(words))
+    core.join_planes(planes, steps, table, signed, words.view(np.uint8), word.itemsize, threads)
     return words
 
 

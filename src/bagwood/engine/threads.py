@@ -2,11 +2,17 @@
 
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
+from typing import Any
 
 from .. import limits
+from ..checks import is_whole
 
 _ITEMS_A_THREAD = 2**15  # of a pass over an array: fewer take less time than a thread does to start
+_N_JOBS: ContextVar[int | None] = ContextVar("n_jobs", default=None)
 
 
 def count_threads(n_jobs: int | None) -> int:
@@ -19,9 +25,19 @@ def count_threads(n_jobs: int | None) -> int:
 
 
 def threads_for(n_items: int) -> int:
-    """Threads for a pass over a model's own arrays, which has no `n_jobs` to ask."""
+    """Threads for a pass over a model's own arrays, by the `n_jobs` of `passes_on`."""
     most = n_items // _ITEMS_A_THREAD
-    return min(most, count_threads(None)) if most > 1 else 1
+    return min(most, count_threads(_N_JOBS.get())) if most > 1 else 1
+
+
+@contextmanager
+def passes_on(n_jobs: Any) -> Iterator[None]:
+    """A model's `n_jobs`, for the passes within. One that is unsound counts as None."""
+    token = _N_JOBS.set(n_jobs if is_whole(n_jobs) else None)
+    try:
+        yield
+    finally:
+        _N_JOBS.reset(token)
 
 
 def threads_of_task() -> int | None:

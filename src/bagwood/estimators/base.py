@@ -24,7 +24,7 @@ from ..data.arrays import Floats
 from ..data.calendar import Calendar
 from ..data.tables import count_rows
 from ..data.to_html import to_html
-from ..engine.threads import count_threads
+from ..engine.threads import count_threads, passes_on
 from ..engine.trees import Trees
 from ..exports import PickledByName
 from ..format.model_file import RESULTS, SavedModel
@@ -84,7 +84,8 @@ class Model(PickledByName, BaseEstimator):
 
     @property
     def feature_importances_(self) -> Floats:
-        return fitted_of(self).importances.copy()
+        with passes_on(getattr(self, "n_jobs", None)):
+            return fitted_of(self).importances.copy()
 
     @property
     def threshold_(self) -> float | None:

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..checks import State
 from ..engine.storing import shrink
-from ..engine.threads import count_threads
+from ..engine.threads import count_threads, passes_on
 from ..exports import PickledByName
 from ..fitting.imputing import ImputingSpec, fit_imputation
 from ..format.imputation import pack_imputation, read_imputer, unpack_imputation
@@ -150,7 +150,8 @@ class ForestImputer(PickledByName, OneToOneFeatureMixin, TransformerMixin, BaseE
         check_is_fitted(self)
         check_parameters(self, _RULES)
         try:
-            write_content(path, *describe(self), pack_imputation(self._imputation, shrink), {})
+            with passes_on(self.n_jobs):
+                write_content(path, *describe(self), pack_imputation(self._imputation, shrink), {})
         except TypeError as error:
             raise ValueError(
                 f"This {type(self).__name__} cannot be saved as a model file: {error}. "

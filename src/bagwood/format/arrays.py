@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..checks import integer, require, within
-from ..engine.storing import NO_TABLE, RUN_WORDS, decode_block, distinct_words, encode_block
-from .old_arrays import inflate
+from ..engine.storing import NO_TABLE, distinct_words, join_planes, places_in
+from .blocks import compress, decompress
 
 Entry = dict[str, Any]
 
@@ -21,23 +21,24 @@ def can_store(dtype: np.dtype[Any]) -> bool:
     return bool(_DTYPES.fullmatch(dtype.str))
 
 
-def encode(array: NDArray[Any], blocks: list[memoryview]) -> Entry:
+def encode(array: NDArray[Any], blocks: list[bytes]) -> Entry:
     """Append the array's blocks, and return its entry."""
     entry: Entry = {"dtype": array.dtype.str, "shape": list(array.shape)}
     flat = np.require(array, array.dtype.newbyteorder("<"), ["C", "A"]).reshape(-1)
     words = np.packbits(flat) if flat.dtype == bool else flat.view(_word(flat.dtype))
-    table = distinct_words(words) if flat.dtype == float and len(words) else NO_TABLE
-    if 0 < len(table) <= min(len(words) * 0.75, _LONGEST_TABLE):
-        entry["table"] = {"count": len(table), "block": len(blocks)}
-        blocks.append(encode_block(table))
-    entry["words"] = {"count": len(words), "block": len(blocks)}
-    blocks.append(encode_block(words, table if "table" in entry else NO_TABLE))
+    if flat.dtype.kind == "i":  # 0, -1, 1, -2 become 0, 1, 2, 3
+        words = ((words << 1) ^ (words >> (8 * words.itemsize - 1))).view(f"<u{words.itemsize}")
+    elif flat.dtype == float and len(words):
+        table = distinct_words(words)
+        if len(table) <= min(len(words) * 0.75, _LONGEST_TABLE):
+            entry["table"] = _store(table, blocks)
+            words = places_in(table, words)
+    entry["words"] = _store(words, blocks)
     return entry
 
 
 def blocks_of(entry: Entry) -> list[int]:
-    parts = [entry[key] for key in ("table", "words") if key in entry]
-    return [k for part in parts for k in ([part["block"]] if "block" in part else part["blocks"])]
+    return [k for key in ("table", "words") if key in entry for k in entry[key]["blocks"]]
 
 
 def unpacked_size(entry: Entry) -> int:
@@ -71,15 +72,25 @@ def _word(dtype: np.dtype[Any]) -> np.dtype[Any]:
     return np.dtype(f"<{'i' if dtype.kind == 'i' else 'u'}{size}")
 
 
+def _store(words: NDArray[Any], blocks: list[bytes]) -> Entry:
+    """One block for each byte that the largest word needs: like bytes compress better together."""
+    if steps := bool((words[1:] >= words[:-1]).all()):
+        words = np.diff(words, prepend=words.dtype.type(0))
+    width = max((int(words.max(initial=0)).bit_length() + 7) // 8, 1)
+    plane = np.empty(len(words), np.uint8)
+    for byte in range(width):
+        np.right_shift(words, 8 * byte, out=plane, casting="unsafe")
+        blocks.append(compress(plane))
+    numbers = list(range(len(blocks) - width, len(blocks)))
+    return {"count": len(words), "steps": steps, "blocks": numbers}
+
+
 def _words(
     part: Entry, word: np.dtype[Any], blocks: list[memoryview], table: NDArray[np.uint64]
 ) -> NDArray[Any]:
     count = integer(part["count"], "an array's length", 0, 2**62)
-    if "block" not in part:
-        return inflate(part, word, blocks, table)
-    block = blocks[part["block"]]
-    # A run takes at least five bytes, so a false count claims no memory.
-    require(count <= len(block) // 5 * RUN_WORDS, "a block is too short")
+    require(1 <= len(part["blocks"]) <= word.itemsize, "an array has the wrong number of blocks")
+    planes = decompress([blocks[k] for k in part["blocks"]], count)
     if len(table) == 1 and table[0] == 0:  # as in pure leaves; untouched zeros take no memory
         return np.zeros(count, word)
-    return decode_block(block, count, word, table)
+    return join_planes(planes, bool(part["steps"]), table, word)

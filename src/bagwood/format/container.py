@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from .. import limits
 from ..atomic_write import replacing
 from ..checks import Deferred, integer, require
+from ..engine.threads import passes_on
 from . import arrays
 from .values import from_json, to_json
 from .versions import FORMAT, refuse_newer, reporting_damage
@@ -37,7 +38,7 @@ def name_of(file: File) -> str:
 def write(file: Any, content: Any) -> None:
     """Raises TypeError, before anything is written, if the content is not plain."""
     found: list[NDArray[Any]] = []
-    blocks: list[memoryview] = []
+    blocks: list[bytes] = []
     content = to_json(content, found)
     _check_size(sum(array.nbytes for array in found), name_of(file))
     entries = [arrays.encode(array, blocks) for array in found]
@@ -63,10 +64,10 @@ def _put(file: IO[bytes], data: bytes) -> None:
         done += taken
 
 
-def seal(text: bytes, blocks: list[memoryview]) -> list[bytes | memoryview]:
+def seal(text: bytes, blocks: list[bytes]) -> list[bytes]:
     """The parts of a file, in order."""
     header = HEADER.pack(MAGIC, FORMAT, len(text), sum(map(len, blocks)))
-    parts: list[bytes | memoryview] = [header, text, *blocks]
+    parts = [header, text, *blocks]
     checksum = hashlib.sha256()
     for part in parts:
         checksum.update(part)
@@ -96,7 +97,8 @@ def read(file: Any, *, defer_trees: bool = False) -> Any:
         found = [partial(arrays.decode, entry, blocks) for entry in document["arrays"]]
         decoded = cache(lambda k: found[k]())
         deferred = {"trees": lambda k: Deferred(found[k])} if defer_trees else {}
-        return from_json(document["content"], decoded, deferred)
+        with passes_on(1):  # the model's n_jobs is not yet known
+            return from_json(document["content"], decoded, deferred)
 
 
 def _unseal(file: IO[bytes], name: str) -> tuple[bytes, memoryview]:

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..checks import State, array, integer, require, within
 from ..data.forms import FORMS, Form
+from ..engine.threads import passes_on
 from ..engine.trees import Trees
 from ..model.imputation import Imputation, task_of
 from ..model.packing import pack_trees, unpack_trees
@@ -18,7 +19,8 @@ Recode = Callable[[State], State]
 
 
 def read_imputer(content: State) -> Imputation:
-    return unpack_imputation(content["state"])
+    with passes_on(dict(content["parameters"]).get("n_jobs")):
+        return unpack_imputation(content["state"])
 
 
 def pack_imputation(imputation: Imputation, recode: Recode = dict) -> State:

@@ -9,6 +9,7 @@ from .. import __version__
 from ..checks import State, array, require
 from ..engine.quantiles import LeafTargets
 from ..engine.storing import shrink
+from ..engine.threads import passes_on
 from ..model.fitted import Fitted
 from ..model.parts import PARTS
 from . import container
@@ -27,8 +28,9 @@ class SavedModel:
 
     def write(self, file: container.File) -> None:
         """Raises TypeError, before anything is written, if a value is not plain."""
-        state = _shrink_trees(pack(self.fitted))
-        write_content(file, self.name, self.parameters, state, self.results)
+        with passes_on(self.parameters.get("n_jobs")):
+            state = _shrink_trees(pack(self.fitted))
+            write_content(file, self.name, self.parameters, state, self.results)
 
     @classmethod
     def read(cls, file: container.File, *, with_quantiles: bool = True) -> "SavedModel":
@@ -47,7 +49,8 @@ class SavedModel:
             )
         with reporting_damage(subject):
             state, parameters = content["state"], dict(content["parameters"])
-            fitted = unpack(state)
+            with passes_on(parameters.get("n_jobs")):
+                fitted = unpack(state)
             inner = (parameters.get("estimator") or {}).get("parameters", {})
             unknown = (inner | parameters).get("handle_unknown", "ignore")
             fitted = replace(fitted, hard=parameters.get("voting") == "hard", unknown=unknown)

@@ -7,13 +7,15 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from ..checks import State, integer
+from ..engine.threads import passes_on
 from .versions import FORMAT, refuse_newer, reporting_damage
 
 T = TypeVar("T")
 
 
 def to_pickle(attributes: State, fitted: T | None, pack: Callable[[T], State]) -> State:
-    state = pack(fitted) if fitted else None
+    with passes_on(attributes.get("n_jobs")):
+        state = pack(fitted) if fitted else None
     return {"format": FORMAT, "attributes": attributes, "state": state}
 
 
@@ -24,5 +26,6 @@ def from_pickle(
         version = integer(pickled["format"], "its format", 1, 2**32)
     refuse_newer(version, subject)
     with reporting_damage(subject):
-        state = pickled["state"]
-        return dict(pickled["attributes"]), None if state is None else unpack(state)
+        attributes, state = dict(pickled["attributes"]), pickled["state"]
+        with passes_on(attributes.get("n_jobs")):
+            return attributes, None if state is None else unpack(state)

@@ -1,10 +1,14 @@
 // Nodes as the plain arrays of model files and pickles, and back. See docs/file-format.md.
 #pragma once
 
-#include "data/byte_coder.hpp"
 #include "data/tree_pass.hpp"
 
 namespace bagwood {
+
+inline void require_sound(bool condition, const char* fault) {
+  if (!condition) [[unlikely]]
+    throw std::invalid_argument(fault);
+}
 
 // A file stores only how far each left child is from the usual one, by one of these orders.
 enum class ChildOrder { none, depth, breadth };

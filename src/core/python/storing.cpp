@@ -1,36 +1,48 @@
 // Bindings for model files and pickles. Flags are bytes, since a pickle's can hold any.
 
 #include "data/packing.hpp"
-#include "data/word_coder.hpp"
+#include "data/words.hpp"
 #include "python/passes.hpp"
 
 namespace bagwood {
 namespace {
 
-template <class Byte>
-WordForm word_form(const Array<Byte>& words, size_t size, bool is_signed, In<uint64_t> table) {
-  require(std::has_single_bit(size) && size <= 8 && words.size() % size == 0 &&
-              reinterpret_cast<uintptr_t>(words.data()) % size == 0 && table.size() < UINT32_MAX,
-          "the words have the wrong size, or are misaligned");
-  return {words.size() / size, size, is_signed, span_of(table)};
-}
+constexpr size_t kTaskWords = 1 << 15;
 
 nb::object thin_words(In<uint64_t> words, size_t threads) {
   auto kept = released([&](Progress& at) { return thin_repeats(span_of(words), threads, at); });
   return to_numpy(kept);
 }
 
-nb::object encode_block(In<uint8_t> words, size_t size, bool is_signed, In<uint64_t> table,
-                        size_t threads) {
-  const WordForm form = word_form(words, size, is_signed, table);
-  auto code = released([&](Progress& at) { return encode_words(words.data(), form, threads, at); });
-  return to_numpy(code);
+void find_places(In<uint64_t> words, In<uint64_t> table, Out<uint32_t> places, size_t threads) {
+  require(table.size() < UINT32_MAX, "the table is too long");
+  uint32_t* out = sized(places, words.size());
+  released([&](Progress& progress) {
+    const WordPlaces finder(span_of(table));
+    parallel_ranges(words.size(), kTaskWords, threads, progress,
+                    [&](size_t begin, size_t end, size_t) {
+                      finder.find(span_of(words).subspan(begin, end - begin), out + begin);
+                    });
+  });
 }
 
-void decode_block(In<uint8_t> block, Out<uint8_t> words, size_t size, bool is_signed,
-                  In<uint64_t> table, size_t threads) {
-  const WordForm form = word_form(words, size, is_signed, table);
-  released([&](Progress& at) { decode_words(span_of(block), form, words.data(), threads, at); });
+// The words come as bytes, `size` for each.
+void join_planes(In<uint8_t> bytes, bool steps, In<uint64_t> table, bool is_signed,
+                 Out<uint8_t> words, size_t size, size_t threads) {
+  require(std::has_single_bit(size) && size <= 8 && bytes.ndim() == 2 && bytes.shape(0) <= size &&
+              reinterpret_cast<uintptr_t>(words.data()) % size == 0,
+          "the words have the wrong size, or are misaligned");
+  const size_t count = bytes.shape(1), task = steps ? count + 1 : kTaskWords;
+  const BytePlanes planes{bytes.data(), bytes.shape(0), count, steps, span_of(table), is_signed};
+  void* out = sized(words, count * size);
+  released([&](Progress& progress) {
+    parallel_ranges(count, task, threads, progress, [&](size_t begin, size_t end, size_t) {
+      if (size == 1) planes.join(begin, end, static_cast<uint8_t*>(out));
+      if (size == 2) planes.join(begin, end, static_cast<uint16_t*>(out));
+      if (size == 4) planes.join(begin, end, static_cast<uint32_t*>(out));
+      if (size == 8) planes.join(begin, end, static_cast<uint64_t*>(out));
+    });
+  });
 }
 
 void pack_nodes(In<int64_t> node_start, In<uint8_t> node_bytes, Out<uint8_t> is_split,
@@ -160,12 +172,10 @@ void set_leaves(In<int64_t> node_start, Optional<double> leaf_value, Optional<in
       .value("none", ChildOrder::none)
       .value("depth", ChildOrder::depth)
       .value("breadth", ChildOrder::breadth);
-  module.attr("RUN_WORDS") = kRunWords;
   module.def("thin_words", thin_words, "words"_a, "threads"_a);
-  module.def("encode_block", encode_block, "words"_a, "size"_a, "is_signed"_a, "table"_a,
-             "threads"_a);
-  module.def("decode_block", decode_block, "block"_a, "words"_a.noconvert(), "size"_a,
-             "is_signed"_a, "table"_a, "threads"_a);
+  module.def("find_places", find_places, "words"_a, "table"_a, "places"_a.noconvert(), "threads"_a);
+  module.def("join_planes", join_planes, "planes"_a, "steps"_a, "table"_a, "is_signed"_a,
+             "words"_a.noconvert(), "size"_a, "threads"_a);
   module.def("pack_nodes", pack_nodes, "node_start"_a, "nodes"_a, "is_split"_a.noconvert(),
              "child"_a.noconvert(), "column"_a.noconvert(), "threshold"_a.noconvert(),
              "missing_right"_a.noconvert(), "unseen_right"_a.noconvert(), "leaf_code"_a.noconvert(),
