@@ -258,6 +258,52 @@ def test_a_most_frequent_bin_of_almost_no_weight_changes_nothing(task, frequent)
     assert_array_equal(nodes[["left", "test"]], expected.nodes[["left", "test"]])
 
 
+@pytest.mark.parametrize("rows", [1, 2, 9, 256, 257, 1024])
+def test_a_short_and_wide_table_is_ranked_as_a_long_one(rows):
+    """Columns that rounding to float32 would blur take the longer way through its ranking."""
+    rng = np.random.default_rng(rows)
+    kinds = [*COLUMNS.values(), *LONG_COLUMNS.values()]
+    X = np.column_stack([kind(rng, rows) for kind in kinds] + [np.full(rows, np.nan)])[::-1]
+    outputs, targets = Regression.learn(rng.normal(size=(rows, 1)))
+    for x in X.T:
+        wide = np.zeros((rows, rows + 3))
+        wide[:, -1] = x
+        trees = [
+            grow(M, outputs, targets, None, Settings("squared_error", 1))
+            for M in (x[:, None].copy(), wide)
+        ]
+        assert_array_equal(trees[0].nodes["left"], trees[1].nodes["left"])
+        assert_allclose(trees[0].nodes["threshold"], trees[1].nodes["threshold"], rtol=1e-12)
+    wide[0, 0] = -np.inf
+    with pytest.raises(ValueError, match="infinity"):
+        grow(wide, outputs, targets, None, Settings("squared_error", 1))
+
+
+@pytest.mark.parametrize("kind", ["spread", "few", "two far groups"])
+@pytest.mark.parametrize("weights", ["counts", "real"])
+def test_absolute_error_finds_the_best_cut_of_a_large_node(kind, weights):
+    """A side's median must cross wide gaps among the ranks of the node's targets."""
+    rng = np.random.default_rng(0)
+    n = 5000
+    x = rng.integers(0, 25, n).astype(float)
+    y = {
+        "spread": x / 9 + rng.normal(size=n),
+        "few": rng.poisson(1 + x / 9),
+        "two far groups": np.where(x < 3, rng.choice([-50, 50], n), 0) + rng.normal(x / 99),
+    }[kind]
+    w = WEIGHTS[weights](rng, n)
+
+    def cost(rows):
+        order = np.argsort(y[rows])
+        values, shares = y[rows][order], w[rows][order]
+        return shares @ np.abs(values - values[shares.cumsum().searchsorted(shares.sum() / 2)])
+
+    settings = Settings("absolute_error", 1, max_depth=1)
+    cut = grow(x[:, None], *Regression.learn(y[:, None]), w, settings).nodes["threshold"][0]
+    least = min(cost(x < value) + cost(x >= value) for value in range(1, 25))
+    assert cost(x < cut) + cost(x >= cut) == pytest.approx(least, rel=1e-9)
+
+
 LONG_COLUMNS = {
     "normal": lambda rng, n: rng.normal(size=n),
     "float32": lambda rng, n: rng.normal(size=n).astype(np.float32),

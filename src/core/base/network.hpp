@@ -51,16 +51,20 @@ void run_network(From from, To to) {
 
 // A network also sorts sorted blocks, if each comparison is a merge of two.
 inline constexpr uint32_t kBlock = 8, kMaxNetworkRows = 128;
+inline std::vector<Comparator> block_network(uint32_t blocks) {
+  std::vector<Comparator> network;
+  merge_exchange(blocks, blocks, [&](uint8_t i, uint8_t j) { network.push_back({i, j}); });
+  return network;
+}
 // It is never freed, since threads may still be growing trees while the process exits.
 inline const auto& kBlockNetworks = []() -> auto& {
   auto& networks = *new std::array<std::vector<Comparator>, kMaxNetworkRows / kBlock + 1>;
-  for (uint32_t n = 2; n < networks.size(); ++n)
-    merge_exchange(n, n, [&](uint8_t i, uint8_t j) { networks[n].push_back({i, j}); });
+  for (uint32_t n = 2; n < networks.size(); ++n) networks[n] = block_network(n);
   return networks;
 }();
 
 // Sorts each lane of keys[0] to keys[n - 1]. There must be room to fill up the last block.
-inline void sort_lanes(int32_t (*keys)[8], uint32_t n) {
+inline void sort_lanes(int32_t (*keys)[8], uint32_t n, const std::vector<Comparator>& network) {
   for (size_t i = 0; i < kBlock - 1; ++i) store(keys[n + i], Int8{} + INT32_MAX);
   const auto in_block = [keys](size_t block) {
     return [rows = keys + block * kBlock](uint32_t i) { return rows[i]; };
@@ -68,11 +72,14 @@ inline void sort_lanes(int32_t (*keys)[8], uint32_t n) {
   if (n <= 4) return run_network<4, 4>(in_block(0), in_block(0));
   const uint32_t blocks = (n + kBlock - 1) / kBlock;
   for (uint32_t b = 0; b < blocks; ++b) run_network<kBlock, kBlock>(in_block(b), in_block(b));
-  for (const Comparator pair : kBlockNetworks[blocks]) {
+  for (const Comparator pair : network) {
     const auto low = in_block(pair.low), high = in_block(pair.high);
     run_network<2 * kBlock, 1>([=](uint32_t i) { return i % 2 ? high(i / 2) : low(i / 2); },
                                [=](uint32_t i) { return i < kBlock ? low(i) : high(i - kBlock); });
   }
+}
+inline void sort_lanes(int32_t (*keys)[8], uint32_t n) {
+  sort_lanes(keys, n, kBlockNetworks[(n + kBlock - 1) / kBlock]);
 }
 
 }  // namespace bagwood

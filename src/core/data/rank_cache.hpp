@@ -14,7 +14,8 @@ class RankCache {
     const Table& table = sample.table;
     const Settings& settings = sample.settings;
     // The copy pays where the table is large, and the search reads a fair part of each row.
-    const bool pays = table.row_bytes * table.matrix.rows >= 2 * kCacheBytes &&
+    const bool pays = table.columns[0].stride == table.row_bytes &&
+                      table.row_bytes * table.matrix.rows >= 2 * kCacheBytes &&
                       table.row_bytes <= kBytesPerDraw * settings.max_features;
     // Random cuts, and further outputs, are read by the table's own row numbers.
     if (pays && !settings.random_cuts && sample.targets.outputs == 1 &&

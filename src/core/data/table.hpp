@@ -12,7 +12,7 @@
 
 #include "base/simd.hpp"
 #include "base/threads.hpp"
-#include "data/ranker.hpp"
+#include "data/short_ranker.hpp"
 
 namespace bagwood {
 
@@ -86,6 +86,9 @@ class Table {
     std::vector<Ranker> rankers(threads);
     if (matrix.sparse()) {
       rank_sparse(rankers, progress);
+    } else if (!for_random_cuts && ShortRanker::suits(matrix) &&
+               std::ranges::max(this->n_levels) == 0) {
+      rank_short(threads, progress);
     } else {
       rank_dense(rankers, progress);
     }
@@ -111,6 +114,29 @@ class Table {
   std::vector<uint32_t> entry_rank;  // in the matrix's own order
 
  private:
+  // A whole column of a short table is a few cache lines, so its ranks stay together, and it needs
+  // no codes.
+  void rank_short(size_t threads, Progress& progress) {
+    const size_t n = matrix.rows, d = matrix.columns, width = Column::width_for(n);
+    top_rank = n;
+    row_bytes = d * width;
+    ranks_.resize(n * row_bytes + Column::kPadding);
+    if (n * d < tuning::kThreadedCells) threads = 1;
+    std::vector<ShortRanker> rankers(threads, ShortRanker(n));
+    constexpr size_t kLanes = ShortRanker::kLanes;
+    parallel_ranges(d, 8 * kLanes, threads, progress, [&](size_t first, size_t end, size_t worker) {
+      for (size_t j = first; j < end; ++j) {
+        if (j % kLanes == 0) rankers[worker].sort_roughly(matrix, j);
+        Column& column = columns[j];
+        column.ranks = &ranks_[j * n * width];
+        column.stride = width;
+        column.set_width(width);
+        column.has_missing = width == 1 ? rankers[worker].rank<uint8_t>(j % kLanes, column.ranks)
+                                        : rankers[worker].rank<uint16_t>(j % kLanes, column.ranks);
+      }
+    });
+  }
+
   // A row's layout depends on which columns are narrow, so those are found first.
   void rank_dense(std::span<Ranker> rankers, Progress& progress) {
     const size_t n = matrix.rows, d = matrix.columns;

@@ -6,10 +6,11 @@
 // split/amount_search.hpp scores four cuts at a time from these.
 #pragma once
 
+#include <array>
 #include <limits>
-#include <span>
 #include <vector>
 
+#include "base/buffer.hpp"
 #include "base/simd.hpp"
 
 namespace bagwood {
@@ -25,10 +26,27 @@ enum class Form {
   absolute,  // the distance of an output from a value that could be its median
 };
 
+// Most weights are small whole numbers, for which x ln x is looked up.
+inline const auto kWholeXLogX = [] {
+  std::array<double, 2048> table;
+  for (size_t x = 0; x < table.size(); ++x) table[x] = x * ln(static_cast<double>(x));
+  return table;
+}();
+
 // Half the Poisson deviance of a ratio from 1. Written so, it keeps its digits near 1.
 template <class Real>
 Real deviance(Real ratio) {
   return ratio * ln(ratio) - (ratio - 1);
+}
+
+// Makes room for so many vectors, and keeps any more that there are.
+[[gnu::noinline]] inline void enlarge(std::vector<Double4>& room, size_t size) {
+  room.resize(size);
+}
+inline Double4* grown(std::vector<Double4>& room, size_t size) {
+  if (room.size() < size) [[unlikely]]
+    enlarge(room, size);
+  return room.data();
 }
 
 class Amounts {
@@ -37,8 +55,9 @@ class Amounts {
     form = new_form;
     count = new_count;
     vectors = (count + 5) / 4;
-    if (rows_.size() < n * vectors) rows_.resize(n * vectors);
-    if (totals.size() < vectors) totals.resize(vectors), means.resize(vectors);
+    grown(rows_, n * vectors);
+    grown(totals, vectors);
+    grown(means, vectors);
   }
   Double4* row(size_t position) { return rows_.data() + position * vectors; }
   const Double4* row(size_t position) const { return rows_.data() + position * vectors; }
@@ -59,11 +78,13 @@ class Amounts {
       }
     } else {
       const Real per_weight = 1 / weight;
-      for (size_t j = 0; j < (size == 1 ? 1 : varying.size()); ++j) {
-        const auto [k, mean, per_mean] = varying[j];
+      for (const auto& [k, mean, per_mean, per_rest] : varying) {
         const Real amount = sum(size == 1 ? 0 : k);
         result += mean * deviance(amount * (per_weight * per_mean));
         if (form == Form::poisson) result -= infinite_at_zero(amount);  // no mean may be 0
+        if (two_classes)
+          result +=
+              (1 - mean) * deviance((weight - lesser(amount, weight)) * (per_weight * per_rest));
       }
       result *= weight;
     }
@@ -76,12 +97,14 @@ class Amounts {
   std::vector<Double4> means;     // of the outputs, unscaled
   size_t group = 0;               // Form::absolute: how many amounts each output has
 
+  bool two_classes = false;  // Form::entropy: the rows that lack a class are all of one other
+
   // Poisson and entropy: the amounts that can change a side's worth, with their scaled means.
   struct Varying {
     size_t k;
-    double mean, per_mean;
+    double mean, per_mean, per_rest;  // the rest is 1 - mean
   };
-  std::vector<Varying> varying;
+  Buffer<Varying> varying;
 
  private:
   static double lesser(double a, double b) { return std::min(a, b); }

@@ -7,23 +7,21 @@ namespace bagwood {
 
 class ClassStats : public NodeStats {
  public:
-  // Under Gini, one flag is enough for an output of two classes.
-  ClassStats(const Sample& sample, bool flags_two_classes_once) : NodeStats(sample) {
+  explicit ClassStats(const Sample& sample) : NodeStats(sample) {
     totals.resize(width_);
     labels.resize(width_ + 1);
     class_of_label.resize(width_);
-    if (outputs > 1 && width_ <= kClassesAsAmounts * outputs) list_flags(flags_two_classes_once);
+    if (outputs > 1 && width_ <= kClassesAsAmounts * outputs) list_flags();
   }
 
   void write_leaf(double* value) const {
     std::fill_n(value, width_, 0);
     if (n_flags_) {
-      for (size_t i = 0; i < n; ++i) {
-        const double* row = sample.targets.values + rows[i] * outputs;
-        const double share = raw_pairs[i].weight;
-        for (size_t k = 0; k < outputs; ++k) value[int64_t(row[k])] += share;
+      for (size_t k = 0; k < n_flags_; ++k) {
+        const double share = std::min(std::max(amounts.mean(k), 0.0), 1.0);
+        value[flag_labels_[k].unset] = 1 - share;
+        value[flag_labels_[k].set] = share;
       }
-      for (size_t label = 0; label < width_; ++label) value[label] /= weight;
     } else if (sums == Sums::residuals) {  // two classes, which were not counted
       Double2 both{};
       const Double2 two_labels{double(labels[0]), double(labels[1])};
@@ -61,11 +59,11 @@ class ClassStats : public NodeStats {
         for (size_t k = 0; k < 4; ++k) table[bits][k] = bits >> k & 1;
       return table;
     }();
-    prepare_amounts(
-        *this, form, n_flags_,
-        [flags = flags_.data(), step = (n_flags_ + 3) / 4, rows = rows](size_t i, size_t v) {
-          return load<Double4>(&kFourFlags[flags[rows[i] * step + v]]);
-        });
+    prepare_amounts(*this, form, n_flags_, [this](size_t v) {
+      return [flags = &flags_[v], step = (n_flags_ + 3) / 4, rows = rows](size_t i) {
+        return load<Double4>(&kFourFlags[flags[rows[i] * step]]);
+      };
+    });
   }
 
   const size_t width_ = sample.targets.width;
@@ -75,7 +73,7 @@ class ClassStats : public NodeStats {
   // With more classes an output, it is quicker to count them.
   static constexpr size_t kClassesAsAmounts = 12;
 
-  void list_flags(bool two_classes_once) {
+  void list_flags() {
     const size_t all = sample.table.matrix.rows;
     const double* values = sample.targets.values;
     std::vector<double> low(values, values + outputs), high = low;
@@ -84,15 +82,20 @@ class ClassStats : public NodeStats {
         low[k] = std::min(low[k], values[row * outputs + k]);
         high[k] = std::max(high[k], values[row * outputs + k]);
       }
-    for (size_t k = 0; k < outputs; ++k) two_classes_once &= high[k] - low[k] <= 1;
-    n_flags_ = two_classes_once ? outputs : width_;
+    bool two_classes = true;  // then one flag is enough for an output
+    for (size_t k = 0; k < outputs; ++k) two_classes &= high[k] - low[k] <= 1;
+    amounts.two_classes = two_classes;
+    n_flags_ = two_classes ? outputs : width_;
+    for (size_t k = 0; k < n_flags_; ++k)
+      flag_labels_.push_back(two_classes ? FlagLabels{size_t(high[k]), size_t(low[k])}
+                                         : FlagLabels{k, k});
     const size_t step = (n_flags_ + 3) / 4;
     flags_.resize(all * step);
     for (size_t row = 0; row < all; ++row)
       for (size_t k = 0; k < outputs; ++k) {
         const size_t label = int64_t(values[row * outputs + k]);
-        const size_t place = two_classes_once ? k : label;
-        flags_[row * step + place / 4] |= (two_classes_once ? label % 2 : 1) << place % 4;
+        const size_t place = two_classes ? k : label;
+        flags_[row * step + place / 4] |= (label == flag_labels_[place].set) << place % 4;
       }
   }
 
@@ -137,7 +140,12 @@ class ClassStats : public NodeStats {
 
   static constexpr size_t kCopies = 8;
   std::vector<double> by_label_ = std::vector<double>(kCopies * width_);  // zero between nodes
-  std::vector<uint8_t> flags_;                                            // by row, four in a byte
+  // The class that a flag stands for when it is set, and when it is not, if that is one class too.
+  struct FlagLabels {
+    size_t set, unset;
+  };
+  std::vector<FlagLabels> flag_labels_;
+  std::vector<uint8_t> flags_;  // by row, four in a byte
 };
 
 // One side's weight in each class. `Side` keeps its cost up to date in `mixture`, through

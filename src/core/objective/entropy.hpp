@@ -1,23 +1,14 @@
 // Entropy. Rows of weight W, of which n_c is in class c, cost W ln W less the sum of n_c ln n_c.
 #pragma once
 
-#include <array>
-
 #include "objective/classes.hpp"
 
 namespace bagwood {
 
-// Most weights are small whole numbers, for which x ln x is looked up.
-inline const auto kWholeXLogX = [] {
-  std::array<double, 2048> table;
-  for (size_t x = 0; x < table.size(); ++x) table[x] = x * ln(static_cast<double>(x));
-  return table;
-}();
-
 struct Entropy : ClassStats {
   static constexpr Traits kTraits{
       .name = "entropy", .classifies = true, .pure_leaf_is_target = true, .two_rows_tie = true};
-  explicit Entropy(const Sample& sample) : ClassStats(sample, false) {}
+  using ClassStats::ClassStats;
 
   void prepare() {
     cost_unit = 1.4426950408889634 / outputs;  // entropy is reported in bits
@@ -28,9 +19,8 @@ struct Entropy : ClassStats {
     const double inverse = 1 / weight;
     for (double total : std::span(totals).first(n_classes)) cost += total * -ln(total * inverse);
     if (sample.settings.monotonic.empty()) return;
-    prepare_amounts(*this, Form::entropy, 2, [pairs = raw_pairs](size_t i, size_t) {
-      return Double4{pairs[i].target, 1 - pairs[i].target};
-    });
+    amounts.two_classes = true;
+    prepare_one_output(*this, Form::entropy);
   }
 
   struct Side : ClassSide<Side> {

@@ -9,7 +9,7 @@ namespace bagwood {
 struct Gini : ClassStats {
   static constexpr Traits kTraits{
       .name = "gini", .classifies = true, .pure_leaf_is_target = true, .two_rows_tie = true};
-  explicit Gini(const Sample& sample) : ClassStats(sample, true) {}
+  using ClassStats::ClassStats;
 
   void prepare() {
     cost_unit = 2;  // on two classes, Gini is twice the squared error of a 0/1 target
@@ -20,7 +20,7 @@ struct Gini : ClassStats {
       return copy_residuals_to_amounts(*this);
     }
     if (n_flags_) {
-      cost_unit = (n_flags_ < width_ ? 2.0 : 1.0) / outputs;
+      cost_unit = (amounts.two_classes ? 2.0 : 1.0) / outputs;
       return prepare_flags(Form::squares);
     }
     sums = Sums::gini;

@@ -9,6 +9,7 @@
 //                      monotonic constraints compare.
 //
 // If its gain is no difference of costs, it has each_cut() in place of a Side, as in logrank.hpp.
+// If its gain follows from sums of a few numbers a row, prepare() can fill `amounts` (amounts.hpp).
 //
 // The variant is visited once a node or column. Loops over rows are templates on the Side.
 #pragma once

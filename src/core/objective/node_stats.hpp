@@ -17,7 +17,7 @@ namespace bagwood {
 inline constexpr double kLeastShare = 1e-14;
 
 // The sums from which a node's gains follow. The fast search methods work on all but `general`,
-// which only the objective's own Side understands.
+// which is searched by the node's amounts, or else by the objective's own Side.
 enum class Sums { general, residuals, gini, entropy };
 
 // The range that monotonic constraints leave for a node's value.

@@ -5,17 +5,14 @@
 
 namespace bagwood {
 
-// Sets sums[v] to the sum of term(position, v) over the node. The rows are taken a few at a time,
-// so that they stay in cache while each sum stays in a register.
-template <class Term>
-void sum_over_rows(size_t n, size_t vectors, Double4* sums, Term term) {
-  constexpr size_t kRows = 32;
+// Calls use(v, begin, end) for each vector of outputs and each run of positions. A run stays in
+// cache, while one vector's sums stay in registers.
+template <class Use>
+[[gnu::always_inline]] inline void each_run(const NodeStats& node, Use use) {
+  constexpr size_t kRows = 64;
+  const size_t n = node.n, vectors = (node.amounts.count + 3) / 4;
   for (size_t begin = 0; begin < n; begin += kRows)
-    for (size_t v = 0; v < vectors; ++v) {
-      Double4 sum = begin ? sums[v] : Double4{};
-      for (size_t i = begin, end = std::min(n, begin + kRows); i < end; ++i) sum += term(i, v);
-      sums[v] = sum;
-    }
+    for (size_t v = 0; v < vectors; ++v) use(v, begin, std::min(n, begin + kRows));
 }
 
 // Puts each row's weight, and a 1, after its amounts.
@@ -29,99 +26,156 @@ inline void append_weights(NodeStats& node) {
         Double2{node.weight, double(node.n)});
 }
 
-// The second half of prepare_amounts(), for squared error.
-template <class Read>
-void write_residuals(NodeStats& node, const Double4* offsets, Read read) {
+// The second half of prepare_amounts(), for squared error. The means still lack the first row.
+template <class Outputs>
+void write_residuals(NodeStats& node, Outputs outputs) {
   Amounts& amounts = node.amounts;
-  const double inverse = 1 / node.range;
-  Double4 squares{};
-  sum_over_rows(node.n, (amounts.count + 3) / 4, amounts.totals.data(),
-                [=, &squares, rows = amounts.row(0), step = amounts.vectors,
-                 pairs = node.raw_pairs](size_t i, size_t v) {
-                  const Double4 residuals = (read(i, v) - read(0, v) - offsets[v]) * inverse;
-                  const Double4 weighted = residuals * pairs[i].weight;
-                  squares += weighted * residuals;
-                  return rows[i * step + v] = weighted;
-                });
-  node.cost = sum(squares);
+  const Double4 inverse = splat(1 / node.range);
+  Double4 cost{};
+  each_run(node, [&](size_t v, size_t begin, size_t end) {
+    const auto read = outputs(v);
+    const Pair* pairs = node.raw_pairs;
+    const Double4 first = read(0), offset = amounts.means[v];
+    const size_t step = amounts.vectors;
+    Double4 *to = amounts.row(begin) + v, total{}, squares{};
+    for (size_t i = begin; i < end; ++i, to += step) {
+      const Double4 residuals = (read(i) - first - offset) * inverse;
+      const Double4 weighted = residuals * pairs[i].weight;
+      squares += weighted * residuals;
+      total += * to = weighted;
+    }
+    cost += squares;
+    amounts.totals[v] = begin ? amounts.totals[v] + total : total;
+    if (end == node.n) amounts.means[v] = first + offset;
+  });
+  node.cost = sum(cost);
 }
 
 // The same for Poisson and entropy, whose outputs are scaled but not centred.
-template <class Read>
-void write_shares(NodeStats& node, Read read) {
+template <class Outputs>
+void write_shares(NodeStats& node, Outputs outputs) {
   Amounts& amounts = node.amounts;
-  const size_t vectors = (amounts.count + 3) / 4;
-  const Double4* means = amounts.means.data();
   const Pair* pairs = node.raw_pairs;
   const double inverse = 1 / node.range;
   Double4 cost{};
-  for (size_t v = 0; v < vectors; ++v) {
-    const Double4 mean = means[v] * inverse;
+  each_run(node, [&](size_t v, size_t begin, size_t end) {
+    const Double4 mean = amounts.means[v];
     if (amounts.form == Form::entropy) {
+      if (begin > 0) return;
+      const Double4 rest = max(1 - mean, Double4{});
       cost -= node.weight * mean * ln(mean);
-      continue;
+      if (amounts.two_classes) cost -= node.weight * rest * ln(rest);
+      return;
     }
-    const Double4 divisor = max(means[v], splat(std::numeric_limits<double>::min()));
-    for (size_t i = 0; i < node.n; ++i)
-      cost += pairs[i].weight * mean * deviance(read(i, v) / divisor);
-  }
+    const auto read = outputs(v);
+    const Double4 divisor = max(mean, splat(std::numeric_limits<double>::min()));
+    Double4 total{};
+    if (amounts.count > 1) {
+      for (size_t i = begin; i < end; ++i) total += pairs[i].weight * deviance(read(i) / divisor);
+      cost += total * (mean * inverse);
+      return;
+    }
+    for (size_t i = begin; i < end; i += 4) {  // one output would leave three lanes idle
+      const auto pair = [=](size_t k) { return i + k < end ? pairs[i + k] : Pair{0, 0}; };
+      const Pair a = pair(0), b = pair(1), c = pair(2), d = pair(3);
+      total += Double4{a.weight, b.weight, c.weight, d.weight} *
+               deviance(Double4{a.target, b.target, c.target, d.target} / divisor[0]);
+    }
+    cost += total * (mean[0] * inverse);
+  });
   node.cost = std::max(sum(cost), 0.0);
 
-  amounts.varying.clear();
+  Amounts::Varying* varying = amounts.varying.resize(amounts.count);
+  size_t found = 0;
   for (size_t k = 0; k < amounts.count; ++k) {
     const double mean = amounts.mean(k) * inverse;
-    if (amounts.form == Form::poisson || (0 < mean && mean != 1))
-      amounts.varying.push_back({k, mean, 1 / std::max(mean, 1e-150)});
+    varying[found] = {k, mean, 0, 0};
+    found += (amounts.form == Form::poisson) | ((0 < mean) & (mean < 1));
+  }
+  amounts.varying.resize(found);
+  for (Amounts::Varying& of_output : amounts.varying) {
+    const Double2 inverses =
+        1 / kGreater(Double2{of_output.mean, 1 - of_output.mean}, Double2{1e-150, 1e-150});
+    of_output.per_mean = inverses[0];
+    of_output.per_rest = inverses[1];
   }
 
-  // Adding and subtracting twice the total rounds the amounts so that all their sums are exact.
-  // A side of zeros then sums to 0 even by subtraction, and no other side does.
-  const double factor = node.subtracts_amounts() ? 2 * node.weight * inverse : 0;
-  sum_over_rows(node.n, vectors, amounts.totals.data(),
-                [=, rows = amounts.row(0), step = amounts.vectors](size_t i, size_t v) {
-                  const Double4 large = means[v] * factor;
-                  const Double4 amount = read(i, v) * inverse * pairs[i].weight;
-                  const Double4 least = keep(less(Double4{}, amount), large * 0x1p-52);
-                  return rows[i * step + v] = max(amount, least) + large - large;
-                });
+  // Adding and subtracting a power of two above the total rounds the amounts so that all their sums
+  // are exact. A side of zeros then sums to 0 even by subtraction, and no other side does.
+  const double factor = node.subtracts_amounts() ? 2.5 * node.weight : 0;
+  each_run(node, [&](size_t v, size_t begin, size_t end) {
+    const auto read = outputs(v);
+    const Double4 large = keep(Mask4(splat(kInfinity)), amounts.means[v] * inverse * factor);
+    const Double4 least = large * 0x1p-52;
+    const size_t step = amounts.vectors;
+    Double4 *to = amounts.row(begin) + v, total{};
+    for (size_t i = begin; i < end; ++i, to += step) {
+      const Double4 amount = read(i) * inverse * pairs[i].weight;
+      total += * to = max(amount, keep(less(Double4{}, amount), least)) + large - large;
+    }
+    amounts.totals[v] = begin ? amounts.totals[v] + total : total;
+  });
 }
 
 // Sets the node's amounts and means, and all that prepare() must but its cost_unit.
-// read(position, v) gives a row's outputs from the 4v-th on, with zeros past the last.
-template <class Read>
-void prepare_amounts(NodeStats& node, Form form, size_t count, Read read) {
+// outputs(v) is a function from a position to its v-th four outputs, with zeros past the last.
+template <class Outputs>
+void prepare_amounts(NodeStats& node, Form form, size_t count, Outputs outputs) {
   Amounts& amounts = node.amounts;
   amounts.shape(form, count, node.n);
-  const size_t vectors = (count + 3) / 4;
   const Pair* pairs = node.raw_pairs;
-  double weight = 0;
-  for (size_t i = 0; i < node.n; ++i) weight += pairs[i].weight;
+
+  if (node.n == 1) {  // half of a full tree's nodes
+    for (size_t v = 0; 4 * v < count; ++v) amounts.means[v] = outputs(v)(0);
+    node.weight = pairs[0].weight;
+    node.pure = true;
+    return;
+  }
 
   // Residuals are summed from the first row's, which keeps the digits of outputs far from zero.
   const bool centred = form == Form::squares;
   Double4 spread{}, top{}, *means = amounts.means.data();
-  sum_over_rows(node.n, vectors, means, [=, &spread, &top](size_t i, size_t v) {
-    const Double4 y = read(i, v), step = y - read(0, v);
-    spread = max(spread, max(step, -step));
-    top = max(top, y);
-    return (centred ? step : y) * pairs[i].weight;
+  double weight = 0;
+  each_run(node, [&](size_t v, size_t begin, size_t end) {
+    const auto read = outputs(v);
+    const Double4 first = read(0), origin = centred ? first : Double4{};
+    Double4 low = first, high = first, total{};
+    double run_weight = 0;
+    for (size_t i = begin; i < end; ++i) {
+      const Double4 y = read(i);
+      low = min(low, y);
+      high = max(high, y);
+      total += (y - origin) * pairs[i].weight;
+      run_weight += pairs[i].weight;
+    }
+    spread = max(spread, max(high - first, first - low));
+    top = max(top, high);
+    means[v] = begin ? means[v] + total : total;
+    if (v == 0) weight += run_weight;
   });
   node.weight = weight;
   node.origin = node.offset = node.cost = 0;
   node.range = std::max(largest(centred ? spread : top), std::numeric_limits<double>::min());
   node.pure = largest(spread) == 0;
-  for (size_t v = 0; v < vectors; ++v) means[v] = node.pure ? read(0, v) : means[v] / weight;
+  for (size_t v = 0; 4 * v < count; ++v) means[v] = node.pure ? outputs(v)(0) : means[v] / weight;
   if (node.pure) return;
 
-  centred ? write_residuals(node, means, read) : write_shares(node, read);
-  for (size_t v = 0; centred && v < vectors; ++v) means[v] += read(0, v);
+  centred ? write_residuals(node, outputs) : write_shares(node, outputs);
   append_weights(node);
+}
+
+inline void prepare_one_output(NodeStats& node, Form form) {
+  prepare_amounts(node, form, 1, [&](size_t) {
+    return [pairs = node.raw_pairs](size_t i) { return Double4{pairs[i].target}; };
+  });
 }
 
 // Monotonic constraints are checked by the search of amounts, so such a node needs its residuals
 // (residuals.hpp) in that form too.
 inline void copy_residuals_to_amounts(NodeStats& node) {
-  if (node.sample.settings.monotonic.empty() || node.pure) return;
+  const Settings& settings = node.sample.settings;
+  if (settings.monotonic.empty() || node.pure) return;
+  if (settings.random_cuts && !node.sample.table.matrix.sparse()) return;  // they check their own
   node.amounts.shape(Form::squares, 1, node.n);
   Double4* row = node.amounts.row(0);
   for (const Pair& pair : std::span(node.pairs, node.n))

@@ -10,12 +10,7 @@ struct Poisson : RegressionStats {
   using RegressionStats::RegressionStats;
 
   void prepare() {
-    if (outputs == 1) {
-      prepare_amounts(*this, Form::poisson, 1,
-                      [pairs = raw_pairs](size_t i, size_t) { return Double4{pairs[i].target}; });
-    } else {
-      prepare_outputs(Form::poisson);
-    }
+    outputs == 1 ? prepare_one_output(*this, Form::poisson) : prepare_outputs(Form::poisson);
     cost_unit = range / outputs;
   }
 };

@@ -10,14 +10,14 @@ struct RegressionStats : NodeStats {
   using Side = AmountSide;
 
   void prepare_outputs(Form form) {
-    prepare_amounts(
-        *this, form, outputs,
-        [values = sample.targets.values, rows = rows, count = outputs](size_t i, size_t v) {
-          const double* y = values + rows[i] * count + 4 * v;
-          const size_t rest = count - 4 * v;
-          if (rest >= 4) return load<Double4>(y);
-          return Double4{y[0], rest > 1 ? y[1] : 0, rest > 2 ? y[2] : 0, 0};
-        });
+    prepare_amounts(*this, form, outputs, [this](size_t v) {
+      return [values = sample.targets.values + 4 * v, rows = rows, step = outputs,
+              rest = outputs - 4 * v](size_t i) {
+        const double* y = values + rows[i] * step;
+        if (rest >= 4) return load<Double4>(y);
+        return Double4{y[0], rest > 1 ? y[1] : 0, rest > 2 ? y[2] : 0, 0};
+      };
+    });
   }
   void write_leaf(double* value) const {
     const double first = sums == Sums::residuals ? origin + offset : amounts.mean(0);

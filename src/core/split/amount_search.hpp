@@ -7,6 +7,27 @@
 
 namespace bagwood {
 
+struct ScoredCuts {
+  Double4 gains;    // minus infinity where a cut is not allowed
+  Double4 middles;  // as in Split
+};
+
+// The monotonic constraints of four columns.
+template <class ColumnOf>
+Double4 constraints_of(const NodeStats& node, ColumnOf column) {
+  const Settings& settings = node.sample.settings;
+  if (settings.monotonic.empty()) return Double4{};
+  const auto sign = [&](size_t k) -> double { return settings.monotonic[column(k)]; };
+  return Double4{sign(0), sign(1), sign(2), sign(3)};
+}
+
+// Whether children with these values obey those constraints.
+inline Mask4 keeps_order(const NodeStats& node, Double4 signs, Double4 left, Double4 right) {
+  const Double4 inside =
+      min(min(left, right) - node.bounds.low, node.bounds.high - max(left, right));
+  return at_least(min((right - left) * signs, inside), Double4{}) | equal(signs, Double4{});
+}
+
 // `single` says that a row has one amount, so that all sums can stay in registers.
 template <bool single>
 class FourCuts {
@@ -45,6 +66,8 @@ class FourCuts {
     if (form_ == Form::squares) {  // the right side's sums are the left's, negated
       for (size_t k = 0; k < count(); ++k) gain += left(k) * left(k);
       gain = gain * total_ / (weight * other);
+    } else if (looks_up_) {
+      gain = whole_entropy_gains();
     } else {
       const double* totals = reinterpret_cast<const double*>(amounts_.totals.data());
       gain = amounts_.worth(count(), weight, [&](size_t k) { return left(k); }) +
@@ -57,9 +80,7 @@ class FourCuts {
     Mask4 allowed = at_least(min(by_rows, min(weight, other) - best_.min_weight), Double4{});
     if (constrained_) {
       const auto [a, b] = values();
-      const Bounds bounds = best_.node.bounds;
-      const Double4 inside = min(min(a, b) - bounds.low, bounds.high - max(a, b));
-      allowed &= at_least(min((b - a) * signs, inside), Double4{}) | equal(signs, Double4{});
+      allowed &= keeps_order(best_.node, signs, a, b);
     }
     return where(allowed, gain, splat(-kInfinity));
   }
@@ -73,6 +94,25 @@ class FourCuts {
 
  private:
   Double4 right_weight() { return max(total_ - left_weight(), splat(total_ * kLeastShare)); }
+  // As in entropy.hpp, with x ln x from the table.
+  Double4 whole_entropy_gains() {
+    const auto both_sides = [](Double4 left, double total) {
+      const Int4 x = __builtin_convertvector(left, Int4);
+      const double *table = kWholeXLogX.data(), *end = table + int32_t(total);
+      return Double4{table[x[0]], table[x[1]], table[x[2]], table[x[3]]} +
+             Double4{end[-x[0]], end[-x[1]], end[-x[2]], end[-x[3]]};
+    };
+    Double4 gain = splat(best_.node.cost);
+    double all_classes = 0;  // the node's weight, once for each output that varies
+    for (const Amounts::Varying& of_class : amounts_.varying) {
+      const double total = amounts_.total(of_class.k);
+      const Double4 sum = left(single ? 0 : of_class.k);
+      gain += both_sides(sum, total);
+      if (amounts_.two_classes) gain += both_sides(left_weight() - sum, total_ - total);
+      all_classes += amounts_.two_classes ? total_ : total;
+    }
+    return gain - all_classes / total_ * both_sides(left_weight(), total_);
+  }
   std::pair<Double4, Double4> values() {
     return {best_.node.unscale(left(0) / left_weight()),
             best_.node.unscale((amounts_.total(0) - left(0)) / right_weight())};
@@ -84,6 +124,8 @@ class FourCuts {
   const double total_ = best_.node.weight;
   const bool constrained_ = !best_.node.sample.settings.monotonic.empty();
   const bool limited_ = constrained_ || best_.min_rows > 1 || best_.min_weight > 0;
+  const bool looks_up_ =
+      form_ == Form::entropy && best_.node.sample.whole_weights && total_ < kWholeXLogX.size();
   Double4 few_[4], *room_;
 };
 
@@ -94,8 +136,8 @@ class AmountSearch {
   };
 
   // Offers the best cut of some sorted lanes (lanes.hpp), and returns it if it is the best so far.
-  [[gnu::noinline]] std::optional<Winner> search_lanes(BestSplit& best, const int32_t (*keys)[8],
-                                                       std::span<const Candidate> candidates) {
+  [[gnu::noinline, gnu::flatten]] std::optional<Winner> search_lanes(
+      BestSplit& best, const int32_t (*keys)[8], std::span<const Candidate> candidates) {
     std::optional<Winner> winner;
     with_cuts(best, [&](auto cuts) {
       const Double4* rows = best.node.amounts.row(0);
@@ -103,7 +145,8 @@ class AmountSearch {
         const size_t used = std::min<size_t>(4, candidates.size() - first);
         const auto lane = [=](size_t k) { return first + std::min(k, used - 1); };
         const size_t a = lane(0), b = lane(1), c = lane(2), d = lane(3);
-        const Double4 signs = signs_of(best, [&](size_t k) { return candidates[lane(k)].column; });
+        const Double4 signs =
+            constraints_of(best.node, [&](size_t k) { return candidates[lane(k)].column; });
         // A score and its cut are digits of one number. Cuts count down, so that the first wins.
         const double scale = best.scale;
         Double4 tops{}, middles{}, countdown = splat(255);
@@ -136,33 +179,31 @@ class AmountSearch {
     return winner;
   }
 
-  struct Scored {
-    Double4 gains, middles;
-  };
   // One cut in each of four columns. goes_left(position) says on which side a row is in each.
   template <class GoesLeft>
-  [[gnu::noinline]] Scored score_cuts(const BestSplit& best, const uint32_t* columns,
-                                      GoesLeft goes_left) {
-    Scored scored;
-    with_cuts(best, [&](auto cuts) {
-      const size_t n = best.node.n, vectors = cuts.vectors();
-      const Double4* rows = best.node.amounts.row(0);
-      if (vectors > 1 && n >= kRowsForPatterns) {
-        const Double4* sides = sum_by_pattern(best.node, goes_left);
-        cuts.template take<false>(sides + vectors, sides + 2 * vectors, sides + 4 * vectors,
-                                  sides + 8 * vectors);
-      } else {
-        for (size_t v = 0; v < vectors; ++v) {
-          Double4 sums[4] = {};
-          for (size_t i = 0; i < n; ++i) {
-            const Mask4 mask = goes_left(i);
-            const double* row = reinterpret_cast<const double*>(rows + i * vectors + v);
-            for (size_t k = 0; k < 4; ++k) sums[k] += keep(mask, splat(row[k]));
-          }
-          for (size_t k = 0; k < 4; ++k) cuts.left(4 * v + k) = sums[k];
-        }
+  ScoredCuts score_cuts(const BestSplit& best, const uint32_t* columns, GoesLeft goes_left) {
+    const NodeStats& node = best.node;
+    const auto sum_by_masks = [&](auto& cuts) {
+      const size_t n = node.n, vectors = cuts.vectors();
+      for (size_t v = 0; v < vectors; ++v) {
+        Double4 sums[4] = {};
+        const double* row = reinterpret_cast<const double*>(node.amounts.row(0) + v);
+        for (size_t i = 0; i < n; ++i, row += 4 * vectors)
+          for (size_t k = 0; k < 4; ++k) sums[k] += keep(goes_left(i), splat(row[k]));
+        for (size_t k = 0; k < 4; ++k) cuts.left(4 * v + k) = sums[k];
       }
-      scored = {cuts.gains(signs_of(best, [=](size_t k) { return columns[k]; })), cuts.middles()};
+    };
+    ScoredCuts scored;
+    with_cuts(best, [&](auto cuts) {
+      if (const size_t step = cuts.vectors(); step > 1 && node.n >= kRowsForPatterns) {
+        const Double4* sides = sum_by_pattern(node, goes_left);
+        cuts.template take<false>(sides + step, sides + 2 * step, sides + 4 * step,
+                                  sides + 8 * step);
+      } else {
+        sum_by_masks(cuts);
+      }
+      scored = {cuts.gains(constraints_of(node, [=](size_t k) { return columns[k]; })),
+                cuts.middles()};
     });
     return scored;
   }
@@ -217,25 +258,11 @@ class AmountSearch {
  private:
   static constexpr size_t kRowsForPatterns = 16, kCachedCells = 1 << 14, kCutsInBatch = 32;
 
-  static Double4* grown(std::vector<Double4>& room, size_t size) {
-    if (room.size() < size) [[unlikely]]
-      room.resize(size);
-    return room.data();
-  }
-
   template <class Use>
   void with_cuts(const BestSplit& best, Use use) {
     const Amounts& amounts = best.node.amounts;
     amounts.count == 1 ? use(FourCuts<true>(best, nullptr))
                        : use(FourCuts<false>(best, grown(left_, 4 * amounts.vectors)));
-  }
-
-  template <class ColumnOf>
-  static Double4 signs_of(const BestSplit& best, ColumnOf column) {
-    const Settings& settings = best.node.sample.settings;
-    if (settings.monotonic.empty()) return Double4{};
-    const auto sign = [&](size_t k) -> double { return settings.monotonic[column(k)]; };
-    return Double4{sign(0), sign(1), sign(2), sign(3)};
   }
 
   template <class CellOf>
@@ -254,7 +281,7 @@ class AmountSearch {
   // A row is added once, to the cell for its pattern of four sides, and not once for each cut.
   // Folding the 16 cells then leaves the k-th cut's left side in cell 2^k.
   template <class GoesLeft>
-  const Double4* sum_by_pattern(const NodeStats& node, GoesLeft goes_left) {
+  [[gnu::noinline]] const Double4* sum_by_pattern(const NodeStats& node, GoesLeft goes_left) {
     const size_t vectors = node.amounts.vectors;
     Double4* cells = sum_into_cells(node, 16, [=](size_t i) { return bits_of(goes_left(i)); });
     for (size_t v = 0; v < vectors; ++v) {
@@ -273,8 +300,8 @@ class AmountSearch {
   }
 
   // Adds up the items' rows in order, and scores the sums wherever the key changes.
-  [[gnu::noinline]] void sweep(BestSplit& best, const Candidate& candidate,
-                               std::span<const Item> items, const Double4* rows) {
+  [[gnu::noinline, gnu::flatten]] void sweep(BestSplit& best, const Candidate& candidate,
+                                             std::span<const Item> items, const Double4* rows) {
     with_cuts(best, [&](auto cuts) {
       const size_t vectors = cuts.vectors(), n = items.size();
       const Double4 signs = splat(best.node.sample.settings.constraint(candidate.column));

@@ -76,7 +76,9 @@ inline Plan choose(const NodeStats& node) {
   const bool free = settings.monotonic.empty(), in_vectors = subtracts && one_output && free;
   const bool by_amounts = node.subtracts_amounts() && asked != Method::scan;
   if (node.n == 2 && ties_two_rows(node.sample)) return {Method::two_rows};
-  if (settings.random_cuts && !sparse) return {Method::random_cuts, in_vectors, by_amounts};
+  if (settings.random_cuts && !sparse)
+    return {Method::random_cuts, in_vectors || (subtracts && node.sums == Sums::residuals),
+            by_amounts};
   if (has_lanes && node.n <= tuning::kLaneRows &&
       (asked == Method::fastest || asked == Method::lanes)) {
     const bool few_classes = node.sums == Sums::gini && node.n_classes <= tuning::kLaneClasses;

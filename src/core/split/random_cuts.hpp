@@ -7,82 +7,143 @@
 namespace bagwood {
 
 // Uniform above `low`, up to `high`. With one value, only the missing ones can be cut off.
+inline Double4 random_thresholds(Double4 low, Double4 high, Double4 chance) {
+  const Double4 threshold = min(low * (1 - chance) + high * chance, high);  // cannot overflow
+  return where(less(low, high), where(less(low, threshold), threshold, high), splat(kInfinity));
+}
 inline double random_threshold(double low, double high, double chance) {
-  const double threshold = low * (1 - chance) + high * chance;  // cannot overflow
-  return low < threshold && threshold <= high ? threshold : low < high ? high : kInfinity;
+  return random_thresholds(splat(low), splat(high), splat(chance))[0];
 }
 
 class RandomCuts {
  public:
-  static constexpr size_t kLanes = 4;
-
-  // Offers a cut for each of up to four columns, and notes whether each varies in the node.
-  [[gnu::flatten]] void search(BestSplit& best, std::span<const uint32_t> columns,
-                               uint32_t first_draw, Random& random, uint8_t* varies) {
-    const NodeStats& node = best.node;
-    const size_t count = columns.size();
-    uint32_t padded[kLanes];
-    for (size_t k = 0; k < kLanes; ++k) padded[k] = columns[std::min(k, count - 1)];
-    const Extent extent = gather(node, padded);
-    const uint32_t has_range = ~bits_of(at_least(extent.low, extent.high));
-    const uint32_t varying =
-        (has_range | (extent.missing & bits_of(at_least(extent.high, extent.low)))) &
-        ((1 << count) - 1);
-    double cuts[kLanes];
-    for (size_t k = 0; k < kLanes; ++k)
-      cuts[k] = random_threshold(extent.low[k], extent.high[k], random.uniform());
-    for (size_t k = 0; k < count; ++k) varies[k] = varying >> k & 1;
-    const Double4 thresholds{cuts[0], cuts[1], cuts[2], cuts[3]};
-
-    const bool in_vectors = best.plan.fast_sums || best.plan.by_amounts;
-    node.sample.settings.count_search(in_vectors ? Method::random_cuts : Method::scan,
-                                      std::popcount(varying));
-    const auto attempt = [&](uint32_t lanes, Missing missing, auto goes_left) {
-      if (!lanes) return;
-      const auto candidate = [&](uint32_t k) {
-        return Candidate{columns[k], first_draw + k,
-                         extent.missing >> k & 1 ? missing : Missing::absent, cuts[k]};
+  // Offers the best of a cut in each column, and notes whether each varies in the node. `varies`
+  // needs one place to spare. Calls spend() after every four columns.
+  template <class Spend>
+  [[gnu::flatten, gnu::noinline]] void search(BestSplit& best, std::span<const uint32_t> columns,
+                                              uint32_t first_draw, Random& random, uint8_t* varies,
+                                              Spend spend) {
+    const uint32_t count = columns.size(), all = best.node.sample.table.matrix.columns;
+    // Where most columns are drawn, it is quicker to read all, as they lie side by side.
+    const bool reads_all = (all + 3) / 4 * 2 <= (count + 3) / 4 * 3 && all >= kLanes;
+    if (reads_all) {
+      std::fill_n(place_of_.resize(all), all, count);
+      for (uint32_t k = 0; k < count; ++k) place_of_[columns[k]] = k;
+    }
+    Leaders leaders{splat(-1), splat(-1), splat(-1), splat(-1)};
+    for (uint32_t first = 0, end = reads_all ? all : count; first < end; first += kLanes) {
+      // A lane's place among the drawn columns, or else `count`.
+      const Int4 lanes{0, 1, 2, 3}, none = Int4{} + int32_t(count);
+      const uint32_t start = std::min(first, all - kLanes);  // the last four may overlap
+      const Int4 places =
+          reads_all ? (lanes < int32_t(first - start) ? none : load<Int4>(&place_of_[start]))
+                    : kLesser(lanes + int32_t(first), none);
+      const auto column = [&](uint32_t k) {
+        return reads_all ? start + k : columns[std::min(first + k, count - 1)];
       };
-      if (!in_vectors) {
-        for (; lanes; lanes &= lanes - 1) {
-          const uint32_t k = std::countr_zero(lanes);
-          scanner_.scan_cut(best, candidate(k), 1,
-                            [&](size_t i) { return goes_left(values_[i])[k] != 0; });
-        }
-        return;
-      }
-      const auto [gain, middles] =
-          best.plan.fast_sums
-              ? AmountSearch::Scored{score_sums(best, goes_left), {}}
-              : scanner_.amounts.score_cuts(best, padded, [=, values = values_.data()](size_t i) {
-                  return goes_left(values[i]);
-                });
-      lanes &= bits_of(less(splat(-kInfinity), gain));
-      const Double4 scores =
-          round_whole(min(max(gain * best.scale, Double4{}), splat(Split::kFullScore)));
-      int64_t top = -1;  // the first lane with the best score
-      for (uint32_t k = 0; k < kLanes; ++k)
-        top = std::max(
-            top, (static_cast<int64_t>(scores[k]) * 4 + 3 - k) | (int64_t{lanes >> k & 1} - 1));
-      if (top >= 0) best.offer_score(candidate(3 - top % 4), 0, top / 4, middles[3 - top % 4]);
-    };
-    attempt(varying, Missing::right, [=](Double4 x) { return less(x, thresholds); });
-    attempt(varying & has_range & extent.missing, Missing::left,
-            [=](Double4 x) { return ~at_least(x, thresholds); });
+      const Group group{__builtin_convertvector(places, Double4) + first_draw,
+                        widen(places < none),
+                        {column(0), column(1), column(2), column(3)},
+                        reads_all};
+      if (!bits_of(group.drawn)) continue;
+      const uint32_t varying = search_group(best, group, random, leaders);
+      for (size_t k = 0; k < kLanes; ++k) varies[places[k]] = varying >> k & 1;
+      spend();
+    }
+
+    const double top = largest(leaders.scores);
+    if (top < 0) return;
+    const Double4 ties =
+        where(equal(leaders.scores, splat(top)), -leaders.orders, splat(-kInfinity));
+    const uint32_t lane = std::countr_zero(bits_of(equal(ties, splat(largest(ties)))));
+    const int64_t order = leaders.orders[lane];
+    const uint32_t draw = order / 4;
+    best.offer_score(
+        {columns[draw - first_draw], draw, kMissingByOrder[order % 4], leaders.thresholds[lane]}, 0,
+        top, leaders.middles[lane]);
   }
 
  private:
+  using Bits2 = uint64_t __attribute__((vector_size(16)));
+  static constexpr uint32_t kLanes = 4;
+  static constexpr Missing kMissingByOrder[] = {Missing::absent, Missing::right, Missing::left};
+
+  // Four columns, which need not all have been drawn.
+  struct Group {
+    Double4 draws;
+    Mask4 drawn;
+    uint32_t columns[kLanes];
+    bool adjacent;
+  };
+  // Each lane's best cut so far. An order is 4 x draw + a place in kMissingByOrder; the least wins
+  // a tie.
+  struct Leaders {
+    Double4 scores, orders, thresholds, middles;
+  };
   struct Extent {
     Double4 low, high;
-    uint32_t missing;  // a bit for each lane
+    Mask4 missing;
   };
 
-  Extent gather(const NodeStats& node, const uint32_t* columns) {
+  // Returns a bit for each column that varies.
+  [[gnu::always_inline]] uint32_t search_group(BestSplit& best, const Group& group, Random& random,
+                                               Leaders& leaders) {
+    const NodeStats& node = best.node;
+    const Int4 chances = Int4(Bits32x4(Bits2{random.next(), random.next()}) >> 1);
+    const auto [low, high, missing] = gather(node, group);
+    const Mask4 has_range = less(low, high);
+    const Mask4 varying = (has_range | (missing & at_least(high, low))) & group.drawn;
+    const Double4 thresholds =
+        random_thresholds(low, high, (__builtin_convertvector(chances, Double4) + 0.5) * 0x1p-31);
+
+    const bool in_vectors = best.plan.fast_sums || best.plan.by_amounts;
+    node.sample.settings.count_search(in_vectors ? Method::random_cuts : Method::scan,
+                                      std::popcount(bits_of(varying)));
+    Mask4 lanes = varying;
+    for (int way = 1; way <= 2 && bits_of(lanes); ++way) {
+      const auto goes_left = [=, values = values_.data()](size_t i) {
+        return less(values[i], thresholds);
+      };
+      const Double4 orders = 4 * group.draws + keep(missing, splat(way));
+      if (way == 2)  // missing values have gone right, and are now made to go left
+        for (Double4& x : std::span(values_.data(), node.n))
+          x = where(equal(x, x), x, splat(-kInfinity));
+      if (in_vectors) {
+        const auto [gains, middles] =
+            best.plan.fast_sums ? score_sums(best, group.columns, goes_left)
+                                : scanner_.amounts.score_cuts(best, group.columns, goes_left);
+        const Double4 scores =
+            round_whole(min(max(gains * best.scale, Double4{}), splat(Split::kFullScore)));
+        const Mask4 leads = lanes & less(splat(-kInfinity), gains) &
+                            (less(leaders.scores, scores) |
+                             (equal(leaders.scores, scores) & less(orders, leaders.orders)));
+        leaders = {where(leads, scores, leaders.scores), where(leads, orders, leaders.orders),
+                   where(leads, thresholds, leaders.thresholds),
+                   where(leads, middles, leaders.middles)};
+      } else {
+        scan_cuts(best, group, bits_of(lanes), orders, thresholds);
+      }
+      lanes &= has_range & missing;
+    }
+    return bits_of(varying);
+  }
+
+  [[gnu::noinline]] void scan_cuts(BestSplit& best, Group group, uint32_t lanes, Double4 orders,
+                                   Double4 thresholds) {
+    each_bit(lanes, 0, [&](size_t k) {
+      const int64_t order = orders[k];
+      scanner_.scan_cut(
+          best, {group.columns[k], uint32_t(order / 4), kMissingByOrder[order % 4], thresholds[k]},
+          1, [&](size_t i) { return values_[i][k] < thresholds[k]; });
+    });
+  }
+
+  [[gnu::always_inline]] Extent gather(const NodeStats& node, const Group& group) {
     const Sample& sample = node.sample;
     const Matrix& matrix = sample.table.matrix;
+    const uint32_t* columns = group.columns;
     const size_t n = node.n;
-    if (values_.size() < n) values_.resize(n);
-    Double4* values = values_.data();
+    Double4* values = grown(values_, n);
     Double4 low = splat(kInfinity), high = -low;
     Mask4 known = ~Mask4{};
     const auto take = [&](Double4 x) {
@@ -90,18 +151,24 @@ class RandomCuts {
       high = max(x, high);
       known &= equal(x, x);
     };
+    // A large node's rows are not in cache, and lie too far apart for the processor to read ahead.
+    constexpr size_t kAhead = 24, kCachedRows = 256;
+    const size_t prefetched = n > kCachedRows ? n - kAhead : 0;
     matrix.typed([&, rows = node.rows, down = matrix.row_step]<class Real>(const Real* x) {
       typedef Real Real4 __attribute__((vector_size(4 * sizeof(Real))));
-      const auto start = [&](size_t lane) { return x + columns[lane] * matrix.column_step; };
-      const Real *a = start(0), *b = start(1), *c = start(2), *d = start(3);
-      for (size_t i = 0; i < n; ++i) {
-        // A node's rows lie too far apart in a wide table for the processor to read ahead.
-        const ptrdiff_t at = rows[i] * down, later = rows[std::min(i + 24, n - 1)] * down;
-        for (const Real* column : {a, b, c, d}) __builtin_prefetch(column + later);
-        take(values[i] = as_doubles(Real4{a[at], b[at], c[at], d[at]}));
-      }
+      const Real *a = x + columns[0], *b = x + columns[1], *c = x + columns[2], *d = x + columns[3];
+      const auto read_all = [&](auto read, auto... starts) {
+        size_t i = 0;
+        for (; i < prefetched; ++i) {
+          (__builtin_prefetch(starts + rows[i + kAhead] * down), ...);
+          take(values[i] = as_doubles(read(rows[i] * down)));
+        }
+        for (; i < n; ++i) take(values[i] = as_doubles(read(rows[i] * down)));
+      };
+      if (group.adjacent) return read_all([=](ptrdiff_t at) { return load<Real4>(a + at); }, d);
+      read_all([=](ptrdiff_t at) { return Real4{a[at], b[at], c[at], d[at]}; }, a, b, c, d);
     });
-    if (sample.level_order.size() == 0) return {low, high, bits_of(~known)};
+    if (sample.level_order.size() == 0) return {low, high, ~known};
 
     bool reordered = false;
     for (size_t lane = 0; lane < kLanes; ++lane) {
@@ -114,19 +181,19 @@ class RandomCuts {
       high = -low;
       std::for_each_n(values, n, take);
     }
-    return {low, high, bits_of(~known)};
+    return {low, high, ~known};
   }
 
-  // The cuts' gains, or minus infinity where the limits on leaves forbid one.
   template <class GoesLeft>
-  Double4 score_sums(const BestSplit& best, GoesLeft goes_left) {
+  [[gnu::always_inline]] ScoredCuts score_sums(const BestSplit& best, const uint32_t* columns,
+                                               GoesLeft goes_left) {
     const NodeStats& node = best.node;
     const Pair* pairs = node.pairs;
     Double4 left = splat(node.prior.weight);
     Mask4 rows{};
-    const auto each_row = [&, values = values_.data(), n = node.n](auto add) {
+    const auto each_row = [&, n = node.n](auto add) {
       for (size_t i = 0; i < n; ++i) {
-        const Mask4 mask = goes_left(values[i]);
+        const Mask4 mask = goes_left(i);
         const Double4 weight = keep(mask, splat(pairs[i].weight));
         left += weight;
         rows -= mask;
@@ -136,11 +203,18 @@ class RandomCuts {
     const double total = best.total_weight;
     const auto right = [&] { return max(total - left, splat(total * kLeastShare)); };
 
-    Double4 squares{}, entropy{};
+    Double4 squares{}, entropy{}, middles{};
+    Mask4 allowed = ~Mask4{};
     if (node.sums == Sums::residuals) {
       Double4 sum = splat(node.prior.target);
       each_row([&](size_t i, Mask4 mask, Double4) { sum += keep(mask, splat(pairs[i].target)); });
       squares = sum * sum;
+      if (!node.sample.settings.monotonic.empty()) {
+        const Double4 a = node.unscale(sum / left), b = node.unscale(-sum / right());
+        allowed =
+            keeps_order(node, constraints_of(node, [=](size_t k) { return columns[k]; }), a, b);
+        middles = (a + b) / 2;
+      }
     } else {
       counts_.assign(node.n_classes, Double4{});
       each_row([=, counts = counts_.data(), class_of = node.class_of_label.data()](size_t i, Mask4,
@@ -160,10 +234,12 @@ class RandomCuts {
     const Double4 left_rows = (Double4)(rows | (Mask4)splat(0x1p52)) - 0x1p52;
     const Double4 by_rows = min(left_rows, node.n - left_rows) - best.min_rows;
     const Double4 by_weight = min(left, max(total - left, Double4{})) - best.min_weight;
-    return where(at_least(min(by_rows, by_weight), Double4{}), gain, splat(-kInfinity));
+    allowed &= at_least(min(by_rows, by_weight), Double4{});
+    return {where(allowed, gain, splat(-kInfinity)), middles};
   }
 
   std::vector<Double4> values_, counts_;  // by position; by class
+  Buffer<uint32_t> place_of_;             // by column: its place among those drawn
   Scanner scanner_;
 };
 

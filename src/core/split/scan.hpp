@@ -26,7 +26,7 @@ class Scanner {
                            double b = 0) {
       if (gain >= best.floor &&
           best.allows(i, left_weight, std::max(best.node.weight - left_weight, 0.0)) &&
-          keeps_order(best.node, candidate, a, b))
+          obeys(best.node, candidate, a, b))
         best.offer(candidate, items[i].key, gain, (a + b) / 2);
     };
     const auto with_objective = [&]<class Stats>(const Stats& node) {
@@ -73,8 +73,7 @@ class Scanner {
         continue;
       if (!best.allows(rows_before + i, left.weight, rights[i].weight)) continue;
       const double a = constraint ? left.value() : 0, b = rights[i].value;
-      if (keeps_order(node, candidate, a, b))
-        best.offer(candidate, items[i].key, gain, (a + b) / 2);
+      if (obeys(node, candidate, a, b)) best.offer(candidate, items[i].key, gain, (a + b) / 2);
     }
   }
 
@@ -123,10 +122,9 @@ class Scanner {
   };
 
   // Whether children with these values obey the column's monotonic constraint, if it has one.
-  static bool keeps_order(const NodeStats& node, const Candidate& candidate, double a, double b) {
+  static bool obeys(const NodeStats& node, const Candidate& candidate, double a, double b) {
     const int constraint = node.sample.settings.constraint(candidate.column);
-    return !constraint || ((b - a) * constraint >= 0 && std::min(a, b) >= node.bounds.low &&
-                           std::max(a, b) <= node.bounds.high);
+    return !constraint || keeps_order(node, splat(constraint), splat(a), splat(b))[0];
   }
 
   RunningMedian::Room median_room_;

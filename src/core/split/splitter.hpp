@@ -73,8 +73,10 @@ class Splitter {
     if (settings.traits.draws_once) return draw_once(best, pool, random);
     const uint32_t size = pool.columns.size();
     uint32_t next = pool.n_constant;
+    // All cuts between two rows tie, so the first that is allowed wins.
+    const uint32_t most = std::min(settings.max_features, best.node.n == 2 ? 4 : size);
     do {
-      for (uint32_t wanted = settings.max_features; wanted > 0 && next < size;)
+      for (uint32_t wanted = most; wanted > 0 && next < size;)
         wanted -= search_next(best, pool, next, std::min(wanted, size - next), random);
       lanes_.flush(best);
     } while (!best.split.found() && next < size);
@@ -112,21 +114,15 @@ class Splitter {
               Random& random) {
     const NodeStats& node = best.node;
     const uint32_t count = columns.size();
-    uint8_t* varies = varies_.resize(count);
+    uint8_t* varies = varies_.resize(count + 1);
     if (best.plan.method == Method::lanes) {
       node.sample.settings.count_search(Method::lanes, count);
       lanes_.add(best, columns, first_draw, varies);
       return spend(size_t{node.n} * count);
     }
 
-    if (best.plan.method == Method::random_cuts) {
-      for (size_t k = 0; k < count; k += RandomCuts::kLanes) {
-        random_cuts_.search(best, columns.subspan(k, std::min(RandomCuts::kLanes, count - k)),
-                            first_draw + k, random, varies + k);
-        spend(node.n);
-      }
-      return;
-    }
+    if (best.plan.method == Method::random_cuts)
+      return random_cuts_.search(best, columns, first_draw, random, varies, [&] { spend(node.n); });
 
     // The other methods take batches of columns, which the threads of a large node share.
     const SparseNode* sparse = best.plan.method == Method::sparse ? &sparse_ : nullptr;
