@@ -85,6 +85,17 @@ class FourCuts {
     return where(allowed, gain, splat(-kInfinity));
   }
 
+  // False if all four gains are below `floor`, by a bound that spares Poisson its logarithms. A
+  // side whose sum is D above its expected E adds at most D² (3E + D) / (E (6E + 4D)).
+  bool may_reach(double floor) {
+    if (!single || form_ != Form::poisson) return true;
+    const Double4 a = left_weight() * per_weight_, b = right_weight() * per_weight_;
+    const Double4 d = left(0) * per_sum_ - a, under_a = a * (6 * a + 4 * d),
+                  under_b = b * (6 * b - 4 * d);
+    return bits_of(at_least(d * d * ((3 * a + d) * under_b + (3 * b - d) * under_a),
+                            floor * per_sum_ * under_a * under_b));
+  }
+
   // Between the two sides' values, as Split::middle.
   Double4 middles() {
     if (!constrained_) return Double4{};
@@ -122,6 +133,7 @@ class FourCuts {
   const Amounts& amounts_;
   const Form form_ = amounts_.form;
   const double total_ = best_.node.weight;
+  const double per_weight_ = 1 / total_, per_sum_ = 1 / amounts_.total(0);
   const bool constrained_ = !best_.node.sample.settings.monotonic.empty();
   const bool limited_ = constrained_ || best_.min_rows > 1 || best_.min_weight > 0;
   const bool looks_up_ =
@@ -148,7 +160,10 @@ class AmountSearch {
         const Double4 signs =
             constraints_of(best.node, [&](size_t k) { return candidates[lane(k)].column; });
         // A score and its cut are digits of one number. Cuts count down, so that the first wins.
-        const double scale = best.scale;
+        const double scale = best.scale, unit = 1 / scale;
+        const bool bounded = best.node.amounts.form == Form::poisson && best.node.n >= kBoundedRows;
+        double floor = best.floor;
+        const Mask4 in_use = less(Double4{0, 1, 2, 3}, splat(used));
         Double4 tops{}, middles{}, countdown = splat(255);
         cuts.clear();
         for (size_t i = 1, n = best.node.n; i < n; ++i, countdown -= 1) {
@@ -157,8 +172,9 @@ class AmountSearch {
           };
           cuts.template take<true>(row(a), row(b), row(c), row(d));
           const Mask4 differs =
-              widen((load<Int4>(keys[i - 1] + first) ^ load<Int4>(keys[i] + first)) > 255);
-          if (!(bits_of(differs) & ((1 << used) - 1))) continue;
+              in_use & widen((load<Int4>(keys[i - 1] + first) ^ load<Int4>(keys[i] + first)) > 255);
+          if (!bits_of(differs)) continue;
+          if (bounded && !cuts.may_reach(floor)) continue;
           const Double4 gain = cuts.gains(signs);
           const Double4 score =
               round_whole(min(max(gain * scale, Double4{}), splat(Split::kFullScore)));
@@ -166,6 +182,7 @@ class AmountSearch {
               keep(differs & less(splat(-kInfinity), gain), score * 256 + countdown);
           if (cuts.constrained()) middles = where(less(tops, digits), cuts.middles(), middles);
           tops = max(tops, digits);
+          if (bounded) floor = std::max(floor, (largest(tops) / 256 - 3) * unit);
         }
         for (uint32_t k = 0; k < used; ++k) {
           const int64_t top = tops[k];
@@ -256,7 +273,9 @@ class AmountSearch {
   }
 
  private:
-  static constexpr size_t kRowsForPatterns = 16, kCachedCells = 1 << 14, kCutsInBatch = 32;
+  // By timing: the least rows for which patterns and Poisson's bound pay, and what stays in cache.
+  static constexpr size_t kRowsForPatterns = 16, kBoundedRows = 12, kCachedCells = 1 << 14,
+                          kCutsInBatch = 32;
 
   template <class Use>
   void with_cuts(const BestSplit& best, Use use) {
@@ -323,6 +342,7 @@ class AmountSearch {
         for (size_t cut = 0; cut < found; cut += 4) {
           const auto at = [&](size_t k) { return sums + std::min(cut + k, found - 1) * vectors; };
           cuts.template take<false>(at(0), at(1), at(2), at(3));
+          if (!cuts.may_reach(best.floor)) continue;
           const Double4 gains = cuts.gains(signs);
           const uint32_t hits = bits_of(at_least(gains, splat(best.floor)));
           if (!hits) continue;

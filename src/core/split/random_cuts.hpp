@@ -216,11 +216,20 @@ class RandomCuts {
         middles = (a + b) / 2;
       }
     } else {
-      counts_.assign(node.n_classes, Double4{});
-      each_row([=, counts = counts_.data(), class_of = node.class_of_label.data()](size_t i, Mask4,
-                                                                                   Double4 weight) {
-        counts[class_of[int64_t(pairs[i].target)]] += weight;
-      });
+      std::fill_n(grown(counts_, node.n_classes), node.n_classes, Double4{});
+      if (node.n_classes == 2) {  // a count in memory would keep the next row waiting
+        Double4 second{};
+        each_row([&, label = splat(node.labels[1])](size_t i, Mask4, Double4 weight) {
+          second += keep(equal(splat(pairs[i].target), label), weight);
+        });
+        counts_[0] = left - second;
+        counts_[1] = second;
+      } else {
+        each_row([=, counts = counts_.data(), class_of = node.class_of_label.data()](
+                     size_t i, Mask4, Double4 weight) {
+          counts[class_of[int64_t(pairs[i].target)]] += weight;
+        });
+      }
       for (size_t c = 0; c < node.n_classes; ++c) {
         const Double4 on_left = counts_[c], rest = max(node.totals[c] - on_left, Double4{});
         const Double4 sum = on_left - left * (node.totals[c] / total);
