@@ -1,5 +1,7 @@
 """Runs of small trees are added up without a walk, and must give the walk's very bits."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -61,8 +63,16 @@ def test_rows_on_a_threshold_and_large_trees_between_the_runs():
         np.testing.assert_array_equal(runs.sums(form(rows), 2, None), trees.sums(form(rows), 1))
 
 
+def test_a_batch_and_importances_keep_no_index_of_the_leaves_targets():
+    X = np.random.default_rng(0).random((200, 2))
+    saved = pickle.dumps(bw.RandomForestRegressor(20, uncertainty=True).fit(X, X[:, 0]))
+    model = pickle.loads(saved)
+    assert model.predict(X).shape == (200,) and model.feature_importances_.argmax() == 0
+    assert "row_start" not in vars(fitted_of(model).trees)
+
+
 def test_infinity_is_refused():
-    X = np.random.default_rng(0).random((100, 2))
+    X = np.random.default_rng(0).random((200, 2))
     model = bw.RandomForestRegressor(20, max_depth=2).fit(X, X[:, 0])
     X[70, 1] = np.inf
     with pytest.raises(ValueError, match="infinit"):

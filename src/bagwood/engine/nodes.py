@@ -193,7 +193,7 @@ def parents(tree: Trees) -> NDArray[np.int64]:
 
 def importances(trees: Trees, weights: Floats | None = None) -> Floats:
     """Mean decrease in impurity. Each tree's shares sum to its weight, and the result to 1."""
-    total = np.zeros(len(trees.n_levels))
+    trees, total = trees.bare(), np.zeros(len(trees.n_levels))
     for batch in batches(len(trees), len(total)):
         for t, removed in enumerate(removed_impurity(trees[batch]), batch.start):
             total += shares(removed) * (1 if weights is None else weights[t])

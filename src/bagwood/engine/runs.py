@@ -11,7 +11,7 @@ from ..data.arrays import Floats, Matrix
 from .kernel import core, view_of
 from .trees import Trees
 
-LEAST_ROWS = 64  # fewer are walked sooner than they are ranked
+LEAST_ROWS = 100  # fewer are walked sooner than they are ranked
 _LEAST_TREES = 16
 
 
@@ -24,6 +24,7 @@ class Runs:
 
     @classmethod
     def of(cls, trees: Trees) -> Self:
+        trees = trees.bare()
         small = np.zeros(len(trees), bool)
         core.find_small_trees(trees.view, small)
         # Each column is ranked for each run, which only enough trees pay for.

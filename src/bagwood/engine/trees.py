@@ -154,6 +154,10 @@ class Trees:
     def without(self, *kinds: type[LeafData]) -> "Trees":
         return replace(self, leaf_data=tuple(x for x in self.leaf_data if type(x) not in kinds))
 
+    def bare(self) -> "Trees":
+        """Without leaf data, a slice of which can take a pass over all the nodes."""
+        return replace(self, leaf_data=())
+
     def detached(self) -> "Trees":
         """As they are outside their forest."""
         return replace(self, leaf_data=tuple(x for x in self.leaf_data if x.portable))

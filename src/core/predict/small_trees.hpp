@@ -12,6 +12,10 @@
 
 #include <vector>
 
+#ifdef __aarch64__
+#include <arm_neon.h>
+#endif
+
 #include "base/simd.hpp"
 #include "predict/row_block.hpp"
 
@@ -34,9 +38,13 @@ inline RowBytes where_only(RowBytes one, RowBytes other, RowBytes a, RowBytes b)
 using RowBytes = int8_t __attribute__((vector_size(16)));
 
 inline RowBytes look_up(const int8_t* table, RowBytes places) {
+#ifdef __aarch64__
+  return (RowBytes)vqtbl1q_s8(vld1q_s8(table), (uint8x16_t)places);
+#else
   RowBytes found;
   for (size_t i = 0; i < sizeof found; ++i) found[i] = table[places[i] & 15];
   return found & (places >= 0);
+#endif
 }
 
 inline RowBytes where_only(RowBytes one, RowBytes other, RowBytes a, RowBytes b) {
