@@ -354,7 +354,7 @@ def test_a_worst_row_is_explained_by_the_trees_that_left_it_out(train):
     effects = np.mean([bagwood.shap_values(t, wrong[7]["x1", "x2"]).values[0] for t in trees], 0)
     text = " ".join(Page("r.html").text.split()).split("Model says")[1]
     assert text.strip().startswith("line 9")
-    assert f"x1 = {X1[7]} ({effects[0]:+.4g})" in text
+    assert f"x1 = {X1[7]} ({effects[0]:+.3g})" in text
 
 
 @pytest.mark.parametrize(

@@ -15,6 +15,6 @@ def test_the_guide_leads_from_the_raw_file_to_the_scored_one(command_line):
     for name in ("past.csv", "summer.csv"):
         pl.read_csv(name, infer_schema=False).gather_every(20).write_csv(name)
     said = [command_line(words) for words in re.findall(r"(?m)^bagwood (.*)", GUIDE)]
-    assert "train with --time arrival_date" in said[0].err
+    assert "latest rows by 'arrival_date'" in said[0].err
     assert "'arrival_date' has" in said[2].err
     assert f"| {' | '.join(pl.read_excel('scored.xlsx').columns)} |" in GUIDE

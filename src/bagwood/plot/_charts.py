@@ -15,7 +15,12 @@ from ..analysis.rules import check_count
 from ._canvas import GREEN, GREY, ORANGE, axes_or_new, literal, named_rows
 
 MOST_BARS = 2000
-_METRICS = {"concordance": "Harrell's C", "r2": "R²", "roc_auc": "ROC AUC"}
+_METRICS = {
+    "concordance": "Harrell's C",
+    "r2": "R²",
+    "roc_auc": "ROC AUC",
+    "d2_brier_score": "Brier skill",
+}
 
 
 def curve(
@@ -27,7 +32,8 @@ def curve(
     ----------
     oob : OutOfBag, or the array from its `curve`
     scoring : str, optional
-        A scikit-learn scorer's name; by default accuracy or R². With an array it names the axis.
+        A scikit-learn scorer's name; by default that of `OutOfBag.curve`. With an array it names
+        the axis.
     label : str, optional
         The line's entry in a legend, to tell several models apart on the same axes.
     ax : matplotlib Axes, optional
@@ -38,7 +44,7 @@ def curve(
     Axes
     """
     if isinstance(oob, OutOfBag):
-        scores, scoring = oob.curve(scoring), scoring or oob.metric
+        scores, scoring = oob.curve(scoring), scoring or oob.curve_metric
     else:
         scores = np.asarray(oob if isinstance(oob, np.ndarray | list | tuple) else None)
         if scores.ndim != 1 or scores.dtype.kind not in "fiu":
@@ -66,11 +72,13 @@ def importance(
 ) -> Axes:
     """Draw permutation importances, largest first, each with two standard errors either way.
 
+    A bar is grey if it could be chance, by its p-value and the number of columns.
+
     Parameters
     ----------
     oob : OutOfBag, or the result of its `importance`
     scoring : str, optional
-        A scikit-learn scorer's name, for an OutOfBag; by default accuracy or R².
+        A scikit-learn scorer's name, for an OutOfBag; by default that of `OutOfBag.importance`.
     top : int or None, default=20
         How many columns to show. None shows all, and a new figure grows to fit them.
     ax : matplotlib Axes, optional
@@ -94,7 +102,7 @@ def importance(
         result.mean[shown],
         height=0.7,
         xerr=2 * result.std_error[shown],
-        color=GREEN,
+        color=np.where(result.p_values[shown] * total >= 0.05, GREY, GREEN).tolist(),
         alpha=0.75,
         error_kw={"elinewidth": 1},
     )

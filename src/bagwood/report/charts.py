@@ -11,10 +11,11 @@ import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator, NullLocator, PercentFormatter
+from matplotlib.ticker import MaxNLocator, NullLocator
 
 from ..assessment.survival import Steps
 from ..data.arrays import Floats, Indices
+from .reliability import Band
 
 GREEN = "#1f6f54"
 GUIDE: dict[str, Any] = {"color": "#8a938f", "linestyle": "dashed", "linewidth": 1}
@@ -23,17 +24,22 @@ MAX_POINTS = 1500
 USUAL_YEARS = 1800, 2200
 
 
-def curve_chart(scores: Floats, metric: str, as_percent: bool) -> str:
+def curve_chart(scores: Floats, metric: str) -> str:
     axes = _axes("Trees", metric)
-    axes.plot(np.arange(1, len(scores) + 1), scores, color=GREEN)
+    start = len(scores) // 20  # the first few are so poor that they would flatten the rest
+    axes.plot(np.arange(start, len(scores)) + 1, scores[start:], color=GREEN)
     axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
-    return _data_url(axes, as_percent)
+    return _data_url(axes)
 
 
 def line_chart(
-    x: pl.Series, curves: Sequence[Floats], y_label: str, as_percent: bool, from_zero: bool = False
+    x: pl.Series,
+    curves: Sequence[Floats],
+    y_label: str,
+    as_percent: bool,
+    limits: tuple[float | None, float | None] = (None, None),
 ) -> str:
-    """The model's curve over a column's values, and perhaps a baseline's."""
+    """The model's curve over a column's values, and perhaps a dashed one to judge it by."""
     axes = _axes("Days" if x.dtype == pl.Duration else "", y_label, height=2.5)
     places = x.to_numpy() / np.timedelta64(1, "D") if x.dtype == pl.Duration else x.to_numpy()
     is_date = x.dtype == pl.Datetime
@@ -48,8 +54,7 @@ def line_chart(
     if is_date:
         axes.xaxis.set_major_locator(locator := AutoDateLocator(minticks=3, maxticks=7))
         axes.xaxis.set_major_formatter(ConciseDateFormatter(locator))
-    if from_zero:
-        axes.set_ylim(bottom=0)
+    axes.set_ylim(*limits)
     return _data_url(axes, as_percent)
 
 
@@ -59,24 +64,35 @@ def rate_curve(x: Floats, y: Floats, guess: list[float], x_label: str, y_label: 
     some = _thinned(len(x))
     axes.plot([0, 1], guess, **GUIDE)
     axes.plot(x[some], y[some], color=GREEN)
-    axes.set_ylim(-0.03, 1.03)
-    axes.xaxis.set_major_formatter(PercentFormatter(1))
+    top = max(y.max(), *guess)
+    axes.set_ylim(-0.03 * top, 1.03 * top)
+    axes.xaxis.set_major_formatter(_percent)
     return _data_url(axes, as_percent=True)
 
 
-def calibration(confidence: Floats, right: Floats) -> str:
-    axes = _axes("How sure the model was", "How often it was right")
-    # Rows of equal confidence stay together, or the order of the file would shape the line.
-    edges = np.unique(np.quantile(confidence, np.linspace(0, 1, min(len(right) // 30, 8) + 2)))
-    bins = np.digitize(confidence, edges[1:-1])
-    points = np.array([(confidence[bins == b].mean(), right[bins == b].mean()) for b in set(bins)])
-    points = points[points[:, 0].argsort()]
-    axes.plot([points.min(), 1], [points.min(), 1], **GUIDE)
-    axes.plot(*points.T, "o-", color=GREEN)
-    for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
-        axis.set_major_formatter(PercentFormatter(1))
+def calibration(bands: Sequence[Band], x_label: str, y_label: str) -> str:
+    axes = _axes(x_label, y_label)
+    given, had, low, high, _ = np.array(bands).T
+    top = min(1.1 * max(given.max(), high.max()), 1)
+    bottom = 0 if given.min() < 0.5 else min(given.min(), low.min())
+    axes.plot([bottom, top], [bottom, top], **GUIDE)
+    axes.vlines(given, low, high, color=GREEN, alpha=0.3, linewidth=3)
+    axes.plot(given, had, "o-", color=GREEN, clip_on=False)
+    ticks = MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(bottom, top)
+    if given.min() < top / 10:
+        # A scale of square roots spreads small chances out, and still has a place for zero.
+        axes.set_xscale("function", functions=(_root, np.square))
+        axes.set_yscale("function", functions=(_root, np.square))
+        ticks = sorted({float(f"{top * (k / 4.6) ** 2:.1g}") for k in range(5)})
+    labels = list(map(_percent, ticks))
+    axes.set_xticks(ticks, labels)
+    axes.set_yticks(ticks, labels)
+    axes.set(xlim=(bottom, top), ylim=(bottom, top))
     return _data_url(axes)
+
+
+def _root(x: Any) -> Any:
+    return np.sqrt(np.maximum(x, 0))
 
 
 def predicted_against_actual(prediction: Floats, truth: Floats) -> str:
@@ -118,6 +134,10 @@ def step_curves(observed: Mapping[str, Steps], predicted: Mapping[str, Steps]) -
     return _data_url(axes, as_percent=True)
 
 
+def _percent(share: float, _place: object = None) -> str:
+    return f"{round(100 * share, 8):zg}%"
+
+
 def _thinned(n_points: int) -> Indices:
     return np.unique(np.linspace(0, n_points - 1, MAX_POINTS).round().astype(np.intp))
 
@@ -133,7 +153,7 @@ def _axes(x_label: str, y_label: str, height: float = 3.1) -> Axes:
 
 def _data_url(axes: Axes, as_percent: bool = False) -> str:
     if as_percent:
-        axes.yaxis.set_major_formatter(PercentFormatter(1))
+        axes.yaxis.set_major_formatter(_percent)
     picture = io.BytesIO()
     # A fixed salt and no date, so that one model always gives one page.
     with matplotlib.rc_context({"svg.hashsalt": "bagwood"}):

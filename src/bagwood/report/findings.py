@@ -1,19 +1,17 @@
-"""The figures and conclusions that the reports show."""
+"""The figures that the reports show."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from ..analysis.compare import Comparison, ModelScores
-from ..analysis.importance import Importance
+from ..assessment.assessment import SupervisedAssessment
 from ..assessment.held_out import HeldOut
 from ..assessment.predictor import Facts
-from ..data.arrays import Floats
+from .verdicts import clear_columns
 
 MAX_CLASSES, MAX_BARS = 10, 15
-# A gain in accuracy or R² below this is not worth twice the trees.
-WORTHWHILE_GAIN = 0.003
+LEAST_MISSED = 5  # rows of a class, to say that most are missed
 
 
 class Confusions:
@@ -33,11 +31,14 @@ class Confusions:
         slot = np.full(len(classes) + 1, len(named))  # the last is for the code -1
         slot[named] = np.arange(len(named))
         self.counts = np.zeros((size, size), int)
-        np.add.at(self.counts, (slot[truth], slot[held_out.scores.argmax(axis=1)]), 1)
+        answers = held_out.model.task.choose(held_out.scores)[:, 0].astype(np.intp)
+        np.add.at(self.counts, (slot[truth], slot[answers]), 1)
         totals = self.counts.sum(axis=1)
         self.found = np.bincount(slot[truth], 1 - held_out.errors, size) / np.maximum(totals, 1)
         self.missed = [
-            self.labels[k] for k in range(len(named)) if totals[k] and self.found[k] < 0.5
+            self.labels[k]
+            for k in range(len(named))
+            if totals[k] >= LEAST_MISSED and self.found[k] < 0.5
         ]
 
 
@@ -45,20 +46,22 @@ class Bar(NamedTuple):
     """A column's importance. `width`, `low` and `high` are shares of the longest bar."""
 
     name: str
-    mean: float
+    share: float  # of all the columns' importance
     is_clear: bool
     width: float
     low: float
     high: float
 
 
-def importance_bars(importance: Importance) -> Iterator[Bar]:
+def importance_bars(found: SupervisedAssessment) -> Iterator[Bar]:
+    importance, clear = found.validation.importance, clear_columns(found)
+    total = np.maximum(importance.mean, 0).sum() or 1
     means = importance.mean[:MAX_BARS]
-    errors = np.nan_to_num(importance.std_error[:MAX_BARS])
+    errors = 2 * np.nan_to_num(importance.std_error[:MAX_BARS])
     scale = (means + errors).max(initial=1e-12)
     for name, mean, error in zip(importance.names, means, errors, strict=False):
         shares = np.maximum([mean, mean - error, mean + error], 0) / scale
-        yield Bar(name, mean, mean > 2 * error, *shares)
+        yield Bar(name, max(mean, 0) / total, name in clear, *shares)
 
 
 def error_within(held_out: HeldOut, share: float) -> float:
@@ -67,36 +70,21 @@ def error_within(held_out: HeldOut, share: float) -> float:
     return float(np.quantile(held_out.errors, share, weights=weights, method="inverted_cdf"))
 
 
-def more_trees_would_help(curve: Floats) -> bool:
-    """Going by what the last doubling gained."""
-    n = len(curve)
-    # The curve is noisy, so stretches of it are compared, and not points.
-    middle, end = curve[n * 2 // 5 : n // 2 + 1], curve[n - 1 - n // 5 :]
-    noise = 2 * max(middle.std(), end.std())
-    return bool(n < 20 or end.mean() - middle.mean() > max(noise, WORTHWHILE_GAIN))
-
-
-def training_scores(facts: Facts) -> Iterator[tuple[str, int, float, float]]:
-    """Each score that training recorded: what it is of, its rows, itself and the baseline's."""
+def training_scores(facts: Facts, metric: str) -> Iterator[tuple[str, int, float, float]]:
+    """Each that training recorded by this metric: its label, rows, value and the baseline's."""
+    if facts.get("headline", {}).get("metric") == metric:
+        facts = facts | facts["headline"]
+    if facts.get("metric") != metric:
+        return
     unseen = f"Unseen values of {facts['group']}" if facts.get("group") else "Rows at random"
     labels = {
         "oob": f"{unseen}, out of bag",
         "cv": f"{unseen}, cross-validated",
         "future": f"The latest rows by {facts.get('future_column')}",
+        "group": f"Unseen values of {facts.get('group_column')}",
         "test": "The test file",
     }
     for key, label in labels.items():
         if (score := facts.get(f"{key}_score")) is not None:
-            prefix = f"{key}_" if key in ("future", "test") else ""
+            prefix = f"{key}_" if key in ("future", "group", "test") else ""
             yield label, facts[f"{prefix}rows"], score, facts[f"{prefix}baseline_score"]
-
-
-def close_to_best(comparison: Comparison, n_folds: int) -> Iterator[ModelScores]:
-    """The other models that could be behind it only by chance."""
-    best = comparison.best
-    # Folds share most of their training rows. This is Nadeau and Bengio's correction for that.
-    correction = np.sqrt(1 / len(best.scores) + 1 / (n_folds - 1))
-    for result in comparison:
-        behind = best.scores - result.scores
-        if result is not best and behind.mean() <= 2 * correction * behind.std(ddof=1):
-            yield result

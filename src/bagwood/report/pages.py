@@ -6,6 +6,7 @@ any script. Only charts of bare numbers are drawn by matplotlib.
 
 import re
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import jinja2
@@ -15,9 +16,11 @@ import bagwood
 from ..assessment.assessment import Assessment
 from ..atomic_write import replacing
 from ..tables.dataset import Dataset
-from ..tables.messages import option
-from . import charts, findings, segments
+from ..tables.messages import are_options_flags, option
+from . import charts, findings, segments, verdicts, wording
 from .decisions import Decisions
+from .reliability import CalibrationCheck
+from .trials import advise
 from .worst_rows import worst_rows
 
 _QUOTED = r"""('([^'\\]|\\.)*'|"([^"\\]|\\.)*")"""
@@ -42,17 +45,26 @@ def write_page(
         lstrip_blocks=True,
     )
     environment.filters |= {
-        "percent": _percent,
-        "score": _percent if data.classify else "{:z.3f}".format,
+        "percent": wording.percent,
+        "chance": wording.chance,
+        "score": wording.score,
+        "quoted": partial(wording.quoted, target=data.y.name),
         "count": "{:,}".format,
-        "figure": _figure,
-        "amount": _percent if data.classify else _figure,
+        "figure": wording.figure,
+        "amount": wording.chance if data.classify else wording.figure,
     }
     environment.globals |= {"charts": charts, "findings": findings, "segments": segments}
-    environment.globals |= {"Decisions": Decisions, "worst_rows": worst_rows, "option": option}
+    environment.globals |= {"verdicts": verdicts, "advise": advise, "worst_rows": worst_rows}
+    environment.globals |= {"Decisions": Decisions, "CalibrationCheck": CalibrationCheck}
+    environment.globals |= {"option": option, "setting": wording.setting}
+    environment.globals["in_python"] = not are_options_flags()
     environment.globals["show"] = environment.get_template("macros.html").module
     page = environment.get_template(f"{template}.html").render(
-        data=data, notes=_for_sharing(notes, data), version=bagwood.__version__, **values
+        data=data,
+        source=f" of {data.name}" if are_options_flags() else "",
+        notes=_for_sharing(notes, data),
+        version=bagwood.__version__,
+        **values,
     )
     with replacing(path) as draft:
         draft.write_text(page, encoding="utf-8", errors="replace")
@@ -62,12 +74,3 @@ def _for_sharing(notes: Sequence[str], data: Dataset) -> list[str]:
     """The notes without cells that the model does not use. They could name someone."""
     of_left_out = tuple(f"In column {name!r}," for name in data.left_out)
     return [_EXCERPT.sub("", note) for note in notes if not note.startswith(of_left_out)]
-
-
-def _percent(share: float, decimals: int = 1) -> str:
-    return f"{share:z.{decimals}%}"
-
-
-def _figure(value: float) -> str:
-    """Four significant digits, with no exponent at everyday sizes."""
-    return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"

@@ -1,8 +1,8 @@
 """A column's rows in a few segments: what the model predicts for each, and how far off it is."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -15,12 +15,15 @@ from ..tables.dataset import kind_of
 from ..tables.ranges import write_float
 from ..tables.row_roles import as_floats
 from .charts import line_chart
-from .decisions import rarer_class
+from .decisions import rare_class, rarer_class
+from .verdicts import clear_columns
 
 MOST_EFFECTS, MOST_SEGMENTED, SAMPLE_ROWS = 6, 4, 50_000
 EFFECT_ROWS, EFFECT_POINTS, MOST_LEVELS = (200, 1000), 15, 12
 EFFECT_WORK = 300_000  # rows, times columns and trees
 ERROR_BINS, TIME_BINS, LEAST_ROWS = 4, 12, 20
+FLAT = 0.03  # of the scale that the effects share
+TURN = 0.4  # an effect that goes back by this share of its way has no one direction
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,15 @@ class Point(NamedTuple):
     segment: Segment
     value: float
     place: float  # on its chart's scale, from 0 to 1
+
+
+class Error(NamedTuple):
+    """A segment's mean error. For a rare class it is its share, beside the share `expected`."""
+
+    segment: Segment
+    value: float
+    expected: float
+    scale: float = 1
 
 
 def segments(column: pl.Series, n_bins: int) -> list[Segment]:
@@ -58,52 +70,78 @@ def _bins(column: pl.Series, n_bins: int) -> Iterator[Segment]:
         edges = ordered[np.arange(n_bins) * len(order) // n_bins]
         common = edges[1:][edges[1:] == edges[:-1]]
         starts = np.union1d(ordered.searchsorted(edges), ordered.searchsorted(common, "right"))
-    for rows in filter(len, np.split(order, starts[1:])):
-        low, high = (write_float(values[at], kind_of(column.dtype)) for at in rows[[0, -1]])
+    parts = list(filter(len, np.split(order, starts[1:])))
+    ends = _rounded(np.array([values[rows[[0, -1]]] for rows in parts]), kind_of(column.dtype))
+    for rows, pair in zip(parts, ends, strict=True):
+        low, high = (write_float(x, kind_of(column.dtype)) for x in pair)
         yield Segment(low if low == high else f"{low} to {high}", rows, int(rows[len(rows) // 2]))
 
 
+def _rounded(ends: Floats, kind: str) -> Floats:
+    """To about a hundredth of the narrowest range. Whole numbers stay as they are."""
+    steps = np.diff(np.unique(ends[:, :1])) if len(ends) > 1 else np.empty(0)
+    if kind != "number" or not len(steps) or not np.isfinite(steps.min()):
+        return ends
+    return np.round(ends, int(np.clip(np.ceil(-np.log10(steps.min())) + 1, 0, 300))) + 0.0
+
+
+@dataclass(frozen=True)
 class Effect:
     """The mean prediction when all rows are given the values of one segment after another.
 
-    Three or more segments in order make a `curve` and its `chart`. The others are `points`.
+    Three or more segments in order make a `curve`. The others are `points`.
     """
 
-    def __init__(
-        self, title: str, column: pl.Series, parts: list[Segment], means: Floats, label: object
-    ) -> None:
-        self.title = title
-        self.label = label  # of the class whose probability this is, or None
-        self.is_partial = sum(len(x.rows) for x in parts) < len(column)
-        middles = [x.middle for x in parts if x.middle is not None]
-        self.curve = means[: len(middles) if len(middles) >= 3 else 0]
-        self.chart = None
-        if len(self.curve):
-            axis = "Prediction" if label is None else "Probability"
-            self.chart = line_chart(column[middles], [self.curve], axis, label is not None)
-        places = (means - means.min()) / (np.ptp(means) or 1.0)
-        points = list(map(Point, parts, means, places))
-        self.points = points[len(self.curve) :]
-        if column.dtype == pl.String:
-            self.points.sort(key=lambda point: -point.value)
+    title: str
+    column: pl.Series
+    parts: list[Segment]
+    means: Floats
+    label: object  # of the class whose probability this is, or None
+    limits: tuple[float, float] = (0, 1)  # of the scale that all effects share
 
     @property
-    def direction(self) -> str:
-        change = self.curve[-1] - self.curve[0]
-        span = np.ptp(self.curve)
-        if abs(change) <= 0.6 * span or abs(change) <= 0.4 * np.abs(np.diff(self.curve)).sum():
-            return "mixed" if span else "flat"
-        return "rises" if change > 0 else "falls"
+    def is_partial(self) -> bool:
+        return sum(len(x.rows) for x in self.parts) < len(self.column)
+
+    @property
+    def middles(self) -> pl.Series:
+        rows = [x.middle for x in self.parts if x.middle is not None]
+        return self.column[rows if len(rows) >= 3 else []]
+
+    @property
+    def curve(self) -> Floats:
+        return self.means[: len(self.middles)]
+
+    @property
+    def points(self) -> list[Point]:
+        low, high = self.limits
+        points = list(map(Point, self.parts, self.means, (self.means - low) / (high - low)))
+        if self.column.dtype == pl.String:
+            return sorted(points, key=lambda point: -point.value)
+        return points[len(self.curve) :]
+
+    @property
+    def direction(self) -> Literal["rises", "falls", "mixed", "flat"]:
+        values = self.curve if len(self.curve) else self.means
+        if np.ptp(values) <= FLAT * np.ptp(self.limits):
+            return "flat"
+        # The longest way that it goes up, and the longest way down.
+        up = (values - np.minimum.accumulate(values)).max()
+        down = (np.maximum.accumulate(values) - values).max()
+        if min(up, down) > TURN * max(up, down):
+            return "mixed"
+        return "rises" if up > down else "falls"
 
 
-def effects(found: PlainAssessment) -> Iterator[Effect]:
-    """Of the most important columns."""
+def effects(found: PlainAssessment) -> list[Effect]:
+    """Of the most important columns that clearly matter."""
     model, held_out = found.model, found.headline.held_out
     data = (found.data if found.trained else held_out.data).sample(SAMPLE_ROWS)
     size = data.X.width + len(model.fitted.members)
     X = data.sample(int(np.clip(EFFECT_WORK // size, *EFFECT_ROWS))).X
     positive = rarer_class(held_out) if held_out.model.classes == model.classes else None
-    for name in _useful_columns(found)[:MOST_EFFECTS]:
+    drawn = []
+    for name in clear_columns(found)[:MOST_EFFECTS]:
         column = data.X[name]
         for title, parts in _views(model, column):
             if len(parts) > 1:
@@ -111,12 +149,12 @@ def effects(found: PlainAssessment) -> Iterator[Effect]:
                 # Of more than two classes, the one that this column moves most.
                 shown = int(np.ptp(means, axis=0).argmax()) if positive is None else positive
                 label = model.classes[shown] if model.classes else None
-                yield Effect(title, column, parts, means[:, shown], label)
-
-
-def _useful_columns(found: PlainAssessment) -> list[str]:
-    importance = found.validation.importance
-    return importance.names[: np.count_nonzero(importance.mean > 1e-12)]  # not by rounding
+                drawn.append(Effect(title, column, parts, means[:, shown], label))
+    low = 0 if model.classes else min((x.means.min() for x in drawn), default=0)
+    high = max((x.means.max() for x in drawn), default=0)
+    margin = 0.05 * (high - low or abs(high) or 1)
+    limits = (0 if model.classes else low - margin, high + margin)
+    return [replace(effect, limits=limits) for effect in drawn]
 
 
 def _views(model: Predictor, column: pl.Series) -> Iterator[tuple[str, list[Segment]]]:
@@ -141,19 +179,23 @@ def _mean_scores(model: Predictor, X: pl.DataFrame, column: pl.Series, part: Seg
     return np.asarray(model.scores(model.read(X.with_columns(column[donors]))).mean(axis=0))
 
 
-def errors_by_segment(found: PlainAssessment) -> dict[str, list[Point]]:
+def errors_by_segment(found: PlainAssessment) -> dict[str, list[Error]]:
     """For the most important columns but the time, all on one scale."""
     held_out, time = found.headline.held_out, time_of(found)
-    names = [name for name in _useful_columns(found) if time is None or name != time.name]
+    names = [name for name in clear_columns(found) if time is None or name != time.name]
+    rare = rare_class(held_out)
+    both = (held_out.errors,) * 2 if rare is None else _actual_and_predicted(held_out, rare)
     errors = {}
     for name in names[:MOST_SEGMENTED]:
         parts = [
             x for x in segments(held_out.data.X[name], ERROR_BINS) if len(x.rows) >= LEAST_ROWS
         ]
         if len(parts) > 1:
-            errors[name] = [(part, _mean(held_out, held_out.errors, part)) for part in parts]
-    scale = max((error for pairs in errors.values() for _, error in pairs), default=0) or 1
-    return {name: [Point(*pair, pair[1] / scale) for pair in errors[name]] for name in errors}
+            errors[name] = [
+                Error(part, *(_mean(held_out, x, part) for x in both)) for part in parts
+            ]
+    scale = max((max(x.value, x.expected) for own in errors.values() for x in own), default=0) or 1
+    return {name: [x._replace(scale=scale) for x in own] for name, own in errors.items()}
 
 
 def time_of(found: PlainAssessment) -> pl.Series | None:
@@ -162,20 +204,35 @@ def time_of(found: PlainAssessment) -> pl.Series | None:
     if data.time is not None:
         return data.time
     training = found.facts() if found.trained else found.model.training
-    names = [training.get("future_column", ""), *_useful_columns(found), *data.X.columns]
+    names = [training.get("future_column", ""), *clear_columns(found), *data.X.columns]
     return next((data.X[x] for x in names if data.X.schema.get(x) == pl.Datetime), None)
 
 
-def errors_over_time(held_out: HeldOut, time: pl.Series) -> str | None:
-    """A chart, if there are rows enough."""
+def over_time(held_out: HeldOut, time: pl.Series) -> dict[str, str]:
+    """Charts of the "level" of the predictions and of their "error", where each says something."""
     parts = list(_bins(time, int(np.clip(time.count() // LEAST_ROWS, 1, TIME_BINS))))
     if len(parts) < 2:
-        return None
-    both = (held_out.errors, held_out.baseline_errors)
-    curves = [np.array([_mean(held_out, errors, part) for part in parts]) for errors in both]
+        return {}
     middles = time[[part.middle for part in parts if part.middle is not None]]
     classify = bool(held_out.model.classes)
-    return line_chart(middles, curves, "Wrong" if classify else "Mean error", classify, True)
+
+    def chart(both: Sequence[Floats], label: str, bottom: float | None) -> str:
+        curves = [np.array([_mean(held_out, values, part) for part in parts]) for values in both]
+        return line_chart(middles, curves, label, classify, (bottom, None))
+
+    charts = {}
+    if (shown := rarer_class(held_out) if classify else 0) is not None:
+        both = _actual_and_predicted(held_out, shown)[::-1]
+        charts["level"] = chart(both, "Share" if classify else "Mean", 0 if classify else None)
+    if rare_class(held_out) is None:
+        both = held_out.errors, held_out.baseline_errors
+        charts["error"] = chart(both, "Wrong" if classify else "Mean error", 0)
+    return charts
+
+
+def _actual_and_predicted(held_out: HeldOut, output: int) -> tuple[Floats, Floats]:
+    actual = held_out.truth == output if held_out.model.classes else held_out.truth
+    return actual.astype(float), held_out.scores[:, output]
 
 
 def _mean(held_out: HeldOut, values: Floats, segment: Segment) -> float:

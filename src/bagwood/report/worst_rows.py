@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..analysis.compare import make_model
+from ..assessment.held_out import HeldOut
 from ..assessment.predictor import Label, Predictor
 from ..assessment.reasons import MOST_QUOTED, QuotedRow, effects_of, obstacle, quote_rows
 from ..assessment.validation import FIRST_TREES, LARGE_ROWS, OutOfBagValidation, Validation
@@ -15,35 +16,51 @@ from ..estimators.base import adopt
 from ..model.fitted import Fitted
 from ..model.parts import Draws
 from ..tables.dataset import Dataset
+from .decisions import rare_class
 
 
 class Mistake(NamedTuple):
     row: QuotedRow
     recorded: Label
     answer: Label
-    confidence: float
+    chance: float  # of a rare class, or else of the answer
 
 
 def worst_rows(validation: Validation) -> Iterator[Mistake]:
     model, held_out = validation.model, validation.held_out
-    confidence = held_out.scores.max(axis=1)
-    wrongness = held_out.errors
-    if model.classes:
-        wrongness = (confidence - held_out.chance_of_truth) * (confidence > 0.5)
-    rows = np.argsort(-wrongness, kind="stable")[:MOST_QUOTED]
-    rows = rows[wrongness[rows] > 0]
+    rare = rare_class(held_out)
+    rows = _worst(held_out, rare)
     if len(rows) == 0:
         return iter(())
     worst = held_out.data.take(rows)
-    toward = held_out.scores[rows].argmax(axis=1) if model.classes else None
+    scores = held_out.scores[rows]
+    shown = scores.argmax(axis=1) if rare is None else np.full(len(rows), rare)
+    toward = shown if model.classes else None
     if obstacle(model):
         effects = np.zeros(worst.X.shape)
     elif isinstance(validation, OutOfBagValidation):
         effects = _out_of_bag_effects(model, worst, toward)
     else:
         effects = effects_of(model, worst.X, toward)
-    answers = model.task.decide(held_out.scores[rows]).tolist()
-    return map(Mistake, quote_rows(worst, effects), worst.y, answers, confidence[rows])
+    answers = model.task.decide(scores).tolist()
+    chances = scores[np.arange(len(rows)), shown]
+    return map(Mistake, quote_rows(worst, effects), worst.y, answers, chances)
+
+
+def _worst(held_out: HeldOut, rare: int | None) -> Indices:
+    """Of a rare class, the loudest false alarms and the deepest misses, which would drown them."""
+    if rare is not None:
+        order = np.argsort(held_out.scores[:, rare], kind="stable")
+        is_rare = held_out.truth[order] == rare
+        loud = held_out.scores[order, rare] > held_out.mean(held_out.truth == rare)
+        alarms, misses = order[~is_rare & loud][::-1], order[is_rare & (held_out.errors[order] > 0)]
+        return np.concatenate([alarms[: MOST_QUOTED // 2], misses[: MOST_QUOTED // 2]])
+    wrongness = held_out.errors
+    if held_out.model.classes:
+        confidence = held_out.scores.max(axis=1)
+        wrongness = wrongness * (confidence - held_out.chance_of_truth) * (confidence > 0.5)
+    rows = np.argsort(-wrongness, kind="stable")[:MOST_QUOTED]
+    return rows[wrongness[rows] > 0]
 
 
 def _out_of_bag_effects(model: Predictor, part: Dataset, toward: Indices | None) -> Floats:

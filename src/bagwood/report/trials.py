@@ -1,0 +1,131 @@
+"""What would make a model better, found by trying it on a sample of the rows."""
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from ..analysis.compare import make_model
+from ..assessment.folds import random_folds
+from ..assessment.plain import PlainAssessment
+from ..assessment.predictor import Predictor
+from ..assessment.validation import fit_here, refit
+from ..engine.trees import Trees
+from ..model.parts import Blend
+from ..tables.dataset import Dataset
+from .verdicts import Gain
+
+LEAST_ROWS = 200  # fewer could show nothing
+FITTED_ROWS, TESTED_ROWS = (1_000, 10_000), 20_000
+WORK = 300_000  # rows, times columns and classes
+WORTHWHILE = 0.02  # of the distance from a perfect score
+TUNED = "max_features", "min_samples_leaf"
+
+Change = Literal["trees", "leaves", "auto"]
+
+
+@dataclass(frozen=True)
+class Trial:
+    change: Change
+    parameters: dict[str, int]
+    gain: Gain  # in the assessment's metric
+    proper_gain: Gain  # in Brier skill or R², which is often the less noisy
+
+    @property
+    def verdict(self) -> Literal["helps", "hardly", "unclear"]:
+        gain, proper = self.gain, self.proper_gain
+        is_real = gain.value > 2 * gain.std_error or (
+            proper.value > max(2 * proper.std_error, WORTHWHILE * proper.room)
+        )
+        # The standard error leaves out the luck of each fit, so a gain needs some to spare.
+        if is_real and gain.value - gain.std_error > WORTHWHILE * gain.room:
+            return "helps"
+        return "hardly" if gain.value + gain.std_error <= WORTHWHILE * gain.room else "unclear"
+
+
+@dataclass(frozen=True)
+class Advice:
+    trials: dict[Change, Trial]  # the largest gain comes first
+    fitted_rows: int
+    tested_rows: int
+
+    @property
+    def best(self) -> Trial | None:
+        return next((x for x in self.trials.values() if x.verdict == "helps"), None)
+
+
+def advise(found: PlainAssessment) -> Advice | None:
+    """None for too few rows, for other libraries' learners, and for AutoForest, which chooses."""
+    model = found.model
+    is_ours = isinstance(model.fitted.members, Trees) and not model.fitted.find(Blend)
+    if not (found.trained and is_ours) or len(found.data.y) < LEAST_ROWS:
+        return None
+    try:
+        with warnings.catch_warnings(action="ignore"):  # they would be taken for the model's own
+            return _try_changes(found, *_split(found))
+    except ValueError:  # such as a class weight for a class that the sample lacks
+        return None
+
+
+def _split(found: PlainAssessment) -> tuple[Dataset, Dataset]:
+    """Earlier and later rows where those lead the report, or else two halves."""
+    data = found.headline.data if found.headline is found.subjects else found.data
+    most = int(np.clip(WORK // _row_work(found.model), *FITTED_ROWS))
+    if found.headline is found.future:
+        later = found.headline.data
+        assert later.rows is not None
+        rows = np.arange(len(data.y)) if data.rows is None else data.rows
+        earlier = np.flatnonzero(~np.isin(rows, later.rows) & (data.row_weights > 0))
+        return data.take(earlier).sample(most), later.sample(TESTED_ROWS)
+    data = data.take(np.flatnonzero(data.row_weights)).sample(2 * TESTED_ROWS)
+    fitting, tested = random_folds(data, 2, 1, 2)[0]
+    return data.take(fitting).sample(most), data.take(tested)
+
+
+def _row_work(model: Predictor) -> int:
+    return len(model.columns) * max(len(model.classes), 2)
+
+
+def _try_changes(found: PlainAssessment, fitting: Dataset, tested: Dataset) -> Advice:
+    model = found.model
+    same = _settled(model, len(found.data.y))
+    before = refit(model, fitting, tested, fit_here, **same).held_out
+    metrics = before.model.metric, before.model.task.proper_metric
+
+    def trial(change: Change, parameters: dict[str, int], base: Predictor = model) -> Trial:
+        after = refit(base, fitting, tested, fit_here, **same | parameters).held_out
+        gains = (Gain.of(x, before, before.scores, after.scores) for x in metrics)
+        return Trial(change, parameters, *gains)
+
+    trials = [trial(*x) for x in _changes(model, len(fitting.y))]
+    if len(fitting.y) * _row_work(model) <= 4 * WORK:
+        auto = make_model("auto", bool(model.classes), n_jobs=model.n_jobs)
+        trials.append(trial("auto", {}, replace(model, _estimator=auto)))
+    best: dict[Change, Trial] = {}
+    for one in sorted(trials, key=lambda x: -x.gain.value):
+        if np.isfinite(one.gain.value):
+            best.setdefault(one.change, one)
+    return Advice(best, len(fitting.y), len(tested.y))
+
+
+def _settled(model: Predictor, n_rows: int) -> dict[str, object]:
+    """The model's own choices, for a fit on a part of its rows that chooses nothing again."""
+    parameters = model.estimator.get_params()
+    same: dict[str, object] = {"random_state": 0, "oob_score": False, "uncertainty": False}
+    same |= {x: getattr(model.estimator, f"{x}_") for x in TUNED if parameters.get(x) == "oob"}
+    if parameters.get("n_estimators") == "auto":
+        same["n_estimators"] = len(model.fitted.members)
+    if isinstance(draws := parameters.get("max_samples"), int):
+        same["max_samples"] = min(draws / n_rows, 1.0)
+    return same
+
+
+def _changes(model: Predictor, n_rows: int) -> Iterator[tuple[Change, dict[str, int]]]:
+    parameters = model.estimator.get_params()
+    if "n_estimators" in parameters:
+        yield "trees", {"n_estimators": max(4 * len(model.fitted.members), 100)}
+    for name in ("min_samples_leaf", "estimator__min_samples_leaf"):
+        if isinstance(size := parameters.get(name), int):  # and not already tuned
+            yield from (("leaves", {name: k * size}) for k in (5, 25) if 20 * k * size <= n_rows)
