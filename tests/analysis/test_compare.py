@@ -1,3 +1,6 @@
+import json
+from contextlib import suppress
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -9,6 +12,7 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import GroupKFold, KFold, RepeatedStratifiedKFold, cross_val_score
 
 from bagwood import DecisionTreeClassifier, RandomForestClassifier, compare
+from bagwood.cli import main
 
 X, y = make_classification(n_samples=80, n_features=5, random_state=0)
 
@@ -169,3 +173,19 @@ def test_a_rare_event_is_compared_by_its_ranking():
         expected = cross_val_score(model, X, rare * 1, cv=folds, scoring=scoring)
         found = compare(X, labels, [model], folds, scoring=scoring)
         np.testing.assert_allclose(found.best.scores, expected)
+
+
+@pytest.mark.parametrize("scoring", [None, "recall"])
+def test_the_command_gives_the_same_scores(scoring, tmp_path, capsys):
+    table = pd.DataFrame(X.round(3)).add_prefix("x").assign(shop=np.arange(80) % 8)
+    labels = np.where(X[:, 0] + X[:, 1] > np.quantile(X[:, 0] + X[:, 1], 0.85), "yes", "no")
+    table.assign(y=labels).to_csv(path := tmp_path / "table.csv", index=False)
+    flags = ["--group", "shop", "--folds", "2", "--repeats", "1", "--model", "adaboost", "--json"]
+    with suppress(SystemExit):
+        main(["compare", str(path), *flags, *(["--metric", scoring] if scoring else [])])
+    facts = json.loads(capsys.readouterr().out)
+    tree = DecisionTreeClassifier(random_state=0)
+    found = compare(table, labels, [tree], 2, groups="shop", scoring=scoring)
+    assert facts["metric"] == found.metric == (scoring or "roc_auc")
+    assert facts["baseline_score"] == (0 if scoring else 0.5)
+    assert facts["results"][0]["scores"] == pytest.approx(found.best.scores)

@@ -56,7 +56,7 @@ class Importance(Tabular):
     mean: Floats
     std_error: Floats
     metric: str
-    p_values: Floats = None  # type: ignore[assignment]
+    p_values: Floats
 
     def __setstate__(self, state: State) -> None:
         vars(self).update({"p_values": np.full(len(state["names"]), np.nan)} | state)

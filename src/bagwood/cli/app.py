@@ -103,6 +103,7 @@ def compare(
     repeats: Annotated[
         int | None, Option(metavar="N", min=1, max=1000, help="Rounds of folds. 3 by default.")
     ] = None,
+    metric: MetricName = None,
     seed: Seed = 0,
     report: Report = None,
     as_json: Json = False,
@@ -117,7 +118,19 @@ def compare(
     """
     from .compare import run
 
-    run(files or [], roles, options, model or [], folds, repeats, seed, report, as_json, force)
+    run(
+        files or [],
+        roles,
+        options,
+        model or [],
+        folds,
+        repeats,
+        seed,
+        report,
+        as_json,
+        force,
+        metric,
+    )
 
 
 @app.command()

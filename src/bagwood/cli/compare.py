@@ -10,6 +10,7 @@ from sklearn.datasets import make_classification
 from ..analysis.compare import LINE_UP, Comparison, compare_on_folds, line_up
 from ..analysis.folds import Fold
 from ..assessment.folds import forward_folds, learn_task, random_folds
+from ..assessment.metrics import find_metric
 from ..assessment.predictor import Facts
 from ..assessment.validation import SLOW_FROM_ROWS
 from ..data.arrays import Floats
@@ -36,6 +37,7 @@ def run(
     report: Path | None,
     as_json: bool,
     force: bool,
+    metric_name: str | None,
 ) -> None:
     paths = expand(files)
     note = Notes()
@@ -54,6 +56,8 @@ def run(
 
     y = data.y.to_numpy()
     task, targets = learn_task(data)
+    if metric_name is not None:
+        find_metric(metric_name, task)  # to refuse it before any model is fitted
     timed = data.time is not None
     folds = forward_folds(data, n_folds) if timed else random_folds(data, n_folds, n_repeats, 10)
     everyone: list[tuple[str, int | str]] = [*LINE_UP, ("auto", "auto")]
@@ -61,11 +65,10 @@ def run(
     if len(y) > SLOW_FROM_ROWS and n_folds is None:
         fits = len(entries) * len(folds)
         note(f"This takes {fits} fits. For a quicker look, use --folds 3 --repeats 1.")
-    named = line_up(entries, data.classify, seed)
-    if wants_calendar(data):
-        named = [(name, model.set_params(date_features="calendar")) for name, model in named]
+    named = line_up(entries, data.classify, seed, wants_calendar(data))
     groups = None if data.groups is None else data.groups.to_numpy()
-    comparison = compare_on_folds(named, data.to_fit, y, folds, task.metric.name, groups, verbose=1)
+    comparison = compare_on_folds(named, data.to_fit, y, folds, metric_name, groups, verbose=1)
+    metric = find_metric(comparison.metric, task)
 
     keys = ("n_estimators", "mean", "std", "seconds", "scores")
     all_rows = np.arange(len(y))
@@ -79,22 +82,20 @@ def run(
         "left_out": reasons_as_flags(data.left_out),
         "folds": len(folds) // n_repeats,
         "repeats": n_repeats,
-        "baseline_score": _baseline(
-            task.metric, targets, folds if timed else [(all_rows, all_rows)]
-        ),
+        "baseline_score": _baseline(metric, targets, folds if timed else [(all_rows, all_rows)]),
         "time": None if data.time is None else data.time.name,
         "group": None if data.groups is None else data.groups.name,
     }
     if report is not None:
         from ..report.pages import write_page
 
-        shown = {"facts": facts, "comparison": comparison, "metric": task.metric}
+        shown = {"facts": facts, "comparison": comparison, "metric": metric}
         write_page(report, "compare", data, note.said, **shown)
         note(f"Wrote the report to {report}.")
     if as_json:
         show_json(facts)
     else:
-        _show(facts, data, comparison, task.metric)
+        _show(facts, data, comparison, metric)
 
 
 def _show(facts: Facts, data: Dataset, comparison: Comparison, metric: Metric) -> None:
@@ -120,7 +121,7 @@ def _baseline(metric: Metric, targets: Floats, folds: Sequence[Fold]) -> float:
     for fitting, tested in folds:
         guess = metric.guess(targets[fitting], None)
         scores.append(metric.baseline(guess, targets[tested], None))
-    return float(np.mean(scores))
+    return float(np.nanmean(scores))  # a fold of one class has no AUC
 
 
 def _example() -> Dataset:
