@@ -53,7 +53,7 @@ class Tally:
 
 def p_values(tallies: Sequence[Tally], trained: bool) -> Floats:
     """Of finding evidence in any test. Each has two tallies: of the targets, then of noise."""
-    tests = [_p_values(*tallies[k : k + 2], trained) for k in range(0, len(tallies), 2)]
+    tests = [_p_values(tallies[k], tallies[k + 1], trained) for k in range(0, len(tallies), 2)]
     return np.minimum(len(tests) * np.min(tests, axis=0), 1)
 
 
