@@ -56,6 +56,7 @@ _PICKLED = MODULE_OF | {
     "StepFunction": "model.step_function",
     "SurvivalTree": "estimators.survival",
     "TreeStructure": "estimators.structure",
+    "Words": "data.words",
 }
 
 

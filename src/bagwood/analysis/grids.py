@@ -39,6 +39,11 @@ def find_columns(schema: Schema, features: Any) -> list[int]:
     columns = [_position(schema, key, "features") for key in keys]
     if len(set(columns)) < len(columns):
         raise ValueError(f"features names column {schema.label(columns[0])} twice.")
+    for j in set(columns) & set(schema.texts):
+        raise ValueError(
+            f"Column {schema.label(j)} is free text, which has no grid of values. shap_values "
+            "gives its effect on each row."
+        )
     return columns
 
 

@@ -13,10 +13,12 @@ from ..data.arrays import Floats, Matrix
 from ..data.calendar import on_clock
 from ..data.encoders import UNSEEN
 from ..data.schema import Schema
+from ..data.words import beginning
 from .formatting import write_number, write_value
 from .tabular import Columns, Tabular
 
 _KEPT_DIGITS, _ROUNDED_DIGITS = 6, 4
+_LONGEST_WHOLE = 80  # characters; more are free text, of which a reason quotes the beginning
 
 
 class Reasons(pl.DataFrame):
@@ -62,7 +64,7 @@ def decode_column(
     """A column of encoded rows, as the user gave it."""
     cells = np.ravel(rows[:, j] if isinstance(rows, np.ndarray) else rows[:, [j]].toarray())
     kind, cells = schema.kinds[j], cells.astype(float)
-    if kind == "category" and j in given:
+    if kind in ("category", "text") and j in given:
         return pl.Series(names[j], [_write_level(x) for x in given[j]], pl.String)
     if kind == "category":
         levels = dict(enumerate(schema.levels[j])) | {UNSEEN: "unseen level"}
@@ -90,7 +92,11 @@ def _as_text(column: pl.Series) -> pl.Series:
         return _write_each(column.dt.total_microseconds().to_numpy(), _write_duration)
     if column.dtype.is_float() or column.dtype.is_decimal():
         return _write_each(column.cast(pl.Float64).to_numpy(), _write_rounded)
-    return column.cast(pl.String)
+    texts = column.cast(pl.String)
+    is_long = (texts.str.len_chars() > _LONGEST_WHOLE).arg_true()
+    return texts.clone().scatter(
+        is_long, pl.Series(map(beginning, texts[is_long]), dtype=pl.String)
+    )
 
 
 def _write_each(cells: Floats, write: Callable[[Any], str | None]) -> pl.Series:

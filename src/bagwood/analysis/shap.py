@@ -17,6 +17,7 @@ from ..data.encoders import UNSEEN
 from ..data.records import as_columns, is_records
 from ..data.schema import Schema
 from ..data.tables import Source
+from ..data.words import as_text, beginning
 from ..estimators.base import Model, read_rows, threads_of
 from ..model.fitted import Fitted
 from ..tasks import Isolation
@@ -31,7 +32,7 @@ if TYPE_CHECKING:
 MOST_VALUES = 2**32  # 32 GiB
 
 Given = dict[int, Any]
-"""By column: "boolean", the time zone of dates, or a category's cells if some are unseen."""
+"""By column: "boolean", the time zone of dates, or the cells of text or of unseen levels."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -126,7 +127,7 @@ class ShapValues(Tabular):
 
         rows, schema = self._rows, self._schema
         data = np.array(rows if isinstance(rows, np.ndarray) else rows.toarray(), float)
-        shown = _as_shown(data, schema)
+        shown = _as_shown(data, schema, self._given or {})
         for j, origin in schema.origins.items():
             data[:, j] += float(origin)
         return shap.Explanation(
@@ -236,6 +237,7 @@ def _find_given(X: Any, rows: Matrix, schema: Schema) -> Given:
     """What reasons need of X that the encoded rows have lost."""
     dates = [j for j, kind in enumerate(schema.kinds) if kind == "date"]
     unseen = [j for j in schema.levels if (rows[:, j] == UNSEEN).sum()]
+    unseen += schema.texts
     if not (dates or unseen or schema.names):
         return {}
     source = Source(as_columns(X, schema.keys, "The model") if is_records(X) else X)
@@ -297,13 +299,15 @@ def _by_column(values: Floats, names: list[str], outputs: list[str] | None, **mo
     return [*axes, *zip(names, np.moveaxis(values, 1, 0), strict=True)]
 
 
-def _as_shown(data: Floats, schema: Schema) -> NDArray[np.object_] | None:
+def _as_shown(data: Floats, schema: Schema, given: Given) -> NDArray[np.object_] | None:
     """The rows with levels and dates as text, or None if all columns are plain numbers."""
     columns = [j for j, kind in enumerate(schema.kinds) if kind != "number" or j in schema.origins]
     if not columns:
         return None
     shown = data.astype(object)
-    for j in columns:
+    for j in schema.texts:
+        shown[:, j] = [beginning(as_text(x)) or "missing" for x in given[j]]
+    for j in set(columns) - set(schema.texts):
         distinct, places = np.unique(data[:, j], return_inverse=True)
         shown[:, j] = np.array([write_value(schema, j, x) for x in distinct], object)[places]
     return shown

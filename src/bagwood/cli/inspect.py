@@ -19,6 +19,7 @@ from .terminal import say, show_figures, show_json, show_table
 
 MOST_IMPORTANT, MOST_NAMES = 10, 60
 HEADINGS = {"number": "Numbers", "category": "Categories", "date": "Dates", "duration": "Durations"}
+HEADINGS["text"] = "Free text"
 
 
 def run(path: Path, as_json: bool) -> None:

@@ -54,6 +54,8 @@ class ModelSpec:
         values: dict[str, object] = {"random_state": self.seed}
         if self.model != "auto":
             values["n_estimators"] = _parse_value(self.trees or "100")
+        elif data.categories:  # which it might take for free text
+            values["categorical_features"] = list(data.categories)
         if self.is_forest or self.model == "bagging":
             values["bootstrap"] = True
         if wants_calendar(data) and "estimator__date_features" not in given:

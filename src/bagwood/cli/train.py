@@ -54,7 +54,8 @@ def run(flags: TrainFlags, fit: Fit = fit_here) -> None:
     judging = {"metric": flags.metric, "miss_cost": flags.miss_cost}
     check_flags(kind, vars(flags.roles) | judging | {"trees auto": flags.spec.trees == "auto"})
 
-    data = load_dataset(paths, flags.roles, flags.options, note, kind.label_reader(trained={}))
+    own, reads_text = kind.label_reader(trained={}), flags.spec.model == "auto"
+    data = load_dataset(paths, flags.roles, flags.options, note, own, reads_text)
     kind.check_labels(data)
     columns = data.cells.frame.columns
     data = replace(data, kept=[find_column(name, columns, "--keep") for name in flags.keep])

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from .. import _core
 from .arrays import Floats, Indices
 
-Kind = Literal["number", "category", "date", "duration"]
+Kind = Literal["number", "category", "date", "duration", "text"]
 Level = str | int | float | bool
 
 EXACT = 2**52  # integers up to this size have an exact float64, and so have their midpoints

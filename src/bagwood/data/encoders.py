@@ -25,6 +25,7 @@ _NUMPY_TIMES = (np.datetime64, np.timedelta64)
 _ISO = " As text, a date must be in ISO form, such as '2024-03-31 14:30'."
 _PLAIN = (int, float, bool)
 _PLURALS = {"number": "numbers", "category": "text", "date": "dates", "duration": "durations"}
+_PLURALS["text"] = "free text"
 
 
 class Encoder:

@@ -35,14 +35,15 @@ class Expander(PickledByName, ABC):
 
     @abstractmethod
     def encoder(self, label: str) -> Encoder:
-        """Reads the column itself, whose numbers `encode` then takes."""
+        """Reads the column itself."""
 
     @abstractmethod
-    def encode(self, values: Floats) -> list[Floats]:
-        """A column of the matrix for each part."""
+    def encode(self, values: Any) -> list[Floats]:
+        """A column of the matrix for each part, from the encoder's numbers. Those lose the words
+        of free text, so that is given as its `Column`."""
 
     @abstractmethod
-    def encode_one(self, value: float) -> list[float]:
+    def encode_one(self, value: Any) -> list[float]:
         """The same for one row, without NumPy's overhead."""
 
     @abstractmethod

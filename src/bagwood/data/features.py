@@ -15,8 +15,9 @@ from numpy.typing import NDArray
 from .arrays import Indices
 from .calendar import Calendar
 from .expander import Expander
+from .words import Words
 
-EXPANDERS: tuple[type[Expander], ...] = (Calendar,)
+EXPANDERS: tuple[type[Expander], ...] = (Calendar, Words)
 
 
 @dataclass(frozen=True)

@@ -74,6 +74,11 @@ class Schema(PickledByName):
         """Whether an array of floats needs no encoding, and no warning of its names."""
         return self.all_numbers and self.names is None
 
+    @cached_property
+    def texts(self) -> list[int]:
+        """The columns of free text."""
+        return [j for j, kind in enumerate(self.kinds) if kind == "text"]
+
     @property
     def keys(self) -> Sequence[Key]:
         """What a record calls the columns."""
@@ -202,11 +207,15 @@ class Schema(PickledByName):
     ) -> Matrix:
         """Finish a matrix that lacks only these columns and the expanders' parts."""
 
+        texts = {}
+
         def write(j: int) -> None:
-            matrix[j] = self._encoders[j].column(read(j))
+            matrix[j] = self._encoders[j].column(column := read(j))
+            if self.kinds[j] == "text":
+                texts[j] = column
 
         list(map_on_threads(write, columns, threads))
-        parts = (part for x in self.expanders for part in x.encode(matrix[x.column]))
+        parts = (y for x in self.expanders for y in x.encode(texts.get(x.column, matrix[x.column])))
         for k, values in enumerate(parts, len(self.kinds)):
             matrix[k] = values
         return matrix.matrix()
@@ -226,7 +235,8 @@ class Schema(PickledByName):
                     continue
             row = list(map(call, self._cell_encoders, cells))
             for expander in self.expanders:
-                row += expander.encode_one(row[expander.column])
+                values = cells if expander.takes == "text" else row
+                row += expander.encode_one(values[expander.column])
             matrix[i] = row
             if unknown != "ignore":
                 for j in self.levels:
@@ -243,7 +253,7 @@ class Schema(PickledByName):
             return numbers
         width = len(self.features)
         plain = {j: positions[j] for j in self._plain_columns}
-        stored = {} if self.levels else sparse_columns(source, plain, width)
+        stored = {} if self.levels or self.texts else sparse_columns(source, plain, width)
         matrix = MatrixBuilder(source.n_rows, width, float, stored)
         if few:
             done = self._copy_cells(matrix, source, positions, unknown)

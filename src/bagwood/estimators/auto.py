@@ -1,5 +1,6 @@
 """AutoForest: the most accurate model, with nothing to tune. `fitting/auto` has the method."""
 
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -38,6 +39,7 @@ class AutoForest(Model):
     _multiple_outputs = False
 
     random_state: Any
+    text_features: Any
     verbose: int
 
     def __init__(
@@ -45,6 +47,7 @@ class AutoForest(Model):
         *,
         categorical_features: Any = "from_dtype",
         date_features: str = "calendar",
+        text_features: Any = "auto",
         handle_unknown: str = "ignore",
         n_jobs: int | None = None,
         random_state: Any = None,
@@ -68,7 +71,7 @@ class AutoForest(Model):
             will favour the components that memorise.
         """
         check_parameters(self, self._rules)
-        data = self._reader().read(X, y, sample_weight)
+        data = replace(self._reader(), text=self.text_features).read(X, y, sample_weight)
         seed = draw_seed(self.random_state)
         adopt(self, *fit_auto(data, groups, seed, threads_of(self), bool(self.verbose)))
         annotate(self, **data.fingerprint().as_notes())

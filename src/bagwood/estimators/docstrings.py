@@ -16,6 +16,11 @@ _PARAMETERS = {
         "Categorical and enum columns are split as sets of levels, and so is text that spells no\n"
         "numbers or dates. A list of names or positions, or a boolean mask, adds other columns.",
     ),
+    "text_features": (
+        '"auto", list or None',
+        'Columns of free text, by name or position, which are read as words. "auto" takes those\n'
+        "whose values have several words and seldom repeat. With None, all text is categories.",
+    ),
     "ccp_alpha": ("float", "The price of a leaf in minimal cost-complexity pruning."),
     "class_weight": (
         'dict, list of dicts, "balanced" or None',

@@ -64,6 +64,7 @@ RULES = {
         "an estimator with fit and predict",
         lambda x: not isinstance(x, type) and hasattr(x, "fit") and hasattr(x, "predict"),
     ),
+    "text_features": one_of("auto") | LIST | NONE,
     "handle_unknown": one_of("ignore", "warn", "error"),
     "leaf_estimate": one_of("in_bag", "oob"),
     "learning_rate": number("above 0", lambda x: 0 < x < math.inf),

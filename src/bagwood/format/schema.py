@@ -55,6 +55,8 @@ def unpack_schema(state: State) -> Schema:
     require(state["dtype"] in ("float32", "float64"), "the columns have an unknown type")
     expanders = [kind.unpack(*x) for kind in EXPANDERS for x in state.get(kind.key, ())]
     for expander in expanders:
+        if expander.takes == "text":  # which no column is without its words
+            column(expander.column, "text")
         kind = kinds[integer(expander.column, "a column", 0, count - 1)]
         require(kind == expander.takes, f"one of the {expander.key} has no {expander.takes}")
     expanders.sort(key=lambda expander: expander.column)

@@ -129,6 +129,8 @@ def _exportable(model: Model) -> Fitted:
             f'a graph cannot report an unseen level, as handle_unknown="{fitted.unknown}" asks. '
             'Call set_params(handle_unknown="ignore") first'
         )
+    for j in fitted.schema.texts:
+        raise _refusal(f"column {fitted.schema.label(j)} is free text, which a graph cannot read")
     for j in fitted.schema.origins:
         raise _refusal(f"column {fitted.schema.label(j)} holds integers too large for float64")
     return fitted

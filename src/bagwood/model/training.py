@@ -131,9 +131,12 @@ class Reader:
     warns_of_column_y: bool = True
     expand: tuple[type[Expander], ...] = ()
     monotonic: Any = None
+    text: Any = False  # `text_features`, or False for a model that has no such parameter
 
     def learn(self, X: Any) -> tuple[Schema, Matrix]:
-        return learn_schema(X, self.categorical, expand=self.expand, monotonic=self.monotonic)
+        return learn_schema(
+            X, self.categorical, expand=self.expand, monotonic=self.monotonic, text=self.text
+        )
 
     def read(self, X: Any, y: Any, sample_weight: Any) -> Training:
         if self.encoded:

@@ -141,7 +141,8 @@ def effects(found: PlainAssessment) -> list[Effect]:
     X = data.sample(int(np.clip(EFFECT_WORK // size, *EFFECT_ROWS))).X
     positive = rarer_class(held_out) if held_out.model.classes == model.classes else None
     drawn = []
-    for name in clear_columns(found)[:MOST_EFFECTS]:
+    texts = {model.columns[j] for j in model.fitted.schema.texts}  # which have no segments
+    for name in [x for x in clear_columns(found) if x not in texts][:MOST_EFFECTS]:
         column = data.X[name]
         for title, parts in _views(model, column):
             if len(parts) > 1:

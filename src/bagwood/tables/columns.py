@@ -7,7 +7,9 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from ..data.frames.polars import read_polars
 from ..data.spelling import variant_spellings
+from ..data.words import PROSE, is_free_text
 from .cells import Cells, Table
 from .conventions import Conventions
 from .messages import Note, listing, option
@@ -122,7 +124,8 @@ class ColumnReader:
         """A column as numbers or dates if that is what it holds, and otherwise as categories."""
         guess = self._guess(cells, name)
         if guess.kind == "category":
-            return self.categories(cells, name)
+            text = self.text(cells, name)  # Prose has no spellings to unite.
+            return text if is_free_text(read_polars(text), PROSE) else self._united(text)
         remedy = f" or {option('category', name)}"
         self._learn_unit(name, guess, remedy)
         return self.read_as(guess.kind, cells, name, remedy)
@@ -138,7 +141,7 @@ class ColumnReader:
             return self.numbers(cells, name, remedy)
         if kind == "date":
             return self._dates(cells, name, remedy)
-        if kind == "category":
+        if kind in ("category", "text"):
             return self.text(cells, name)
         if cells.frame[name].dtype != pl.Duration:
             raise ValueError(f"Column {name!r} must hold durations, as only Parquet can.")
@@ -252,7 +255,10 @@ class ColumnReader:
 
     def categories(self, cells: Cells, name: str) -> pl.Series:
         """A column as categories, each under its commonest spelling."""
-        text = self.text(cells, name)
+        return self._united(self.text(cells, name))
+
+    def _united(self, text: pl.Series) -> pl.Series:
+        name = text.name
         counts = Counter(filter(None, text.to_list()))
         if variants := variant_spellings(counts, self._options.match_case):
             pairs = ", ".join(f"{a!r} as {b!r}" for a, b in list(variants.items())[:3])

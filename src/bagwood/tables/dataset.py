@@ -11,6 +11,8 @@ import numpy as np
 import polars as pl
 
 from ..data.arrays import Floats, Indices
+from ..data.frames.polars import read_polars
+from ..data.words import PHRASE, PROSE, is_free_text
 from .cells import Cells, Table, find_column
 from .columns import ColumnReader
 from .conventions import Conventions
@@ -25,6 +27,7 @@ from .target import choose_target, read_target
 
 _WHY_LEFT_OUT = {
     "identifier": "looks like an identifier",
+    "free text": "has a value of its own in most rows",
     "index": "is the stored index of a data frame",
     "not a feature": "the file marks as no feature",
     "empty": "is empty",
@@ -61,6 +64,7 @@ class Dataset:
     rows: Indices | None = None  # in a part, its places among the cells
     labels: dict[str, str] = field(default_factory=dict)  # the columns of y, by role
     kept: Sequence[str] = ()  # the columns of the cells to show beside a report's rows
+    categories: Sequence[str] = ()  # the columns of X that the user named as such
 
     @property
     def task(self) -> str:
@@ -124,8 +128,8 @@ def any_of(labels: Mapping[str, str]) -> str:
 class ColumnChoice:
     """What the user and the file say of each column, and the reading that follows from it."""
 
-    def __init__(self, reader: ColumnReader, roles: Roles) -> None:
-        self._reader, self._table = reader, reader.table
+    def __init__(self, reader: ColumnReader, roles: Roles, reads_text: bool = False) -> None:
+        self._reader, self._table, self._reads_text = reader, reader.table, reads_text
         self.dropped = self._find(roles.drop, "drop")
         categories = self._find(roles.category, "category")
         self.wanted = {*categories, *self._find(roles.use, "use")}
@@ -159,8 +163,17 @@ class ColumnChoice:
         column = self.read(cells, name)
         if not column.count():
             return "empty"
+        is_text = column.dtype == pl.String and name not in self.categories & self.wanted
+        is_text = is_text and is_free_text(
+            read_polars(column), PHRASE if self._reads_text else PROSE
+        )
+        if is_text and self._reads_text:
+            return column
+        if is_text:
+            how = option("model", "auto")
+            self._reader.note(f"Column {name!r} is free text, which only AutoForest reads ({how}).")
         if not is_wanted and is_identifier(column, table.columns, table.header):
-            return "identifier"
+            return "free text" if is_text else "identifier"
         return column
 
 
@@ -170,18 +183,24 @@ def load_dataset(
     options: ReadOptions,
     note: Note,
     own: OwnLabels | None = None,
+    reads_text: bool = False,
 ) -> Dataset:
-    """Read the files of one table, whole."""
+    """Read the files of one table, whole. Free text is kept for a model that `reads_text`."""
     table, cells = read_all(paths, options, note, are_large(paths))
-    return build_dataset(ColumnReader(table, options, Conventions(), note), cells, roles, own)
+    reader = ColumnReader(table, options, Conventions(), note)
+    return build_dataset(reader, cells, roles, own, reads_text)
 
 
 def build_dataset(
-    reader: ColumnReader, cells: Cells, roles: Roles, own: OwnLabels | None = None
+    reader: ColumnReader,
+    cells: Cells,
+    roles: Roles,
+    own: OwnLabels | None = None,
+    reads_text: bool = False,
 ) -> Dataset:
     """Choose the target, the task and each column's kind, from rows that have been read."""
     table, note = reader.table, reader.note
-    choice = ColumnChoice(reader, roles)
+    choice = ColumnChoice(reader, roles, reads_text)
     if len(table.columns) < 2 and not own:
         raise ValueError(
             f"{table.name} has one column, {table.columns[0][:60]!r}, but a target and a feature "
@@ -231,7 +250,8 @@ def build_dataset(
     data = Dataset(table.name, X, y.drop_nulls(), classify, cells, left_out, unlabelled)
     time, groups, weights = map(by_role.get, ("time", "group", "weight"))
     data = replace(data, time=time, groups=groups, weights=weights)
-    return replace(data, labels=labels, conventions=reader.conventions())
+    named = [name for name in X.columns if name in choice.categories & choice.wanted]
+    return replace(data, labels=labels, categories=named, conventions=reader.conventions())
 
 
 def _check_roles(columns: dict[str, str], wanted: set[str]) -> None:

@@ -24,6 +24,7 @@ from .blending import weigh
 from .linear import fit_linear
 from .problem import Problem
 from .stages import Shape, Stage, boost, grow_forest
+from .words import fit_words
 
 EXTRA_TREES = Shape(random_cuts=True, column_share=0.6, min_leaf_rows=2)
 FOREST = Shape(random_cuts=False, column_share=1 / 3, min_leaf_rows=3, l2=0.3)
@@ -46,9 +47,12 @@ def fit_auto(
         raise data.schema.infinity_error(data.X)
     problem, components = Problem.of(data, groups, seed, threads), []
     with progress_bar("Fitting components", N_COMPONENTS + 1, verbose) as update:
-        for component in _fit_components(problem):
+        if data.schema.texts:
+            data, problem, words = fit_words(data, problem)
+            components.append(("words", (words,)))
+        for done, component in enumerate(_fit_components(problem), 1):
             components.append(component)
-            update(len(components))
+            update(done)
         y = data.targets[problem.rows, 0]
         fitted, oob = _assemble(data, problem, components, _bounds_of_scores(problem, y))
         if problem.loss.classifies:
@@ -114,13 +118,13 @@ def _assemble(
             amounts += weight * stage.oob.std(axis=0).mean() * shares(used)
     forests = [(x.trees, w * x.tree_weight * scale) for x, w in weight_of.items() if x.trees]
     forests = [(trees, w) for trees, w in forests if w > 0] or [(forests[0][0][:1], 0)]
-    linear, factor = next((x.linear, w * scale) for x, w in weight_of.items() if x.linear)
+    linears = [_scaled(x.linear, w * scale) for x, w in weight_of.items() if x.linear]
     additive = Additive(
         Trees.join([trees for trees, _ in forests]),
         np.repeat([float(w) for _, w in forests], [len(trees) for trees, _ in forests]),
         problem.loss.link,
         is_mean=False,
-        linear=_scaled(linear, factor),
+        linear=Linear.join(linears),
         intercept=problem.centre + scale * intercept,
         bounds=bounds,
     )

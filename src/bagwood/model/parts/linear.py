@@ -1,6 +1,6 @@
 """An additive model's linear term: a sum of effects, each of one feature."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -36,6 +36,12 @@ class Linear:
     n_levels: NDArray[np.uint32]  # by category
     # (rows, width). Each category has a row for a missing or unseen level, then one for each level.
     level_effects: Floats
+
+    @classmethod
+    def join(cls, terms: Sequence[Self]) -> Self:
+        """Their sum."""
+        states = [term.pack() for term in terms]
+        return cls(**{name: np.concatenate([x[name] for x in states]) for name in states[0]})
 
     @cached_property
     def features(self) -> Indices:
