@@ -49,7 +49,9 @@ def attribute(
         values, base = np.ascontiguousarray(values[..., -1]), base[-1]
     if additive.bounds is not None:
         sums = base + values.reshape(len(values), -1).sum(axis=1)
-        clipped_base = base if background is None else fitted.scores(background, threads).mean()
+        clipped_base = base
+        if background is not None:
+            clipped_base = additive.link.sums(fitted.scores(background, threads)).mean()
         _share_out(values, (sums.clip(*additive.bounds) - sums) - (clipped_base - base))
         base = clipped_base
     return values, base

@@ -25,6 +25,7 @@ class Plan:
     random_cuts: bool
     rate: float  # by which each tree's values are multiplied
     row_share: float  # of a bag's rows, that a tree draws
+    monotonic: tuple[int, ...] = ()  # by feature, or empty
 
 
 class Codes:
@@ -44,7 +45,11 @@ class Booster:
         self, codes: Codes, folds: Folds, loss: Loss, plan: Plan, start: Floats, seed: int
     ) -> None:
         self._n_levels, self._n_bags, self._width = codes.n_levels, folds.n_bags, loss.width
-        self._view = core.Booster(codes.view, folds.view(loss), start, seed, **asdict(plan))
+        settings = asdict(plan) | {"longest_step": loss.longest_step}
+        signs = np.array(settings.pop("monotonic"), np.int8)
+        self._view = core.Booster(
+            codes.view, folds.view(loss), start, seed, signs=signs, **settings
+        )
 
     def grow(self, rounds: int, threads: int) -> tuple[Trees, float]:
         """The next trees of each bag, and the weighted sum of the out-of-bag rows' losses."""

@@ -1,5 +1,6 @@
 """Models that are fitted in several bags at once, each of which leaves out one fold of the rows."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -29,7 +30,9 @@ class Folds:
         return np.flatnonzero(self.fold < self.n_bags)
 
     def view(self, loss: Loss) -> "core.FoldedRows":
-        return core.FoldedRows(self.y, self.weights, self.fold, loss.width, loss.classifies)
+        return core.FoldedRows(
+            self.y, self.weights, self.fold, loss.width, loss.classifies, loss.power
+        )
 
     def out_of_bag(self, scores: Floats) -> Floats:
         """From (bags, rows, width), the scores of `oob_rows` in the bags that left them out."""
@@ -43,12 +46,15 @@ class Folds:
         l2: float,
         coefficients: Floats,
         threads: int,
+        signs: Sequence[int] = (),
     ) -> float:
         """Improve each bag's coefficients, (bags, terms, width), and return the weighted sum of
         the out-of-bag rows' losses. A row's first values belong to terms 0, 1, 2 and so on, and its
-        last to its `terms`. Term 0 is the intercept."""
+        last to its `terms`. Term 0 is the intercept. The first terms keep to any `signs` that
+        are not 0."""
         losses = np.empty(self.n_bags)
         core.fit_linear(
-            values, terms.astype(np.uint32), self.view(loss), l2, coefficients, losses, threads
-        )
+            values, terms.astype(np.uint32), self.view(loss), l2, np.array(signs, np.int8),
+            coefficients, losses, threads,
+        )  # fmt: skip
         return float(losses.sum())

@@ -1,5 +1,6 @@
 """The compiled kernel, in the best build that this processor runs, and what it is handed."""
 
+import math
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -50,6 +51,22 @@ def digests(matrix: Matrix, threads: int = 1) -> NDArray[np.uint64]:
 def raise_two(powers: NDArray[np.float64]) -> None:
     """Replace each x <= 0 by 2**x, in an array that is contiguous in some order."""
     core.raise_two(powers.ravel("K"))
+
+
+def exp(values: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Of numbers from -1e6 to 709. NumPy's last bit differs between processors."""
+    powers = values / math.log(2)
+    whole = np.ceil(powers)
+    powers -= whole
+    raise_two(powers)
+    return np.ldexp(powers, whole.astype(np.int32))
+
+
+def log(values: NDArray[np.float64]) -> NDArray[np.float64]:
+    """With the same bits on any processor. Numbers under 1e-300, such as 0, count as that."""
+    logs: NDArray[np.float64] = np.maximum(values, 1e-300)
+    core.take_logs(logs.ravel("K"))
+    return logs
 
 
 def weighted_medians(

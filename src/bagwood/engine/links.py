@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from ..data.arrays import Floats
-from .kernel import raise_two
+from .kernel import exp, log, raise_two
 
 
 class Link:
@@ -24,9 +24,25 @@ class Link:
     def scores(self, sums: Floats) -> Floats:
         return sums
 
+    def sums(self, scores: Floats) -> Floats:
+        """A regressor's, from its scores."""
+        return scores
+
     def decision_line(self, width: int) -> tuple[float, float]:
         """The decision function, which SHAP values add up to, is `scale * scores - shift`."""
         return 1, 0
+
+
+class Log(Link):
+    """The sum is the logarithm of a count or an amount, so its terms act as factors."""
+
+    name = "log"
+
+    def scores(self, sums: Floats) -> Floats:
+        return exp(sums.clip(-700, 700))
+
+    def sums(self, scores: Floats) -> Floats:
+        return log(scores)
 
 
 class Softmax(Link):
@@ -63,8 +79,8 @@ class Vote(Link):
         return (4, 2) if width == 2 else (width / others, 1 / others)
 
 
-IDENTITY, SOFTMAX, LOGIT, VOTE = Link(), Softmax(), Logit(), Vote()
-LINKS = {link.name: link for link in (IDENTITY, SOFTMAX, LOGIT, VOTE)}
+IDENTITY, LOG, SOFTMAX, LOGIT, VOTE = Link(), Log(), Softmax(), Logit(), Vote()
+LINKS = {link.name: link for link in (IDENTITY, LOG, SOFTMAX, LOGIT, VOTE)}
 
 
 def softmax(logits: Floats) -> Floats:

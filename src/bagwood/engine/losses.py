@@ -6,23 +6,29 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from ..data.arrays import Floats
-from .links import IDENTITY, LOGIT, SOFTMAX, Link
+from .kernel import exp, log
+from .links import IDENTITY, LOG, LOGIT, SOFTMAX, Link
 
 
 class Loss(ABC):
-    """Scores are (rows, width). The *means* of scores estimate the encoded targets, and the
-    gradient by the scores is the means less those targets."""
+    """Scores are (rows, width). The *means* of scores estimate the encoded targets."""
 
     classifies: bool
     width = 1
     link: Link = IDENTITY  # of a model that minimises it
+    power = 0.0  # of a Tweedie deviance
+    longest_step = math.inf  # that a leaf may take
 
     def encode(self, y: Floats) -> Floats:
         return y[:, None]
 
-    @abstractmethod
     def prior(self, y: Floats, weights: Floats) -> Floats:
         """(width,): the scores of a model that knows no column."""
+        return np.zeros(1)
+
+    def gradients(self, means: Floats, encoded: Floats) -> Floats:
+        """Of each row's loss, by its scores."""
+        return means - encoded
 
     @abstractmethod
     def means(self, scores: Floats) -> Floats: ...
@@ -41,9 +47,6 @@ class SquaredError(Loss):
 
     classifies = False
 
-    def prior(self, y: Floats, weights: Floats) -> Floats:
-        return np.zeros(1)
-
     def means(self, scores: Floats) -> Floats:
         return scores
 
@@ -52,6 +55,37 @@ class SquaredError(Loss):
 
     def values(self, means: Floats, encoded: Floats) -> Floats:
         return (means - encoded)[:, 0] ** 2 / 2
+
+
+class Tweedie(Loss):
+    """Half the deviance of a target whose mean is 1, and whose variance is in proportion to a power
+    of its mean: 1 for Poisson's, and 2 for the gamma distribution."""
+
+    classifies = False
+    link = LOG
+    longest_step = 2.0  # a Newton step overshoots where y is many times its mean
+
+    def __init__(self, power: float) -> None:
+        self.power = power
+
+    def means(self, scores: Floats) -> Floats:
+        return exp(scores.clip(-30, 30))
+
+    def gradients(self, means: Floats, encoded: Floats) -> Floats:
+        return (1 - encoded / means) * self.hessians(means)
+
+    def hessians(self, means: Floats) -> Floats:
+        """Their expected values, as in Fisher scoring."""
+        return exp((2 - self.power) * log(means))
+
+    def values(self, means: Floats, encoded: Floats) -> Floats:
+        ratios = encoded / means
+        logs = log(ratios)
+        low, high = (
+            (exp(k * logs) - 1) / k if abs(k) > 1e-8 else logs
+            for k in (1 - self.power, 2 - self.power)
+        )
+        return (self.hessians(means) * (ratios * low - high))[:, 0]
 
 
 class LogLoss(Loss):

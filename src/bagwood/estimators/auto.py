@@ -5,9 +5,11 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.utils import Tags
 
 from ..checks import require
 from ..data.arrays import Floats
+from ..engine.links import LOG
 from ..fitting.auto.problem import loss_for
 from ..fitting.auto.recipe import fit_auto
 from ..model.fitted import Fitted
@@ -15,12 +17,12 @@ from ..model.parts import Additive, Blend, Calibration, ErrorSizes, Part
 from .base import Classifier, Model, Regressor, adopt, annotate, fitted_of, threads_of
 from .calibrated import PredictsIntervals, PredictsSets
 from .docstrings import documented
-from .parameters import check_parameters, draw_seed
+from .parameters import RULES, check_parameters, draw_seed, number, one_of
 
 _ATTRIBUTES = """
     components_ : dict of ndarray
         Each component's `name`, its `weight` as a share of the blend, and its own `oob_loss`: the
-        Brier score or squared error. ``pandas.DataFrame`` makes a table of it.
+        Brier score, squared error or deviance. ``pandas.DataFrame`` makes a table of it.
     feature_importances_ : ndarray of shape (n_features,)
         Each column's share of the variation in the components' scores, weighted as they are.
     oob_score_ : float
@@ -38,6 +40,7 @@ class AutoForest(Model):
     _parts: ClassVar[tuple[type[Part], ...]] = (Additive, Blend, Calibration)
     _multiple_outputs = False
 
+    monotonic_cst: Any
     random_state: Any
     text_features: Any
     verbose: int
@@ -49,6 +52,7 @@ class AutoForest(Model):
         date_features: str = "calendar",
         text_features: Any = "auto",
         handle_unknown: str = "ignore",
+        monotonic_cst: Any = None,
         n_jobs: int | None = None,
         random_state: Any = None,
         verbose: int = 0,
@@ -73,9 +77,16 @@ class AutoForest(Model):
         check_parameters(self, self._rules)
         data = replace(self._reader(), text=self.text_features).read(X, y, sample_weight)
         seed = draw_seed(self.random_state)
-        adopt(self, *fit_auto(data, groups, seed, threads_of(self), bool(self.verbose)))
+        threads, verbose = threads_of(self), bool(self.verbose)
+        adopt(
+            self, *fit_auto(data, groups, seed, threads, verbose, self._power(), self.monotonic_cst)
+        )
         annotate(self, **data.fingerprint().as_notes())
         return self
+
+    def _power(self) -> float:
+        """Of the Tweedie deviance that is minimised, or 0."""
+        return 0
 
     @property
     def components_(self) -> dict[str, NDArray[Any]]:
@@ -86,7 +97,8 @@ class AutoForest(Model):
     def _check_loaded(self, fitted: Fitted) -> None:
         super()._check_loaded(fitted)
         loss = loss_for(fitted.task)
-        require(fitted[Additive].link is loss.link, "the link does not suit the outputs")
+        links = (loss.link,) if loss.classifies else (loss.link, LOG)
+        require(fitted[Additive].link in links, "the link does not suit the outputs")
         require(fitted.trees.width == loss.width, "the trees do not suit the outputs")
 
 
@@ -111,12 +123,52 @@ class AutoForestClassifier(Classifier, AutoForest, PredictsSets):
         return scores if scores.shape[1] > 2 else scores[:, -1].copy()
 
 
-@documented(_ATTRIBUTES)
+@documented(
+    _ATTRIBUTES,
+    loss=(
+        '"squared_error", "poisson", "gamma" or "tweedie"',
+        "The last three are deviances: for counts, for amounts above 0, and for amounts that are\n"
+        "often 0. With exposure, give the rate as y, and the exposure as `sample_weight`.",
+    ),
+    power=("float from 1 to 2", 'Of "tweedie", which at 1 is "poisson" and at 2 is "gamma".'),
+)
 class AutoForestRegressor(Regressor, AutoForest, PredictsIntervals):
     """A blend of bagged forests, boosters and a ridge model, with nothing to tune.
 
     Each component predicts its own out-of-bag rows, and those predictions decide the weights. The
-    result is one additive model, which `shap_values` explains exactly.
+    result is one additive model, which `shap_values` explains exactly. Under a deviance, it is a
+    model of the prediction's logarithm.
     """
 
     _parts = (*AutoForest._parts, ErrorSizes)
+    _rules = RULES | {
+        "loss": one_of("squared_error", "poisson", "gamma", "tweedie"),
+        "power": number("from 1 to 2", lambda x: 1 <= x <= 2),
+    }
+
+    loss: str
+    power: float
+
+    def __init__(
+        self,
+        *,
+        loss: str = "squared_error",
+        power: float = 1.5,
+        categorical_features: Any = "from_dtype",
+        date_features: str = "calendar",
+        text_features: Any = "auto",
+        handle_unknown: str = "ignore",
+        monotonic_cst: Any = None,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: int = 0,
+    ) -> None:
+        self._keep(locals())
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.positive_only = self.loss != "squared_error"
+        return tags
+
+    def _power(self) -> float:
+        return {"squared_error": 0, "poisson": 1, "gamma": 2}.get(self.loss, float(self.power))

@@ -40,7 +40,7 @@ def resolve(tree: BaseEstimator, data: Training, n_features: int | None = None) 
         min_leaf_share=float(tree.min_weight_fraction_leaf),
         min_impurity_decrease=float(tree.min_impurity_decrease),
         random_cuts=tree.splitter == "random",
-        monotonic=_constraints(tree.monotonic_cst, data),
+        monotonic=constraints(tree.monotonic_cst, data),
         ccp_alpha=float(tree.ccp_alpha),
     )
 
@@ -72,7 +72,8 @@ def weigh_classes(
     return rescale(by_class if weights is None else by_class * weights, "class_weight")
 
 
-def _constraints(given: Any, data: Training) -> tuple[int, ...]:
+def constraints(given: Any, data: Training) -> tuple[int, ...]:
+    """`monotonic_cst` by feature, or empty if none is constrained."""
     if given is None:
         return ()
     schema = data.schema

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from ..data.arrays import Floats, Indices
 from ..data.schema import Schema
-from ..engine.links import IDENTITY, LOGIT, VOTE, Link
+from ..engine.links import IDENTITY, LOG, LOGIT, VOTE, Link
 from ..engine.trees import Trees
 from ..estimators.base import Model, fitted_of
 from ..model.combine import MeanOfCounted
@@ -100,11 +100,13 @@ def _finish(graph: "Graph", additive: Additive, sums: str) -> str:
     if additive.bounds is not None:
         low, high = additive.bounds
         sums = graph.apply("Min", graph.apply("Max", sums, low), high)
+    if additive.link is LOG:
+        return graph.apply("Exp", sums)
     return graph.apply("Mul", sums, np.array([0.0, 1.0])) if additive.link is LOGIT else sums
 
 
 def _link(graph: "Graph", link: Link, scores: str, width: int) -> str:
-    if link is IDENTITY:
+    if link in (IDENTITY, LOG):
         return scores
     if link is VOTE:  # a softmax ignores the constant by which these differ from the margins
         scores = graph.apply("Mul", scores, width / float(max(width - 1, 1)) ** 2)

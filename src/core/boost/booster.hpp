@@ -28,7 +28,7 @@ class RoundGrower {
   // Appends a tree for the rows with these scores and weights, and adds its steps to all scores.
   void run(float* scores, const float* weights, Random random, TreeArrays& trees) {
     const size_t count = gradients_.draw(scores, weights, random, drawn_.data());
-    branches_.assign(1, {{drawn_.data(), count}});
+    branches_.assign(1, {{drawn_.data(), count}, 0, 0, -plan_.longest_step, plan_.longest_step});
     std::visit([&](auto& search) { grow(search, random); }, search_);
     Node* nodes = write(trees);
     std::ranges::fill(leaf_of_, 0);
@@ -104,8 +104,16 @@ class RoundGrower {
       right -= side;
     }
     branches_[b].left = branches_.size();
-    branches_.push_back({{to, left}, b, depth + 1});
-    branches_.push_back({{left, to + rows.size()}, b, depth + 1});
+    const Branch& parent = branches_[b];
+    Branch one{{to, left}, b, depth + 1, parent.low, parent.high};
+    Branch other{{left, to + rows.size()}, b, depth + 1, parent.low, parent.high};
+    if (const float sign = parent.cut.sign) {
+      // No step on the lower side may pass any on the higher, however they are split later.
+      const float middle =
+          (one.step(sums_of(one.rows), plan_.l2) + other.step(sums_of(other.rows), plan_.l2)) / 2;
+      (sign > 0 ? one : other).high = (sign > 0 ? other : one).low = middle;
+    }
+    branches_.insert(branches_.end(), {one, other});
   }
 
   // Appends all of the tree but the columns and thresholds of its splits, and returns its nodes.
@@ -163,7 +171,7 @@ class Booster {
   Booster(const Codes& codes, const FoldedRows& data, const Plan& plan, uint64_t seed, size_t bags,
           Start start)
       : codes_(codes), data_(data), plan_(plan), seed_(seed), bags_(bags), growers_(bags) {
-    const auto [width, classifies, span] = data.loss;
+    const size_t width = data.loss.width, span = data.loss.span;
     for (size_t b = 0; b < bags; ++b) {
       bags_[b].scores.assign(data.y.size() * span, width > 1 ? Loss::kNoClass : 0);
       for (size_t i = 0; i < data.size; ++i)
@@ -198,7 +206,7 @@ class Booster {
   // The scores of each row that a bag leaves out, in that bag.
   Buffer<double> out_of_bag() const {
     Buffer<double> scores;
-    const auto [width, classifies, span] = data_.loss;
+    const size_t width = data_.loss.width, span = data_.loss.span;
     for (size_t i = 0; i < data_.size; ++i)
       if (data_.fold[i] < bags_.size())
         std::copy_n(&bags_[data_.fold[i]].scores[i * span], width, scores.extend(width));

@@ -47,6 +47,9 @@ class DenseColumns {
     return slot < codes_.n_numbers ? &codes_.by_column[slot * codes_.rows]
                                    : &own_[(slot - codes_.n_numbers) * codes_.rows];
   }
+  float sign(size_t slot, uint32_t place = 0) const {
+    return place == kOnlyMissing ? 0 : plan_.sign(codes_.order[slot]);
+  }
   size_t n_codes(size_t slot) const {
     return slot < codes_.n_numbers ? codes_.values[slot].lowest.size()
                                    : categories_[slot - codes_.n_numbers].n_codes();

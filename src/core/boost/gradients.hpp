@@ -42,13 +42,7 @@ class Gradients {
   void prepare(Branch& node, Random& random) {
     if (span_ > 1 && node.depth == 0) directions_.start(node.rows, gradients_.data(), random);
     if (span_ > 1) directions_.project(node.rows, random);
-    Float4 sums[4] = {};
-    const size_t size = node.rows.size();
-    size_t i = 0;
-    for (; i + 4 <= size; i += 4)
-      for (size_t k = 0; k < 4; ++k) sums[k] += node.rows[i + k].sums();
-    for (; i < size; ++i) sums[0] += node.rows[i].sums();
-    node.sums = (sums[0] + sums[1]) + (sums[2] + sums[3]);
+    node.sums = sums_of(node.rows);
   }
 
   // Writes a leaf's Newton step for each score, and sets its weight.
@@ -57,7 +51,7 @@ class Gradients {
     for (const Drawn& drawn : leaf.rows)
       sums += as_doubles((Float4)(load<Int4>(&drawn) & Int4{-1, -1, -1, 0}));
     leaf.weight = sums[2];
-    *steps = sums[0] / (sums[1] + plan_.l2);
+    *steps = std::clamp<float>(sums[0] / (sums[1] + plan_.l2), leaf.low, leaf.high);
     if (span_ == 1) return;
     std::ranges::fill(first_, 0);
     std::ranges::fill(second_, plan_.l2);

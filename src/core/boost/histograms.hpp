@@ -107,15 +107,20 @@ class Histograms : public DenseColumns {
     if (filled < 2) return false;
     store(count + size, all(INFINITY));  // no cut lies past the last bin
 
-    const Gains gains(plan_, node.sums);
+    const float rises = sign(range.slot);
+    for (int k = 0; rises && k < size; ++k) signs_[k] = count[k] < sums[2] ? -rises : 0;
+
+    const Gains gains(plan_, node);
     for (const bool missing_right : {true, false}) {
-      const int k = sides_.best(gains, 0, size, missing_right ? Float4{} : missing, best.gain);
+      const int k = sides_.best(gains, 0, size, missing_right ? Float4{} : missing,
+                                rises ? signs_ : nullptr, best.gain);
       if (k >= 0) {
         int next = k + 1;  // the cut goes halfway to the next bin that has rows
         while (count[next] == count[k]) ++next;
         const uint32_t above = (2 * first + k + 1 + next) << range.shift >> 1;
         best = {best.gain, range.slot, next == size ? kOnlyMissing : above - 1, missing[2] > 0,
                 missing_right};
+        best.sign = sign(range.slot, best.place);
       }
       if (missing[2] == 0) break;
     }
@@ -125,6 +130,7 @@ class Histograms : public DenseColumns {
   std::vector<uint32_t> slots_;  // those that a node has drawn come first
   std::vector<Float4> bins_;     // all 0 between searches
   Sides sides_;
+  float signs_[kMostBins + 2 * kLanes] = {};  // by cut, for its left side
 };
 
 }  // namespace bagwood::boosting

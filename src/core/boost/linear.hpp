@@ -102,12 +102,15 @@ class LinearFit {
  public:
   using Vector = std::vector<double>;  // by term and score
 
-  LinearFit(const Design& design, const FoldedRows& data, size_t bag, double l2)
+  // `signs` are those that the first coefficients must have, or 0 for any.
+  LinearFit(const Design& design, const FoldedRows& data, size_t bag, double l2,
+            std::span<const int8_t> signs)
       : design_(design),
         data_(data),
         in_bag_(data.weights_of(bag, true)),
         out_of_bag_(data.weights_of(bag, false)),
         l2_(l2),
+        signs_(signs),
         size_(design.n_terms * data.loss.width) {}
 
   // Improves the coefficients in place. Returns the weighted loss of the rows out of the bag.
@@ -117,7 +120,10 @@ class LinearFit {
     double cost = evaluate(x, gradient);
     std::deque<Move> moves;
     for (size_t step = 0; step < kMostSteps; ++step) {
-      const Vector ascent = times_inverse_hessian(gradient, moves, scales);
+      Vector ascent = times_inverse_hessian(gradient, moves, scales);
+      for (size_t c = 0; c < signs_.size(); ++c)
+        if (signs_[c] && x[c] == 0 && (gradient[c] == 0 || signs_[c] * ascent[c] > 0))
+          ascent[c] = 0;
       const double slope = dot(ascent.data(), gradient.data(), size_);
       if (!(slope > kTolerance * cost)) break;
       double next_cost;
@@ -125,6 +131,8 @@ class LinearFit {
         progress.check();
         next = x;
         add_scaled(next.data(), -length, ascent.data(), size_);
+        for (size_t c = 0; c < signs_.size(); ++c)
+          if (signs_[c] * next[c] < 0) next[c] = 0;
         next_cost = evaluate(next, next_gradient);
         if (next_cost <= cost - 1e-4 * length * slope || length < 1e-9) break;
       }
@@ -155,7 +163,7 @@ class LinearFit {
   // Returns the rows' weighted loss, and writes its negative gradient or its Hessian's diagonal.
   double pass(const Vector& x, const std::vector<float>& weights, bool diagonal,
               Vector& out) const {
-    const auto [width, classifies, span] = data_.loss;
+    const size_t width = data_.loss.width, span = data_.loss.span;
     const size_t slots = design_.slots, named = slots - design_.dense, n_terms = design_.n_terms;
     std::vector<float> coefficients(n_terms * span), sums(n_terms * padded(span));
     std::fill_n(coefficients.begin(), span, Loss::kNoClass);
@@ -188,6 +196,8 @@ class LinearFit {
     const size_t width = data_.loss.width;
     const double cost = pass(x, in_bag_, false, gradient);
     for (size_t c = 0; c < size_; ++c) gradient[c] = (c < width ? 0 : l2_ * x[c]) - gradient[c];
+    for (size_t c = 0; c < signs_.size(); ++c)
+      if (x[c] == 0 && signs_[c] * gradient[c] > 0) gradient[c] = 0;  // its sign holds it at 0
     return cost + l2_ / 2 * dot(x.data() + width, x.data() + width, size_ - width);
   }
 
@@ -225,6 +235,7 @@ class LinearFit {
   const FoldedRows& data_;
   const std::vector<float> in_bag_, out_of_bag_;  // weights
   const double l2_;
+  const std::span<const int8_t> signs_;
   const size_t size_;
 };
 

@@ -1,5 +1,6 @@
-// The losses that boosters and linear models minimise: half the squared error of one score, the log
-// loss of one log-odds, or the log loss of a softmax over `width` scores.
+// The losses that boosters and linear models minimise: half the squared error of one score, half
+// the Tweedie deviance of its exponential, the log loss of one log-odds, or the log loss of a
+// softmax over `width` scores.
 #pragma once
 
 #include <span>
@@ -14,6 +15,7 @@ struct Loss {
 
   size_t width;
   bool classifies;
+  float power;  // Tweedie's, from 1 (Poisson) to 2 (gamma). 0 for the other losses.
   size_t span = width == 1 ? 1 : padded(width);  // of a row's scores, and of its gradients
 
   // Gradients here are negative ones: they point to a lower loss.
@@ -23,6 +25,10 @@ struct Loss {
 
   // For eight rows of one score.
   Derivatives derivatives(Float8 scores, Float8 y) const {
+    if (power) {
+      const auto [observed, expected] = tweedie_terms(scores, y);
+      return {observed - expected, expected};  // the mean of the Hessian, as in Fisher scoring
+    }
     if (!classifies) return {y - scores, all(1)};
     const Float8 sign = 2 * y - 1, odds = exp_of(lesser(-sign * scores, all(30)));  // against y
     const Float8 right = 1 / (1 + odds), wrong = odds * right;
@@ -30,6 +36,7 @@ struct Loss {
   }
   // The weighted sum of their losses.
   double value(Float8 scores, Float8 y, Float8 weights) const {
+    if (power) return total(weights * tweedie(scores, y));
     const Float8 against = (1 - 2 * y) * scores;
     Float4 parts[2], odds[2], w[2];
     store(parts, classifies ? greater(against, Float8{}) : (y - scores) * (y - scores) / 2);
@@ -62,6 +69,30 @@ struct Loss {
   // The diagonal of a softmax's Hessian, p (1 - p), follows from its gradients.
   static Float8 hessians(Float8 gradients) {
     return absolute(gradients) * (1 - absolute(gradients));
+  }
+
+ private:
+  // y and its mean, each times the mean to the power of 1 - p.
+  std::pair<Float8, Float8> tweedie_terms(Float8 scores, Float8 y) const {
+    scores = lesser(greater(scores, all(-30)), all(30));
+    return {y * exp_of((1 - power) * scores), exp_of((2 - power) * scores)};
+  }
+
+  // (e^kx - 1) / k, which tends to x as k does to 0.
+  static Float8 growth(Float8 x, float k) {
+    const Float8 z = k * x, series = x * (1 + z * (1.f / 2 + z * (1.f / 6 + z * (1.f / 24))));
+    const Int8 small = below(absolute(z), all(0.1f));
+    return only(small, series) + only(~small, (exp_of(lesser(z, all(60))) - 1) / k);
+  }
+
+  // It is 0 where the mean is y, so that a relative change in a sum of them means something.
+  Float8 tweedie(Float8 scores, Float8 y) const {
+    Float4 halves[2];
+    store(halves, greater(y, all(1e-30f)));
+    for (Float4& half : halves) half = __builtin_convertvector(ln(as_doubles(half)), Float4);
+    const Float8 gap = load<Float8>(halves) - greater(scores, all(-30));
+    const auto [observed, expected] = tweedie_terms(scores, y);
+    return observed * growth(gap, 1 - power) - expected * growth(gap, 2 - power);
   }
 };
 

@@ -34,7 +34,7 @@ class RandomCodes : public DenseColumns {
       std::swap(varying_[k], varying_[k + random.below(varying_.size() - k)]);
       draw_cut(blocks_[varying_[k] / kLanes], varying_[k] % kLanes, random);
     }
-    const Gains gains(plan_, node.sums);
+    const Gains gains(plan_, node);
     Cut best;
     for (const Block& block : blocks_) {
       if (!block.chosen) continue;
@@ -42,8 +42,12 @@ class RandomCodes : public DenseColumns {
         const Float8 found = score(gains, node.rows, block, mask_for(missing_right));
         if (const float top = highest(found); top > best.gain) {
           const uint32_t lane = std::countr_one(lanes_of(below(found, all(top))));
-          best = {top, uint32_t(block.number * kLanes + lane), uint32_t(block.cuts[lane]),
-                  block.missing[lane] != 0, missing_right};
+          best = {top,
+                  uint32_t(block.number * kLanes + lane),
+                  uint32_t(block.cuts[lane]),
+                  block.missing[lane] != 0,
+                  missing_right,
+                  block.signs[lane]};
         }
         if (!block.chose_missing) break;
       }
@@ -67,6 +71,7 @@ class RandomCodes : public DenseColumns {
     Short8 cuts;                // no code is above that of a column that was not chosen
     uint32_t number;
     bool chosen = false, chose_missing = false;
+    float signs[kLanes] = {};
   };
 
   const Short8* block(size_t number) const {
@@ -104,6 +109,7 @@ class RandomCodes : public DenseColumns {
   void draw_cut(Block& block, size_t lane, Random& random) const {
     const Code low = block.low[lane], high = block.high[lane];
     block.cuts[lane] = low < high ? low + random.below(high - low) : kOnlyMissing;
+    block.signs[lane] = sign(block.number * kLanes + lane, block.cuts[lane]);
     block.chosen = true;
     block.chose_missing |= block.missing[lane] != 0;
   }
@@ -125,7 +131,7 @@ class RandomCodes : public DenseColumns {
     }
     if (rows.size() % 2) add(rows.back(), 0);
     return gains(gradients[0] + gradients[1], hessians[0] + hessians[1],
-                 __builtin_convertvector(count, Float8));
+                 __builtin_convertvector(count, Float8), load<Float8>(chosen.signs));
   }
 
   size_t first_own_;  // the first block that holds a category, and so is this tree's own

@@ -17,6 +17,8 @@ class SparseCuts {
 
   void start_batch(Random random) {
     draw_cuts(random);
+    signs_.assign(padded(cuts_.size()), 0);
+    for (size_t c = 0; c < cuts_.size(); ++c) signs_[c] = cuts_[c].is_right ? sign(c) : -sign(c);
     row_start_.assign(table_.matrix.rows + 1, 0);
     for (const Beyond& cut : cuts_)
       for (Item entry : cut.beyond) ++row_start_[entry.row];
@@ -41,16 +43,17 @@ class SparseCuts {
     }
     // The cuts are in a random order, so a run of them is a random choice of candidates.
     const size_t run = padded(plan_.max_features), runs = (cuts_.size() + run - 1) / run;
-    const Gains gains(plan_, node.sums);
+    const Gains gains(plan_, node);
     float gain = 0;
     int c = -1;
     for (size_t k = 0, start = random.below(runs); k < runs && c < 0; ++k) {
       const size_t first = (start + k) % runs * run;
-      c = sums.best(gains, first, std::min(first + run, cuts_.size()), Float4{}, gain);
+      c = sums.best(gains, first, std::min(first + run, cuts_.size()), Float4{}, signs_.data(),
+                    gain);
     }
     if (c < 0) return {};
     const bool has_missing = table_.columns[cuts_[c].column].has_missing;
-    return {gain, cuts_[c].column, uint32_t(c), has_missing, cuts_[c].only_missing};
+    return {gain, cuts_[c].column, uint32_t(c), has_missing, cuts_[c].only_missing, sign(c)};
   }
 
   auto sides(Cut cut) {
@@ -85,6 +88,8 @@ class SparseCuts {
     uint32_t column;
     bool is_right, only_missing;  // missing values go left, unless they are cut off alone
   };
+
+  float sign(size_t c) const { return cuts_[c].only_missing ? 0 : plan_.sign(cuts_[c].column); }
 
   // Fuller columns are likelier to get a cut, and may get several. The first is next to zero.
   void draw_cuts(Random& random) {
@@ -155,6 +160,7 @@ class SparseCuts {
   const Plan plan_;
   const bool subtracts_;
   std::vector<Beyond> cuts_;
+  std::vector<float> signs_;  // by cut, for the side beyond it
   std::vector<size_t> row_start_;
   Buffer<uint32_t> cuts_of_rows_;  // for each row, the cuts that it lies beyond
   std::vector<Sides> sums_;        // by node: of the rows beyond each cut

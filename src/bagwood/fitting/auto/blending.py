@@ -1,6 +1,6 @@
 """Weights for the components, fitted to their out-of-bag scores by Newton's method.
 
-The weights are not negative, and minimise the squared error or the log loss of the weighted sum.
+The weights are not negative, and minimise the problem's loss of the weighted sum.
 Nothing here calls BLAS or LAPACK, whose last bits depend on the processor and on threads.
 """
 
@@ -41,7 +41,8 @@ def weigh(problem: Problem, scores: Floats) -> Weighed:
     spreads = np.where(varies, spreads / np.sqrt(problem.loss.width), 1)
     inputs /= spreads[:, None, None]
     if not problem.loss.classifies:  # in units of the noise, as the log loss is
-        noise = np.einsum("i,aik->a", weights, (scores - truth) ** 2).min() / weights.sum()
+        losses = (problem.loss.values(problem.loss.means(x), truth) for x in scores)
+        noise = 2 * min(np.average(x, weights=weights) for x in losses)
         weights = weights / max(noise, 1e-9)
 
     size = max(MOST_CELLS // problem.loss.width, LEAST_ROWS)
@@ -108,7 +109,7 @@ class _Objective:
         """Of some rows' loss: the gradients of the mix and the intercepts, and then the Hessian's
         parts for the mix, for the mix with the intercepts, and for the intercepts alone."""
         inputs, weights, means = self.inputs[:, rows], self.weights[rows, None], means[rows]
-        gradients = weights * (means - self.truth[rows])
+        gradients = weights * self.problem.loss.gradients(means, self.truth[rows])
         hessians = weights * self.problem.loss.hessians(means)
         if means.shape[1] == 1:
             products = inputs * hessians  # each row's Hessian times its inputs

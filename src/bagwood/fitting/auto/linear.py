@@ -39,7 +39,10 @@ def fit_linear(problem: Problem) -> tuple[Stage, Floats]:
     values = np.hstack([np.ones((len(rows), 1)), ramps * scales, known * MARKER], dtype=np.float32)
     first_level = 1 + len(scales)
     n_terms = first_level + int(linear.n_levels.sum()) + len(linear.category)
-    fitted = _follow_penalties(problem, rows, values, places + first_level, n_terms)
+    signs = [0]  # of the intercept, and then of each ramp that is no mark of missing values
+    if problem.monotonic:
+        signs += (np.array(problem.monotonic)[linear.feature] * (linear.high > linear.low)).tolist()
+    fitted = _follow_penalties(problem, rows, values, places + first_level, n_terms, signs)
     intercepts, slopes = fitted[:, 0], fitted[:, 1:first_level] * scales[:, None]
     levels = fitted[:, first_level:] * MARKER
 
@@ -60,7 +63,12 @@ def fit_linear(problem: Problem) -> tuple[Stage, Floats]:
 
 
 def _follow_penalties(
-    problem: Problem, rows: Indices, values: NDArray[np.float32], terms: Indices, n_terms: int
+    problem: Problem,
+    rows: Indices,
+    values: NDArray[np.float32],
+    terms: Indices,
+    n_terms: int,
+    signs: list[int],
 ) -> Floats:
     """(bags, terms, width). Each fit starts from the last, with a quarter of its penalty."""
     folds = problem.folds[rows]
@@ -68,8 +76,10 @@ def _follow_penalties(
     coefficients[:, 0] = problem.prior
     best, least = coefficients.copy(), np.inf
     for step in range(9):
-        l2 = len(rows) * (0.5 if problem.loss.classifies else 2) / 4**step
-        loss = folds.fit_linear(problem.loss, values, terms, l2, coefficients, problem.threads)
+        l2 = len(rows) * (0.5 if problem.loss.classifies else 2) * problem.dispersion / 4**step
+        loss = folds.fit_linear(
+            problem.loss, values, terms, l2, coefficients, problem.threads, signs
+        )
         if not loss < 0.999 * least:
             break
         best, least = coefficients.copy(), loss

@@ -13,7 +13,7 @@ from ...engine.bags import Bags, stream
 from ...engine.booster import Codes
 from ...engine.folds import Folds
 from ...engine.growing import Grower
-from ...engine.losses import LogLoss, Loss, SquaredError
+from ...engine.losses import LogLoss, Loss, SquaredError, Tweedie
 from ...model.training import Training
 from ...tasks import Task
 from ..sampling import join_copies, number_groups
@@ -26,7 +26,8 @@ FOLDS = ((6_000, 6, 6), (15_000, 8, 4), (200_000, 10, 2), (math.inf, 20, 2))
 class Problem:
     """Rows of weight zero are left out, and the others' weights have a mean of 1.
 
-    Scores are a standardised number, the log-odds of the second of two classes, or logits.
+    Scores are a standardised number, the logarithm of a multiple of the mean, the log-odds of the
+    second of two classes, or logits.
     """
 
     X: Matrix
@@ -35,13 +36,15 @@ class Problem:
     folds: Folds
     loss: Loss
     growers: tuple[Grower, Grower]  # for best cuts, and for random ones
-    centre: float  # y = centre + scale x score
+    centre: float  # y = centre + scale x the mean of the scores
     scale: float
     seed: int
     threads: int
+    monotonic: tuple[int, ...] = ()  # by feature, or empty.
 
     @classmethod
-    def of(cls, data: Training, groups: Any, seed: int, threads: int) -> Self:
+    def of(cls, data: Training, groups: Any, seed: int, threads: int, power: float = 0) -> Self:
+        """A `power` other than 0 asks for that Tweedie deviance."""
         X, y, task = data.X, data.targets[:, 0], data.task
         weights = np.ones(len(y)) if data.weights is None else data.weights
         rows = np.flatnonzero(weights)
@@ -58,9 +61,13 @@ class Problem:
         weights = weights / weights.max()
         weights /= weights.mean()
 
-        loss = loss_for(task)
+        loss = Tweedie(power) if power else loss_for(task)
         centre, scale = 0.0, 1.0
-        if not loss.classifies:
+        if power:
+            _check_amounts(y, power)
+            scale = float(y.max() * np.mean(weights * (y / y.max())))
+            y = y / scale
+        elif not loss.classifies:
             centre = float(y[0] + np.mean(weights * (y - y[0])))
             unit = np.abs(y - centre).max() or 1.0  # so that no square vanishes
             scale = float(unit * np.sqrt(np.mean(weights * ((y - centre) / unit) ** 2))) or 1.0
@@ -97,6 +104,22 @@ class Problem:
     def prior(self) -> Floats:
         return self.loss.prior(self.folds.y, self.folds.weights)
 
+    @cached_property
+    def dispersion(self) -> float:
+        """How many rows tell as much as one of a standardised target. Where most counts are 0 it
+        is large, and leaves need as much more penalty."""
+        if not self.loss.power:
+            return 1
+        losses = self.loss.values(np.ones_like(self.truth), self.truth)
+        return max(2 * float(np.mean(self.folds.weights * losses)), 1)
+
+    @property
+    def sums_of_scores(self) -> tuple[float, float]:
+        """The fitted model's sums are the first of these, plus the second times the scores."""
+        if self.loss.power:
+            return float(self.loss.link.sums(np.array([self.scale]))[0]), 1
+        return self.centre, self.scale
+
     def bags(self, seed: int, most_rows: int) -> Bags:
         """Bootstrap samples of whole groups, for a forest."""
         n_rows, n_units = len(self.units), int(self.units.max()) + 1
@@ -109,6 +132,23 @@ class Problem:
 
 def loss_for(task: Task) -> Loss:
     return LogLoss(task.width) if task.classifies else SquaredError()
+
+
+def _check_amounts(y: Floats, power: float) -> None:
+    name = {1: "poisson", 2: "gamma"}.get(power, "tweedie")
+    if y.min() < 0:
+        raise ValueError(
+            f"The {name} loss is for counts and amounts, but y is below 0 in "
+            f"{np.count_nonzero(y < 0):,} of its rows, down to {y.min():g}. Mend those rows, or "
+            "use the squared_error loss."
+        )
+    if y.max() == 0:
+        raise ValueError(f"The {name} loss needs some y above 0, but it is 0 in every row.")
+    if power == 2 and y.min() == 0:
+        raise ValueError(
+            f"The gamma loss needs every y above 0, but it is 0 in {np.count_nonzero(y == 0):,} "
+            "of its rows. The tweedie loss allows zeros."
+        )
 
 
 def _deal(

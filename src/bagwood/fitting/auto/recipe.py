@@ -12,6 +12,7 @@ import numpy as np
 
 from ...checks import State
 from ...data.arrays import Floats
+from ...engine.links import LOG
 from ...engine.nodes import shares
 from ...engine.trees import Trees
 from ...model.bounds import natural_bounds
@@ -20,6 +21,7 @@ from ...model.parts import Additive, Blend, Calibration, ErrorSizes, Linear
 from ...model.training import Training
 from ...progress import progress_bar
 from ..scoring import score
+from ..settings import constraints
 from .blending import weigh
 from .linear import fit_linear
 from .problem import Problem
@@ -40,12 +42,19 @@ _OF_SHARES = "extra trees + forest"  # for classes its scores are shares, and ne
 
 
 def fit_auto(
-    data: Training, groups: Any, seed: int, threads: int, verbose: bool
+    data: Training,
+    groups: Any,
+    seed: int,
+    threads: int,
+    verbose: bool,
+    power: float,
+    monotonic: Any,
 ) -> tuple[Fitted, State]:
     """The model, and its out-of-bag results."""
     if np.isinf(data.X if isinstance(data.X, np.ndarray) else data.X.data).any():
         raise data.schema.infinity_error(data.X)
-    problem, components = Problem.of(data, groups, seed, threads), []
+    problem, components = Problem.of(data, groups, seed, threads, power), []
+    problem = replace(problem, monotonic=constraints(monotonic, data))
     with progress_bar("Fitting components", N_COMPONENTS + 1, verbose) as update:
         if data.schema.texts:
             data, problem, words = fit_words(data, problem)
@@ -76,17 +85,19 @@ def _fit_components(problem: Problem) -> Iterator[Component]:
 
     linear, by_bag = fit_linear(problem)
     yield "linear", (linear,)
-    # A row that is in every bag has no out-of-bag score, but a linear model barely overfits there.
-    bag_of_row = np.minimum(folds.fold, folds.n_bags - 1)
-    means = problem.loss.means(by_bag[bag_of_row, np.arange(len(truth))])
-    step = means - truth, problem.loss.hessians(means)
-    yield "linear + forest", (linear, grow_forest(problem, FOREST, n_trees, next(seeds), step)[0])
     booster = boost(problem, RANDOM_BOOSTER, next(seeds), by_bag)
     yield "linear + random-cut booster", (linear, booster)
     prior = Stage(np.tile(problem.prior, (len(folds.oob_rows), 1)), problem.prior)
     for name, shape in (("random-cut", RANDOM_BOOSTER), ("best-cut", BEST_BOOSTER)):
         yield f"{name} booster", (prior, boost(problem, shape, next(seeds), problem.prior))
 
+    if problem.loss.link is LOG or problem.monotonic:  # a forest's steps have no limits
+        return
+    # A row that is in every bag has no out-of-bag score, but a linear model barely overfits there.
+    bag_of_row = np.minimum(folds.fold, folds.n_bags - 1)
+    means = problem.loss.means(by_bag[bag_of_row, np.arange(len(truth))])
+    step = means - truth, problem.loss.hessians(means)
+    yield "linear + forest", (linear, grow_forest(problem, FOREST, n_trees, next(seeds), step)[0])
     first, oob = grow_forest(problem, EXTRA_TREES, n_trees, next(seeds), None)
     step = oob - truth, np.ones_like(oob)
     yield _OF_SHARES, (first, grow_forest(problem, EXTRA_TREES, n_trees, next(seeds), step)[0])
@@ -97,7 +108,10 @@ def _bounds_of_scores(problem: Problem, y: Floats) -> Floats | None:
     if problem.loss.classifies:
         return None
     ends = np.array([y.min(), y.max()])
-    return ends + (natural_bounds(y) - ends) / 2
+    bounds = ends + (natural_bounds(y) - ends) / 2
+    if problem.loss.link is LOG:  # or a few large terms together would give a wild product
+        bounds = bounds.clip(problem.scale * 1e-13, 2 * ends[1])
+    return problem.loss.link.sums(bounds)
 
 
 def _assemble(
@@ -105,7 +119,8 @@ def _assemble(
 ) -> tuple[Fitted, Floats]:
     """The blend as a model, and its out-of-bag scores on the problem's scale."""
     scores = np.stack([sum(stage.oob for stage in stages) for _, stages in components])
-    weighed, scale = weigh(problem, scores), problem.scale
+    weighed = weigh(problem, scores)
+    centre, scale = problem.sums_of_scores
     weight_of: dict[Stage, float] = {}
     for weight, (_, stages) in zip(weighed.weights, components, strict=True):
         for stage in stages:
@@ -125,7 +140,7 @@ def _assemble(
         problem.loss.link,
         is_mean=False,
         linear=Linear.join(linears),
-        intercept=problem.centre + scale * intercept,
+        intercept=centre + scale * intercept,
         bounds=bounds,
     )
     names = [name for name, _ in components]
@@ -145,8 +160,11 @@ def _scaled(linear: Linear, factor: float) -> Linear:
 
 
 def _loss(problem: Problem, name: str, scores: Floats) -> float:
-    """A component's own Brier score or squared error."""
+    """A component's own Brier score, squared error or deviance."""
     folds, rows = problem.folds, problem.folds.oob_rows
+    if power := problem.loss.power:
+        losses = problem.loss.values(problem.loss.means(scores), problem.truth[rows])
+        return 2 * problem.scale ** (2 - power) * np.average(losses, weights=folds.weights[rows])
     errors = (scores if name == _OF_SHARES else problem.loss.means(scores)) - problem.truth[rows]
     loss = float(np.average((errors**2).sum(axis=1), weights=folds.weights[rows]))
     two_classes = problem.loss.classifies and problem.loss.width == 1  # each has the same error
@@ -168,9 +186,8 @@ def _calibrate_intervals(
 ) -> tuple[Fitted, Floats]:
     """The model with what its intervals need, and its out-of-bag predictions."""
     folds = problem.folds[rows := problem.folds.oob_rows]
-    score_bounds = fitted[Additive].bounds
-    assert score_bounds is not None
-    predictions = (problem.centre + problem.scale * oob).clip(*score_bounds)
+    centre, scale = problem.sums_of_scores
+    predictions = replace(fitted[Additive], intercept=centre).finish(scale * oob)
     # A small forest learns how large errors are, so that intervals widen where they need to.
     errors = np.abs(folds.y[:, None] - (predictions - problem.centre) / problem.scale)
     shape = Shape(False, column_share=0.5, min_leaf_rows=max(10, round(np.sqrt(len(rows)) / 2)))

@@ -100,7 +100,8 @@ def boost(problem: Problem, shape: Shape, seed: int, scores: Floats) -> Stage:
     rate = max(RATE * math.sqrt(growth), min(30 / most_rounds, 0.3))
     row_share = min(0.5 / math.sqrt(growth), ROUND_ROWS / len(folds.y))
 
-    plan = replace(shape, max_leaves=max_leaves).plan(problem.X.shape[1], rate, row_share)
+    shape = replace(shape, max_leaves=max_leaves, l2=shape.l2 * problem.dispersion)
+    plan = replace(shape.plan(problem.X.shape[1], rate, row_share), monotonic=problem.monotonic)
     scores = np.broadcast_to(scores, (folds.n_bags, len(folds.y), width))
     booster = Booster(problem.codes, folds, problem.loss, plan, scores, seed)
     trees, oob = booster.fit(most_rounds, problem.threads)

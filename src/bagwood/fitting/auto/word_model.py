@@ -78,7 +78,7 @@ class WordModel:
         """Each row's weighted loss and gradient."""
         loss, truth = self.problem.loss, self.problem.truth
         means = loss.means(self.values @ self.weights_in(x) + self.others + x[-1] * self._centred)
-        return weights * loss.values(means, truth), weights[:, None] * (means - truth)
+        return weights * loss.values(means, truth), weights[:, None] * loss.gradients(means, truth)
 
     @cached_property
     def _weights(self) -> Floats:

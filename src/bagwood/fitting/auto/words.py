@@ -71,7 +71,8 @@ def _reading(problem: Problem, data: Training) -> Problem:
     X = data.X if len(problem.rows) == len(data.X) else data.X[problem.rows]
     y = problem.folds.y[:, None]
     best, random = (Grower(X, data.schema.n_levels, data.task, y) for _ in range(2))
-    return replace(problem, X=X, growers=(best, random))
+    signs = problem.monotonic and tuple(problem.monotonic[j] for j in data.schema.features.columns)
+    return replace(problem, X=X, growers=(best, random), monotonic=signs)
 
 
 def _find_terms(words: Words, problem: Problem) -> tuple[Words, "csr_array"]:
@@ -132,7 +133,7 @@ def _follow_penalties(models: list[WordModel]) -> list[Vector]:
         pairs = zip(some, starts, strict=True)
         return list(map_on_threads(lambda x: x[0].fit(l2, x[1]), pairs, problem.threads))
 
-    unit = judges[0].mean_hessian
+    unit = judges[0].mean_hessian * problem.dispersion
     found, least, chosen = [x.start() for x in judges], np.inf, unit
     for l2 in (unit * 81 / 3**step for step in range(10)):
         trial = fit(l2, judges, found)
