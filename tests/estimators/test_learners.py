@@ -8,6 +8,7 @@ import pytest
 import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.calibration import CalibratedClassifierCV
+from sklearn.exceptions import UnsetMetadataPassedError
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import GroupKFold, cross_val_predict
@@ -86,3 +87,22 @@ def test_routed_weights_reach_a_learner_that_asks(kind):
         learner = kind().set_fit_request(sample_weight=True)
         pipeline = make_pipeline(make("BaggingRegressor", estimator=learner, n_jobs=1))
         assert_array_equal(pipeline.fit(X, y, sample_weight=y**2).predict(X), expected)
+
+
+@pytest.mark.parametrize(
+    "name", ["RandomForestRegressor", "BaggingRegressor", "AdaBoostRegressor", "IsolationForest"]
+)
+def test_weights_are_routed_unasked_if_they_are_to_scikit_learns_own(name):
+    def is_routed(model):
+        try:
+            make_pipeline(model).fit(X, y, sample_weight=y**2)
+        except UnsetMetadataPassedError:
+            return False
+        return True
+
+    expected, model = make(name).fit(X, y, sample_weight=y**2), make(name)
+    with sklearn.config_context(enable_metadata_routing=True):
+        unasked = is_routed(DecisionTreeRegressor())
+        assert is_routed(model) == unasked
+    if unasked:
+        assert_array_equal(model.predict(X), expected.predict(X))

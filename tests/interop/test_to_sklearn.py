@@ -113,13 +113,13 @@ def test_what_would_not_be_faithful_is_refused():
         bw.to_sklearn(Ridge())
 
 
-@pytest.mark.parametrize("change", ["version", "layout"])
-def test_an_unknown_scikit_learn_is_refused(monkeypatch, change):
+def test_a_later_scikit_learn_is_judged_by_its_layout(monkeypatch):
     ours, theirs = (x.DecisionTreeRegressor().fit(X, Y["value"]) for x in (bw, sklearn.tree))
-    if change == "version":
-        monkeypatch.setattr(sklearn, "__version__", "7.0.0")
-    else:
-        monkeypatch.setattr(sklearn.tree._tree, "NODE_DTYPE", np.dtype([("oblique", "f8")]))
+    monkeypatch.setattr(sklearn, "__version__", "7.0.0")
+    np.testing.assert_allclose(bw.to_sklearn(ours).predict(X), ours.predict(X))
+    np.testing.assert_allclose(bw.from_sklearn(theirs).predict(X), theirs.predict(X))
+    fields = [(name, "f8") for name in (*sklearn.tree._tree.NODE_DTYPE.names, "oblique")]
+    monkeypatch.setattr(sklearn.tree._tree, "NODE_DTYPE", np.dtype(fields))
     for convert, model in ((bw.to_sklearn, ours), (bw.from_sklearn, theirs)):
         with pytest.raises(ValueError, match="does not know how scikit-learn"):
             convert(model)

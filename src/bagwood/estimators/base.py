@@ -52,6 +52,7 @@ class Model(PickledByName, BaseEstimator):
     _multiple_outputs: ClassVar[bool] = True
     _warns_of_column_y: ClassVar[bool] = True
     _warns_of_names = True  # an ensemble's members take arrays and frames alike
+    _auto_request_sample_weight = True  # routed unasked, as to scikit-learn's own from 1.10 on
 
     categorical_features: Any
     _cache: dict[str, Any]  # whatever is made on demand; never saved

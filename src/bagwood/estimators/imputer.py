@@ -70,6 +70,8 @@ class ForestImputer(PickledByName, OneToOneFeatureMixin, TransformerMixin, BaseE
     table of the kind that was given, with the same column types and the same observed cells.
     """
 
+    _auto_request_sample_weight = True  # routed unasked, as to scikit-learn's own from 1.10 on
+
     def __init__(
         self,
         n_estimators: int = 100,

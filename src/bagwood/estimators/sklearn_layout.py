@@ -1,7 +1,7 @@
 """All that bagwood knows of scikit-learn's private layout. No other file may use that.
 
-To take a new version, compare its `sklearn/tree/_tree.pyx` and its trees' `predict` with this
-file, add it to `_FIELDS`, and run tests/interop against it.
+A version is taken if its nodes have fields that are known here. For a new one, compare its
+`sklearn/tree/_tree.pyx` and its trees' `predict` with this file, and run tests/interop against it.
 """
 
 from typing import Any
@@ -19,19 +19,15 @@ LEAF, UNDEFINED = -1, -2
 
 _PLAIN = {"left_child", "right_child", "feature", "threshold", "missing_go_to_left", "impurity"}
 _PLAIN |= {"n_node_samples", "weighted_n_node_samples"}
-# The fields of a node, by version.
-_FIELDS = dict.fromkeys(("1.6", "1.7", "1.8", "1.9"), _PLAIN)
-_FIELDS["1.10"] = _PLAIN | {"split_kind", "left_cat_bitset"}
+_WITH_CATEGORIES = _PLAIN | {"split_kind", "left_cat_bitset"}  # from 1.10 on
 _ON_NUMBER, _ON_BITSET, _ON_HASH = 0, 1, 2  # the kinds of split; a leaf's is LEAF
 
 
-def check_version() -> None:
-    version = ".".join(sklearn.__version__.split(".")[:2])
-    if _FIELDS.get(version) != set(_tree.NODE_DTYPE.names):
-        first, *_, last = _FIELDS
+def check_layout() -> None:
+    if set(_tree.NODE_DTYPE.names) not in (_PLAIN, _WITH_CATEGORIES):
         raise ValueError(
             f"bagwood does not know how scikit-learn {sklearn.__version__} lays out its trees. "
-            f"Upgrade bagwood, or convert with scikit-learn {first} to {last}."
+            "Upgrade bagwood, or convert with scikit-learn 1.6 to 1.10."
         )
 
 

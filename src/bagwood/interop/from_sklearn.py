@@ -66,7 +66,7 @@ def from_sklearn(model: Any) -> Any:
             f"not {type(model).__module__}.{type(model).__name__}."
         )
     check_is_fitted(model)
-    sklearn_layout.check_version()
+    sklearn_layout.check_layout()
     ours.set_params(**deepcopy(model.get_params(deep=False)))
     members = model.estimators_ if is_forest else [model]
     coded = sklearn_layout.read_levels(model)

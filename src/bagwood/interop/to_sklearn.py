@@ -64,7 +64,7 @@ def to_sklearn(model: Any) -> Any:
             f"to_sklearn takes a bagwood model or a Pipeline, not {type(model).__module__}."
             f"{type(model).__name__}."
         )
-    sklearn_layout.check_version()
+    sklearn_layout.check_layout()
     return _convert(model)
 
 
