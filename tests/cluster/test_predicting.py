@@ -1,5 +1,8 @@
 """Lazy predictions are the model's own."""
 
+import datetime as dt
+from decimal import Decimal
+
 import dask
 import dask.array as da
 import dask.dataframe as dd
@@ -84,3 +87,31 @@ def test_mistakes_are_named_before_any_computing(table, forest):
         bagwood.dask.predict(RandomForestClassifier(), X)
     with pytest.raises(TypeError, match="AdaBoostRegressor has no predict_proba"):
         bagwood.dask.predict_proba(AdaBoostRegressor(), X)
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        (True, False),
+        (2**60, 2**60 + 1),
+        (Decimal("-1.5"), 2e-9),
+        (dt.date(2024, 1, 2), dt.date(2024, 2, 1)),
+        (dt.datetime(2024, 1, 2, 3, tzinfo=dt.UTC), dt.datetime(2024, 1, 2, 4, tzinfo=dt.UTC)),
+        (dt.timedelta(hours=-3), dt.timedelta(days=2, seconds=1)),
+        (dt.time(9), dt.time(9, 30)),
+        (True, 7, "many"),
+    ],
+    ids=str,
+)
+def test_objects_that_dask_turns_into_text_are_read_as_in_training(values):
+    y = np.arange(60) % (len(values) + 1)
+    X = pd.DataFrame({"x": pd.Series([[*values, None][k] for k in y], dtype=object)})
+    model = RandomForestClassifier(5, random_state=0).fit(X, y)
+    lazy = bagwood.dask.predict(model, dd.from_pandas(X, 2))
+    np.testing.assert_array_equal(lazy.compute(scheduler="sync"), y)
+
+
+def test_real_text_in_a_column_of_numbers_is_named(table, forest):
+    lazy = bagwood.dask.predict(forest, dd.from_pandas(table[0].assign(a="tall"), 2))
+    with pytest.raises(ValueError, match="'a'"):
+        lazy.compute(scheduler="sync")

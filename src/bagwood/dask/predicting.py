@@ -157,7 +157,11 @@ def _answer(rows: Any, model: Payload[Model], method: str, output: int | None, e
 def _answer_frame(
     rows: Any, model: Payload[Model], method: str, output: int | None, meta: Payload[Any]
 ) -> Any:
+    from .objects import restore_objects
+
     like = meta.content
+    if rows.ndim == 2:
+        rows = restore_objects(rows, fitted_of(model.content).schema)
     values = _answer(rows, model, method, output, like.to_numpy())
     if like.ndim == 1:
         return type(like)(values, index=rows.index, name=like.name, dtype=like.dtype)
