@@ -8,8 +8,11 @@ KERNEL := $(filter %.cpp %.hpp,$(SOURCES))
 demo: .venv-demo/ready
 	.venv-demo/bin/bagwood compare
 
+# Failures are named last, after whatever the tests' own processes print as they end.
+test: SHELL := bash
 test: .venv-test/ready
-	.venv-test/bin/python -m pytest -n 2 --dist loadfile $(ARGS)
+	set -o pipefail; .venv-test/bin/python -m pytest -n 2 --dist loadfile $(ARGS) 2>&1 | tee build/test.log \
+		|| { echo "The whole output is in build/test.log."; grep -E '^(FAILED|ERROR) ' build/test.log; exit 1; }
 
 # mypy checks calls into the kernel against a stub that is made from the built module.
 lint: .venv-test/ready

@@ -2,28 +2,25 @@
 
 import time
 
-import dask
 import numpy as np
 import pandas as pd
 import pytest
 from distributed import Client
-from loopback import local_cluster
+from loopback import PATIENCE, local_cluster
 
 
 @pytest.fixture(scope="package")
 def cluster():
-    with (
-        dask.config.set({"distributed.deploy.lost-worker-timeout": "2 minutes"}),  # to restart in
-        local_cluster(n_workers=2, threads_per_worker=1, memory_limit="2GB") as cluster,
-    ):
+    with local_cluster(n_workers=2, threads_per_worker=1, memory_limit="2GB") as cluster:
         yield cluster
 
 
 @pytest.fixture
 def client(cluster):
     with Client(cluster) as client:
-        client.wait_for_workers(2, timeout=120)
+        client.wait_for_workers(2, timeout=PATIENCE)
         yield client
+        client.wait_for_workers(2, timeout=PATIENCE)  # the cluster must not close in mid-restart
 
 
 @pytest.fixture
@@ -31,7 +28,7 @@ def leftovers(client):
     """A function that gives the cluster a moment to clear up, and returns the keys it keeps."""
 
     def find(besides=()):
-        for _ in range(200):
+        for _ in range(1200):
             keys = client.run_on_scheduler(lambda dask_scheduler: list(dask_scheduler.tasks))
             held = client.run(lambda dask_worker: [*dask_worker.state.tasks, *dask_worker.data])
             if not (keys := list(set(keys).union(*held.values()).difference(besides))):

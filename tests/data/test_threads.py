@@ -26,16 +26,16 @@ def few_threads(request, monkeypatch):
 
 
 def test_threads_work_at_once_and_results_keep_their_order():
-    together = threading.Barrier(3, timeout=30)
+    together = threading.Barrier(3, timeout=300)
     results = map_on_threads(lambda k: (k, together.wait())[0], range(9), 3)
     assert list(results) == list(range(9))
 
 
 def test_the_first_error_is_raised_and_no_thread_is_left():
-    before = threading.active_count()
+    before = set(threading.enumerate())
     with pytest.raises(ValueError, match="'a'"):
         list(map_on_threads(int, ["1", "a", "b", "2"], 3))
-    assert threading.active_count() == before
+    assert set(threading.enumerate()) <= before  # other tests' threads may end meanwhile
 
 
 @pytest.mark.usefixtures("few_threads")

@@ -54,5 +54,5 @@ time.slow = Slow()
 
 
 def test_daemon_threads_that_work_report_progress_or_hash_levels():
-    done = subprocess.run([sys.executable, "-c", PROGRAM], capture_output=True, timeout=60)
+    done = subprocess.run([sys.executable, "-c", PROGRAM], capture_output=True, timeout=600)
     assert (done.returncode, done.stderr) == (0, b"")

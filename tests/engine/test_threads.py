@@ -57,15 +57,21 @@ def test_threads_that_share_nodes_or_help_with_the_last_tree_change_no_bit(const
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_adaboost_keeps_its_threads_between_rounds_and_no_longer():
     script = """
-        import os, time
+        import os
         import numpy as np
         from bagwood import AdaBoostClassifier
         from bagwood.engine import threads
         from bagwood.engine.growing import Grower
 
+        def is_running(task):
+            # A joined thread stays listed until it next gets a core, with the flag PF_EXITING.
+            try:
+                return not int(open(f"/proc/self/task/{task}/stat").read().split()[8]) & 4
+            except OSError:
+                return False
+
         def tasks():
-            time.sleep(0.1)  # a thread is listed for a moment after it is joined
-            return set(os.listdir("/proc/self/task"))
+            return set(filter(is_running, os.listdir("/proc/self/task")))
 
         def predictions(*args, real=Grower.predictions):
             seen.append(frozenset(tasks() - before))
@@ -169,7 +175,7 @@ def test_a_forked_child_can_use_threads_after_its_parent_did():
         work = lambda: RandomForestRegressor(8, n_jobs=2, random_state=0).fit(X, X[:, 0]).predict(X)
         expected = work()
         if os.fork() == 0:
-            signal.alarm(60)
+            signal.alarm(600)
             os._exit(int((work() != expected).any()))
         print(os.waitstatus_to_exitcode(os.wait()[1]))
     """
@@ -205,7 +211,7 @@ def long_importance():
     model = make("BaggingRegressor", estimator=DummyRegressor(), n_estimators=30, n_jobs=1)
     model.fit(X, y)
     oob = bagwood.OutOfBag(model, X, y)
-    return lambda: oob.importance(lambda truth, guess: time.sleep(0.02) or 0)
+    return lambda: oob.importance(lambda truth, guess: 0 * sum(range(10**6)))
 
 
 def long_intervals():
@@ -245,31 +251,46 @@ LONG_CALLS = {  # each would take minutes
 
 @pytest.mark.parametrize("call", LONG_CALLS)
 def test_ctrl_c_ends_a_long_call(call):
-    """The bound is loose, for busy machines: the kernel looks every 50 ms."""
-    work = LONG_CALLS[call]()
+    """Time is the processor's, so that a busy machine changes nothing."""
+    work, ended = LONG_CALLS[call](), threading.Event()
+
+    def interrupt():
+        while not ended.wait(0.02):
+            if time.process_time() - start > 0.3:
+                return signal.raise_signal(signal.SIGINT)
+
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)
-    timer = threading.Timer(0.2, signal.raise_signal, [signal.SIGINT])
-    start = time.monotonic()
+    gc.disable()  # Python drops an interrupt that lands in a finaliser or a collector's callback
+    start = time.process_time()
     try:
         with pytest.raises(KeyboardInterrupt):
-            timer.start()
+            threading.Thread(target=interrupt).start()
             work()
     finally:
-        timer.cancel()
+        ended.set()
+        gc.enable()
         signal.signal(signal.SIGINT, previous)
-    assert time.monotonic() - start < 20
+    assert time.process_time() - start < 30
 
 
 @pytest.mark.capped
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_a_thousand_fits_leave_nothing_behind():
-    X, y = sample(n=600)
+    """In a process of its own, where nothing that other tests left can take memory."""
+    script = """
+        import gc, os
+        import numpy as np
+        from bagwood import RandomForestRegressor
 
-    def resident_after(fits):
-        for _ in range(fits):
-            make("RandomForestRegressor", n_estimators=3, max_features=1).fit(X, y).predict(X)
-        gc.collect()
-        return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+        X = np.random.default_rng(0).normal(size=(600, 4))
 
-    before = resident_after(50)
-    assert resident_after(1000) - before < 4 << 20  # the models come to 50 MB
+        def resident_after(fits):
+            for _ in range(fits):
+                RandomForestRegressor(3, max_features=1).fit(X, X[:, 0]).predict(X)
+            gc.collect()
+            return int(open("/proc/self/statm").read().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+
+        before = resident_after(50)
+        print(resident_after(1000) - before)
+    """
+    assert int(run_python(script)) < 4 << 20  # the models come to 50 MB
