@@ -88,6 +88,7 @@ RECIPES = {
     "auto_regression": (bw.AutoForestRegressor(), "value"),
     "adaboost_r2": (bw.AdaBoostRegressor(**_FEW), "value"),
     "survival": (bw.RandomSurvivalForest(**_FEW), "times"),
+    "causal": (bw.CausalForest(8), "value"),
 }
 WITHOUT_TARGET = {
     "isolation": (
@@ -111,6 +112,9 @@ def fitted(name):
     model = sklearn.clone(EVERY[name][0]).set_params(random_state=1)
     if name == "merged":
         return bw.merge([sklearn.clone(model).set_params(random_state=k).fit(X, y) for k in (1, 2)])
+    if name == "causal":
+        treated = np.arange(len(y)) % 2
+        return model.fit(X, y + 2 * treated * X["size"].fillna(0), np.where(treated, "yes", "no"))
     return model.fit(X, y, **({"groups": np.arange(len(y)) // 3} if name == "grouped" else {}))
 
 
@@ -130,6 +134,8 @@ def answers(model, X):
         found["predict_proba"] = np.hstack(shares) if isinstance(shares, list) else shares
     if hasattr(model, "predict_survival_function"):
         found["survival"] = model.predict_survival_function(X, times=[20, 30, 40])
+    if hasattr(model, "average_effect"):
+        found["average_effect"] = np.array([model.average_effect().lower])
     if hasattr(model, "apply"):
         found["apply"] = model.apply(X)
     if getattr(model, "uncertainty", hasattr(model, "components_")):

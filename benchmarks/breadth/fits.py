@@ -56,6 +56,20 @@ def auto(kind: str, y: str, **params: Any) -> Row:
     return Row(_name(kind, y, params), ours, "LightGBM, 500 rounds", theirs)
 
 
+def fitting_effects(inputs: Inputs, treatment: str = "treated") -> Call:
+    model = build(bagwood, "CausalForest", inputs)
+    amounts = getattr(inputs, treatment)
+    return partial(model.fit, inputs.array, inputs.values + amounts * inputs.z[:, 1], amounts)
+
+
+def causal(treatment: str) -> Row:
+    ours = partial(fitting_effects, treatment=treatment)
+    theirs = partial(fitting, SKLEARN, kind=REGRESSOR, y="values")
+    return Row(
+        f"fit CausalForest, treatment={treatment}", ours, "scikit-learn's plain forest", theirs
+    )
+
+
 ROWS = [
     *(
         shared(kind, y)
@@ -134,4 +148,6 @@ ROWS = [
     auto("AutoForestClassifier", "two_classes"),
     auto("AutoForestClassifier", "classes"),
     auto("AutoForestRegressor", "values"),
+    causal("treated"),
+    causal("counts"),
 ]

@@ -11,7 +11,7 @@ import shap
 from sklearn import inspection, tree
 
 import bagwood
-from benchmarks.breadth.fits import FOREST, REGRESSOR, fitting
+from benchmarks.breadth.fits import FOREST, REGRESSOR, fitting, fitting_effects
 from benchmarks.breadth.inputs import Inputs
 from benchmarks.breadth.rows import SKLEARN, Call, Job, Row, beside_sklearn, fitted
 
@@ -75,6 +75,15 @@ def with_target(name: str, use: Callable[[Any, Any, Any], object]) -> Row:
 
 def out_of_bag(name: str, use: Use) -> Row:
     return with_target(f"OutOfBag.{name}", lambda m, X, y: use(bagwood.OutOfBag(m, X, y), X))
+
+
+def of_effects(name: str, use: Use) -> Row:
+    def ours(inputs: Inputs) -> Call:
+        if "effects" not in inputs.models:
+            inputs.models["effects"] = fitting_effects(inputs)()
+        return partial(use, inputs.models["effects"], inputs.array)
+
+    return beside_fit(f"CausalForest.{name}", ours)
 
 
 def saving(library: Any, inputs: Inputs) -> Call:
@@ -197,6 +206,9 @@ ROWS = [
     own("to_onnx", lambda model, _: bagwood.to_onnx(model)),
     own("to_sklearn", lambda model, _: bagwood.to_sklearn(model), first_time=True),
     beside_fit("from_sklearn", partial(using, SKLEARN, use=lambda m, _: bagwood.from_sklearn(m))),
+    of_effects("predict", lambda model, X: model.predict(X)),
+    of_effects("predict_interval", lambda model, X: model.predict_interval(X)),
+    of_effects("heterogeneity", lambda model, _: model.heterogeneity()),
     out_of_bag("curve", lambda oob, _: oob.curve()),
     out_of_bag("diversity", lambda oob, _: oob.diversity()),
     out_of_bag("neighbors", lambda oob, _: oob.neighbors()),

@@ -16,6 +16,7 @@ __all__ = [
     "AutoForestRegressor",
     "BaggingClassifier",
     "BaggingRegressor",
+    "CausalForest",
     "DecisionTreeClassifier",
     "DecisionTreeRegressor",
     "ExtraSurvivalTrees",
@@ -56,6 +57,7 @@ if TYPE_CHECKING:
     from .estimators.adaboost import AdaBoostClassifier, AdaBoostRegressor
     from .estimators.auto import AutoForestClassifier, AutoForestRegressor
     from .estimators.bagging import BaggingClassifier, BaggingRegressor
+    from .estimators.causal import CausalForest
     from .estimators.embedding import RandomTreesEmbedding
     from .estimators.forest import (
         ExtraTreesClassifier,

@@ -12,6 +12,7 @@ ESTIMATORS = {
     "AutoForestRegressor": "estimators.auto",
     "BaggingClassifier": "estimators.bagging",
     "BaggingRegressor": "estimators.bagging",
+    "CausalForest": "estimators.causal",
     "DecisionTreeClassifier": "estimators.tree",
     "DecisionTreeRegressor": "estimators.tree",
     "ExtraSurvivalTrees": "estimators.survival",
@@ -43,9 +44,12 @@ MODULE_OF = ESTIMATORS | {
 # Not public, but users pickle them.
 _PICKLED = MODULE_OF | {
     "Assessment": "judging.result",
+    "AverageEffect": "model.effects",
     "Calendar": "data.calendar",
     "Comparison": "analysis.compare",
     "Diversity": "analysis.diversity",
+    "Estimate": "model.effects",
+    "Heterogeneity": "model.effects",
     "Importance": "analysis.importance",
     "ModelScores": "analysis.compare",
     "Neighbors": "analysis.neighbors",

@@ -145,9 +145,10 @@ def assert_safe_for_the_kernel(model):
 
 def use(model, rows, training_data, draw):
     """The rows may no longer suit the model, and a threshold may be too large to be a date."""
-    member = model[-1] if hasattr(model, "n_estimators") else model
-    if hasattr(model, "components_"):  # AutoForest shows no member
+    if hasattr(model, "components_"):  # a blend shows no member
         member = fitted("tree")
+    else:
+        member = model[-1] if hasattr(model, "n_estimators") else model
 
     def out_of_bag():
         if hasattr(model, "oob_score"):

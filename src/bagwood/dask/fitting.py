@@ -10,6 +10,7 @@ from ..estimators.adaboost import AdaBoostClassifier, AdaBoostRegressor
 from ..estimators.averaging import AveragingEnsemble, fit_averaging, spec_of
 from ..estimators.bagging import routed
 from ..estimators.base import threads_of
+from ..estimators.causal import CausalForest, fit_effects
 from ..estimators.random_trees import RandomTrees, fit_at_random, reader_of
 from .blocks import check_fits_in_blocks, fit_blocks, needs_all_rows
 from .cluster import Job
@@ -55,7 +56,8 @@ def fit(
     block_rows : int, optional
         For a Dask X, the most rows in a block. By default, as many as the workers' memory allows.
     **fit_params
-        For the `fit` of Bagging's learner, with an X in memory.
+        With an X in memory: for the `fit` of Bagging's learner, or the `treatment` and `propensity`
+        of a `CausalForest`, whose honest trees are grown on the cluster.
 
     Returns
     -------
@@ -71,6 +73,14 @@ def fit(
         for name in fit_params if groups is None else ["groups"]:
             raise TypeError(f"{type(estimator).__name__} takes no {name}.")
         _fit_random_trees(estimator, X, sample_weight, client, block_rows)
+        return estimator
+    if isinstance(estimator, CausalForest):
+        if in_blocks:
+            raise needs_all_rows("CausalForest")
+        given = {"y": y, "sample_weight": sample_weight, "groups": groups, "treatment": None}
+        with start_any_job(client, threads_of(estimator)) as job:
+            columns = {name: _in_memory(job, x) for name, x in (given | fit_params).items()}
+            fit_effects(estimator, X, **columns, make=_maker(job))
         return estimator
     model = check_spreads(estimator)
     params = routed(model, "fit", fit_params)

@@ -4,7 +4,7 @@ that function. Threads, warm start and Dask are ways to map it over t."""
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from itertools import groupby
-from typing import Any
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -201,8 +201,19 @@ class RandomPlan:
             )  # fmt: skip
 
 
+class Plan(Protocol):
+    """A frozen dataclass that makes any members by their numbers."""
+
+    __dataclass_fields__: ClassVar[dict[str, Any]]
+
+    @property
+    def data(self) -> Training: ...
+    @property
+    def bags(self) -> Bags | Subsamples: ...
+    def make(self, members: range, threads: int, progress: Progress | None = None) -> Members: ...
+
+
 FitPlan = TreePlan | LearnerPlan
-Plan = FitPlan | RandomPlan
 Make = Callable[[Plan, range, Progress], Members]
 """A plan's `make`, run somewhere else."""
 

@@ -2,6 +2,7 @@
 
 from .classification import BrierSkill as BrierSkill
 from .classification import Classification
+from .effect import Effect
 from .metric import MeanLoss as MeanLoss
 from .metric import Metric as Metric
 from .regression import Regression
@@ -11,5 +12,5 @@ from .unsupervised import Embedding, Isolation
 from .unsupervised import Unsupervised as Unsupervised
 
 TASKS: dict[str, type[Task]] = {
-    task.name: task for task in (Classification, Regression, Survival, Isolation, Embedding)
+    task.name: task for task in (Classification, Regression, Survival, Isolation, Embedding, Effect)
 }

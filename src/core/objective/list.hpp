@@ -17,6 +17,7 @@
 #include <variant>
 
 #include "objective/absolute_error.hpp"
+#include "objective/causal.hpp"
 #include "objective/entropy.hpp"
 #include "objective/gini.hpp"
 #include "objective/logrank.hpp"
@@ -27,7 +28,7 @@
 namespace bagwood {
 
 using Objective =
-    std::variant<Gini, Entropy, SquaredError, AbsoluteError, Poisson, Newton, LogRank>;
+    std::variant<Gini, Entropy, SquaredError, AbsoluteError, Poisson, Newton, LogRank, Causal>;
 
 // By Criterion.
 inline constexpr auto kObjectiveTraits = []<class... Each>(std::variant<Each...>*) {

@@ -7,6 +7,7 @@ from .calibration import Calibration, ErrorSizes
 from .draws import Draws
 from .linear import Linear as Linear
 from .part import Part
+from .study import Study
 from .threshold import Threshold
 from .tuning import Tuning
 
@@ -19,4 +20,5 @@ PARTS: tuple[type[Part], ...] = (
     Additive,
     Blend,
     Threshold,
+    Study,
 )

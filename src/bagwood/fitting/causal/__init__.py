@@ -1,0 +1,1 @@
+"""The causal forest. `recipe.py` has the method."""

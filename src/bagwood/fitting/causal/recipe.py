@@ -1,0 +1,179 @@
+"""From outcomes and treatments to one additive model of the effect.
+
+1. Predict each row's treatment and outcome out of bag, and subtract those predictions. What is left
+   of the outcome is then the effect times what is left of the treatment, plus noise.
+2. Learn that effect with an honest forest, and with a linear model and boosters. The latter fit
+   the ratio of the two, weighted by the treatment's square (Nie and Wager, 2021).
+3. Blend them by their out-of-bag loss.
+"""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ...data.arrays import Floats
+from ...engine.bags import stream
+from ...engine.losses import LogLoss, SquaredError
+from ...engine.trees import Trees
+from ...model.fitted import Fitted
+from ...model.parts import Study
+from ...model.training import Training
+from ...progress import progress_bar
+from ...tasks import Effect, Regression
+from ..auto.blending import weigh
+from ..auto.linear import fit_linear
+from ..auto.problem import Problem
+from ..auto.recipe import Component, _assemble
+from ..auto.stages import Shape, Stage, boost, grow_forest
+from ..plan import Make, make_members
+from ..sampling import number_groups
+from .checks import check_propensity, check_study
+from .honest import HonestPlan
+
+# Of the treatment and the outcome:
+BENDS = Shape(random_cuts=True, column_share=0.6, min_leaf_rows=2, l2=1, max_leaves=16)
+STEPS = Shape(random_cuts=False, column_share=0.5, min_leaf_rows=5, l2=3, max_leaves=8)
+# Of the effect, which is far noisier:
+SMOOTH = Shape(random_cuts=True, column_share=0.6, min_leaf_rows=5, l2=5, max_leaves=8)
+SHARP = Shape(random_cuts=False, column_share=0.6, min_leaf_rows=10, l2=5, max_leaves=4)
+N_TEAMS, N_VARIANCE_TREES = 50, 24
+
+
+def fit_causal(
+    data: Training,
+    treatment: Floats,
+    propensity: Floats | None,
+    groups: Any,
+    n_trees: int,
+    seed: int,
+    threads: int,
+    verbose: bool,
+    make: Make | None = None,
+) -> Fitted:
+    assert isinstance(data.task, Effect)
+    is_binary = bool(data.task.treatments)
+    if np.isinf(data.X if isinstance(data.X, np.ndarray) else data.X.data).any():
+        raise data.schema.infinity_error(data.X)
+    check_study(data, treatment, None if groups is None else number_groups(groups, len(treatment)))
+    both = np.column_stack([data.targets, treatment])  # a copy of a row has its treatment too
+    problem = Problem.of(replace(data, task=Regression(1), targets=both), groups, seed, threads)
+    y, treatment = both[problem.rows].T
+    problem = _with_every_row_left_out(problem, treatment)
+    weights = problem.folds.weights
+
+    with progress_bar("Predicting treatments and outcomes", 2, verbose) as update:
+        if propensity is None:
+            propensity = _predict(problem, treatment, is_binary)
+        else:
+            propensity = propensity[problem.rows]
+            check_propensity(treatment, propensity, weights, problem.units)
+        update(1)
+        dose = treatment - propensity
+        usual = np.average(dose**2, weights=weights) or 1.0
+        dose = np.where(dose**2 > 1e-12 * usual, dose, 1e-6 * np.sqrt(usual))
+        # The treatment's own part in y would only be noise to the model of the outcome.
+        slope = np.average(dose * (y - np.average(y, weights=weights)), weights=weights) / usual
+        outcome = y - _predict(problem, y - slope * dose, False)
+        update(2)
+
+    ratios = _aim(problem, outcome / dose, weights * dose**2)
+    team_size = max(n_trees // N_TEAMS, 2)
+    plan = _plan_honest(data, ratios, dose / np.sqrt(usual), weights, team_size)
+    trees: Any = make_members(plan, range(n_trees - n_trees % team_size), threads, verbose, make)
+    honest = Stage(plan.out_of_bag(trees, threads)[:, None], np.zeros(1), trees, 1 / len(trees))
+    components = [("honest forest", (honest,)), *_fit_components(ratios, verbose)]
+    fitted, oob = _assemble(data, ratios, components, None)
+
+    squares = propensity * (1 - propensity) if is_binary else dose**2
+    variance_trees, variance = _fit_variance(problem, squares)
+    nodes = trees.nodes.copy()
+    nodes["threshold"][nodes["left"] == 0] *= ratios.scale
+    nodes["threshold"][nodes["left"] == 0] += ratios.centre
+    study = Study(
+        np.bincount(problem.rows, minlength=len(both)) > 0,
+        problem.units,
+        weights,
+        treatment.copy(),
+        propensity,
+        variance,
+        outcome,
+        ratios.centre + ratios.scale * _level_folds(ratios, oob[:, 0]),
+        replace(trees, nodes=nodes),
+        team_size,
+        variance_trees,
+    )
+    return fitted.with_parts(study)
+
+
+def _with_every_row_left_out(problem: Problem, treatment: Floats) -> Problem:
+    """Each fold gets a bag. Units take turns in the order of their treatments."""
+    n_folds = 5 if len(treatment) <= 20_000 else 3
+    by_unit = np.bincount(problem.units, treatment) / np.bincount(problem.units)
+    order = np.lexsort([stream(problem.seed, 30).random(len(by_unit)), by_unit])
+    fold = (order.argsort() % n_folds).astype(np.uint8)[problem.units]
+    return replace(problem, folds=replace(problem.folds, fold=fold, n_bags=n_folds))
+
+
+def _aim(problem: Problem, y: Floats, weights: Floats) -> Problem:
+    """The same rows and folds, with a number to predict."""
+    centre = float(np.average(y, weights=weights))
+    scale = float(np.sqrt(np.average((y - centre) ** 2, weights=weights))) or 1.0
+    folds = replace(problem.folds, y=(y - centre) / scale, weights=weights / weights.mean())
+    return replace(problem, folds=folds, loss=SquaredError(), centre=centre, scale=scale)
+
+
+def _predict(problem: Problem, y: Floats, is_binary: bool) -> Floats:
+    """Each row's expected y, by models that have not seen it."""
+    if is_binary:
+        problem = replace(problem, folds=replace(problem.folds, y=y.copy()), loss=LogLoss(2))
+    else:
+        problem = _aim(problem, y, problem.folds.weights)
+    linear, by_bag = fit_linear(problem)
+    scores = [
+        linear.oob,
+        linear.oob + boost(problem, BENDS, problem.seed_for(31), by_bag).oob,
+        problem.prior + boost(problem, STEPS, problem.seed_for(32), problem.prior).oob,
+    ]
+    means = problem.loss.means(weigh(problem, np.stack(scores)).oob)[:, 0]
+    return means if is_binary else problem.centre + problem.scale * means
+
+
+def _plan_honest(
+    data: Training, ratios: Problem, dose: Floats, weights: Floats, team_size: int
+) -> HonestPlan:
+    outcome = ratios.folds.y * dose
+    targets = np.column_stack([outcome * dose, outcome, dose])
+    rows = Training(data.schema, data.task, ratios.X, targets, weights)
+    rows.grower.table = ratios.growers[0].table  # so that the columns are ranked once
+    return HonestPlan.of(rows, ratios.units, team_size, ratios.seed_for(33))
+
+
+def _fit_components(ratios: Problem, verbose: bool) -> list[Component]:
+    with progress_bar("Fitting components", 3, verbose) as update:
+        linear = fit_linear(ratios)[0]
+        components: list[Component] = [("linear", (linear,))]
+        for name, shape in (("random-cut", SMOOTH), ("best-cut", SHARP)):
+            update(len(components))
+            seed = ratios.seed_for(33 + len(components))
+            components.append((f"{name} booster", (boost(ratios, shape, seed, ratios.prior),)))
+        update(len(components))
+    return components
+
+
+def _fit_variance(problem: Problem, squares: Floats) -> tuple[Trees, Floats]:
+    """A forest of the squares as shares of their mean, and each row's square, out of bag."""
+    mean = np.average(squares, weights=problem.folds.weights) or 1.0
+    shape = Shape(False, column_share=1, min_leaf_rows=max(10, round(np.sqrt(len(squares)) / 2)))
+    step = -squares[:, None] / mean, np.ones((len(squares), 1))
+    stage, oob = grow_forest(problem, shape, N_VARIANCE_TREES, problem.seed_for(37), step)
+    assert stage.trees is not None
+    return stage.trees, mean * np.where(oob[:, 0] > 0, oob[:, 0], 1)
+
+
+def _level_folds(ratios: Problem, oob: Floats) -> Floats:
+    """Give every fold the same mean. A fold of large effects leaves smaller ones to its bag, which
+    would otherwise rank its rows last."""
+    fold, weights = ratios.folds.fold, ratios.folds.weights
+    means = np.bincount(fold, weights * oob) / np.bincount(fold, weights)
+    return (oob - means[fold]).round(12) + np.average(oob, weights=weights)
