@@ -82,7 +82,6 @@ def of_model(model, X, y):
         asked["export_text.short"] = lambda: rounded_text(
             model, max_depth=2, digits=3, max_levels=2, show_missing=True
         )
-        asked["pruning_path"] = lambda: dict(model.cost_complexity_pruning_path(X, y))
     else:
         asked |= of_members(model.estimators_, X)
     return asked

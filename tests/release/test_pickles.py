@@ -9,6 +9,7 @@ import zipfile
 from pathlib import Path
 
 import pytest
+from numpy.testing import assert_equal
 
 import bagwood as bw
 from release import questions, records
@@ -16,6 +17,8 @@ from release.cases import CASES
 
 HERE = Path(__file__).parent
 RECORDED = records.read(HERE / "pickles.json")
+# A pruning path is that of a new fit, and not of the stored tree, so its bits are no promise.
+REGROWN = [entry for entry, answers in RECORDED.items() if answers.pop("pruning_path", None)]
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore:divide by zero")
 
@@ -54,6 +57,14 @@ def test_an_unfitted_pickle_fits_as_a_new_estimator_does(entry):
     case = CASES[entry.split("/")[0]]
     X = case.new_rows()[0]
     assert case.fit(opened(entry)).predict(X).tolist() == case.fit().predict(X).tolist()
+
+
+@pytest.mark.parametrize("entry", REGROWN)
+def test_a_pickled_tree_finds_a_pruning_path_as_a_new_one_does(entry):
+    X, y = CASES[entry.split("/")[0]].new_rows()
+    old = opened(entry)
+    new = type(old)(**old.get_params())
+    assert_equal(*(dict(tree.cost_complexity_pruning_path(X, y)) for tree in (old, new)))
 
 
 @pytest.mark.parametrize("entry", entries("refitted"))
