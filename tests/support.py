@@ -31,6 +31,17 @@ def sample(name="Regressor", n=150, classes=3, columns=4, seed=0):
     return X, y.argsort().argsort() * classes // n if name.endswith("Classifier") else y
 
 
+def reviews(n, seed=0, chinese=False):
+    """Texts of twelve made-up words, and the sum of their words' moods."""
+    rng = np.random.default_rng(0)
+    letters = [chr(0x4E00 + k) for k in range(60)] if chinese else list("abcdefghiklmnoprstu")
+    words = np.array(list(map("".join, rng.choice(letters, (200, 2 if chinese else 6)))))
+    moods = rng.normal(size=200) * (np.arange(200) < 30)
+    drawn = (200 * np.random.default_rng([1, seed]).random((n, 12)) ** 2).astype(int)
+    mood = moods[drawn].sum(axis=1)
+    return list(map(("" if chinese else " ").join, words[drawn])), (mood - mood.mean()) / mood.std()
+
+
 def answers(model, X):
     """The most detailed predictions that the model gives."""
     return model.predict_proba(X) if hasattr(model, "predict_proba") else model.predict(X)

@@ -16,7 +16,7 @@ from ..assessment.validation import SLOW_FROM_ROWS
 from ..data.arrays import Floats
 from ..tables.cells import Cells
 from ..tables.dataset import Dataset, load_dataset
-from ..tables.messages import count
+from ..tables.messages import count, listing
 from ..tables.options import ReadOptions, Roles
 from ..tables.overwriting import check_model_or_page, check_outputs
 from ..tables.paths import expand
@@ -46,8 +46,9 @@ def run(
     if roles.time is not None and n_repeats not in (None, 1):
         raise ValueError("--repeats does not go with --time: forward folds are always the same.")
     n_repeats = n_repeats or (3 if roles.time is None else 1)
+    has_auto = not models or "auto" in models
     if paths:
-        data = load_dataset(paths, roles, options, note)
+        data = load_dataset(paths, roles, options, note, reads_text=has_auto)
     elif (roles, options) != (Roles(), ReadOptions()):
         raise ValueError("The flags for columns and reading need a FILE.")
     else:
@@ -66,8 +67,16 @@ def run(
         fits = len(entries) * len(folds)
         note(f"This takes {fits} fits. For a quicker look, use --folds 3 --repeats 1.")
     named = line_up(entries, data.classify, seed, wants_calendar(data))
+    if has_auto and data.categories:  # which it might take for free text
+        named[-1][1].set_params(categorical_features=list(data.categories))
     groups = None if data.groups is None else data.groups.to_numpy()
-    comparison = compare_on_folds(named, data.to_fit, y, folds, metric_name, groups, verbose=1)
+    X = data.to_fit
+    runs = [(named, X)]
+    if has_auto and 0 < len(texts := data.texts) < X.width:
+        note(f"Only AutoForest reads free text, so the other models go without {listing(texts)}.")
+        runs = [(named[:-1], X.drop(texts)), (named[-1:], X)]
+    parts = [compare_on_folds(*x, y, folds, metric_name, groups, verbose=1) for x in runs]
+    comparison = Comparison(parts[0].metric, tuple(x for part in parts for x in part))
     metric = find_metric(comparison.metric, task)
 
     keys = ("n_estimators", "mean", "std", "seconds", "scores")

@@ -75,6 +75,12 @@ class Dataset:
         return {name: kind_of(dtype) for name, dtype in self.X.schema.items()}
 
     @property
+    def texts(self) -> list[str]:
+        """The columns that AutoForest reads as words."""
+        strings = (x for x in self.X if x.dtype == pl.String and x.name not in self.categories)
+        return [x.name for x in strings if is_free_text(read_polars(x))]
+
+    @property
     def to_fit(self) -> Any:
         return declare_categories(self.X) if isinstance(self.X, pl.DataFrame) else native(self.X)
 

@@ -11,9 +11,11 @@ from typing import Any
 import polars as pl
 
 from ..checks import is_whole
+from ..data.frames.polars import read_polars
+from ..data.words import PROSE, is_free_text
 from .columns import ColumnReader
 from .conventions import Conventions
-from .dataset import ColumnChoice, declare_categories
+from .dataset import ColumnChoice
 from .files import read_all
 from .messages import suggest
 from .options import ReadOptions, Roles
@@ -42,7 +44,7 @@ def read_table(source: FilePath | Iterable[FilePath], **options: Any) -> pl.Data
     Returns
     -------
     polars.DataFrame
-        Numbers, dates and `Categorical` columns, with nulls where values are missing.
+        Numbers, dates, free text and `Categorical` columns, with nulls where values are missing.
 
     Raises
     ------
@@ -65,9 +67,15 @@ def read_table(source: FilePath | Iterable[FilePath], **options: Any) -> pl.Data
     columns = []
     for name in choice.candidates(cells):
         is_code = choice.is_code(cells, name)
-        columns.append(_codes(reader.text(cells, name)) if is_code else choice.read(cells, name))
+        column = _codes(reader.text(cells, name)) if is_code else choice.read(cells, name)
+        is_string = column.dtype == pl.String
+        if is_string and (
+            name in choice.categories or not is_free_text(read_polars(column), PROSE)
+        ):
+            column = column.cast(pl.Categorical)
+        columns.append(column)
     reader.say_conventions()
-    return declare_categories(pl.DataFrame(columns))
+    return pl.DataFrame(columns)
 
 
 def _codes(text: pl.Series) -> pl.Series:
