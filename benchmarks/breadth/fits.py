@@ -4,6 +4,9 @@ from functools import partial
 from typing import Any
 
 import lightgbm
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
 
 import bagwood
 from benchmarks.breadth.inputs import Inputs
@@ -69,6 +72,14 @@ def causal(treatment: str) -> Row:
         f"fit CausalForest, treatment={treatment}", ours, "scikit-learn's plain forest", theirs
     )
 
+
+def tf_idf(inputs: Inputs) -> Call:
+    model = make_pipeline(TfidfVectorizer(ngram_range=(1, 2), min_df=2), LogisticRegression(C=10))
+    return partial(model.fit, inputs.reviews["review"], inputs.two_classes)
+
+
+TF_IDF = "TF-IDF and logistic regression"
+ON_WORDS: dict[str, Any] = {"kind": "AutoForestClassifier", "y": "two_classes", "X": "reviews"}
 
 ROWS = [
     *(
@@ -150,4 +161,5 @@ ROWS = [
     auto("AutoForestRegressor", "values"),
     causal("treated"),
     causal("counts"),
+    Row("fit AutoForest, free text", partial(fitting, bagwood, **ON_WORDS), TF_IDF, tf_idf),
 ]

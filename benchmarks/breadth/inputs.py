@@ -97,6 +97,14 @@ class Inputs:
         return self.pandas.assign(**codes)
 
     @cached_property
+    def reviews(self) -> pd.DataFrame:
+        """One column of free text: 30 words, of which the first ten follow the signal."""
+        ranks = (20_000 ** self.rng.random((self.size.rows, 30))).astype(int)
+        ranks[:, :10] += 7 * (self.signal[:, None] > self.rng.normal(size=(self.size.rows, 10)))
+        words = self.rng.choice(list("abcdefghiklmnoprstu"), (20_007, 6)).view("U6")[:, 0]
+        return pd.DataFrame({"review": list(map(" ".join, words[ranks]))})
+
+    @cached_property
     def csv(self) -> Path:
         path = self.folder / "table.csv"
         self.pandas.assign(y=self.two_classes).round(4).to_csv(path, index=False)

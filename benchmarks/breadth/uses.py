@@ -11,7 +11,15 @@ import shap
 from sklearn import inspection, tree
 
 import bagwood
-from benchmarks.breadth.fits import FOREST, REGRESSOR, fitting, fitting_effects
+from benchmarks.breadth.fits import (
+    FOREST,
+    ON_WORDS,
+    REGRESSOR,
+    TF_IDF,
+    fitting,
+    fitting_effects,
+    tf_idf,
+)
 from benchmarks.breadth.inputs import Inputs
 from benchmarks.breadth.rows import SKLEARN, Call, Job, Row, beside_sklearn, fitted
 
@@ -125,6 +133,16 @@ def auto_predicting(kind: str, y: str) -> Row:
     return Row(f"{kind}.predict, {y.replace('_', ' ')}", ours, "CatBoost", theirs)
 
 
+def predicting_words() -> Row:
+    def theirs(inputs: Inputs) -> Call:
+        if TF_IDF not in inputs.models:
+            inputs.models[TF_IDF] = tf_idf(inputs)()
+        return partial(inputs.models[TF_IDF].predict, inputs.reviews["review"])
+
+    ours = partial(using, bagwood, use=lambda model, X: model.predict(X), **ON_WORDS)
+    return Row("AutoForest's predict, free text", ours, TF_IDF, theirs)
+
+
 def _dependence(columns: list[int]) -> Row:
     return pair(
         f"partial_dependence of {len(columns)}",
@@ -194,6 +212,7 @@ ROWS = [
     ),
     auto_predicting("AutoForestClassifier", "two_classes"),
     auto_predicting("AutoForestRegressor", "values"),
+    predicting_words(),
     own("AutoForest's shap_values", lambda m, X: bagwood.shap_values(m, X[:EXPLAINED]), **_AUTO),
     own("AutoForest's predict_interval", lambda model, X: model.predict_interval(X), **_AUTO),
     own("predict, X=text", lambda model, X: model.predict(X), X="text"),

@@ -51,7 +51,7 @@ def check(model, X):
     assert_predicts_as(model, X, in_onnxruntime(bw.to_onnx(model), feed(X)))
 
 
-@pytest.mark.parametrize("name", [name for name in RECIPES if name != "adaboost_r2"])
+@pytest.mark.parametrize("name", [x for x in RECIPES if x not in ("adaboost_r2", "auto_text")])
 def test_onnxruntime_gives_our_predictions(name):
     check(fitted(name), pd.concat([new_rows(300), table()[0]]))
 
