@@ -4,7 +4,7 @@ A stage is a forest, a bagged booster or the bagged linear model. A component is
 each of which learnt what the one before had missed. docs/auto-forest.md gives the evidence.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -22,7 +22,7 @@ from ...model.training import Training
 from ...progress import progress_bar
 from ..scoring import score
 from ..settings import constraints
-from .blending import weigh
+from .blending import Weighed, weigh
 from .linear import fit_linear
 from .problem import Problem
 from .stages import Shape, Stage, boost, grow_forest
@@ -63,7 +63,7 @@ def fit_auto(
             components.append(component)
             update(done)
         y = data.targets[problem.rows, 0]
-        fitted, oob = _assemble(data, problem, components, _bounds_of_scores(problem, y))
+        fitted, oob = assemble(data, problem, components, _bounds_of_scores(problem, y))
         if problem.loss.classifies:
             fitted, scores = _calibrate_sets(fitted, problem, oob)
         else:
@@ -114,8 +114,12 @@ def _bounds_of_scores(problem: Problem, y: Floats) -> Floats | None:
     return problem.loss.link.sums(bounds)
 
 
-def _assemble(
-    data: Training, problem: Problem, components: list[Component], bounds: Floats | None
+def assemble(
+    data: Training,
+    problem: Problem,
+    components: list[Component],
+    bounds: Floats | None,
+    weigh: Callable[[Problem, Floats], Weighed] = weigh,
 ) -> tuple[Fitted, Floats]:
     """The blend as a model, and its out-of-bag scores on the problem's scale."""
     scores = np.stack([sum(stage.oob for stage in stages) for _, stages in components])

@@ -24,7 +24,7 @@ from ...tasks import Effect, Regression
 from ..auto.blending import weigh
 from ..auto.linear import fit_linear
 from ..auto.problem import Problem
-from ..auto.recipe import Component, _assemble
+from ..auto.recipe import Component, assemble
 from ..auto.stages import Shape, Stage, boost, grow_forest
 from ..plan import Make, make_members
 from ..sampling import number_groups
@@ -83,7 +83,7 @@ def fit_causal(
     trees: Any = make_members(plan, range(n_trees - n_trees % team_size), threads, verbose, make)
     honest = Stage(plan.out_of_bag(trees, threads)[:, None], np.zeros(1), trees, 1 / len(trees))
     components = [("honest forest", (honest,)), *_fit_components(ratios, verbose)]
-    fitted, oob = _assemble(data, ratios, components, None)
+    fitted, oob = assemble(data, ratios, components, None)
 
     squares = propensity * (1 - propensity) if is_binary else dose**2
     variance_trees, variance = _fit_variance(problem, squares)
