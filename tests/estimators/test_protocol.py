@@ -32,7 +32,10 @@ def random_bags(estimator):
 
 
 @pytest.mark.filterwarnings("ignore")
-@parametrize_with_checks([small(name) for name in NAMES], expected_failed_checks=random_bags)
+@parametrize_with_checks(
+    [*map(small, NAMES), bagwood.AutoForestRegressor(loss="poisson")],
+    expected_failed_checks=random_bags,
+)
 def test_estimator_checks(estimator, check):
     check(estimator)
 

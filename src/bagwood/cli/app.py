@@ -185,7 +185,7 @@ def train(
     flags = TrainFlags(
         files,
         test or [],
-        roles,
+        spec.settle_task(roles),
         options,
         spec,
         output,

@@ -2,7 +2,7 @@
 
 import ast
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from .. import exports
 from ..analysis.compare import make_model
@@ -10,6 +10,7 @@ from ..assessment.validation import leaves_rows_out
 from ..estimators.base import Model
 from ..tables.dataset import Dataset
 from ..tables.messages import suggest
+from ..tables.options import Roles
 from .kinds import find_kind
 
 _WORDS = {"true": True, "false": False, "none": None, "null": None}
@@ -47,6 +48,17 @@ class ModelSpec:
     def wraps_tree(self) -> bool:
         return self.model in ("bagging", "adaboost")
 
+    def settle_task(self, roles: Roles) -> Roles:
+        """A setting that only regressors have says that the target is a quantity."""
+        given = dict(map(_parse_setting, self.settings))
+        is_quantity = "loss" in given or given.get("criterion") == "poisson"
+        if not is_quantity or find_kind(self.model).estimator:
+            return roles
+        if roles.task == "classification":
+            name = "loss" if "loss" in given else "criterion"
+            raise ValueError(f"--set {name}={given[name]} does not go with --task classification.")
+        return replace(roles, task="regression")
+
     def build(self, data: Dataset) -> Model:
         """An estimator that leaves rows out of bag if it can, so that it has an OOB score."""
         classify = data.classify
@@ -78,6 +90,8 @@ class ModelSpec:
             raise ValueError(
                 "--set: the members are trees. Shape them as in estimator__max_depth=3."
             )
+        if given.get("loss") in ("poisson", "gamma", "tweedie") and self.model != "auto":
+            raise ValueError(f"--set loss={given['loss']} needs --model auto.")
         for name in given:
             if name not in known:
                 raise ValueError(

@@ -7,7 +7,7 @@ import polars as pl
 from ..data.labels import MOST_CLASS_CODES
 from .cells import Cells, Table, find_column
 from .columns import ColumnReader
-from .messages import Note, option
+from .messages import Note, are_options_flags, option
 from .options import Roles
 from .values.units import is_symbol
 
@@ -93,8 +93,10 @@ def _numbers_are_classes(y: pl.Series, note: Note) -> bool:
     is_scale = values[0] > 1 and values[-1] - values[0] < 2 * len(values)
     classes = named or not is_scale
     taken, other = ("classes", "regression") if classes else ("a quantity", "classification")
+    may_be_counts = classes and not named and values[0] == 0 and are_options_flags()
     note(
         f"{y.name!r} holds {len(values)} whole numbers from {values[0]:.0f} to {values[-1]:.0f}, "
         f"taken as {taken} ({option('task', other)} overrules that)."
+        + " If they are counts, give --model auto --set loss=poisson." * may_be_counts
     )
     return classes
