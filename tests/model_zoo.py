@@ -86,6 +86,7 @@ RECIPES = {
     "auto": (bw.AutoForestClassifier(), "class"),
     "auto_binary": (bw.AutoForestClassifier(), "binary"),
     "auto_regression": (bw.AutoForestRegressor(), "value"),
+    "auto_tweedie": (bw.AutoForestRegressor(loss="tweedie", monotonic_cst={"size": 1}), "value"),
     "auto_text": (bw.AutoForestClassifier(text_features=["town"]), "class"),
     "adaboost_r2": (bw.AdaBoostRegressor(**_FEW), "value"),
     "survival": (bw.RandomSurvivalForest(**_FEW), "times"),

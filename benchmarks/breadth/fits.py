@@ -52,7 +52,9 @@ def auto(kind: str, y: str, **params: Any) -> Row:
 
     def theirs(inputs: Inputs) -> Call:
         model = getattr(lightgbm, kind.replace("AutoForest", "LGBM"))
-        model = model(n_estimators=500, n_jobs=inputs.threads, verbose=-1)
+        model = model(
+            n_estimators=500, objective=params.get("loss"), n_jobs=inputs.threads, verbose=-1
+        )
         return partial(model.fit, inputs.array, getattr(inputs, y))
 
     ours = partial(fitting, bagwood, kind=kind, y=y, **params)
@@ -159,6 +161,8 @@ ROWS = [
     auto("AutoForestClassifier", "two_classes"),
     auto("AutoForestClassifier", "classes"),
     auto("AutoForestRegressor", "values"),
+    auto("AutoForestRegressor", "counts", loss="poisson"),
+    auto("AutoForestRegressor", "values", monotonic_cst=1),
     causal("treated"),
     causal("counts"),
     Row("fit AutoForest, free text", partial(fitting, bagwood, **ON_WORDS), TF_IDF, tf_idf),

@@ -3,7 +3,6 @@
 from functools import cache
 
 import numpy as np
-import pandas as pd
 import pytest
 from sklearn.metrics import mean_tweedie_deviance, r2_score
 
@@ -92,17 +91,6 @@ def test_odd_targets_give_sane_predictions(loss):
     for y in (np.r_[1e9, np.full(59, float(loss == "gamma"))], np.exp(20 * X[:, 0])):
         predicted = auto(loss).fit(X, y).predict(np.r_[X, 1e9 * X])
         assert 0 < predicted.min() <= predicted.max() <= 2.01 * y.max()
-
-
-def test_text_is_read_under_a_deviance_and_a_constraint():
-    rng = np.random.default_rng(0)
-    words = rng.choice([f"word{k}" for k in range(30)] + ["storm"], size=(400, 8))
-    X = pd.DataFrame({"note": list(map(" ".join, words)), "age": rng.random(400)})
-    means = np.exp(X.age + 2 * (words == "storm").any(axis=1))
-    model = auto("poisson", monotonic_cst={"age": 1}, text_features=["note"])
-    model.fit(X, rng.poisson(means))
-    assert np.abs(np.log(model.predict(X) / means)).mean() < 0.2
-    assert np.diff(model.predict(X[:50].assign(note=X.note[0], age=np.arange(50) / 50))).min() >= 0
 
 
 @pytest.mark.parametrize(

@@ -97,6 +97,6 @@ def _numbers_are_classes(y: pl.Series, note: Note) -> bool:
     note(
         f"{y.name!r} holds {len(values)} whole numbers from {values[0]:.0f} to {values[-1]:.0f}, "
         f"taken as {taken} ({option('task', other)} overrules that)."
-        + " If they are counts, give --model auto --set loss=poisson." * may_be_counts
+        + (" If they are counts, give --model auto --set loss=poisson." if may_be_counts else "")
     )
     return classes
