@@ -14,9 +14,9 @@ class ColumnSearch {
   struct Batch {
     std::span<const uint32_t> columns;
     uint32_t first_draw;
-    uint64_t seed;             // of random cuts in a sparse table
-    const SparseNode* sparse;  // null in a dense table
-    uint8_t* varies;           // the answers: whether each column varies in the node
+    uint64_t seed;       // of random cuts in a sparse table
+    SparseNode* sparse;  // null in a dense table
+    uint8_t* varies;     // the answers: whether each column varies in the node
   };
 
   // Offers the columns' cuts.
@@ -71,12 +71,23 @@ class ColumnSearch {
 
  private:
   void search_sparse_batch(BestSplit& best, const Batch& batch) {
-    if (!batch.sparse->is_small())
-      for (uint32_t j : batch.columns) __builtin_prefetch(best.node.sample.table.entries(j).data());
+    // A column has so little work that finding it in memory would take most of the time.
+    const Table& table = best.node.sample.table;
+    for (uint32_t j : batch.columns) {
+      __builtin_prefetch(&best.node.columns[j].has_missing);
+      __builtin_prefetch(&table.zero_rank[j]);
+      if (batch.seed) __builtin_prefetch(table.values[j].data());
+      if (!batch.sparse->is_small()) __builtin_prefetch(table.entries(j).data());
+    }
     for (uint32_t k = 0; k < batch.columns.size(); ++k) {
       const Candidate candidate{batch.columns[k], batch.first_draw + k};
+      batch.varies[k] = true;
+      if (best.split.score == Split::kFullScore) continue;  // no later column can win
+      batch.sparse->find_entries(candidate.column, items_);
+      if (items_.size() == 0) batch.varies[k] = false;
+      if (items_.size() == 0 || batch.sparse->repeats_a_cut(candidate.column, items_)) continue;
       const double chance = batch.seed ? Random(batch.seed, candidate.draw).uniform() : 0;
-      batch.varies[k] = search_sparse(best, candidate, chance, *batch.sparse);
+      batch.varies[k] = search_sparse(best, candidate, chance);
       for (const Edges& edges : histogram_.score_queued(best)) refine(best, edges);
     }
   }
@@ -166,14 +177,12 @@ class ColumnSearch {
   }
 
   // Takes time for the column's stored entries only: the zeros' sums come by subtraction.
-  bool search_sparse(BestSplit& best, Candidate candidate, double chance,
-                     const SparseNode& sparse) {
+  // The column's entries are in items_.
+  bool search_sparse(BestSplit& best, Candidate candidate, double chance) {
     const NodeStats& node = best.node;
     const uint32_t zero = node.sample.table.zero_rank[candidate.column];
-    sparse.find_entries(candidate.column, items_);
     const std::span<const Item> entries = items_;
     const size_t count = entries.size();
-    if (count == 0) return false;
     if (!best.plan.skips_zeros(node, candidate.column, count)) {
       uint32_t* ranks = ranks_[0].resize(node.n);
       std::fill_n(ranks, node.n, zero);

@@ -13,6 +13,7 @@ class SparseNode {
     const Table& table = node.sample.table;
     const Matrix& matrix = table.matrix;
     node_ = &node;
+    cut_off_.assign(node.n, false);
     small_ = 1.0 * node.n * matrix.row_start[matrix.rows] < 0.3 * matrix.rows * matrix.columns;
     if (!small_) {
       position_.resize(matrix.rows, kNone);
@@ -74,6 +75,13 @@ class SparseNode {
     items.resize(count);
   }
 
+  // A column with one entry can only cut off that row, as most rare words do. If an earlier column
+  // offered the same cut, that one wins the tie.
+  bool repeats_a_cut(uint32_t column, std::span<const Item> entries) {
+    if (entries.size() > 1 || node_->sample.settings.constraint(column)) return false;
+    return std::exchange(cut_off_[entries[0].row], true);
+  }
+
  private:
   static constexpr uint32_t kNone = UINT32_MAX;
 
@@ -86,6 +94,7 @@ class SparseNode {
   bool small_ = false;
   std::vector<uint32_t> position_;    // by row; kNone between nodes
   std::vector<uint32_t> first_link_;  // by column; kNone between nodes
+  std::vector<uint8_t> cut_off_;      // by position
   Buffer<Link> links_;
   Buffer<uint32_t> occupied_, allowed_;  // columns
 };

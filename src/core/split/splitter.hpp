@@ -125,7 +125,7 @@ class Splitter {
       return random_cuts_.search(best, columns, first_draw, random, varies, [&] { spend(node.n); });
 
     // The other methods take batches of columns, which the threads of a large node share.
-    const SparseNode* sparse = best.plan.method == Method::sparse ? &sparse_ : nullptr;
+    SparseNode* sparse = best.plan.method == Method::sparse ? &sparse_ : nullptr;
     const uint64_t seed = node.sample.settings.random_cuts ? random.next() : 0;
     const Table& table = node.sample.table;
     const size_t bytes = node.n * (table.row_bytes * count / table.columns.size());  // 0 if sparse
