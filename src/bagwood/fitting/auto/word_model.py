@@ -58,7 +58,7 @@ class WordModel:
             pulls = penalties * x
             return float(losses.sum()) + _dot(pulls, x) / 2, gradient + pulls
 
-        scales = 1 / (self._curvature + penalties)
+        scales = np.reciprocal(self._curvature + penalties)
         x = _minimise(evaluate, x, scales)
         if x[-1] <= 0:
             return x

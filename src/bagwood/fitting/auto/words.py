@@ -10,6 +10,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ...data.arrays import Floats, Indices
 from ...data.schema import Schema
@@ -116,8 +117,8 @@ def _fit_bags(problem: Problem, texts: list["csr_array"]) -> tuple[Indices, list
     found = _follow_penalties(models)
     weights = np.array(list(map(WordModel.weights_in, models, found)))
     # Words that tell nothing would only distract the other components.
-    gains = sum(x.losses(x.start()) - x.losses(best) for x, best in zip(models, found, strict=True))
-    gains = np.bincount(problem.units, gains)
+    falls = [x.losses(x.start()) - x.losses(best) for x, best in zip(models, found, strict=True)]
+    gains = np.bincount(problem.units, np.sum(falls, axis=0))
     if not gains.sum() > SURE * gains.std() * math.sqrt(len(gains)):
         weights[:] = 0
     ends = np.cumsum([x.shape[1] for x in texts])
@@ -159,7 +160,7 @@ def _blur(scores: Floats, problem: Problem) -> Floats:
     return BLUR * scores.std(axis=0) * noise * comes_again[:, None]
 
 
-def _sum_of_scores(problem: Problem, features: Indices, scores: Floats) -> Stage:
+def _sum_of_scores(problem: Problem, features: NDArray[np.uint32], scores: Floats) -> Stage:
     """A linear term that adds up the texts' scores, which are (rows, features) out of bag."""
     folds, width = problem.folds, problem.loss.width
     high = 4 * np.abs(scores).max(axis=0) + 1e-9  # far enough for no new row to be clipped
