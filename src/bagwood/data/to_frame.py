@@ -3,11 +3,12 @@
 from collections.abc import Mapping
 from typing import Any
 
-import narwhals.stable.v2 as nw
 from numpy.typing import NDArray
 
 
 def to_frame(columns: Mapping[str, NDArray[Any]], library: str) -> Any:
+    import narwhals.stable.v2 as nw  # `bagwood predict` starts sooner without it
+
     if library not in ("polars", "pandas"):
         raise ValueError(f"library must be 'polars' or 'pandas', got {library!r}.")
     backend: Any = __import__(library)
