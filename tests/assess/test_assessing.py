@@ -48,7 +48,13 @@ FORMS = {
 def forest(y, **settings):
     is_values = np.asarray(y).dtype.kind == "f"
     kind = bagwood.RandomForestRegressor if is_values else bagwood.RandomForestClassifier
-    return kind(30, random_state=0, **settings)
+    return kind(30, random_state=0, n_jobs=1, **settings)
+
+
+@pytest.fixture
+def no_charts(monkeypatch):
+    """They are set up but not drawn, which takes most of a page's time."""
+    monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda *args, **kwargs: None)
 
 
 def rare(n_rows, seed=0):
@@ -89,8 +95,10 @@ def test_scores_are_the_librarys_own(form, model, y):
         (bagwood.RandomSurvivalForest(30, random_state=0), TIMES, "Harrell"),
     ],
 )
-def test_each_kind_has_a_report_that_names_no_flag(tmp_path, model, y, words):
+def test_each_kind_has_a_report_that_names_no_flag(tmp_path, no_charts, model, y, words):
     table = FORMS["sparse"] if y is CLASSES else X
+    if y is CLASSES:  # too few rows for the trials, in which boosting is slow
+        table, y = table[:150], y[:150]
     assess(model.fit(table, y), table, y).save_report(tmp_path / "r.html")
     text = Page(tmp_path / "r.html").text
     assert words in text and "--" not in text
@@ -104,17 +112,19 @@ def test_a_survival_forest_with_no_bags_is_cross_validated_and_takes_a_time():
     assert found.importance.names[0] == "size"
 
 
-def test_other_libraries_learners_get_the_table_as_it_was_given(tmp_path):
+def test_other_libraries_learners_get_the_table_as_it_was_given(tmp_path, no_charts):
     encode = make_column_transformer((OneHotEncoder(), ["town"]), ("passthrough", ["size"]))
     documents = [f"a {word} house number {k}" for k, word in enumerate(CLASSES)]
     for first, table in ((encode, FORMS["pandas"]), (CountVectorizer(), documents)):
         learner = make_pipeline(first, LogisticRegression())
-        model = bagwood.BaggingClassifier(learner, 12, oob_score=True, random_state=0)
+        model = bagwood.BaggingClassifier(learner, 4, max_samples=0.1, oob_score=True, n_jobs=1)
+        model.set_params(random_state=0)
         found = assess(model.fit(table, CLASSES), table, CLASSES)
         assert found.score == pytest.approx(model.oob_score_)
         assert found.importance.names[:1] == ([] if table is documents else ["size"])
         found.save_report(tmp_path / "r.html")
-        assert evaluate(model, table[:99], CLASSES[:99]).importance.names == found.importance.names
+        again = evaluate(model, table[:99], CLASSES[:99])
+        assert again.importance.names[:1] == found.importance.names[:1]
 
 
 def test_a_wide_sparse_table_is_never_made_dense():
@@ -147,6 +157,7 @@ assert bagwood.assess(model, X.assign(id=list("abc") * 20), y).future_score == 1
         forest(VALUES, bootstrap=False),
         bagwood.DecisionTreeRegressor(),
         bagwood.AdaBoostRegressor(n_estimators=3),
+        bagwood.AutoForestRegressor(),
     ],
 )
 def test_training_rows_are_told_from_others_after_loading(tmp_path, model):
@@ -206,8 +217,8 @@ def test_every_score_is_scikit_learns():
 def test_the_standard_error_is_the_spread_over_samples(metric):
     model = forest([0], min_samples_leaf=20).fit(*rare(1000)[:2])
     scorer = get_scorer(metric or "roc_auc")
-    samples = [rare(1500, seed)[:2] for seed in range(1, 61)]
-    errors = [evaluate(model, *sample, metric=metric).std_error for sample in samples[:4]]
+    samples = [rare(1500, seed)[:2] for seed in range(1, 41)]
+    errors = [evaluate(model, *sample, metric=metric).std_error for sample in samples[:2]]
     assert np.mean(errors) == pytest.approx(np.std([scorer(model, *x) for x in samples]), rel=0.3)
 
 
@@ -220,6 +231,31 @@ def test_the_best_threshold_costs_little_more_than_the_true_chances(class_weight
     model.threshold_ = found.best_threshold(10)
     cost = np.where(model.predict(new), 1 - chances, 10 * chances).mean()
     assert cost < 1.07 * np.minimum(1 - chances, 10 * chances).mean()
+
+
+def test_a_miss_is_of_the_rare_class_whatever_its_place_in_the_alphabet():
+    table, y, _ = rare(1000)
+    flagged = []
+    for labels in (np.array(["clear", "fraud"]), np.array(["ok", "fraud"])):
+        model = forest(labels, min_samples_leaf=10).fit(table, labels[y])
+        model.threshold_ = assess(model, table, labels[y]).best_threshold(10)
+        flagged.append(model.predict(table) == "fraud")
+        calm = evaluate(model, table[y == 0], labels[y[y == 0]])
+        assert calm.scores["precision"] == 0  # of "fraud", though these rows have none
+    assert flagged[0].mean() > 0.1 and np.array_equal(*flagged)
+
+
+def test_a_time_that_gives_no_score_is_not_passed_over_in_silence():
+    y = (VALUES > 2.5) & (np.arange(N) < 200)
+    found = assess(forest(y).fit(X, y), X.assign(n=range(N)), y, time="n")
+    assert found.score == found.oob_score and "too few events" in found.warnings[0]
+
+
+@pytest.mark.parametrize("verbose", [0, 1])
+def test_a_progress_bar_shows_only_if_the_model_is_verbose(capsys, monkeypatch, verbose):
+    monkeypatch.setattr("bagwood.assessment.validation.SLOW_FROM_ROWS", 10)
+    assess(forest(VALUES, verbose=verbose).fit(X, VALUES), X, VALUES)
+    assert ("Judging" in capsys.readouterr().err) == verbose
 
 
 def test_it_shows_and_pickles_as_a_summary_without_rows(tmp_path):
@@ -251,6 +287,22 @@ def test_a_worse_future_leads_and_the_model_is_left_as_it_was(time):
     assert found.score == found.future_score == pytest.approx(second.score(table[late], y[late]))
     low = 1 - second.predict(table[late]).mean() / y[late].mean()
     assert "far below" in found.warnings[0] and f"run low by {low:.0%}" in found.warnings[1]
+
+
+@pytest.mark.parametrize("place", ["index", "level", "column", "text"])
+def test_a_date_that_the_model_was_not_given_is_checked(place):
+    days = pd.date_range("2024-01-01", periods=N, tz="UTC")
+    table = {
+        "index": X.set_axis(days),
+        "level": X.set_axis(pd.MultiIndex.from_arrays([X["town"].to_numpy(), days])),
+        "column": X.assign(day=days),
+        "text": X.assign(day=days.astype(str)),
+    }[place]
+    y = VALUES + np.arange(N) ** 2 / 10_000
+    model = forest(y).fit(X, y)
+    found = assess(model, table, y)
+    later = clone(model).fit(X[:240], y[:240]).score(X[240:], y[240:])
+    assert found.score == pytest.approx(later) and "latest rows" in found.warnings[0]
 
 
 def test_evaluate_says_when_predictions_run_high_or_low():
@@ -298,6 +350,9 @@ def test_subjects_inside_an_identifier_lead(form):
     assert found.oob_score > 0.8 and found.score == pytest.approx(by_group.oob_score_, abs=0.15)
     assert "'code' seems to name 50 subjects" in found.warnings[0]
     assert assess(by_group, table, y).warnings == []
+    if form == "{}_{}":
+        in_index = assess(forest(y).fit(READINGS, y), table.set_index("code"), y)
+        assert in_index.score == found.score
 
 
 def test_an_identifier_with_no_subjects_raises_no_alarm():

@@ -207,7 +207,7 @@ def test_folds_of_equal_values_do_not_flatter(train):
 def test_copied_rows_do_not_narrow_the_standard_error(train):
     def margin(table):
         train(table, "--report r.html")
-        return float(Page(Path("r.html")).text.split("give or take ")[1].split()[0])
+        return float(Page(Path("r.html")).text.split("give or take")[1].split()[0])
 
     assert margin(pl.concat([CLASSES] * 4)) == pytest.approx(margin(CLASSES), rel=0.15)
 
@@ -250,7 +250,7 @@ def test_compare_gives_the_groups_to_autoforest(command_line, read):
 
 
 def test_a_test_file_that_scores_far_lower_gets_a_warning(train):
-    STEADY.with_columns(-pl.col("y")).write_csv("test.csv")
+    STEADY[::2].with_columns(-pl.col("y")).write_csv("test.csv")
     warning = train(STEADY, "--test test.csv")["warnings"][0]
     assert warning.startswith("--test: R² here is -") and "far below" in warning
 
@@ -318,13 +318,38 @@ def test_the_commands_lead_with_the_ranking_and_save_a_threshold(command_line):
     )
 
     facts = json.loads(command_line(f"{train} --json --miss-cost 10 --metric recall").out)
-    assert bagwood.load("m.bagwood").threshold_ == found.best_threshold(1 / 10)
-    caught = model.oob_decision_function_[y == 1, 1] < found.best_threshold(1 / 10)
+    assert bagwood.load("m.bagwood").threshold_ == found.best_threshold(10)
+    caught = model.oob_decision_function_[y == 1, 1] < found.best_threshold(10)
     assert (facts["metric"], facts["oob_score"]) == ("recall", pytest.approx(caught.mean()))
     said = command_line("evaluate m.bagwood t.csv --miss-cost 10")
     assert "a miss of 'fraud' worth 10" in said.out and "was fitted on" in said.err
+    frame.with_columns(y=labels).filter(y | (np.arange(2000) < 100)).write_csv("enriched.csv")
+    assert "a miss of 'fraud'" in command_line("evaluate m.bagwood enriched.csv --miss-cost 9").out
     assert "--metric cannot be 'r2'" in command_line(f"{train} --metric r2", status=2).err
     assert "--miss-cost must be a number" in command_line(f"{train} --miss-cost 0", status=2).err
+
+
+@pytest.mark.parametrize("model", ["random-forest", "adaboost"])
+def test_importance_is_by_accuracy_unless_a_class_is_rare_and_nobody_asked(train, model):
+    flags = f"--model {model} --trees 10 --drop day"
+    rare = STEADY.with_columns(pl.col("y") > 2)
+    assert train(CLASSES, flags)["importance_metric"] == "accuracy"
+    assert train(rare, flags)["importance_metric"] == "d2_brier_score"
+    assert train(rare, f"{flags} --metric accuracy")["importance_metric"] == "accuracy"
+
+
+def test_a_dropped_date_is_checked_too(train):
+    facts = train(DRIFTING.sample(fraction=1, shuffle=True, seed=0), "--drop day")
+    assert (facts["headline"]["key"], facts["future_column"]) == ("future_score", "day")
+
+
+def test_a_survival_forest_leads_with_a_worse_future(command_line):
+    risks = np.where(np.arange(N) < 400, 2 * X1, -2 * X1)
+    table = pl.DataFrame({"day": DAY, "x1": X1, "died": X2 > -1, "weeks": np.exp(NOISE - risks)})
+    table.write_csv("t.csv")
+    said = command_line("train t.csv -o m.bagwood --model survival --event died --trees 20")
+    assert "C on the latest 100 rows by 'day'\n  0.1" in said.out
+    assert "far below" in said.err and "--time" not in said.err
 
 
 def test_the_reports_answer_in_order(train, command_line):

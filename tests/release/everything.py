@@ -42,6 +42,7 @@ def make():
         "ShapValues": bw.shap_values(forest, X[:3]),
         "ShapInteractionValues": bw.shap_interaction_values(forest, X[:2]),
         "PartialDependence": bw.partial_dependence(forest, X, "size"),
+        "Assessment": bw.assess(forest, X, AMOUNTS),
         "Comparison": bw.compare(X, AMOUNTS, [forest], cv=2),
     }
 

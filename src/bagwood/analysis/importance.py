@@ -18,7 +18,7 @@ from ..engine.bags import stream
 from ..engine.oob import find_permuted_leaves
 from ..engine.trees import Trees
 from ..model.learners import map_with_config
-from ..tasks import Task
+from ..tasks import Metric, Task
 from .evidence import TEST_FOLDS, Tally, Witness, p_values
 from .falls import Answers, Judge
 from .formatting import column_names
@@ -144,15 +144,16 @@ def held_out_importance(
     scores: Floats,
     shuffled: Iterable[Sequence[tuple[Indices, Floats]]],
     cross_validated: bool = False,
+    metric: Metric | None = None,
 ) -> Importance:
-    """The fall in a whole model's proper score, on rows that it has not seen.
+    """The fall in a whole model's score, by default its proper one, on rows that it has not seen.
 
     `shuffled` has, for each name, some shuffles of that column: the row from which each row took
     its value, and the scores then.
     """
     weights = np.ones(len(targets)) if weights is None else weights
     weights = weights / weights.sum()
-    rows, metric = np.arange(len(targets)), task.proper_metric
+    rows, metric = np.arange(len(targets)), metric or task.proper_metric
     units = rows if groups is None else groups.astype(np.intp)
     folds, witness = _deal(units, 0), Witness(task, targets, weights, units)
     cost_of = Judge(task, metric, targets, weights).cost(Answers.of(scores), targets, weights)

@@ -7,7 +7,7 @@ from ..tables.dataset import Dataset
 from ..tasks import Task
 from .assessment import Assessment, Request, SupervisedAssessment
 from .isolation import IsolationAssessment
-from .metrics import find_metric, rare_class
+from .metrics import RARE, find_metric
 from .plain import PlainAssessment
 from .predictor import Predictor
 from .survival import SurvivalAssessment
@@ -53,12 +53,14 @@ def check_request(request: Request, task: Task) -> None:
 
 def _with_metric(estimator: Model, data: Dataset, request: Request) -> Predictor:
     model = replace(Predictor.of(estimator), scoring=request.metric, names=data.X.columns)
+    model = replace(model, verbose=request.verbose or bool(getattr(estimator, "verbose", 0)))
     check_request(request, model.task)
     if len(model.classes) != 2:
         return model
-    rare = rare_class(model.task, model.encode(data.y), data.row_weights)
-    if rare is None:
-        return model
+    shares = model.task.metric.guess(model.encode(data.y)[data.row_weights > 0], None)[0]
+    if 0 < shares.min() < RARE:
+        model = replace(model, scoring=request.metric or "roc_auc")
     # Of 0 and 1 it is 1 that is sought, but the order of "fraud" and "ok" means nothing.
-    positive = rare if isinstance(model.classes[0], str) else 1
-    return replace(model, scoring=request.metric or "roc_auc", positive=positive)
+    if isinstance(model.classes[0], str):
+        return replace(model, positive=model.training.get("positive", int(shares[0] >= RARE)))
+    return model

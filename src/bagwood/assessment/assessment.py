@@ -5,7 +5,7 @@ import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import ClassVar, Self
+from typing import ClassVar, Self, cast
 
 import numpy as np
 import polars as pl
@@ -27,6 +27,7 @@ class Request:
     groups: pl.Series | None = None  # to hold out whole, though the fit did not
     note: Note = logging.getLogger("bagwood").info
     fit: Fit = fit_here  # for any further model that is needed
+    verbose: bool = False  # whether slow steps show a progress bar
 
 
 @dataclass
@@ -143,6 +144,15 @@ class SupervisedAssessment(Assessment):
         facts |= {"headline": self._scores_by(self.metric.name) | headline, "scores": self.scores}
         if not self.trained:
             return facts
+        future, subjects = self.future, self.subjects
+        facts |= {
+            "future_column": cast(pl.Series, future.data.time).name if future else None,
+            "future_rows": len(future.data.y) if future else None,
+            "group_column": cast(pl.Series, subjects.data.groups).name if subjects else None,
+            "group_rows": len(subjects.data.y) if subjects else None,
+        }
+        for trial in ("future", "group"):
+            facts = dict.fromkeys((f"{trial}_score", f"{trial}_baseline_score")) | facts
         found = self.validation.importance
         columns = zip(found.names, found.mean, found.std_error, found.p_values, strict=True)
         facts["importance_metric"] = found.metric

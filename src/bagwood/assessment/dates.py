@@ -5,6 +5,7 @@ import re
 import numpy as np
 import polars as pl
 
+from ..tables.dataset import Dataset
 from ..tables.identifiers import words_of
 from ..tables.row_roles import as_floats
 from .predictor import Predictor
@@ -30,11 +31,25 @@ def is_birth_date(name: str) -> bool:
     return bool(_BIRTH.search(words_of(name)))
 
 
-def time_of_rows(model: Predictor, X: pl.DataFrame) -> pl.Series | None:
+def time_of_rows(model: Predictor, data: Dataset) -> pl.Series | None:
+    """One of the model's dates, or else one that it was not given, such as a frame's index."""
+    own = [data.X[name] for name, dtype in data.X.schema.items() if dtype == pl.Datetime]
+    if (time := _likeliest(model, own)) is not None:
+        return time
+    unused = [name for name, why in data.left_out.items() if why in ("drop", "index")]
+    return _likeliest(model, [_as_dates(data.cell_column(name)) for name in unused])
+
+
+def _as_dates(cells: pl.Series) -> pl.Series:
+    """Empty unless they are dates, or text that begins with one in ISO's form."""
+    if cells.dtype == pl.String:
+        cells = cells.str.slice(0, 10).str.to_date("%F", strict=False)
+    return cells.cast(pl.Datetime("us")) if cells.dtype in (pl.Date, pl.Datetime) else cells.clear()
+
+
+def _likeliest(model: Predictor, dates: list[pl.Series]) -> pl.Series | None:
     """The date that the rows are sorted by, or else the likely one that the model uses most."""
-    names = [name for name, dtype in X.schema.items() if dtype == pl.Datetime]
-    dates = [X[name] for name in names if not is_birth_date(name) and _has_enough(X[name])]
-    if not dates:
+    if not (dates := [x for x in dates if not is_birth_date(x.name) and _has_enough(x)]):
         return None
     if order_of(best := max(dates, key=order_of)) >= _IN_ORDER:
         return best

@@ -15,18 +15,24 @@ from .dates import time_of_rows
 from .folds import first_seen, latest_fifth
 from .held_out import HeldOut
 from .predictor import Predictor
-from .validation import LARGE_ROWS, SLOW_FROM_ROWS, Fit, Validation, bags_of, refit, validate
-
-LEAST_TREES = 25
+from .validation import (
+    LARGE_ROWS,
+    LEAST_TREES,
+    SLOW_FROM_ROWS,
+    Fit,
+    Validation,
+    bags_of,
+    refit,
+    validate,
+)
 
 
 def try_on_later_rows(model: Predictor, data: Dataset, request: Request) -> Validation | None:
     """By the rows' time if they were given one, or else by a date that seems to be it."""
     asked = data.time is not None
-    time = time_of_rows(model, data.X) if data.time is None else first_seen(data, data.time)
-    if time is None:
+    if (time := data.time if asked else time_of_rows(model, data)) is None:
         return None
-    timed = replace(data, time=time)
+    timed = replace(data, time=(time := first_seen(data, time)))
     early, late = (timed.take(rows[data.row_weights[rows] > 0]) for rows in latest_fifth(time))
     if min(len(early.y), len(late.y)) < 2:
         if not asked:
@@ -60,7 +66,7 @@ def _fit_second(
     """`n_rows` are those of the table that the fitted rows are a part of."""
     parameters = model.estimator.get_params()
     changes: dict[str, object] = {
-        "verbose": int(len(fitting.y) > SLOW_FROM_ROWS),
+        "verbose": int(model.verbose and len(fitting.y) > SLOW_FROM_ROWS),
         "oob_score": False,
     }
     if model.classes:  # their sets need only the probabilities

@@ -38,6 +38,7 @@ _OF_ONE_CLASS = {
     "recall": "recall",
     "f1": "F1",
 }
+_OF_CHANCES = ("neg_log_loss", "neg_brier_score", "average_precision")
 # Those that every assessment gives, where they suit the task.
 USUAL = (
     *("r2", "neg_mean_absolute_error", "neg_root_mean_squared_error", "neg_mean_squared_error"),
@@ -65,14 +66,6 @@ def find_metric(name: str, task: Task, positive: int = 1) -> Metric:
             f"{', '.join(metrics)}."
         )
     return metrics[name]
-
-
-def rare_class(task: Task, targets: Floats, weights: Floats) -> int | None:
-    """The one of two classes that has some of the rows, but under a fifth."""
-    if task.class_counts != (2,):
-        return None
-    shares = task.metric.guess(targets[weights > 0], None)[0]
-    return int(shares.argmin()) if 0 < shares.min() < RARE else None
 
 
 @dataclass(frozen=True)
@@ -137,15 +130,19 @@ class Scorer(_Borrowed):
         return 0 if self.name.startswith("neg_") else 1
 
     def value(self, scores: Floats, targets: Floats, weights: Floats | None) -> float:
-        task = self.task
+        task, weights = self.task, self._weights(targets, weights)
         if task.classifies:
             if task.width < 2:
                 return np.nan
+            if self.name not in _OF_CHANCES:  # one row can stand for each cell of the confusions
+                cells = (targets[:, 0] * task.width + task.choose(scores)[:, 0]).astype(np.intp)
+                _, rows, cells = np.unique(cells, return_index=True, return_inverse=True)
+                scores, targets, weights = scores[rows], targets[rows], np.bincount(cells, weights)
             labels = np.arange(task.width)
             swaps = self.name in _OF_ONE_CLASS and self.positive == 0
             task = cast(Classification, task).renamed([labels[::-1] if swaps else labels])
         with warnings.catch_warnings(action="ignore"):  # of a class that is never predicted
-            return score(self.name, task, targets, scores, self._weights(targets, weights))
+            return score(self.name, task, targets, scores, weights)
 
     def measure(self, targets: Floats, weights: Floats | None) -> Measure:
         def of(scores: Floats) -> tuple[float, Floats]:

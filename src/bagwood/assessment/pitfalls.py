@@ -86,10 +86,16 @@ def worse_scores(found: SupervisedAssessment) -> list[str]:
         time = future.data.time.name
         # The flag also gives dates their calendar parts, which come again in later rows.
         is_advised = found.data.time is None and are_options_flags()
+        is_advised &= found.model.task.name != "survival"  # whose time is its target
         advice = f" and train with {option('time', time)}" if is_advised else ""
         said.append(
             f"{heading} on the latest rows by {time!r} is {future.score:.3f}, {below}, so expect "
             f"the lower score on future rows{advice}."
+        )
+    elif future and found.data.time is not None and np.isnan(future.score):
+        said.append(
+            f"The latest rows by {found.data.time.name!r} have too few events for a score, so the "
+            f"score is that {how}."
         )
     if (second := found.subjects) and second.data.groups is not None and found.is_worse(second):
         groups = second.data.groups
@@ -102,7 +108,8 @@ def worse_scores(found: SupervisedAssessment) -> list[str]:
             f"{cause}. {heading} on new ones is {second.score:.3f}, {below}, so expect the lower "
             "score unless new rows are of the same ones."
         )
-    if said and found.model.is_calibrated and not are_options_flags():  # `train` mends them
+    is_flattered = said and found.headline is not found.validation
+    if is_flattered and found.model.is_calibrated and not are_options_flags():  # `train` mends it
         what = "sets of classes" if found.model.classes else "intervals"
         said[-1] += f" The model's {what} will hold the truth less often than they claim."
     return said
@@ -239,7 +246,8 @@ def _own_columns(data: Dataset, columns: Sequence[str]) -> Iterator[tuple[float,
 def _inside_identifiers(data: Dataset) -> Iterator[tuple[float, pl.Series]]:
     """The same for the parts of identifiers. A part with a column of its own is left to that."""
     texts = [data.X[name] for name, dtype in data.X.schema.items() if dtype == pl.String]
-    for column in [*texts, *(x.cast(pl.String) for x in _unused(data))]:
+    spelt = pl.String, pl.Categorical, pl.Enum, pl.Float32, pl.Float64  # 309.1 has parts too
+    for column in [*texts, *(x.cast(pl.String) for x in _unused(data) if x.dtype in spelt)]:
         for subjects in subjects_in(column):
             known = subjects.is_not_null()
             likeness = _likeness(subjects.filter(known), data.y.filter(known), data.classify)

@@ -2,10 +2,9 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self, cast
+from typing import Self
 
 import numpy as np
-import polars as pl
 
 from ..data.arrays import Floats
 from ..model.parts import Calibration
@@ -65,7 +64,7 @@ class PlainAssessment(SupervisedAssessment):
     def best_threshold(self, miss_cost: float) -> float:
         """The second class's probability from which to act. A miss is of the positive class."""
         check_miss_cost(miss_cost, len(self.model.classes))
-        return self.reliability.threshold(miss_cost if self.model.positive else 1 / miss_cost)
+        return self.reliability.threshold(miss_cost)
 
     def _follow(self, threshold: float) -> None:
         self.model = self.model.with_threshold(threshold)
@@ -101,15 +100,7 @@ class PlainAssessment(SupervisedAssessment):
             return facts | super().findings() | {"interval_coverage": self.coverage}
         if self.model.classes:
             facts["class_shares"] = self.validation.guess[0].tolist()
-        future, subjects = self.future, self.subjects
-        facts |= {
-            "future_column": cast(pl.Series, future.data.time).name if future else None,
-            "future_rows": len(future.data.y) if future else None,
-            "group_column": cast(pl.Series, subjects.data.groups).name if subjects else None,
-            "group_rows": len(subjects.data.y) if subjects else None,
-        }
-        for trial in ("future", "group"):
-            facts |= dict.fromkeys((f"{trial}_score", f"{trial}_baseline_score"))
+            facts["positive"] = self.model.positive  # so that new rows are judged by the same class
         return facts | super().findings()
 
 

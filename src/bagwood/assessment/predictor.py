@@ -39,6 +39,7 @@ class Predictor:
     scoring: str | None = None  # the metric that it is judged by, if not the task's own
     positive: int = 1  # of two classes, the one that recall and the cost of a miss are of
     names: list[str] | None = None  # for the columns of an array
+    verbose: bool = False  # whether slow steps in judging it show a progress bar
 
     @classmethod
     def of(cls, estimator: "Model") -> Self:

@@ -38,7 +38,7 @@ class SurvivalAssessment(SupervisedAssessment):
 
     @classmethod
     def of_training_rows(cls, model: Predictor, data: Dataset, request: Request) -> Self:
-        future = None if data.time is None else try_on_later_rows(model, data, request)
+        future = try_on_later_rows(model, data, request)
         found = cls(model, data, True, validate(model, data), future, request=request)
         if request.groups is not None:
             found.subjects = try_on_new_groups(model, data, request.groups, request.fit)
@@ -65,7 +65,7 @@ class SurvivalAssessment(SupervisedAssessment):
             sizes = {"name": name, "rows": len(group.y), "events": self._count_events(group)}
             groups.append(sizes | {"median_time": None if np.isnan(median) else median})
         return super().findings() | {
-            "std_error": self.validation.held_out.std_error,
+            "std_error": self.headline.std_error,
             "events": self._count_events(self.data),
             "risk_groups": groups,
         }

@@ -34,6 +34,7 @@ class Reliability(NamedTuple):
 
     said: Floats
     seen: Floats
+    positive: int  # the class that a miss is of
 
     @classmethod
     def of(cls, held_out: HeldOut) -> Self:
@@ -42,11 +43,13 @@ class Reliability(NamedTuple):
         rates = np.bincount(places, held_out.data.row_weights * (held_out.truth == 1)) / weights
         rising = isotonic_regression(rates, sample_weight=weights)
         seen, steps = np.unique(rising, return_inverse=True)
-        return cls(np.bincount(steps, weights * said) / np.bincount(steps, weights), seen)
+        centres = np.bincount(steps, weights * said) / np.bincount(steps, weights)
+        return cls(centres, seen, held_out.model.positive)
 
     def threshold(self, miss_cost: float) -> float:
         """Acting pays where the true chance is over 1 / (1 + the cost of a miss)."""
-        return float(np.interp(1 / (1 + miss_cost), self.seen, self.said, left=0, right=1))
+        chance = (1 if self.positive else miss_cost) / (1 + miss_cost)  # of the second class
+        return float(np.interp(chance, self.seen, self.said, left=0, right=1))
 
 
 def costs(held_out: HeldOut, threshold: float, miss_cost: float) -> Facts:

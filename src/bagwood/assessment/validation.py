@@ -22,6 +22,7 @@ from ..model.parts import Blend, Draws
 from ..progress import progress_bar
 from ..tables.dataset import Dataset
 from ..tables.given import native
+from ..tasks import Metric
 from .folds import random_folds
 from .held_out import HeldOut, best_guess, score_of_guess
 from .metrics import USUAL, metrics_of
@@ -32,6 +33,7 @@ SLOW_FROM_ROWS = 20_000
 # With more rows than this, a few trees are enough to measure importance and diversity by.
 LARGE_ROWS, FIRST_TREES = 100_000, 16
 HUGE_ROWS = 500_000  # with more, half as many are enough
+LEAST_TREES = 25  # for a score
 # Shuffling a column costs a prediction, so wide tables get just their best columns tried.
 MAX_SHUFFLED, MAX_FOREIGN = 50, 200
 SHUFFLED_ROWS, SHUFFLES = 6_000, 3
@@ -48,7 +50,6 @@ class Validation:
     """
 
     key = "score"  # the name of its score among the facts
-    importance_is_per_tree = False  # or else it is the fall in the whole model's score
 
     model: Predictor
     data: Dataset
@@ -117,9 +118,9 @@ class Validation:
             return [(x, self._predict(X.with_columns(X[name].gather(x)), rows)) for x in orders]
 
         judged = held_out.targets[rows], weights, held_out.units[rows], held_out.scores[rows]
-        is_crossed = isinstance(self, CrossValidation)
+        how = isinstance(self, CrossValidation), self._importance_metric
         task = self.model.fitted.task
-        return _ranked(held_out_importance(names, task, *judged, map(shuffled, names), is_crossed))
+        return _ranked(held_out_importance(names, task, *judged, map(shuffled, names), *how))
 
     def curve(self, scoring: str | None = None) -> Floats | None:
         """The score after each tree."""
@@ -134,6 +135,17 @@ class Validation:
 
     def _fold_of(self, rows: Indices) -> Indices:
         return np.zeros_like(rows)
+
+    def _shows_bar(self, slow_from_rows: int) -> bool:
+        return self.model.verbose and len(self.data.y) > slow_from_rows
+
+    @property
+    def _importance_metric(self) -> Metric:
+        """The task's own, unless one class is so common that it says little and nobody asked."""
+        model, data, task = self.model, self.data, self.model.fitted.task
+        is_lopsided = task.is_lopsided(model.encode(data.y), data.row_weights)
+        is_asked = model.scoring == task.metric.name
+        return task.proper_metric if is_lopsided and not is_asked else task.metric
 
     def _no_importance(self) -> Importance:
         nothing = np.empty(0)
@@ -158,41 +170,48 @@ class OutOfBagValidation(Validation):
     """Each row is predicted by the trees that left it out."""
 
     key = "oob_score"
-    importance_is_per_tree = True
 
     @cached_property
     def held_out(self) -> HeldOut:
-        return HeldOut.of(self.model, self.data, self._all_trees.prediction, self.guess)
+        scores = getattr(self.model.estimator, self.model.task.oob_attribute, None)  # from the fit
+        scores = self._all_trees.prediction if scores is None else scores
+        return HeldOut.of(self.model, self.data, scores, self.guess)
 
     @cached_property
     def importance(self) -> Importance:
         if not most_used(self.model):
             return self._no_importance()
-        with progress_bar("Judging", 1, len(self.data.y) > SLOW_FROM_ROWS) as update:
-            found = self._first_trees().importance()
+        with progress_bar("Judging", 1, self._shows_bar(SLOW_FROM_ROWS)) as update:
+            found = self._few_trees.importance(self._importance_metric.name)
             update(1)
         return _ranked(replace(found, names=self.model.columns))
 
     def curve(self, scoring: str | None = None) -> Floats:
-        return self._all_trees.curve(scoring)
+        is_huge = len(self.data.y) > HUGE_ROWS
+        return (self._first_trees(LEAST_TREES) if is_huge else self._all_trees).curve(scoring)
 
     def diversity(self) -> Diversity | None:
         if len(self.model.fitted.members) == 1:
             return None
         with warnings.catch_warnings(action="ignore"):  # of rows that none of these trees left out
-            diversity = self._first_trees().diversity()
+            diversity = self._few_trees.diversity()
         return replace(diversity, ensemble_error=self.held_out.mean(self.held_out.errors**2))
 
     @cached_property
     def _all_trees(self) -> OutOfBag:
         return self._out_of_bag(self.model.estimator)
 
-    def _first_trees(self) -> OutOfBag:
-        """Only a few in a large table, where shuffling for every tree takes as long as the fit."""
-        if len(self.data.y) <= LARGE_ROWS or len(self.model.fitted.members) <= FIRST_TREES:
+    @cached_property
+    def _few_trees(self) -> OutOfBag:
+        """In a large table, shuffling for every tree would take as long as the fit."""
+        if (n_rows := len(self.data.y)) <= LARGE_ROWS:
+            return self._all_trees
+        return self._first_trees(FIRST_TREES if n_rows <= HUGE_ROWS else FIRST_TREES // 2)
+
+    def _first_trees(self, size: int) -> OutOfBag:
+        if len(self.model.fitted.members) <= size:
             return self._all_trees
         first = copy(self.model.estimator)
-        size = FIRST_TREES if len(self.data.y) <= HUGE_ROWS else FIRST_TREES // 2
         first.estimators_ = first.estimators_[:size]
         return self._out_of_bag(first)
 
@@ -242,7 +261,7 @@ class BlendValidation(Validation):
             return self.second.importance
         sample = self.data.take(np.flatnonzero(self.data.row_weights)).sample(SLOW_FROM_ROWS)
         fitting, tested = random_folds(sample, None, 1, FOLDS)[0]
-        with progress_bar("Judging", 1, len(self.data.y) > SHUFFLED_ROWS) as update:
+        with progress_bar("Judging", 1, self._shows_bar(SHUFFLED_ROWS)) as update:
             second = refit(self.model, sample.take(fitting), sample.take(tested))
             update(1)
         return second.importance
@@ -259,7 +278,7 @@ class CrossValidation(Validation):
         self._folds: list[Validation] = []
         self._fold_of_row = np.zeros(len(weighed.y), np.intp)
         folds = random_folds(weighed, None, 1, FOLDS)
-        with progress_bar("Cross-validating", len(folds), len(data.y) > SHUFFLED_ROWS) as update:
+        with progress_bar("Cross-validating", len(folds), self._shows_bar(SHUFFLED_ROWS)) as update:
             for k, (fitting, tested) in enumerate(folds):
                 self._folds.append(refit(model, weighed.take(fitting), weighed.take(tested)))
                 self._fold_of_row[tested] = k

@@ -77,13 +77,15 @@ def show_model(estimator: Model, facts: Facts) -> None:
         title = model.judged_by(facts.get("importance_metric") or facts["metric"]).metric.title
         say(f"\nMost important columns, by the fall in {title} when one is shuffled", "bold")
         rows = [
-            (x["name"], f"{x['mean']:z.3f} ± {x['std_error']:.3f}", _doubt(x)) for x in importance
+            (x["name"], f"{x['mean']:z.3f} ± {x['std_error']:.3f}", _doubt(x, facts))
+            for x in importance
         ]
         show_table(("", "", ""), rows, "lrl")
 
 
-def _doubt(importance: Facts) -> str:
-    return "could be chance" if importance.get("p_value", 0) > 0.01 else ""
+def _doubt(importance: Facts, facts: Facts) -> str:
+    """By the rule of the report's grey bars."""
+    return "could be chance" if importance.get("p_value", 0) * len(facts["columns"]) >= 0.05 else ""
 
 
 def _describe_imputer(imputer: ForestImputer, imputation: Imputation) -> Facts:

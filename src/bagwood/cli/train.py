@@ -59,7 +59,7 @@ def run(flags: TrainFlags, fit: Fit = fit_here) -> None:
     kind.check_labels(data)
     columns = data.cells.frame.columns
     data = replace(data, kept=[find_column(name, columns, "--keep") for name in flags.keep])
-    request = Request(flags.metric, flags.miss_cost, note=note, fit=fit)
+    request = Request(flags.metric, flags.miss_cost, note=note, fit=fit, verbose=True)
     if flags.metric is not None or flags.miss_cost is not None:  # before the fit is spent
         check_request(request, learn_task(data)[0])
 

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
 import polars as pl
 
@@ -29,7 +30,8 @@ def dataset_of(model: Predictor, X: Any, y: Any, sample_weight: Any) -> Dataset:
     names = schema.names or [f"x{j}" for j in range(len(schema.kinds))]
     knows_kinds = isinstance(model.fitted.members, Trees)
     table: Any = GivenTable(Columns(own, names, schema if knows_kinds else None))
-    others = _other_columns(X, names) if schema.names else pl.DataFrame()
+    unused = [*_index_levels(X), *(_other_columns(X, names) if schema.names else [])]
+    others = pl.DataFrame({x.name: x for x in unused if x.name not in names})
     cells = Cells.of(others, "row", pl.int_range(n_rows, eager=True))
     target = name if isinstance(name := getattr(y, "name", None), str) and name else "y"
     truth = _read_truth(model, y, n_rows).rename(target)
@@ -40,13 +42,25 @@ def dataset_of(model: Predictor, X: Any, y: Any, sample_weight: Any) -> Dataset:
     return replace(data, labels={"target": target})
 
 
-def _other_columns(X: Any, names: Any) -> pl.DataFrame:
+def _other_columns(X: Any, names: Any) -> list[pl.Series]:
     """Those that the model does not use. They may hold the rows' time, or identifiers."""
     X = as_given(X)
     if len(X.shape) != 2 or not (all_names := Source(X).names):
-        return pl.DataFrame()
+        return []
     columns, used = Columns(X, all_names, None), set(names)
-    return pl.DataFrame([columns[name] for name in all_names if name not in used])
+    return [columns[name] for name in all_names if name not in used]
+
+
+def _index_levels(X: Any) -> list[pl.Series]:
+    """pandas keeps a time or an identifier there. Numbers with no name only count the rows."""
+    if not nw.dependencies.is_pandas_dataframe(X):
+        return []
+    levels = []
+    for level in map(X.index.get_level_values, range(X.index.nlevels)):
+        if level.name is not None or level.dtype.kind not in "iuf":
+            name = "index" if level.name is None else str(level.name)
+            levels.append(Columns(level.to_frame(index=False), [name], None)[name])
+    return levels
 
 
 def _read_truth(model: Predictor, y: Any, n_rows: int) -> pl.Series:

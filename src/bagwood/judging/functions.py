@@ -37,7 +37,7 @@ def assess(
         Any of bagwood's that has one target, fitted or loaded.
     X, y, sample_weight
         What was passed to its `fit`. Other data is refused. A frame may have further columns, such
-        as identifiers.
+        as dates and identifiers. Those in a pandas index count too.
     time : str, optional
         The column of X, of dates or numbers, that orders the rows. The score is then that on the
         latest fifth.

@@ -14,6 +14,7 @@ from ..assessment.plain import PlainAssessment
 from ..assessment.thresholds import Reliability, check_miss_cost
 from ..checks import State
 from ..data.to_html import one_line, to_html
+from ..tables.messages import count
 
 _WHERE = {
     "score": "on these rows",
@@ -81,16 +82,16 @@ class Assessment(Tabular):
         return ()
 
     def best_threshold(self, miss_cost: float) -> float:
-        """Find the probability of the second of two classes from which it pays to act.
+        """Find the `threshold_` that costs least, for a classifier of two classes.
 
-        It goes by how often the class really occurs at each probability, so the probabilities need
-        not be calibrated. Assign it to the model's `threshold_`.
+        It goes by how often the second class really occurs at each of its probabilities, so these
+        need not be calibrated.
 
         Parameters
         ----------
         miss_cost : float
-            How many false alarms cost as much as one missed row of the second class. If it is the
-            first class that you look for, give one over that.
+            How many false alarms cost as much as one miss. A miss is of the second class, or of the
+            first if that is text and has under a fifth of the rows, as "fraud" beside "ok".
 
         Returns
         -------
@@ -128,9 +129,8 @@ class Assessment(Tabular):
     def _summary(self) -> list[tuple[str, str]]:
         lines: list[tuple[str, str]] = []
         for where, n_rows, score, error, baseline in self._tests:
-            figures = (
-                f"{score:z.3f} ± {error:.3f} ({n_rows:,} rows; a blind guess has {baseline:z.3f})"
-            )
+            rows = count(n_rows, "row")
+            figures = f"{score:z.3f} ± {error:.3f} ({rows}; a blind guess has {baseline:z.3f})"
             lines.append(
                 (where[0].upper() + where[1:], figures + ("" if lines else ", the score to expect"))
             )

@@ -108,9 +108,11 @@ class SurvivalKind(ModelKind):
     def show_training(self, model: Predictor, facts: Facts) -> None:
         unseen = f"values of {facts['group']!r}" if facts["group"] else "rows"
         where = f"{unseen} that the trees had not seen"
-        self.show_evaluation(
-            model, facts | {"score": facts["oob_score"] or facts["cv_score"]}, where
-        )
+        score = facts["oob_score"] or facts["cv_score"]
+        if facts.get("headline", {}).get("key") == "future_score":
+            where = f"the latest {count(facts['future_rows'], 'row')} by {facts['future_column']!r}"
+            score = facts["future_score"]
+        self.show_evaluation(model, facts | {"score": score}, where)
         if facts["test_score"] is not None:
             title = f"\nHarrell's C on the {count(facts['test_rows'], 'row')} of the test file"
             show_figures(title, [(facts["test_score"], "this model")])
