@@ -10,7 +10,7 @@ from ..assessment.validation import leaves_rows_out
 from ..estimators.base import Model
 from ..tables.dataset import Dataset
 from ..tables.messages import suggest
-from ..tables.options import Roles
+from ..tables.options import Roles, TargetKind
 from .kinds import find_kind
 
 _WORDS = {"true": True, "false": False, "none": None, "null": None}
@@ -57,7 +57,7 @@ class ModelSpec:
         if roles.task == "classification":
             name = "loss" if "loss" in given else "criterion"
             raise ValueError(f"--set {name}={given[name]} does not go with --task classification.")
-        return replace(roles, task="regression")
+        return replace(roles, task=TargetKind.regression)
 
     def build(self, data: Dataset) -> Model:
         """An estimator that leaves rows out of bag if it can, so that it has an OOB score."""

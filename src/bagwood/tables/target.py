@@ -93,10 +93,12 @@ def _numbers_are_classes(y: pl.Series, note: Note) -> bool:
     is_scale = values[0] > 1 and values[-1] - values[0] < 2 * len(values)
     classes = named or not is_scale
     taken, other = ("classes", "regression") if classes else ("a quantity", "classification")
-    may_be_counts = classes and not named and values[0] == 0 and are_options_flags()
+    advice = ""
+    if classes and not named and values[0] == 0 and are_options_flags():
+        poisson = f"{option('model', 'auto')} {option('set', 'loss=poisson')}"
+        advice = f" If they are counts, give {poisson}."
     note(
         f"{y.name!r} holds {len(values)} whole numbers from {values[0]:.0f} to {values[-1]:.0f}, "
-        f"taken as {taken} ({option('task', other)} overrules that)."
-        + (" If they are counts, give --model auto --set loss=poisson." if may_be_counts else "")
+        f"taken as {taken} ({option('task', other)} overrules that).{advice}"
     )
     return classes
