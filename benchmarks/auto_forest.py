@@ -165,7 +165,10 @@ def report(results: dict[str, dict[str, Measures]]) -> str:
                     f"{geometric_mean(losses.values()):.3f}",
                     f"{median(losses.values()):.3f}",
                     f"{losses[worst]:.2f} ({worst})",
-                    *(f"{geometric_mean(ratios(peer, x).values()):.2f}" for x in ("fit", "predict")),
+                    *(
+                        f"{geometric_mean(ratios(peer, x).values()):.2f}"
+                        for x in ("fit", "predict")
+                    ),
                 ]
             )
     ours = [x[OURS] for x in results.values()]

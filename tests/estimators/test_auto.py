@@ -66,6 +66,20 @@ def test_sets_and_intervals_cover_and_intervals_widen_with_the_noise():
     assert np.mean((high - low)[new[:, 3] > 0]) > 1.5 * np.mean((high - low)[new[:, 3] < 0])
 
 
+def test_a_smooth_function_of_two_columns_is_followed_and_shared_between_them():
+    rng = np.random.default_rng(0)
+    X, new = rng.uniform(-1, 1, (2, 1000, 7))
+    model = auto("AutoForestRegressor").fit(X, np.sin(3 * (X[:, 0] - X[:, 1])) + X[:, 2] * X[:, 3])
+    assert model.score(new, np.sin(3 * (new[:, 0] - new[:, 1])) + new[:, 2] * new[:, 3]) > 0.99
+    assert model.feature_importances_[4:].sum() < 0.03
+    product = new[:30, 2] * new[:30, 3]
+    found = bw.shap_values(model, new[:30])
+    assert found.values[:, 2] == pytest.approx(product / 2, abs=0.12)
+    assert found.base_values[0] == pytest.approx(model.predict(X).mean(), abs=0.08)
+    pairs = bw.shap_interaction_values(model, new[:30]).values
+    assert pairs[:, 2, 3] == pytest.approx(product / 2, abs=0.12)
+
+
 def test_noise_scores_no_better_than_chance():
     scores = []
     for seed in range(8):
@@ -216,4 +230,4 @@ def test_a_large_table_has_fewer_bags_and_sparse_input_is_taken():
 
 def test_progress_is_shown(capsys):
     auto("AutoForestRegressor", verbose=1).fit(*sample(n=30))
-    assert "7/7" in capsys.readouterr().err
+    assert "5/5" in capsys.readouterr().err

@@ -11,6 +11,7 @@ from ..engine.links import VOTE
 from ..engine.shap import Explainer
 from ..model.fitted import Fitted
 from ..model.parts import Additive, Linear
+from .network_shap import add_network
 
 
 def attribute(
@@ -40,6 +41,9 @@ def attribute(
             values = explainer.values(rows, pairs=pairs)
     if additive.linear:
         base += _add_effects(values, additive.linear, schema, rows, background)
+    if network := additive.network:
+        features, exact = schema.features, not tolerance
+        base += add_network(values, network, features, rows, background, threads, exact=exact)
     scale, shift = additive.link.decision_line(width)
     values *= scale
     base = (base + additive.intercept) * scale - shift

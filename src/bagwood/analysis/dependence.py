@@ -22,7 +22,7 @@ from ..engine.links import IDENTITY
 from ..engine.trees import Trees
 from ..estimators.base import read_rows, threads_of
 from ..model.fitted import Fitted
-from ..model.parts import Additive, Linear
+from ..model.parts import Additive, Linear, Network
 from .constant_columns import with_values
 from .explainable import check_ours
 from .formatting import column_names
@@ -164,6 +164,8 @@ def _of_trees(fitted: Fitted, matrix: Matrix, axes: list[Axis], threads: int) ->
     """(points[, points], outputs)."""
     additive = fitted.combine if isinstance(fitted.combine, Additive) else None
     respond = fitted.task.response(fitted.combine.link)
+    if additive and additive.network:
+        return _row_by_row(additive, respond, matrix, axes, threads)
     if additive and respond is IDENTITY and additive.link is IDENTITY and additive.bounds is None:
         # The mean of a sum is the sum of the means.
         sums = sum_over_grid(additive.trees, additive.tree_weights, matrix, axes, threads)
@@ -200,6 +202,8 @@ def _row_by_row(
             by_row, by_point = _linear_on_grid(additive.linear, matrix[span], axes)
             sums += by_row
             sums += by_point[..., None, :]
+        if additive.network:
+            _add_network(sums, additive.network, matrix[span], axes, threads)
         answers = respond(additive.finish(sums.reshape(-1, trees.width)))
         total += answers.reshape(*sums.shape[:-1], -1).sum(axis=-2)
     return np.asarray(total / matrix.shape[0])
@@ -214,6 +218,16 @@ def _linear_on_grid(linear: Linear, matrix: Matrix, axes: Sequence[Axis]) -> tup
         points[:, axis.features] = axis.points
         total = total[..., None, :] + linear.scores(points, effects)
     return linear.scores(matrix, ~np.any(chosen, axis=0)), total
+
+
+def _add_network(
+    sums: Floats, network: Network, matrix: Matrix, axes: Sequence[Axis], threads: int
+) -> None:
+    """To sums of (points[, points], rows, width)."""
+    for span in network.spans(matrix.shape[0], 1):
+        by_row, by_point = _linear_on_grid(network.first, matrix[span], axes)
+        for point in np.ndindex(by_point.shape[:-1]):
+            sums[point][span] += network.finish(by_row + by_point[point], threads)
 
 
 def _by_brute_force(

@@ -70,7 +70,7 @@ class Booster:
         batches: list[Trees] = []
         losses: list[float] = []
         done = 0
-        while done < most_rounds and not _stalled(losses):
+        while done < most_rounds and not stalled(losses):
             rounds = max(8, done // 8)
             trees, loss = self.grow(rounds, threads)
             batches.append(trees)
@@ -81,5 +81,6 @@ class Booster:
         return Trees.join(batches[:n_kept]), oob
 
 
-def _stalled(losses: list[float]) -> bool:
+def stalled(losses: list[float]) -> bool:
+    """Whether the last few out-of-bag losses are no lower than those before."""
     return len(losses) > PATIENCE and min(losses[-PATIENCE:]) >= 0.999 * min(losses[:-PATIENCE])

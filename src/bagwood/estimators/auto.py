@@ -104,10 +104,10 @@ class AutoForest(Model):
 
 @documented(_ATTRIBUTES)
 class AutoForestClassifier(Classifier, AutoForest, PredictsSets):
-    """A blend of bagged forests, boosters and a logistic model, with nothing to tune.
+    """A blend of bagged boosters, a network and a logistic model, with nothing to tune.
 
     Each component predicts its own out-of-bag rows, and those predictions decide the weights. The
-    result is one additive model of the log-odds, which `shap_values` explains exactly.
+    result is one additive model of the log-odds, which `shap_values` explains.
     """
 
     def decision_function(self, X: Any) -> Floats:
@@ -133,10 +133,10 @@ class AutoForestClassifier(Classifier, AutoForest, PredictsSets):
     power=("float from 1 to 2", 'Of "tweedie", which at 1 is "poisson" and at 2 is "gamma".'),
 )
 class AutoForestRegressor(Regressor, AutoForest, PredictsIntervals):
-    """A blend of bagged forests, boosters and a ridge model, with nothing to tune.
+    """A blend of bagged boosters, a network and a ridge model, with nothing to tune.
 
     Each component predicts its own out-of-bag rows, and those predictions decide the weights. The
-    result is one additive model, which `shap_values` explains exactly. Under a deviance, it is a
+    result is one additive model, which `shap_values` explains. Under a deviance, it is a
     model of the prediction's logarithm.
     """
 

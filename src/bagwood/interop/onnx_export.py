@@ -16,7 +16,7 @@ from ..model.fitted import Fitted
 from ..model.parts import Additive
 from ..tasks import Classification, Embedding, Isolation, Task
 from .onnx_calendar import calendar_parts
-from .onnx_linear import linear_term
+from .onnx_linear import linear_term, network_term
 from .onnx_trees import FIRST_LEVEL, NO_LEVEL, UNSEEN_LEVEL, Splits
 
 if TYPE_CHECKING:
@@ -82,6 +82,10 @@ def to_onnx(model: Any, *, missing_text: str = "") -> "ModelProto":
         if combine.linear:
             for term in linear_term(graph, combine.linear, matrix, features):
                 total = graph.apply("Add", total, term)
+        if combine.network:
+            total = graph.apply(
+                "Add", total, network_term(graph, combine.network, matrix, features)
+            )
         scores = _finish(graph, combine, total)
     elif isinstance(combine, MeanOfCounted):
         counted = sums(combine.counted)

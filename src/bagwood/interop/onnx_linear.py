@@ -1,11 +1,11 @@
-"""A blend's linear term as ONNX operators."""
+"""A blend's linear term and network as ONNX operators."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..data.arrays import Indices
-from ..model.parts import Linear
+from ..model.parts import Linear, Network
 from .onnx_trees import FIRST_LEVEL
 
 if TYPE_CHECKING:
@@ -32,3 +32,19 @@ def linear_term(graph: "Graph", linear: Linear, matrix: str, features: Indices) 
         effects = graph.apply("Gather", linear.level_effects, row)
         terms.append(graph.apply("ReduceSum", effects, np.ones(1, np.int64), keepdims=0))
     return terms
+
+
+def network_term(graph: "Graph", network: Network, matrix: str, features: Indices) -> str:
+    """A value of shape (rows, width). The bags' layers stand side by side, as one."""
+    from scipy.linalg import block_diag
+
+    def activate(inputs: list[str], layer: int) -> str:
+        x: Any = network.biases[:, layer].ravel()
+        for term in inputs:
+            x = graph.apply("Add", x, term)
+        gate = graph.apply("Add", graph.apply("Mul", x, 0.25), 0.5)
+        return graph.apply("Mul", x, graph.apply("Min", graph.apply("Max", gate, 0.0), 1.0))
+
+    first = activate(linear_term(graph, network.first, matrix, features), 0)
+    second = activate([graph.apply("MatMul", first, block_diag(*network.middle))], 1)
+    return graph.apply("MatMul", second, np.vstack(network.last.swapaxes(1, 2)))

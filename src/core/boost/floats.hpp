@@ -3,6 +3,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <functional>
 
 #include "base/simd.hpp"
@@ -26,11 +27,16 @@ inline Int8 below(Float8 a, Float8 b) {
 #ifdef __AVX2__  // the same results, by instructions that GCC does not find for itself
 inline Float8 lesser(Float8 a, Float8 b) { return _mm256_min_ps(a, b); }
 inline Float8 greater(Float8 a, Float8 b) { return _mm256_max_ps(a, b); }
+inline Float8 root(Float8 x) { return _mm256_sqrt_ps(x); }
 inline Int8 widened(Short8 x) { return (Int8)_mm256_cvtepi16_epi32((__m128i)x); }
 inline uint32_t lanes_of(Int8 mask) { return _mm256_movemask_ps((Float8)mask); }
 #else
 inline Float8 lesser(Float8 a, Float8 b) { return lanewise<Float8, Float4>(a, b, kLesser); }
 inline Float8 greater(Float8 a, Float8 b) { return lanewise<Float8, Float4>(a, b, kGreater); }
+inline Float8 root(Float8 x) {
+  for (size_t k = 0; k < kLanes; ++k) x[k] = std::sqrt(x[k]);
+  return x;
+}
 inline Int8 widened(Short8 x) { return __builtin_convertvector(x, Int8); }
 inline uint32_t lanes_of(Int8 mask) {
   uint32_t lanes = 0;

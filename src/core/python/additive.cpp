@@ -2,6 +2,7 @@
 
 #include "base/tuning.hpp"
 #include "predict/effects.hpp"
+#include "predict/layers.hpp"
 #include "predict/small_trees.hpp"
 #include "python/binding.hpp"
 
@@ -76,10 +77,30 @@ void add_effects(const Held<LinearTerm>& term, const Held<Matrix>& matrix, In<in
   });
 }
 
+void run_layers(In<double> inputs, In<double> biases, In<double> middle, In<double> last,
+                Out<double> scores, size_t threads) {
+  require(last.ndim() == 3 && scores.ndim() == 3, "the layers have the wrong shape");
+  const size_t rows = scores.shape(0), bags = last.shape(0), width = last.shape(1);
+  const size_t units = last.shape(2), all = bags * units;
+  require(units % Layers::kTogether == 0 && units <= Layers::kMostUnits &&
+              inputs.size() == rows * all && biases.size() == 2 * all &&
+              middle.size() == all * units && scores.size() == rows * bags * width,
+          "the layers have the wrong shape");
+  const Layers layers{biases.data(), middle.data(), last.data(), bags, units, width};
+  threads = std::clamp<size_t>(rows * all / tuning::kThreadedSteps, 1, threads);
+  released([&](Progress& progress) {
+    parallel_ranges(rows, LinearTerm::kRows, threads, progress, [&](size_t i, size_t end, size_t) {
+      for (; i < end; ++i) layers.run(inputs.data() + i * all, scores.data() + i * bags * width);
+    });
+  });
+}
+
 }  // namespace
 
 void bind_additive(nb::module_& module) {
   module.def("find_small_trees", find_small_trees, "trees"_a, "small"_a.noconvert());
+  module.def("run_layers", run_layers, "inputs"_a, "biases"_a, "middle"_a, "last"_a,
+             "scores"_a.noconvert(), "threads"_a);
   nb::class_<SmallTrees>(module, "SmallTrees")
       .def("__init__", make_small_trees, "trees"_a, nb::keep_alive<1, 2>())
       .def("add_values", add_small_trees, "matrix"_a, "sums"_a.noconvert(), "threads"_a,

@@ -1,8 +1,9 @@
-// Bindings of AdaBoost's weights, and of the models that are fitted in folds: boosters, and linear
-// models.
+// Bindings of AdaBoost's weights, and of the models that are fitted in folds: boosters, linear
+// models and networks.
 
 #include "boost/booster.hpp"
 #include "boost/linear.hpp"
+#include "boost/network.hpp"
 #include "grow/reweigh.hpp"
 #include "python/tree_dict.hpp"
 
@@ -81,6 +82,26 @@ void fit_linear(In<float> values, In<uint32_t> terms, const FoldedRows& data, do
   });
 }
 
+void fit_networks(In<float> values, In<uint32_t> terms, size_t n_terms, const FoldedRows& data,
+                  size_t units, size_t first, size_t end, float penalty, uint64_t seed,
+                  Out<float> states, Out<double> losses, size_t threads) {
+  const size_t size = 4 * boosting::NetworkFit::size(n_terms, units, data.loss);
+  require(values.ndim() == 2 && terms.ndim() == 2 && values.shape(0) == data.size &&
+              terms.shape(0) == data.size && values.shape(1) <= n_terms &&
+              (n_terms | units) % boosting::kLanes == 0 && all_below(terms, n_terms) &&
+              states.size() == losses.size() * size,
+          "the networks' arrays do not agree");
+  const boosting::NetworkInputs inputs{values.data(), terms.data(), values.shape(1), terms.shape(1),
+                                       n_terms};
+  released([&](Progress& progress) {
+    parallel_for(losses.size(), threads, progress, [&](size_t bag, size_t) {
+      boosting::NetworkFit fit(inputs, data, units, states.data() + bag * size);
+      const Random random(Random(seed, bag).next(), first);
+      losses.data()[bag] = fit.run(bag, first, end, penalty, random, progress);
+    });
+  });
+}
+
 void take_logs(Out<double> values) {
   for (double& value : span_of(values)) value = ln(value);
 }
@@ -116,6 +137,9 @@ void bind_boosting(nb::module_& module) {
            nb::keep_alive<1, 3>())
       .def("grow", boost_bags, "count"_a, "losses"_a.noconvert(), "threads"_a)
       .def("out_of_bag", out_of_bag_scores);
+  module.def("fit_networks", fit_networks, "values"_a, "terms"_a, "n_terms"_a, "data"_a, "units"_a,
+             "first"_a, "end"_a, "penalty"_a, "seed"_a, "states"_a.noconvert(),
+             "losses"_a.noconvert(), "threads"_a);
   module.def("fit_linear", fit_linear, "values"_a, "terms"_a, "data"_a, "l2"_a, "signs"_a,
              "coefficients"_a.noconvert(), "losses"_a.noconvert(), "threads"_a);
 }

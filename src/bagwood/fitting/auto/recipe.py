@@ -1,6 +1,6 @@
 """The components that AutoForest fits, and the one additive model that it makes of them.
 
-A stage is a forest, a bagged booster or the bagged linear model. A component is a sum of stages,
+A stage is a bagged linear model, network or booster. A component is a sum of stages,
 each of which learnt what the one before had missed. docs/auto-forest.md gives the evidence.
 """
 
@@ -24,21 +24,17 @@ from ..scoring import score
 from ..settings import constraints
 from .blending import Weighed, weigh
 from .linear import fit_linear
+from .network import fit_network
 from .problem import Problem
 from .stages import Shape, Stage, boost, grow_forest
 from .words import fit_words
 
-EXTRA_TREES = Shape(random_cuts=True, column_share=0.6, min_leaf_rows=2)
-FOREST = Shape(random_cuts=False, column_share=1 / 3, min_leaf_rows=3, l2=0.3)
 RANDOM_BOOSTER = Shape(random_cuts=True, column_share=0.6, min_leaf_rows=2, l2=1, max_leaves=32)
 BEST_BOOSTER = Shape(random_cuts=False, column_share=0.3, min_leaf_rows=5, l2=3, max_leaves=24)
-N_TREES, N_ERROR_TREES = 100, 40
-MANY_CLASSES, MANY_COLUMNS = 32, 1000  # with more, a forest's trees are slow to grow
-N_COMPONENTS = 6
+N_ERROR_TREES, N_COMPONENTS = 40, 4
 FLOOR = 0.25  # of the mean error, added to the size that is predicted for each
 
 Component = tuple[str, tuple[Stage, ...]]
-_OF_SHARES = "extra trees + forest"  # for classes its scores are shares, and need no link
 
 
 def fit_auto(
@@ -78,29 +74,19 @@ def fit_auto(
 
 
 def _fit_components(problem: Problem) -> Iterator[Component]:
-    folds, truth, seeds = problem.folds, problem.truth, map(problem.seed_for, range(10, 20))
-    n_trees = N_TREES if problem.growth < 2 else N_TREES // 2
-    if problem.loss.width > MANY_CLASSES or problem.X.shape[1] > MANY_COLUMNS:
-        n_trees = N_TREES // 3
-
     linear, by_bag = fit_linear(problem)
     yield "linear", (linear,)
-    booster = boost(problem, RANDOM_BOOSTER, next(seeds), by_bag)
+    booster = boost(problem, RANDOM_BOOSTER, problem.seed_for(10), by_bag)
     yield "linear + random-cut booster", (linear, booster)
-    prior = Stage(np.tile(problem.prior, (len(folds.oob_rows), 1)), problem.prior)
-    for name, shape in (("random-cut", RANDOM_BOOSTER), ("best-cut", BEST_BOOSTER)):
-        yield f"{name} booster", (prior, boost(problem, shape, next(seeds), problem.prior))
-
-    if problem.loss.link is LOG or problem.monotonic:  # a forest's steps have no limits
-        return
-    # A row that is in every bag has no out-of-bag score, but a linear model barely overfits there.
-    bag_of_row = np.minimum(folds.fold, folds.n_bags - 1)
-    means = problem.loss.means(by_bag[bag_of_row, np.arange(len(truth))])
-    step = means - truth, problem.loss.hessians(means)
-    yield "linear + forest", (linear, grow_forest(problem, FOREST, n_trees, next(seeds), step)[0])
-    first, oob = grow_forest(problem, EXTRA_TREES, n_trees, next(seeds), None)
-    step = oob - truth, np.ones_like(oob)
-    yield _OF_SHARES, (first, grow_forest(problem, EXTRA_TREES, n_trees, next(seeds), step)[0])
+    if found := fit_network(problem):
+        network, by_bag = found
+        yield "network", (network,)
+        booster = boost(problem, BEST_BOOSTER, problem.seed_for(11), by_bag)
+        yield "network + best-cut booster", (network, booster)
+    else:
+        prior = Stage(np.tile(problem.prior, (len(problem.folds.oob_rows), 1)), problem.prior)
+        booster = boost(problem, BEST_BOOSTER, problem.seed_for(11), problem.prior)
+        yield "best-cut booster", (prior, booster)
 
 
 def _bounds_of_scores(problem: Problem, y: Floats) -> Floats | None:
@@ -138,6 +124,7 @@ def assemble(
     forests = [(x.trees, w * x.tree_weight * scale) for x, w in weight_of.items() if x.trees]
     forests = [(trees, w) for trees, w in forests if w > 0] or [(forests[0][0][:1], 0)]
     linears = [_scaled(x.linear, w * scale) for x, w in weight_of.items() if x.linear]
+    networks = [x.network.times(w * scale) for x, w in weight_of.items() if x.network and w]
     additive = Additive(
         Trees.join([trees for trees, _ in forests]),
         np.repeat([float(w) for _, w in forests], [len(trees) for trees, _ in forests]),
@@ -146,9 +133,10 @@ def assemble(
         linear=Linear.join(linears),
         intercept=centre + scale * intercept,
         bounds=bounds,
+        network=networks[0] if networks else None,
     )
     names = [name for name, _ in components]
-    losses = [_loss(problem, name, oob) for name, oob in zip(names, scores, strict=True)]
+    losses = [_loss(problem, oob) for oob in scores]
     blend = Blend(names, weighed.shares, np.array(losses), shares(amounts))
     return Fitted(data.schema, data.task, additive.members).with_parts(additive, blend), weighed.oob
 
@@ -163,13 +151,13 @@ def _scaled(linear: Linear, factor: float) -> Linear:
     return replace(linear, slopes=slopes, level_effects=effects)
 
 
-def _loss(problem: Problem, name: str, scores: Floats) -> float:
+def _loss(problem: Problem, scores: Floats) -> float:
     """A component's own Brier score, squared error or deviance."""
     folds, rows = problem.folds, problem.folds.oob_rows
     if power := problem.loss.power:
         losses = problem.loss.values(problem.loss.means(scores), problem.truth[rows])
         return 2 * problem.scale ** (2 - power) * np.average(losses, weights=folds.weights[rows])
-    errors = (scores if name == _OF_SHARES else problem.loss.means(scores)) - problem.truth[rows]
+    errors = problem.loss.means(scores) - problem.truth[rows]
     loss = float(np.average((errors**2).sum(axis=1), weights=folds.weights[rows]))
     two_classes = problem.loss.classifies and problem.loss.width == 1  # each has the same error
     return loss * problem.scale**2 * (2 if two_classes else 1)

@@ -1,4 +1,4 @@
-"""Fit the forests and boosters that AutoForest blends."""
+"""Fit the boosters that AutoForest blends, and the forest that sizes its errors."""
 
 import math
 from dataclasses import dataclass, replace
@@ -10,8 +10,8 @@ from ...engine.bags import count_masks
 from ...engine.booster import Booster, Plan
 from ...engine.growing import Settings
 from ...engine.nodes import sum_leaves
-from ...engine.trees import FLAG_BITS, STEPS, Trees
-from ...model.parts import Linear
+from ...engine.trees import FLAG_BITS, Trees
+from ...model.parts import Linear, Network
 from .problem import Problem
 
 FOREST_ROWS = 2**17  # the most that a forest's tree draws
@@ -24,14 +24,15 @@ BOOSTER_CELLS = 2**24
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Stage:
-    """Its scores are the constant, and the linear term or `tree_weight` times each tree."""
+    """Its scores are the constant, and a linear term, a network or its weighted trees."""
 
     oob: Floats  # (out-of-bag rows, width)
     constant: Floats
     trees: Trees | None = None
     tree_weight: float = 0
     linear: Linear | None = None
-    variances: Floats | None = None  # by feature: of the linear term
+    variances: Floats | None = None  # by feature: of the linear term or the network
+    network: Network | None = None
 
     def amounts(self) -> Floats | None:
         """By feature: how much the stage uses it, in any unit."""
@@ -58,10 +59,10 @@ class Shape:
 
 
 def grow_forest(
-    problem: Problem, shape: Shape, n_trees: int, seed: int, step: tuple[Floats, Floats] | None
+    problem: Problem, shape: Shape, n_trees: int, seed: int, step: tuple[Floats, Floats]
 ) -> tuple[Stage, Floats]:
-    """A forest on the targets, or one that takes a Newton step from the rows' gradients and
-    Hessians. Also returns every row's out-of-bag scores."""
+    """A forest that takes a Newton step from the rows' gradients and Hessians, and every row's
+    out-of-bag scores."""
     X, folds, threads = problem.X, problem.folds, problem.threads
     bags, grower = problem.bags(seed, FOREST_ROWS), problem.growers[shape.random_cuts]
     least = math.ceil(0.63 * min(X.shape[0], FOREST_ROWS) * (problem.loss.width + 4) / TREE_CELLS)
@@ -73,15 +74,7 @@ def grow_forest(
         shuffle_levels=True,
         parameters=(shape.l2,),
     )
-    if step is None:
-        criterion = "gini" if problem.loss.classifies else "squared_error"
-        settings = replace(settings, criterion=criterion, parameters=())
-        trees = _as_steps(
-            grower.grow(settings, seed, range(n_trees), threads, weights=folds.weights, bags=bags),
-            problem.loss.width,
-        )
-    else:
-        trees = grower.grow_steps(settings, n_trees, threads, *step, folds.weights, bags)
+    trees = grower.grow_steps(settings, n_trees, threads, *step, folds.weights, bags)
     _round_leaves(trees)
     masks = bags.masks(range(n_trees), threads)
     oob = trees.sums(X, threads, masks) / np.maximum(count_masks(masks, X.shape[0]), 1)[:, None]
@@ -108,26 +101,6 @@ def boost(problem: Problem, shape: Shape, seed: int, scores: Floats) -> Stage:
     oob -= folds.out_of_bag(scores)
     _round_leaves(trees)
     return Stage(oob, np.zeros(width), trees, rate / folds.n_bags)
-
-
-def _as_steps(trees: Trees, width: int) -> Trees:
-    """Trees of the last `width` values of each leaf, as plain numbers."""
-    if trees.scalar:
-        return replace(trees, criterion=STEPS)
-    values = np.ascontiguousarray(trees.leaf_values()[:, -width:])
-    nodes, counts = trees.nodes, trees.node_count // 2 + 1
-    place = np.arange(len(values)) - np.repeat(trees.leaf_start[:-1], counts)
-    nodes["threshold"][nodes["left"] == 0] = values[:, 0] if width == 1 else -1 - place
-    return replace(
-        trees,
-        criterion=STEPS,
-        n_outputs=width,
-        class_counts=(),
-        values=values[:0].copy() if width == 1 else values,
-        value_count=counts * np.uint32(width > 1),
-        leaf_impurity=np.zeros(len(values)),
-        node_value=values[:0].copy(),
-    )
 
 
 def _round_leaves(trees: Trees) -> None:

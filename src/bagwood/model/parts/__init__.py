@@ -6,6 +6,7 @@ from .blend import Blend
 from .calibration import Calibration, ErrorSizes
 from .draws import Draws
 from .linear import Linear as Linear
+from .network import Network as Network
 from .part import Part
 from .study import Study
 from .threshold import Threshold

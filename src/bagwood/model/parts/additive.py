@@ -17,6 +17,7 @@ from ..bounds import check_bounds
 from ..combine import Combine
 from ..learners import Members, Rows, trees_of
 from .linear import Linear
+from .network import Network
 from .part import Part
 
 _LARGEST = 1e300
@@ -24,7 +25,7 @@ _LARGEST = 1e300
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Additive(Combine, Part):
-    """The weighted members, a linear term and an intercept, added up and kept within bounds.
+    """The weighted members, a linear term, a network and an intercept, added up within bounds.
 
     A forest's is just a mean, which `Fitted` makes when it is needed. AutoForest's is a part.
     """
@@ -38,6 +39,7 @@ class Additive(Combine, Part):
     linear: Linear | None = None
     intercept: Floats | float = 0.0  # by sum
     bounds: Floats | None = None
+    network: Network | None = None
 
     @property
     def trees(self) -> Trees:
@@ -72,10 +74,12 @@ class Additive(Combine, Part):
             sums /= divisor
         if self.linear:
             sums += self.linear.scores(rows, threads=threads)
+        if self.network:
+            sums += self.network.scores(rows, threads)
         return self.finish(sums)
 
     def finish(self, sums: Floats) -> Floats:
-        """The scores, from the sums of the members and the linear term, which it overwrites."""
+        """The scores, from the sums of the members and the other terms, which it overwrites."""
         if not self.is_mean:
             sums += self.intercept
         if self.bounds is not None:
@@ -100,6 +104,7 @@ class Additive(Combine, Part):
             "linear": self.linear and self.linear.pack(),
             "intercept": self.intercept,
             "bounds": self.bounds,
+            "network": self.network and self.network.pack(),
         }
 
     @classmethod
@@ -107,13 +112,14 @@ class Additive(Combine, Part):
         trees = trees_of(members)
         weights = array(state["weights"], "weights", float, len(trees))
         intercept = array(state["intercept"], "intercept", float, trees.width)
-        bounds = state["bounds"]
+        bounds, network = state["bounds"], state.get("network")
         return cls(
             trees,
             within(weights, "weights", 0, _LARGEST),
             LINKS[state["link"]],
             is_mean=False,
-            linear=Linear.unpack(state["linear"], trees),
+            linear=Linear.unpack(state["linear"], trees, trees.width),
             intercept=within(intercept, "intercept", -_LARGEST, _LARGEST),
             bounds=None if bounds is None else check_bounds(bounds),
+            network=None if network is None else Network.unpack(network, trees),
         )

@@ -86,6 +86,10 @@ class Linear:
         slots = np.zeros(len(self.features), np.int64) if only is None else np.where(only, 0, -1)
         return self._sums(matrix, slots, 1, threads)[:, 0]
 
+    def by_column(self, matrix: Matrix, column_of: Indices) -> Floats:
+        """(rows, columns, width): each column's effects, given the column of each feature."""
+        return self._sums(matrix, column_of[self.features], int(column_of.max()) + 1)
+
     def _sums(self, matrix: Matrix, slots: Indices, n_slots: int, threads: int = 1) -> Floats:
         """(rows, slots, width), with each effect added in its slot, unless that is negative."""
         sums = np.zeros((matrix.shape[0], n_slots, self.slopes.shape[1]))
@@ -96,7 +100,7 @@ class Linear:
         return fields_of(self)
 
     @classmethod
-    def unpack(cls, state: State, trees: Trees) -> Self:
+    def unpack(cls, state: State, trees: Trees, width: int) -> Self:
         def features(name: str) -> NDArray[np.uint32]:
             numbers = array(state[name], name, np.uint32, None)
             return within(numbers, name, 0, len(trees.n_levels) - 1)
@@ -110,6 +114,6 @@ class Linear:
         require((low <= high).all(), "a ramp's low end is above its high end")
         n_levels = array(state["n_levels"], "n_levels", np.uint32, len(category))
         require((n_levels == trees.n_levels[category]).all(), "the linear term lacks levels")
-        slopes = numbers("slopes", len(feature), trees.width)
-        effects = numbers("level_effects", int(n_levels.sum()) + len(category), trees.width)
+        slopes = numbers("slopes", len(feature), width)
+        effects = numbers("level_effects", int(n_levels.sum()) + len(category), width)
         return cls(feature, low, high, fill, mean, slopes, category, n_levels, effects)
