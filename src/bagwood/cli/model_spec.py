@@ -57,7 +57,7 @@ class ModelSpec:
         if roles.task == "classification":
             name = "loss" if "loss" in given else "criterion"
             raise ValueError(f"--set {name}={given[name]} does not go with --task classification.")
-        return replace(roles, task=TargetKind.regression)
+        return replace(roles, task=TargetKind.REGRESSION)
 
     def build(self, data: Dataset) -> Model:
         """An estimator that leaves rows out of bag if it can, so that it has an OOB score."""
