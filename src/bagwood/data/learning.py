@@ -82,10 +82,11 @@ def learn_schema(
     for j in (j for j, x in columns.items() if x.kind == "text"):
         if _is_constrained(source, j, monotonic):
             raise ValueError(f"monotonic_cst: column {source.label(j)} is text, with no order.")
+    wanted: list[type[Expander]] = [*expand, Words]
     expanders = tuple(
         kind.learn(j, column, source.label(j))
         for j, column in columns.items()
-        for kind in (*expand, Words)
+        for kind in wanted
         if column.kind == kind.takes and not _is_constrained(source, j, monotonic)
     )
     dtypes = [*types.values(), *(x.values.dtype for x in ordered.values())]

@@ -57,7 +57,7 @@ def count_terms(texts: Sequence[str]) -> Iterator[Counts]:
         keys = keys[edges[:-1]]
         numbers = (keys & (2**_TEXT_BITS - 1)).astype(np.intp)
         amounts = np.sqrt(edges[1:] - edges[:-1])
-        yield Counts(slice(first, end), numbers, keys >> _TEXT_BITS, amounts)
+        yield Counts(slice(first, end), numbers, keys >> np.uint64(_TEXT_BITS), amounts)
 
 
 def count_holders(texts: Sequence[str], owners: NDArray[np.uint32]) -> tuple[Hashes, Indices]:
