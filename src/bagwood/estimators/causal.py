@@ -62,8 +62,8 @@ class CausalForest(Model):
     It assumes that X holds everything that influenced both the treatment and the outcome, and
     nothing that the treatment changed. A randomised trial ensures the first.
 
-    The model is a blend of an honest forest, two boosters and a linear model, which `shap_values`
-    explains exactly.
+    The model is a blend of an honest forest and some simpler models, which `shap_values` explains
+    exactly.
     """
 
     __metadata_request__fit = {"groups": False}  # noqa: RUF012

@@ -19,7 +19,7 @@ from ...progress import Progress
 
 SPLIT_ROWS = 2**15  # the most that place one tree's splits
 LEAST_SPREAD = 0.05  # the share of a node's spread of the treatment that each child needs
-PRIOR_ROWS = 5  # a node's effect is drawn to its parent's, as if by so many rows
+PRIOR_ROWS = 2  # a node's effect is drawn to its parent's, as if by so many rows
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -36,7 +36,7 @@ class HonestPlan:
         n_rows, n_features = data.X.shape
         n_units = int(units.max()) + 1
         halves = Bags(seed, n_rows, False, (n_units,), (n_units // 2,), None, units)
-        arm_rows = max(5, round(np.sqrt(min(n_rows / 4, SPLIT_ROWS)) / 5))
+        arm_rows = max(5, round(np.sqrt(min(n_rows / 4, SPLIT_ROWS)) / 2.5))
         candidates = min(n_features, round(np.sqrt(n_features)) + 20)
         settings = Settings(
             "causal",

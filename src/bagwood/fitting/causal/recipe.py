@@ -2,18 +2,21 @@
 
 1. Predict each row's treatment and outcome out of bag, and subtract those predictions. What is left
    of the outcome is then the effect times what is left of the treatment, plus noise.
-2. Learn that effect with an honest forest, and with a linear model and boosters. The latter fit
-   the ratio of the two, weighted by the treatment's square (Nie and Wager, 2021).
+2. Learn that effect with an honest forest, and with four other components. Those fit the ratio of
+   the two, weighted by the treatment's square (Nie and Wager, 2021).
 3. Blend them by their out-of-bag loss.
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from ...data.arrays import Floats
-from ...engine.bags import stream
+from ...engine.bags import Bags, count_masks, stream
+from ...engine.growing import Settings
 from ...engine.losses import LogLoss, SquaredError
 from ...engine.trees import Trees
 from ...model.fitted import Fitted
@@ -29,15 +32,20 @@ from ..auto.stages import Shape, Stage, boost, grow_forest
 from ..plan import Make, make_members
 from ..sampling import number_groups
 from .checks import check_propensity, check_study
+from .evidence import noise_of, weigh_by_evidence
 from .honest import HonestPlan
+from .ramps import fit_ramps
 
 # Of the treatment and the outcome:
 BENDS = Shape(random_cuts=True, column_share=0.6, min_leaf_rows=2, l2=1, max_leaves=16)
 STEPS = Shape(random_cuts=False, column_share=0.5, min_leaf_rows=5, l2=3, max_leaves=8)
 # Of the effect, which is far noisier:
-SMOOTH = Shape(random_cuts=True, column_share=0.6, min_leaf_rows=5, l2=5, max_leaves=8)
-SHARP = Shape(random_cuts=False, column_share=0.6, min_leaf_rows=10, l2=5, max_leaves=4)
-N_TEAMS, N_VARIANCE_TREES = 50, 24
+SMOOTH = Shape(random_cuts=True, column_share=1, min_leaf_rows=10, l2=10, max_leaves=6)
+N_TEAMS, N_PRUNED, N_VARIANCE_TREES = 50, 40, 24
+PRUNED_ROWS = 2**16  # the most that a pruned tree draws
+LEAST_CHI_SQUARED = 16  # of a pruned tree's splits
+# The prior chance that each component is of any use.
+CHANCES = {"honest forest": 0.4, "pruned forest": 0.3, "linear": 0.2, "ramps": 0.85, "booster": 0.1}
 
 
 def fit_causal(
@@ -82,8 +90,13 @@ def fit_causal(
     plan = _plan_honest(data, ratios, dose / np.sqrt(usual), weights, team_size)
     trees: Any = make_members(plan, range(n_trees - n_trees % team_size), threads, verbose, make)
     honest = Stage(plan.out_of_bag(trees, threads)[:, None], np.zeros(1), trees, 1 / len(trees))
-    components = [("honest forest", (honest,)), *_fit_components(ratios, verbose)]
-    fitted, oob = assemble(data, ratios, components, None)
+    components: list[Component] = [("honest forest", (honest,))]
+    with progress_bar("Fitting components", len(CHANCES), verbose) as update:
+        for component in _fit_components(ratios):
+            components.append(component)
+            update(len(components))
+    rule = partial(weigh_by_evidence, chances=[CHANCES[name] for name, _ in components])
+    fitted, oob = assemble(data, ratios, components, None, rule)
 
     squares = propensity * (1 - propensity) if is_binary else dose**2
     variance_trees, variance = _fit_variance(problem, squares)
@@ -98,7 +111,7 @@ def fit_causal(
         propensity,
         variance,
         outcome,
-        ratios.centre + ratios.scale * _level_folds(ratios, oob[:, 0]),
+        ratios.centre + ratios.scale * oob[:, 0],
         replace(trees, nodes=nodes),
         team_size,
         variance_trees,
@@ -149,16 +162,37 @@ def _plan_honest(
     return HonestPlan.of(rows, ratios.units, team_size, ratios.seed_for(33))
 
 
-def _fit_components(ratios: Problem, verbose: bool) -> list[Component]:
-    with progress_bar("Fitting components", 3, verbose) as update:
-        linear = fit_linear(ratios)[0]
-        components: list[Component] = [("linear", (linear,))]
-        for name, shape in (("random-cut", SMOOTH), ("best-cut", SHARP)):
-            update(len(components))
-            seed = ratios.seed_for(33 + len(components))
-            components.append((f"{name} booster", (boost(ratios, shape, seed, ratios.prior),)))
-        update(len(components))
-    return components
+def _fit_components(ratios: Problem) -> Iterator[Component]:
+    yield "pruned forest", (_grow_pruned(ratios),)
+    yield "linear", (fit_linear(ratios)[0],)
+    first: tuple[Stage, ...] = ()
+    scores = ratios.prior
+    if found := fit_ramps(ratios):
+        first, scores = found[:1], found[1]
+        yield "ramps", first
+    yield "booster", (*first, boost(ratios, SMOOTH, ratios.seed_for(34), scores))
+
+
+def _grow_pruned(ratios: Problem) -> Stage:
+    """Trees that make only the splits that chance would seldom give. They find sharp subgroups."""
+    X, folds, threads = ratios.X, ratios.folds, ratios.threads
+    n_rows, n_units = len(folds.y), int(ratios.units.max()) + 1
+    share = min(0.7, PRUNED_ROWS / n_rows)
+    draws = max(int(share * n_units), 1)
+    bags = Bags(ratios.seed_for(35), n_rows, False, (n_units,), (draws,), None, ratios.units)
+    settings = Settings(
+        "newton",
+        Shape(False, 1, 0).candidates(X.shape[1]),
+        min_leaf_rows=15,
+        min_impurity_decrease=LEAST_CHI_SQUARED * noise_of(ratios, folds.y) / (share * n_rows),
+        shuffle_levels=True,
+        parameters=(0,),
+    )
+    step = -folds.y[:, None], np.ones((n_rows, 1))
+    trees = ratios.growers[0].grow_steps(settings, N_PRUNED, threads, *step, folds.weights, bags)
+    masks = bags.masks(range(N_PRUNED), threads)
+    oob = trees.sums(X, threads, masks) / np.maximum(count_masks(masks, n_rows), 1)[:, None]
+    return Stage(oob, np.zeros(1), trees, 1 / N_PRUNED)
 
 
 def _fit_variance(problem: Problem, squares: Floats) -> tuple[Trees, Floats]:
@@ -169,11 +203,3 @@ def _fit_variance(problem: Problem, squares: Floats) -> tuple[Trees, Floats]:
     stage, oob = grow_forest(problem, shape, N_VARIANCE_TREES, problem.seed_for(37), step)
     assert stage.trees is not None
     return stage.trees, mean * np.where(oob[:, 0] > 0, oob[:, 0], 1)
-
-
-def _level_folds(ratios: Problem, oob: Floats) -> Floats:
-    """Give every fold the same mean. A fold of large effects leaves smaller ones to its bag, which
-    would otherwise rank its rows last."""
-    fold, weights = ratios.folds.fold, ratios.folds.weights
-    means = np.bincount(fold, weights * oob) / np.bincount(fold, weights)
-    return (oob - means[fold]).round(12) + np.average(oob, weights=weights)
