@@ -47,6 +47,11 @@ def test_effects_and_intervals_follow_the_truth_despite_confounding():
     assert (usual().predict_interval(X, 0.5)[:, 0] > lower).all()
 
 
+def test_a_product_of_two_columns_is_found_though_neither_matters_alone():
+    X, y, treated, effects = study(effect=lambda X: X[:, 0] * X[:, 2])
+    assert np.mean((fit(X, y, treated).predict(X) - effects) ** 2) < effects.var() / 5
+
+
 def test_each_population_has_its_own_average():
     X, y, treated, effects = study(2000, effect=lambda X: 1 + X[:, 1])
     model, chance = fit(X, y, treated), expit(X[:, 1])
@@ -197,6 +202,7 @@ BAD = {
     "from 0 to 1": {"propensity": 50},
     "one for each row": {"propensity": [0.5, 0.5]},
     "does not fit": {"propensity": 0.02},
+    "one for one": {"propensity": expit(-3 * X[:, 1])},
     "infinity": {"X": np.where(X > 2, np.inf, X)},
 }
 

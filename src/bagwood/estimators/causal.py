@@ -2,8 +2,6 @@
 
 import warnings
 from dataclasses import replace
-from numbers import Real
-from statistics import NormalDist
 from typing import Any, Self, cast
 
 import numpy as np
@@ -14,11 +12,10 @@ from .. import limits
 from ..checks import require
 from ..data.arrays import Floats
 from ..data.tables import as_values
-from ..engine.kernel import naming_infinity
 from ..engine.links import IDENTITY
 from ..fitting.causal.recipe import fit_causal
 from ..fitting.plan import Make
-from ..model.effect_intervals import standard_errors
+from ..model.effect_intervals import predict_interval
 from ..model.effects import AverageEffect, Heterogeneity, Scores
 from ..model.fitted import Fitted
 from ..model.parts import Additive, Blend, Study
@@ -156,14 +153,7 @@ class CausalForest(Model):
         ndarray of shape (n_rows, 2)
             The lower and upper ends.
         """
-        if not isinstance(coverage, Real) or not 0 < float(coverage) < 1:
-            raise ValueError(f"coverage must lie between 0 and 1, such as 0.95. Got {coverage!r}.")
-        (fitted, rows), threads = read_rows(self, X), threads_of(self)
-        effects = fitted.scores(rows, threads)[:, 0]
-        with naming_infinity(fitted.schema, rows):
-            errors = standard_errors(fitted[Study], rows, effects, threads)
-        reach = -NormalDist().inv_cdf((1 - float(coverage)) / 2) * errors
-        return np.column_stack([effects - reach, effects + reach])
+        return predict_interval(*read_rows(self, X), coverage, threads_of(self))
 
     def average_effect(self, among: Any = "all") -> AverageEffect:
         """Estimate the average effect among the training rows, from doubly robust scores.
@@ -175,7 +165,8 @@ class CausalForest(Model):
         ----------
         among : {"all", "treated", "untreated", "overlap"} or array-like of bool, default="all"
             "overlap" weights each row by how uncertain its treatment was. A mask has a value for
-            each training row, and must not depend on the treatment or the outcome.
+            each training row, and should follow from X. For the rows of the largest predicted
+            effects, see `heterogeneity`.
 
         Returns
         -------

@@ -59,7 +59,7 @@ class Overlap:
 
     def obstacle(self, counts: Floats, among: str) -> str | None:
         """Why no average can be given in which the rows count for so much."""
-        if self.study.free_share < LEAST_FREE or not self.rows.any():
+        if self.study.free_share < LEAST_FREE or len(np.unique(self.study.units[self.rows])) < 5:
             return (
                 "No effect can be estimated: the columns all but decide the treatment, so there "
                 f"is no overlap between rows that were treated differently.{self._hint()}"

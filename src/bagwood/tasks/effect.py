@@ -22,7 +22,7 @@ _SECOND = "treated treatment treat exposed intervention test variant yes y true 
 
 @dataclass(frozen=True, eq=False)
 class Effect(Task):
-    name = "effect"
+    name = "causal"
     criteria = ("causal",)
     score_range = Regression.score_range
 

@@ -32,14 +32,20 @@ def check_study(data: Training, treatment: Floats, groups: Counts | None) -> Non
 
 
 def check_propensity(treatment: Floats, propensity: Floats, weights: Floats, units: Counts) -> None:
-    """Refuse a given propensity from which the mean treatment lies five standard errors away."""
-    gaps = np.bincount(units, weights * (treatment - propensity))
-    if abs(gaps.sum()) > 5 * np.sqrt((gaps**2).sum()):
-        given, found = (np.average(x, weights=weights) for x in (propensity, treatment))
-        raise ValueError(
-            f"The propensity does not fit the treatment: its mean is {given:.3g}, and the "
-            f"treatment's is {found:.3g}. Correct it, or leave it out to have it estimated."
-        )
+    """Refuse a given propensity that misses the treatment's mean, or its trend, by five standard
+    errors. That of the wrong arm is the usual mistake."""
+    given, found = (np.average(x, weights=weights) for x in (propensity, treatment))
+    faults = {
+        f"its mean is {given:.3g}, and the treatment's is {found:.3g}": 1,
+        "the treatment does not rise with it one for one": propensity - given,
+    }
+    for fault, direction in faults.items():
+        gaps = np.bincount(units, weights * (treatment - propensity) * direction)
+        if abs(gaps.sum()) > 5 * np.sqrt((gaps**2).sum()):
+            raise ValueError(
+                f"The propensity does not fit the treatment: {fault}. Correct it, or leave it out "
+                "to have it estimated."
+            )
 
 
 def _find_copy(X: Matrix, values: Floats, rows: Indices) -> int | None:

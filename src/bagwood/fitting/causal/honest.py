@@ -17,7 +17,7 @@ from ...engine.trees import STEPS, Trees
 from ...model.training import Training
 from ...progress import Progress
 
-SPLIT_ROWS = 2**15  # the most that place one tree's splits
+SPLIT_ROWS = 2**14  # the most that place one tree's splits
 LEAST_SPREAD = 0.05  # the share of a node's spread of the treatment that each child needs
 PRIOR_ROWS = 2  # a node's effect is drawn to its parent's, as if by so many rows
 

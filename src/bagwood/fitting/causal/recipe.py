@@ -7,7 +7,6 @@
 3. Blend them by their out-of-bag loss.
 """
 
-from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -15,10 +14,10 @@ from typing import Any
 import numpy as np
 
 from ...data.arrays import Floats
-from ...engine.bags import Bags, count_masks, stream
-from ...engine.growing import Settings
+from ...engine.bags import stream
 from ...engine.losses import LogLoss, SquaredError
 from ...engine.trees import Trees
+from ...model.effect_intervals import variances
 from ...model.fitted import Fitted
 from ...model.parts import Study
 from ...model.training import Training
@@ -32,20 +31,14 @@ from ..auto.stages import Shape, Stage, boost, grow_forest
 from ..plan import Make, make_members
 from ..sampling import number_groups
 from .checks import check_propensity, check_study
-from .evidence import noise_of, weigh_by_evidence
+from .components import CHANCES, fit_components
+from .evidence import weigh_by_evidence
 from .honest import HonestPlan
-from .ramps import fit_ramps
 
 # Of the treatment and the outcome:
 BENDS = Shape(random_cuts=True, column_share=0.6, min_leaf_rows=2, l2=1, max_leaves=16)
 STEPS = Shape(random_cuts=False, column_share=0.5, min_leaf_rows=5, l2=3, max_leaves=8)
-# Of the effect, which is far noisier:
-SMOOTH = Shape(random_cuts=True, column_share=1, min_leaf_rows=10, l2=10, max_leaves=6)
-N_TEAMS, N_PRUNED, N_VARIANCE_TREES = 50, 40, 24
-PRUNED_ROWS = 2**16  # the most that a pruned tree draws
-LEAST_CHI_SQUARED = 16  # of a pruned tree's splits
-# The prior chance that each component is of any use.
-CHANCES = {"honest forest": 0.4, "pruned forest": 0.3, "linear": 0.2, "ramps": 0.85, "booster": 0.1}
+N_TEAMS, N_VARIANCE_TREES = 50, 24
 
 
 def fit_causal(
@@ -92,7 +85,7 @@ def fit_causal(
     honest = Stage(plan.out_of_bag(trees, threads)[:, None], np.zeros(1), trees, 1 / len(trees))
     components: list[Component] = [("honest forest", (honest,))]
     with progress_bar("Fitting components", len(CHANCES), verbose) as update:
-        for component in _fit_components(ratios):
+        for component in fit_components(data, ratios):
             components.append(component)
             update(len(components))
     rule = partial(weigh_by_evidence, chances=[CHANCES[name] for name, _ in components])
@@ -103,6 +96,8 @@ def fit_causal(
     nodes = trees.nodes.copy()
     nodes["threshold"][nodes["left"] == 0] *= ratios.scale
     nodes["threshold"][nodes["left"] == 0] += ratios.centre
+    trees, few = replace(trees, nodes=nodes), problem.X[:: len(y) // 500 + 1]
+    usual_variance = variances(trees, team_size, few, fitted.scores(few, 1)[:, 0], 1).mean()
     study = Study(
         np.bincount(problem.rows, minlength=len(both)) > 0,
         problem.units,
@@ -112,8 +107,9 @@ def fit_causal(
         variance,
         outcome,
         ratios.centre + ratios.scale * oob[:, 0],
-        replace(trees, nodes=nodes),
+        trees,
         team_size,
+        float(usual_variance),
         variance_trees,
     )
     return fitted.with_parts(study)
@@ -160,39 +156,6 @@ def _plan_honest(
     rows = Training(data.schema, data.task, ratios.X, targets, weights)
     rows.grower.table = ratios.growers[0].table  # so that the columns are ranked once
     return HonestPlan.of(rows, ratios.units, team_size, ratios.seed_for(33))
-
-
-def _fit_components(ratios: Problem) -> Iterator[Component]:
-    yield "pruned forest", (_grow_pruned(ratios),)
-    yield "linear", (fit_linear(ratios)[0],)
-    first: tuple[Stage, ...] = ()
-    scores = ratios.prior
-    if found := fit_ramps(ratios):
-        first, scores = found[:1], found[1]
-        yield "ramps", first
-    yield "booster", (*first, boost(ratios, SMOOTH, ratios.seed_for(34), scores))
-
-
-def _grow_pruned(ratios: Problem) -> Stage:
-    """Trees that make only the splits that chance would seldom give. They find sharp subgroups."""
-    X, folds, threads = ratios.X, ratios.folds, ratios.threads
-    n_rows, n_units = len(folds.y), int(ratios.units.max()) + 1
-    share = min(0.7, PRUNED_ROWS / n_rows)
-    draws = max(int(share * n_units), 1)
-    bags = Bags(ratios.seed_for(35), n_rows, False, (n_units,), (draws,), None, ratios.units)
-    settings = Settings(
-        "newton",
-        Shape(False, 1, 0).candidates(X.shape[1]),
-        min_leaf_rows=15,
-        min_impurity_decrease=LEAST_CHI_SQUARED * noise_of(ratios, folds.y) / (share * n_rows),
-        shuffle_levels=True,
-        parameters=(0,),
-    )
-    step = -folds.y[:, None], np.ones((n_rows, 1))
-    trees = ratios.growers[0].grow_steps(settings, N_PRUNED, threads, *step, folds.weights, bags)
-    masks = bags.masks(range(N_PRUNED), threads)
-    oob = trees.sums(X, threads, masks) / np.maximum(count_masks(masks, n_rows), 1)[:, None]
-    return Stage(oob, np.zeros(1), trees, 1 / N_PRUNED)
 
 
 def _fit_variance(problem: Problem, squares: Floats) -> tuple[Trees, Floats]:

@@ -36,6 +36,7 @@ class Study(Part):
 
     trees: Trees  # the honest forest, whose leaves hold effects
     team_size: int  # so many consecutive trees share one half of the rows
+    usual_variance: float  # of one row's predicted effect
     variance_trees: Trees  # a small forest of the treatment's variance, as a share of its mean
 
     @cached_property
@@ -65,6 +66,7 @@ class Study(Part):
         require(trees.scalar and variance_trees.scalar, "a leaf has several values")
         size = integer(state["team_size"], "team_size", 2, len(trees) // 2)
         require(len(trees) % size == 0, "a team lacks trees")
-        return cls(
-            present, units, **by_row, trees=trees, team_size=size, variance_trees=variance_trees
-        )
+        usual = state["usual_variance"]
+        require(type(usual) is float and 0 <= usual < np.inf, "usual_variance is out of range")
+        rest = {"team_size": size, "usual_variance": usual, "variance_trees": variance_trees}
+        return cls(present, units, **by_row, trees=trees, **rest)
