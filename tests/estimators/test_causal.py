@@ -79,7 +79,7 @@ def test_heterogeneity_finds_the_half_that_gains_more():
     found = usual().heterogeneity()
     assert found.p_value < 1e-6 and holds(found.calibration, 1)
     assert holds(found.rank_weighted, np.log(2))  # the area under min(1, 1 / share - 1)
-    assert found.lower[7] < 3 < found.upper[7] and found.shares[7] == 0.4
+    assert found.effects[7] == pytest.approx(3, abs=0.35) and found.shares[7] == 0.4
     assert found.effects[-1] == pytest.approx(usual().average_effect().estimate)
 
 
@@ -135,8 +135,7 @@ def test_without_overlap_only_the_rows_that_have_it_get_an_average():
         assert np.isnan(found.estimate) and (found.lower, found.upper) == (-np.inf, np.inf)
     assert np.mean(model.overlap_ == (X[:, 2] <= 0.5)) > 0.9
     assert all(holds(model.average_effect(x), 1) for x in ("untreated", "overlap", model.overlap_))
-    widths = np.ptp(model.predict_interval(X), axis=1)
-    assert np.median(widths[X[:, 2] > 0.5]) > 3 * np.median(widths[X[:, 2] < 0.5])
+    assert np.mean(np.isinf(model.predict_interval(X)[:, 0]) == (X[:, 2] > 0.5)) > 0.95
 
 
 @pytest.mark.filterwarnings("ignore:No effect can be estimated")

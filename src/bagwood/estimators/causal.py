@@ -140,7 +140,7 @@ class CausalForest(Model):
         """Predict a confidence interval for the average effect of rows with each row's columns.
 
         It is centred on the prediction. It is wider for a row with little overlap, and unbounded
-        for one with none.
+        for such a row if the training rows had too little for an average.
 
         Parameters
         ----------

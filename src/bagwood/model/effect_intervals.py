@@ -10,7 +10,7 @@ from ..data.arrays import Floats, Matrix
 from ..engine.batches import batches
 from ..engine.trees import Trees
 from .fitted import Fitted
-from .overlap import LEAST_FREE, NONE
+from .overlap import NONE
 from .parts import Study
 
 
@@ -21,9 +21,9 @@ def predict_interval(fitted: Fitted, rows: Matrix, coverage: Any, threads: int) 
     study, effects = fitted[Study], fitted.scores(rows, threads)[:, 0]
     own = variances(study.trees, study.team_size, rows, effects, threads)
     # Where all rows were treated alike, the trees only repeat what they saw elsewhere.
-    overlap = study.variance_trees.sums(rows, threads)[:, 0] / len(study.variance_trees)
-    errors = np.sqrt((own + study.usual_variance) / 2 / np.clip(2 * overlap, NONE, 1))
-    errors[(overlap < NONE) | (study.free_share < LEAST_FREE)] = np.inf
+    balance = study.balance_trees.sums(rows, threads)[:, 0] / len(study.balance_trees)
+    errors = np.sqrt((own + study.usual_variance) / 2 / np.clip(4 * balance, NONE, 1))
+    errors[balance < study.least_balance] = np.inf
     reach = -NormalDist().inv_cdf((1 - float(coverage)) / 2) * errors
     return np.column_stack([effects - reach, effects + reach])
 

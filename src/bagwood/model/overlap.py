@@ -14,11 +14,16 @@ from ..data.schema import Schema
 from ..engine.trees import FLAG_BITS
 from .parts import Study
 
-# A row's *balance* is its chance of the rarer treatment for it, as a share of that treatment's
-# overall chance. In a trial that treats half, a balance of 0.1 is a propensity of 0.05 or 0.95.
+# A row's *balance* is the lesser of its `balances`: where half are treated, 0.1 is a propensity of
+# 0.05 or 0.95. For an amount it is the treatment's variance there, as a share of the usual one.
 POOR, NONE = 0.1, 0.04
 MOST_POOR, MOST_NONE = 0.12, 0.03  # of the rows in an average
 LEAST_FREE = 0.04  # the share of the treatment's variance that the columns must leave unexplained
+
+
+def balances(propensity: Floats, mean: float) -> Floats:
+    """(2, rows): the chances of being treated and untreated, as shares of the overall ones."""
+    return np.stack([propensity / mean, (1 - propensity) / (1 - mean)])
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -41,30 +46,39 @@ class Overlap:
         """Of the treatment, given each row's columns."""
         if self.is_binary:
             return self.chance * (1 - self.chance)
-        return np.maximum(self.study.variance, self.study.variance.mean() * NONE / 2)
+        study = self.study
+        usual = np.average((study.treatment - study.propensity) ** 2, weights=study.weights)
+        return np.maximum(study.balance, NONE / 2) * (usual or 1)
 
     @cached_property
     def rows(self) -> NDArray[np.bool_]:
         """Those that have overlap."""
-        return (self.balance("all") >= POOR) & (self.study.free_share >= LEAST_FREE)
+        return (self.study.balance >= POOR) & (self._free_share >= LEAST_FREE)
 
-    def balance(self, among: str) -> Floats:
-        """The treated need only untreated rows like them, and the untreated only treated ones."""
+    @cached_property
+    def _free_share(self) -> float:
         study = self.study
-        if not self.is_binary:
-            return study.variance / study.variance.mean()
-        treated, untreated = study.propensity / self.mean, (1 - study.propensity) / (1 - self.mean)
-        either = np.minimum(treated, untreated)
-        return {"treated": untreated, "untreated": treated}.get(among, either)
+        left, whole = ((study.treatment - x) ** 2 for x in (study.propensity, self.mean))
+        return float((study.weights * left).sum() / (study.weights * whole).sum())
+
+    @property
+    def least_balance(self) -> float:
+        """That which a row needs for a bounded interval. In a study that has overlap, a low one is
+        only the end of a range, and no sign of a rule that decides the treatment."""
+        if self.obstacle(np.ones(len(self.rows)), "overlap"):
+            return np.inf
+        return 2 * POOR if self.obstacle(np.ones(len(self.rows)), "all") else 0.0
 
     def obstacle(self, counts: Floats, among: str) -> str | None:
         """Why no average can be given in which the rows count for so much."""
-        if self.study.free_share < LEAST_FREE or len(np.unique(self.study.units[self.rows])) < 5:
+        if self._free_share < LEAST_FREE or len(np.unique(self.study.units[self.rows])) < 5:
             return (
                 "No effect can be estimated: the columns all but decide the treatment, so there "
                 f"is no overlap between rows that were treated differently.{self._hint()}"
             )
-        balance, weights = self.balance(among), counts * self.study.weights
+        balance, weights = self.study.balance, counts * self.study.weights
+        if among in ("treated", "untreated"):  # who need only rows of the other kind
+            balance = balances(self.study.propensity, self.mean)[int(among == "treated")]
         poor, none = (np.average(balance < x, weights=weights) for x in (POOR, NONE))
         if among == "overlap" or (poor <= MOST_POOR and none <= MOST_NONE):
             return None
@@ -76,8 +90,8 @@ class Overlap:
         )
 
     def _hint(self) -> str:
-        """Name the column on which the trees of the treatment's variance most often split first."""
-        trees = self.study.variance_trees
+        """Name the column on which the trees of the balance most often split first."""
+        trees = self.study.balance_trees
         roots = trees.nodes[trees.node_start[:-1]]
         if len(features := roots["test"][roots["left"] > 0] >> FLAG_BITS) == 0:
             return ""

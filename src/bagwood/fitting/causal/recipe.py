@@ -19,6 +19,7 @@ from ...engine.losses import LogLoss, SquaredError
 from ...engine.trees import Trees
 from ...model.effect_intervals import variances
 from ...model.fitted import Fitted
+from ...model.overlap import Overlap, balances
 from ...model.parts import Study
 from ...model.training import Training
 from ...progress import progress_bar
@@ -38,7 +39,7 @@ from .honest import HonestPlan
 # Of the treatment and the outcome:
 BENDS = Shape(random_cuts=True, column_share=0.6, min_leaf_rows=2, l2=1, max_leaves=16)
 STEPS = Shape(random_cuts=False, column_share=0.5, min_leaf_rows=5, l2=3, max_leaves=8)
-N_TEAMS, N_VARIANCE_TREES = 50, 24
+N_TEAMS, N_BALANCE_TREES = 50, 24
 
 
 def fit_causal(
@@ -91,8 +92,11 @@ def fit_causal(
     rule = partial(weigh_by_evidence, chances=[CHANCES[name] for name, _ in components])
     fitted, oob = assemble(data, ratios, components, None, rule)
 
-    squares = propensity * (1 - propensity) if is_binary else dose**2
-    variance_trees, variance = _fit_variance(problem, squares)
+    if is_binary:
+        balance = balances(propensity, np.average(treatment, weights=weights)).min(axis=0)
+        balance_trees = _smooth(problem, balance, 0.5)[0]
+    else:
+        balance_trees, balance = _smooth(problem, dose**2 / usual, 2)
     nodes = trees.nodes.copy()
     nodes["threshold"][nodes["left"] == 0] *= ratios.scale
     nodes["threshold"][nodes["left"] == 0] += ratios.centre
@@ -104,15 +108,17 @@ def fit_causal(
         weights,
         treatment.copy(),
         propensity,
-        variance,
+        balance,
         outcome,
         ratios.centre + ratios.scale * oob[:, 0],
         trees,
         team_size,
         float(usual_variance),
-        variance_trees,
+        balance_trees,
+        0.0,
     )
-    return fitted.with_parts(study)
+    least_balance = Overlap(study, data.schema, is_binary).least_balance
+    return fitted.with_parts(replace(study, least_balance=least_balance))
 
 
 def _with_every_row_left_out(problem: Problem, treatment: Floats) -> Problem:
@@ -158,11 +164,10 @@ def _plan_honest(
     return HonestPlan.of(rows, ratios.units, team_size, ratios.seed_for(33))
 
 
-def _fit_variance(problem: Problem, squares: Floats) -> tuple[Trees, Floats]:
-    """A forest of the squares as shares of their mean, and each row's square, out of bag."""
-    mean = np.average(squares, weights=problem.folds.weights) or 1.0
-    shape = Shape(False, column_share=1, min_leaf_rows=max(10, round(np.sqrt(len(squares)) / 2)))
-    step = -squares[:, None] / mean, np.ones((len(squares), 1))
-    stage, oob = grow_forest(problem, shape, N_VARIANCE_TREES, problem.seed_for(37), step)
+def _smooth(problem: Problem, y: Floats, leaf_size: float) -> tuple[Trees, Floats]:
+    """A small forest of y, and its out-of-bag values. Leaves grow as the root of the rows."""
+    shape = Shape(False, column_share=1, min_leaf_rows=max(10, round(leaf_size * np.sqrt(len(y)))))
+    step = -y[:, None], np.ones((len(y), 1))
+    stage, oob = grow_forest(problem, shape, N_BALANCE_TREES, problem.seed_for(37), step)
     assert stage.trees is not None
-    return stage.trees, mean * np.where(oob[:, 0] > 0, oob[:, 0], 1)
+    return stage.trees, np.where(oob[:, 0] > 0, oob[:, 0], 1)

@@ -1,7 +1,6 @@
 """What a causal forest keeps beside its sum of trees, for intervals and averages."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -15,8 +14,8 @@ from ..learners import Members
 from ..packing import pack_trees, unpack_steps
 from .part import Part
 
-_BY_ROW = ("weights", "treatment", "propensity", "variance", "outcome", "effects")
-_FORESTS = ("trees", "variance_trees")
+_BY_ROW = ("weights", "treatment", "propensity", "balance", "outcome", "effects")
+_FORESTS = ("trees", "balance_trees")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -30,21 +29,15 @@ class Study(Part):
     weights: Floats
     treatment: Floats
     propensity: Floats  # the expected treatment
-    variance: Floats  # of the treatment, about that
+    balance: Floats  # how much overlap the row has: see model/overlap.py
     outcome: Floats  # less the expected outcome
     effects: Floats
 
     trees: Trees  # the honest forest, whose leaves hold effects
     team_size: int  # so many consecutive trees share one half of the rows
     usual_variance: float  # of one row's predicted effect
-    variance_trees: Trees  # a small forest of the treatment's variance, as a share of its mean
-
-    @cached_property
-    def free_share(self) -> float:
-        """Of the treatment's variance, that the columns leave unexplained."""
-        mean = np.average(self.treatment, weights=self.weights)
-        left, whole = ((self.treatment - x) ** 2 * self.weights for x in (self.propensity, mean))
-        return float(left.sum() / whole.sum())
+    balance_trees: Trees  # a small forest that predicts the balance
+    least_balance: float  # that a row needs for a bounded interval
 
     def by_user_row(self, values: Floats) -> Floats:
         """NaN for a row of weight zero."""
@@ -61,12 +54,12 @@ class Study(Part):
         n_rows = integer(int(present.sum()), "the number of rows", 2, len(present))
         units = within(array(state["units"], "units", np.uint32, n_rows), "units", 0, n_rows - 1)
         by_row = {x: within(array(state[x], x, float, n_rows), x, -1e300, 1e300) for x in _BY_ROW}
-        require(min(by_row["weights"].min(), by_row["variance"].min()) > 0, "a weight is 0")
-        trees, variance_trees = (unpack_steps(state[x], schema.n_levels) for x in _FORESTS)
-        require(trees.scalar and variance_trees.scalar, "a leaf has several values")
+        require(by_row["weights"].min() > 0, "a weight is 0")
+        trees, balance_trees = (unpack_steps(state[x], schema.n_levels) for x in _FORESTS)
+        require(trees.scalar and balance_trees.scalar, "a leaf has several values")
         size = integer(state["team_size"], "team_size", 2, len(trees) // 2)
         require(len(trees) % size == 0, "a team lacks trees")
-        usual = state["usual_variance"]
-        require(type(usual) is float and 0 <= usual < np.inf, "usual_variance is out of range")
-        rest = {"team_size": size, "usual_variance": usual, "variance_trees": variance_trees}
-        return cls(present, units, **by_row, trees=trees, **rest)
+        numbers = {x: state[x] for x in ("usual_variance", "least_balance")}
+        require(all(type(x) is float and x >= 0 for x in numbers.values()), "a limit is negative")
+        forests = {"trees": trees, "balance_trees": balance_trees}
+        return cls(present, units, team_size=size, **by_row, **forests, **numbers)
