@@ -120,6 +120,12 @@ def fitted(name):
     return model.fit(X, y, **({"groups": np.arange(len(y)) // 3} if name == "grouped" else {}))
 
 
+@cache
+def selector_of_table():
+    """It predicts nothing, so it is not among the recipes."""
+    return bw.ForestSelector(random_state=1).fit(*table())
+
+
 def new_rows(n_rows=60):
     """With levels that no model has seen."""
     X = table(n_rows, seed=1)[0]

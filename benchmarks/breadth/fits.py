@@ -158,6 +158,8 @@ ROWS = [
     own("RandomSurvivalForest", "survival"),
     own("ExtraSurvivalTrees", "survival"),
     own("ForestImputer", "values", X="gaps"),
+    own("ForestSelector", "two_classes"),
+    own("ForestSelector", "values"),
     auto("AutoForestClassifier", "two_classes"),
     auto("AutoForestClassifier", "classes"),
     auto("AutoForestRegressor", "values"),

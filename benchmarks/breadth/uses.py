@@ -229,6 +229,8 @@ ROWS = [
     of_effects("predict_interval", lambda model, X: model.predict_interval(X)),
     of_effects("heterogeneity", lambda model, _: model.heterogeneity()),
     out_of_bag("curve", lambda oob, _: oob.curve()),
+    out_of_bag("importance, conditional", lambda oob, _: oob.importance(conditional=True)),
+    out_of_bag("importance, together", lambda oob, _: oob.importance(together={"a": [0, 1, 2]})),
     out_of_bag("diversity", lambda oob, _: oob.diversity()),
     out_of_bag("neighbors", lambda oob, _: oob.neighbors()),
     out_of_bag("outliers", lambda oob, _: oob.outliers()),

@@ -23,6 +23,7 @@ __all__ = [
     "ExtraTreesClassifier",
     "ExtraTreesRegressor",
     "ForestImputer",
+    "ForestSelector",
     "IsolationForest",
     "OutOfBag",
     "RandomForestClassifier",
@@ -69,6 +70,7 @@ if TYPE_CHECKING:
     from .estimators.isolation import IsolationForest
     from .estimators.loading import load
     from .estimators.merge import merge
+    from .estimators.selector import ForestSelector
     from .estimators.survival import ExtraSurvivalTrees, RandomSurvivalForest
     from .estimators.tree import DecisionTreeClassifier, DecisionTreeRegressor
     from .interop.from_sklearn import from_sklearn

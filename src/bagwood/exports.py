@@ -19,6 +19,7 @@ ESTIMATORS = {
     "ExtraTreesClassifier": "estimators.forest",
     "ExtraTreesRegressor": "estimators.forest",
     "ForestImputer": "estimators.imputer",
+    "ForestSelector": "estimators.selector",
     "IsolationForest": "estimators.isolation",
     "RandomForestClassifier": "estimators.forest",
     "RandomForestRegressor": "estimators.forest",

@@ -11,11 +11,9 @@ from sklearn.metrics import roc_auc_score
 from sklearn.neighbors import KNeighborsRegressor
 
 import bagwood as bw
-from bagwood.analysis.evidence import Witness
-from bagwood.analysis.falls import Answers
 from bagwood.analysis.importance import held_out_importance
-from bagwood.analysis.oob_data import leaf_table
 from bagwood.estimators.base import fitted_of
+from bagwood.fitting.evidence import SplitTest, Witness
 from bagwood.tasks import Regression
 
 
@@ -64,26 +62,33 @@ def test_split_evidence_is_a_covariance_within_each_node(classes):
     y = np.digitize(y, [-0.5, 0.5]) if classes else np.column_stack([y, X[:, 1] + y]) * [1, 50]
     kind = bw.DecisionTreeClassifier if classes else bw.DecisionTreeRegressor
     model = kind(min_samples_leaf=5).fit(X[:80], y[:80])
-    fitted, tree, X, y = fitted_of(model), model.tree_, X[80:], y[80:]
-    weights, rows = random.dirichlet(np.ones(80)), np.arange(80)
+    fitted, tree = fitted_of(model), model.tree_
+    weights, rows = random.dirichlet(np.ones(160)), np.arange(160)
 
     scale = 1 if classes else 1 / np.sqrt(np.diag(np.cov(y.T, aweights=weights, ddof=0)))
     truth = np.eye(3)[y] if classes else y * scale
     values, sizes = tree.value.reshape(tree.node_count, -1) * scale, tree.n_node_samples
-    passes, wanted = model.decision_path(X).toarray() > 0, np.zeros((3, 80))
-    for node in np.flatnonzero((tree.children_left >= 0) & passes.any(axis=0)):
-        left, right, own = tree.children_left[node], tree.children_right[node], passes[:, node]
-        step = values[right] - values[left]
-        step *= np.sqrt(sizes[left] * sizes[right] / sizes[node]) / np.linalg.norm(step)
-        pair = np.array([truth[own] @ step, passes[own, right]])
-        pair -= np.average(pair, axis=1, weights=weights[own], keepdims=True)
-        wanted[tree.feature[node], own] += weights[own] * pair.prod(axis=0)
 
-    table, place = leaf_table(fitted.trees, 0)
-    witness = Witness(fitted.task, y.reshape(80, -1).astype(float), weights, rows)
-    answers, features = Answers(table, place[model.apply(X)]), fitted.schema.features
-    columns, found = witness.of_splits(fitted.trees, features, answers, rows, weights, rows)
-    assert_allclose(found[0, :, :80], wanted[columns], atol=1e-12)
+    def evidence(judging):
+        passes, wanted = (
+            (model.decision_path(X).toarray() > 0) & judging[:, None],
+            np.zeros((3, 160)),
+        )
+        for node in np.flatnonzero((tree.children_left >= 0) & passes.any(axis=0)):
+            left, right, own = tree.children_left[node], tree.children_right[node], passes[:, node]
+            step = values[right] - values[left]
+            step *= np.sqrt(sizes[left] * sizes[right] / sizes[node])
+            pair = np.array([truth[own] @ step, passes[own, right]])
+            pair -= np.average(pair, axis=1, weights=weights[own], keepdims=True)
+            wanted[tree.feature[node], own] += weights[own] * pair.prod(axis=0)
+        return wanted / weights[judging].sum()
+
+    witness = Witness(fitted.task, y.reshape(160, -1).astype(float), weights, rows)
+    test = SplitTest(witness, X, weights, np.arange(3))
+    test.add(fitted.trees, np.packbits([rows >= 80], axis=1, bitorder="little"), 1)
+    assert_allclose(test.observed.parts[:, test.rows.folds], evidence(rows >= 80), atol=1e-12)
+    assert_allclose(test.observed.squares, evidence(rows >= 80).sum(axis=1) ** 2)
+    assert_allclose(test.apparent, evidence(rows >= 0).sum(axis=1))
 
 
 def test_a_dates_parts_give_evidence_for_it_and_an_unused_column_has_none():

@@ -23,7 +23,7 @@ def test_an_imputer_of_format_2_fills_rows_of_several_gaps_three_times():
     gaps = np.isnan(X)
     expected = np.where(gaps, np.nanmean(X, axis=0), X)
     for _ in range(3):  # a row of one gap gets the same value each time
-        for j, trees in imputer._imputation.forests.items():
+        for j, trees in imputer._learnt.forests.items():
             means = trees.predictions(np.delete(expected, j, axis=1), 1).mean(axis=0)
             expected[gaps[:, j], j] = means[gaps[:, j]]
 

@@ -32,6 +32,7 @@ def make():
     forest = bw.RandomForestRegressor(12, date_features="calendar", random_state=0).fit(X, AMOUNTS)
     oob, survival = bw.OutOfBag(forest, X, AMOUNTS), made["RandomSurvivalForest"]
     return made | {
+        "ForestSelector": bw.ForestSelector(random_state=0).fit(X, AMOUNTS),
         "OutOfBag": oob,
         "Importance": oob.importance(),
         "Diversity": oob.diversity(),
@@ -52,6 +53,8 @@ def answer(name, thing):
     match name:
         case "ForestImputer":
             return thing.transform(GAPPY)["size"].to_numpy()
+        case "ForestSelector":
+            return thing.p_values_
         case "RandomTreesEmbedding":
             return thing.transform(X).toarray()
         case "IsolationForest":

@@ -10,26 +10,26 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import sparse
 
-from ..checks import State
+from ..checks import State, require
 from ..data.arrays import Floats, Indices
-from ..data.features import Features
 from ..data.raw import take_rows
 from ..engine.bags import stream
 from ..engine.oob import find_permuted_leaves
 from ..engine.trees import Trees
+from ..fitting.evidence import TEST_FOLDS, SplitTest, Tally, Witness, deal, p_values
 from ..model.learners import map_with_config
 from ..tasks import Metric, Task
-from .evidence import TEST_FOLDS, Tally, Witness, p_values
+from .column_sets import Together, column_sets, in_layers
+from .conditional import Conditioner
 from .falls import Answers, Judge
-from .formatting import column_names
 from .oob_data import OobData, leaf_table, scoring_few_rows
 from .tabular import Columns, Tabular
 
 FOLDS = 32  # importance is summed apart in so many parts of the rows, for its standard error
-SHUFFLES, FOLDING = 2**62, 2**61  # flipped in the model's seed, for streams of their own
+SHUFFLES = 2**62  # flipped in the model's seed, for streams of their own
 
 Changes = Iterator[tuple[int, Indices, Answers]]
-"""For each column: its number, the rows that its shuffle may change, and their new scores."""
+"""By set of columns: its number, the rows that its shuffle may change, and their new scores."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +39,8 @@ class Importance(Tabular):
     Attributes
     ----------
     names : list of str
-        The columns' names, or ``x0``, ``x1`` and so on if they have none.
+        The columns' names, or ``x0``, ``x1`` and so on if they have none. Any sets that were
+        shuffled `together` come first, and take the place of their columns.
     mean : ndarray of shape (n_features,)
         The mean fall in a member's score when that column is shuffled.
     std_error : ndarray of shape (n_features,)
@@ -100,29 +101,45 @@ class Importance(Tabular):
 
 
 class Falls(NamedTuple):
-    """One member's. The columns that are not listed changed none of its predictions."""
+    """One member's. Here a column is any set of them. Those not listed changed no prediction."""
 
     columns: Indices
     score: Floats  # by listed column
     by_fold: Floats  # (listed columns, FOLDS): the fall in the judge's metric, in parts
-    tested: Indices  # the columns that have evidence
-    evidence: Floats  # (tallies, tested columns, TEST_FOLDS)
+    evidence: Floats  # (listed columns, tallies, TEST_FOLDS); empty for a tree
     fold_shares: Floats  # (TEST_FOLDS,): of the weight of its rows
 
 
-def permutation_importance(oob: OobData, scoring: Any) -> Importance:
+def permutation_importance(
+    oob: OobData, scoring: Any, conditional: bool = False, together: Together | None = None
+) -> Importance:
     schema = oob.data.schema
-    if not (n_columns := len(schema.kinds)):
-        raise ValueError("importance needs X to be a table, with columns to shuffle.")
-    asked, judged = Tally(n_columns, 1), Tally(n_columns, FOLDS)
-    n_tests = Witness.SPLIT_TALLIES if isinstance(oob.members, Trees) else Witness.SHUFFLE_TALLIES
-    tests = [Tally(n_columns, TEST_FOLDS) for _ in range(n_tests)]
+    require(len(schema.kinds), "importance needs X to be a table, with columns to shuffle.")
+    if not isinstance(conditional, bool | np.bool_):
+        raise TypeError(f"conditional must be True or False, not {conditional!r}.")
+    if conditional and not isinstance(oob.members, Trees):
+        raise ValueError("conditional=True needs the members to be trees, whose splits it uses.")
+    names, sets = column_sets(schema, together)
+    figures = np.empty((3, len(names)))
+    for places, set_of_column in in_layers(sets, len(schema.kinds)):
+        found = _measure(Shuffler(oob, scoring, set_of_column, conditional))
+        figures[:, places] = found[:, : len(places)]
+    means, errors, tested = figures
+    return Importance(names, means, errors, getattr(scoring, "__name__", str(scoring)), tested)
+
+
+def _measure(shuffler: "Shuffler") -> Floats:
+    """(3, sets): the mean falls, their standard errors, and the p-values."""
+    oob, n_sets = shuffler.oob, shuffler.sets.max() + 1
+    asked, judged = Tally(n_sets, 1), Tally(n_sets, FOLDS)
+    n_tests = 0 if isinstance(oob.members, Trees) else Witness.SHUFFLE_TALLIES
+    tests = [Tally(n_sets, TEST_FOLDS) for _ in range(n_tests)]
     with scoring_few_rows():
-        for falls in Shuffler(oob, scoring):
+        for falls in shuffler:
             asked.add(falls.columns, falls.score[:, None], np.ones(1))
             judged.add(falls.columns, falls.by_fold, falls.fold_shares.reshape(-1, FOLDS).sum(0))
-            for test, evidence in zip(tests, falls.evidence, strict=True):
-                test.add(falls.tested, evidence, falls.fold_shares)
+            for k, test in enumerate(tests):
+                test.add(falls.columns, falls.evidence[:, k], falls.fold_shares)
 
     means, variance, _ = asked.moments()
     _, from_members, from_rows = judged.moments()
@@ -130,9 +147,11 @@ def permutation_importance(oob: OobData, scoring: Any) -> Importance:
         # More members shrink their own part without limit, but the rows stay the same ones. Each
         # row enters twice, as a test row and as a training row; the folds see only the first.
         variance *= np.where(from_members > 0, np.fmax(2 * from_rows / from_members - 1, 1), 1)
-    metric = getattr(scoring, "__name__", str(scoring))
-    found = p_values(tests, trained=True)
-    return Importance(column_names(schema), means, np.sqrt(variance), metric, found)
+    if not isinstance(oob.members, Trees):
+        return np.array([means, np.sqrt(variance), p_values(tests, trained=True)])
+    splits = SplitTest(shuffler.witness, shuffler.X, oob.member_weights, shuffler.sets)
+    splits.add(oob.members, oob.masks, oob.threads)
+    return np.array([means, np.sqrt(variance), splits.outcome()[0]])
 
 
 def held_out_importance(
@@ -146,7 +165,7 @@ def held_out_importance(
     cross_validated: bool = False,
     metric: Metric | None = None,
 ) -> Importance:
-    """The fall in a whole model's score, by default its proper one, on rows that it has not seen.
+    """The fall in a whole model's `metric`, or its proper score, on rows that it has not seen.
 
     `shuffled` has, for each name, some shuffles of that column: the row from which each row took
     its value, and the scores then.
@@ -155,7 +174,7 @@ def held_out_importance(
     weights = weights / weights.sum()
     rows, metric = np.arange(len(targets)), metric or task.proper_metric
     units = rows if groups is None else groups.astype(np.intp)
-    folds, witness = _deal(units, 0), Witness(task, targets, weights, units)
+    folds, witness = deal(units, 0), Witness(task, targets, weights, units)
     cost_of = Judge(task, metric, targets, weights).cost(Answers.of(scores), targets, weights)
     parts = np.zeros((1 + witness.SHUFFLE_TALLIES, len(names), TEST_FOLDS))
     for j, shuffles in enumerate(shuffled):
@@ -172,11 +191,6 @@ def held_out_importance(
     return Importance(list(names), means, errors, metric.name, found)
 
 
-def _deal(units: Indices, seed: int) -> Indices:
-    """A fold for each row, which it shares with its unit."""
-    return stream(seed ^ FOLDING, 0).permutation(units.max() + 1)[units] % TEST_FOLDS
-
-
 def _by_fold(folds: Indices, by_row: Iterable[Floats]) -> Floats:
     return np.array([np.bincount(folds, values, TEST_FOLDS) for values in by_row])
 
@@ -184,18 +198,20 @@ def _by_fold(folds: Indices, by_row: Iterable[Floats]) -> Floats:
 class Shuffler:
     """Iterates over the falls of the members that have rows to shuffle, and a score on them."""
 
-    def __init__(self, oob: OobData, scoring: Any) -> None:
+    def __init__(self, oob: OobData, scoring: Any, sets: Indices, conditional: bool) -> None:
         self.oob, self.scoring, self.X = oob, scoring, oob.data.X
+        self.sets = sets[oob.data.schema.features.columns]  # a column's parts move with it
         self._abandoned = False  # after Ctrl-C, which reaches only the main thread
         if isinstance(self.X, np.ndarray):
             self.X = np.ascontiguousarray(self.X)  # rows are picked from it again and again
         groups, task = oob.bags.unit_of_row, oob.task
         units = np.arange(oob.n_rows) if groups is None else groups.astype(np.intp)
-        self.folds = _deal(units, oob.bags.seed)
+        self.folds = deal(units, oob.bags.seed)
         metric = task.metric if oob.is_default(scoring) else task.proper_metric
         self.by_scorer = scoring != metric.name
         self.witness = Witness(task, oob.targets, oob.weights, units)
         self.judge = Judge(task, metric, oob.targets, oob.weights)
+        self.conditioner = Conditioner(self.X, oob.weights, self.sets) if conditional else None
 
     def __iter__(self) -> Iterator[Falls]:
         # Closing the map waits for its threads.
@@ -241,22 +257,18 @@ class Shuffler:
                 by_shuffle.append(_by_fold(folds, by_row))
         changed, parts = np.array(columns, np.intp), np.array(by_fold, float).reshape(-1, FOLDS)
         score = np.array(scores) if self.by_scorer else parts.sum(axis=1)
-        if isinstance(members, Trees):
-            tree, features = members[t : t + 1], oob.data.schema.features
-            tested, evidence = self.witness.of_splits(tree, features, answers, rows, weights, folds)
-        else:
-            tested, evidence = changed, np.stack(by_shuffle, axis=1)
-        return Falls(changed, score, parts, tested, evidence, _by_fold(folds, [weights])[0])
+        return Falls(changed, score, parts, np.array(by_shuffle), _by_fold(folds, [weights])[0])
 
     def _shuffle(self, t: int, rows: Indices) -> tuple[Answers, Changes]:
-        """Member t's scores, and their changes when each row takes a value from the next one."""
+        """Member t's scores, and their changes when each row takes values from a donor: the next
+        row, unless the importance is conditional."""
         members = self.oob.members
         if isinstance(members, Trees):
-            ring = np.append(rows, rows[0])
-            matrix = self.X.take(ring, axis=0) if isinstance(self.X, np.ndarray) else self.X[ring]
-            leaves, moved = find_permuted_leaves(members, t, matrix)
-            if (features := self.oob.data.schema.features).parts:
-                moved = _with_parts_together(moved, features, members[t : t + 1], matrix, leaves)
+            matrix = self.conditioner.pairs(members, t, rows) if self.conditioner else None
+            stride = 1 if matrix is None else 2
+            if matrix is None:
+                matrix = self.X[np.append(rows, rows[0])]
+            leaves, moved = find_permuted_leaves(members, t, matrix, stride, self.sets)
             table, place = leaf_table(members, t)
             return Answers(table, place.take(leaves)), (
                 (j, found[:, 0].astype(np.intp), Answers(table, place.take(found[:, 1])))
@@ -264,36 +276,23 @@ class Shuffler:
             )
         X, places = take_rows(self.X, rows), np.arange(len(rows))
         drawn, donors = members.columns[t] if members.columns else None, np.roll(places, -1)
-        seen = range(X.shape[1]) if drawn is None else np.unique(drawn).tolist()
+        seen = np.unique(self.sets if drawn is None else self.sets[drawn]).tolist()
+        shuffled = (_permuted(X, np.flatnonzero(self.sets == k).tolist(), donors) for k in seen)
         return Answers.of(members.predict(t, X)), (
-            (j, places, Answers.of(members.predict(t, _permuted(X, j, donors)))) for j in seen
+            (k, places, Answers.of(members.predict(t, new)))
+            for k, new in zip(seen, shuffled, strict=True)
         )
 
 
-def _with_parts_together(
-    moved: dict[int, Any], features: Features, tree: Trees, ring: Any, leaves: Any
-) -> dict[int, Any]:
-    """The kernel shuffles one feature at a time, but a date and its parts must move as one."""
-    moved = {j: found for j, found in moved.items() if j < features.n_columns}
-    for j in {column for column, _ in features.parts.values()}:
-        together = features.of([j])
-        shuffled: Any = ring[:-1].copy() if isinstance(ring, np.ndarray) else ring[:-1].tolil()
-        shuffled[:, together] = ring[1:, together]
-        shuffled = shuffled if isinstance(ring, np.ndarray) else shuffled.tocsr()
-        new = tree.leaves(shuffled, 1)[0]
-        rows = np.flatnonzero(new != leaves)
-        moved[j] = np.column_stack([rows, new[rows]])
-    return moved
-
-
-def _permuted(X: Any, column: int, donors: Indices) -> Any:
-    """A copy of X, of the same kind, with one column's values taken from other rows."""
+def _permuted(X: Any, columns: list[int], donors: Indices) -> Any:
+    """A copy of X, of the same kind, with some columns' values taken from other rows."""
     if sparse.issparse(X):
-        parts = [X[:, :column], X[:, [column]][donors], X[:, column + 1 :]]
-        return sparse.hstack(parts, format=X.format)
+        order = np.arange(X.shape[1])
+        order[columns] = X.shape[1] + np.arange(len(columns))
+        return sparse.hstack([X, X[:, columns][donors]], format=X.format)[:, order].sorted_indices()
     if nw.dependencies.is_into_dataframe(X):
         frame = nw.from_native(X, eager_only=True)
-        return frame.with_columns(frame[:, column][donors]).to_native()
+        return frame.with_columns(frame[:, j][donors] for j in columns).to_native()
     X = X.copy()
-    X[:, column] = X[donors, column]
+    X[:, columns] = X[np.ix_(donors, columns)]
     return X

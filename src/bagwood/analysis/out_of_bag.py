@@ -16,6 +16,7 @@ from ..estimators.base import fitted_of
 from ..format.migrations import upgrade_out_of_bag
 from ..model.training import Training
 from . import curves
+from .column_sets import Together
 from .disjoint import between_over_within
 from .diversity import Diversity, measure_diversity
 from .importance import Importance, permutation_importance
@@ -164,7 +165,13 @@ class OutOfBag(Tabular):
             ]
         return np.array(scores)
 
-    def importance(self, scoring: Scoring = None) -> Importance:
+    def importance(
+        self,
+        scoring: Scoring = None,
+        *,
+        conditional: bool = False,
+        together: Together | None = None,
+    ) -> Importance:
         """Measure how far a member's out-of-bag score falls when one column is shuffled.
 
         Trees answer from their in-bag leaves here, whatever the model's ``leaf_estimate``.
@@ -174,6 +181,13 @@ class OutOfBag(Tabular):
         scoring : str or callable, optional
             As in `score`, but the default is `curve_metric`. Any but `metric` and "d2_brier_score"
             is called for each member and column.
+        conditional : bool, default=False
+            Measure what a column adds beyond the others, by shuffling it among rows that are alike
+            in the columns related to it (Strobl et al., 2008). The members must be trees.
+            ``p_values`` still test against no use at all.
+        together : dict, optional
+            Names for lists of columns, by name or position, that are shuffled as one. The lists
+            may overlap. They come first in the result, and then the columns that are in none.
 
         Returns
         -------
@@ -181,7 +195,7 @@ class OutOfBag(Tabular):
             ``names``, ``mean``, ``std_error`` and ``p_values``, in the order of the columns.
         """
         scoring = self.curve_metric if scoring is None else scoring
-        return permutation_importance(self._oob, self._tried(scoring))
+        return permutation_importance(self._oob, self._tried(scoring), conditional, together)
 
     def diversity(self) -> Diversity:
         """Measure how good the members are, and how alike their mistakes.

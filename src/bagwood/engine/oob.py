@@ -48,28 +48,49 @@ def oob_pass(
 
 
 def find_permuted_leaves(
-    trees: Trees, t: int, matrix: Matrix
+    trees: Trees, t: int, matrix: Matrix, stride: int, sets: Indices
 ) -> tuple[NDArray[np.uint32], dict[int, NDArray[np.uint32]]]:
-    """Each row's node in tree t, and by column the (row, node) of those that end elsewhere with
-    the next row's value in that column. The last row only lends its values."""
-    leaves = np.empty(matrix.shape[0] - 1, np.uint32)
-    return leaves, core.find_permuted_leaves(trees.view, t, view_of(matrix), leaves)
+    """The node in tree t of every `stride`-th row, and by set of features the (row, node) of those
+    that end elsewhere with the next row's values in that set. The last row only lends."""
+    leaves = np.empty(len(range(0, matrix.shape[0] - 1, stride)), np.uint32)
+    view, set_of_feature = view_of(matrix), sets.astype(np.uint32)
+    return leaves, core.find_permuted_leaves(trees.view, t, view, stride, set_of_feature, leaves)
 
 
-def split_evidence(
-    tree: Trees,
+def find_sides(trees: Trees, t: int, matrix: Matrix, splits: Indices) -> NDArray[np.bool_]:
+    """(splits, rows): whether each row would go right at these nodes of tree t."""
+    sides = np.empty((len(splits), matrix.shape[0]), bool)
+    core.find_sides(trees.view, t, view_of(matrix), splits.astype(np.uint32), sides)
+    return sides
+
+
+class JudgingRows(NamedTuple):
+    """The training rows, as they test splits."""
+
+    targets: Floats
+    weights: Floats
+    unseen_weights: Floats  # by which the rows that one tree left out stand for all
+    noise: Floats
+    folds: NDArray[np.uint32]
+
+
+def add_split_evidence(
+    trees: Trees,
     values: Floats,
-    leaves: Indices,
-    targets: Floats,
-    weights: Floats,
-    noise: Floats,
-    folds: Indices,
-    slots: NDArray[np.uint32],
-    sums: Floats,
+    matrix: Matrix,
+    masks: Masks,
+    rows: JudgingRows,
+    sets: Indices,
+    sums: tuple[Floats, Floats, Floats, Floats],
+    threads: int,
 ) -> None:
-    """Add to `sums[0]`, by each feature's slot and each row's fold, how far the splits of one tree
-    hold for these rows, and to `sums[1]` the same for their `noise`. `values` are its leaves'."""
+    """Add how far the splits on each set of features hold for the rows that their trees left out.
+
+    `values` are the leaves'. `sums` are the kernel's `EvidenceSums`.
+    """
+    leaves = trees.leaves(matrix, threads)
     core.add_split_evidence(
-        tree.view, values, tree.leaf_weight, tree.leaf_rows, leaves.astype(np.uint32), targets,
-        bool(tree.class_counts), weights, noise, folds.astype(np.uint32), slots, sums,
+        trees.view, values, trees.leaf_weight, trees.leaf_rows, leaves, masks, rows.targets,
+        bool(trees.class_counts), rows.weights, rows.unseen_weights, rows.noise, rows.folds,
+        sets.astype(np.uint32), *sums, threads,
     )  # fmt: skip

@@ -1,29 +1,23 @@
 """ForestImputer. `fitting/imputing.py` has the algorithm."""
 
-import os
-from typing import IO, Any, Self
+from typing import Any, Self
 
-import narwhals.stable.v2 as nw
-import numpy as np
-from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
+from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
-from sklearn.utils._set_output import _get_output_config
 from sklearn.utils.validation import check_is_fitted
 
 from ..checks import State
+from ..data.schema import Schema
 from ..engine.storing import shrink
-from ..engine.threads import count_threads, passes_on
-from ..exports import PickledByName
+from ..engine.threads import count_threads
 from ..fitting.imputing import ImputingSpec, fit_imputation
-from ..format.imputation import pack_imputation, read_imputer, unpack_imputation
-from ..format.model_file import write_content
-from ..format.pickles import from_pickle, to_pickle
+from ..format.imputation import pack_imputation, unpack_imputation
 from ..model.imputation import Imputation
 from .averaging import spec_of
-from .describing import describe
 from .docstrings import documented
 from .forest import RandomForestClassifier, RandomForestRegressor
 from .parameters import BOOLEAN, NONE, RULES, check_parameters, draw_seed, whole
+from .standalone import Standalone
 
 _RULES = RULES | {
     "max_iter": whole(1, 1000),
@@ -31,7 +25,6 @@ _RULES = RULES | {
     "skip_complete": BOOLEAN,
 }
 _OF_FORESTS = ("max_features", "max_depth", "max_samples", "categorical_features")
-_DERIVED = ("_imputation", "oob_error_", "n_iter_", "n_features_in_", "feature_names_in_")
 
 
 @documented(
@@ -63,7 +56,7 @@ _DERIVED = ("_imputation", "oob_error_", "n_iter_", "n_features_in_", "feature_n
         "In new rows its gaps then get its mean, or its commonest level.",
     ),
 )
-class ForestImputer(PickledByName, OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
+class ForestImputer(OneToOneFeatureMixin, TransformerMixin, Standalone[Imputation]):
     """Fill the gaps of a table, by missForest (Stekhoven and Bühlmann, 2012).
 
     A random forest predicts each column from the others, in rounds. The result is a
@@ -71,6 +64,8 @@ class ForestImputer(PickledByName, OneToOneFeatureMixin, TransformerMixin, BaseE
     """
 
     _auto_request_sample_weight = True  # routed unasked, as to scikit-learn's own from 1.10 on
+
+    _rules, _derived = _RULES, ("oob_error_", "n_iter_")
 
     def __init__(
         self,
@@ -134,63 +129,20 @@ class ForestImputer(PickledByName, OneToOneFeatureMixin, TransformerMixin, BaseE
             The columns of the fit, in its order, in a table of the same kind as X.
         """
         check_is_fitted(self)
-        filled = self._imputation.fill(X, type(self).__name__, count_threads(self.n_jobs))
-        if _get_output_config("transform", self)["dense"] == "pandas":
-            # scikit-learn's own conversion loses a Polars frame's types, and fails on Arrow.
-            frame = nw.from_native(filled, pass_through=True)
-            return frame.to_pandas() if isinstance(frame, nw.DataFrame) else filled
-        return filled
+        filled = self._learnt.fill(X, type(self).__name__, count_threads(self.n_jobs))
+        return self._as_output(filled)
 
-    def save(self, path: str | os.PathLike[str] | IO[bytes]) -> None:
-        """Write the fitted imputer to a file that `bagwood.load` opens, in any later release.
+    def _describe(self, learnt: Imputation) -> tuple[Schema, tuple[Any, ...]]:
+        return learnt.schema, (learnt.errors.copy(), learnt.n_rounds)
 
-        Parameters
-        ----------
-        path : str, path or binary file object
-            If saving fails, a file that was already there is left whole.
-        """
-        check_is_fitted(self)
-        check_parameters(self, _RULES)
-        try:
-            with passes_on(self.n_jobs):
-                write_content(path, *describe(self), pack_imputation(self._imputation, shrink), {})
-        except TypeError as error:
-            raise ValueError(
-                f"This {type(self).__name__} cannot be saved as a model file: {error}. "
-                "Use pickle or joblib."
-            ) from None
+    def _pack(self, learnt: Imputation, for_file: bool = False) -> State:
+        return pack_imputation(learnt, shrink if for_file else dict)
 
-    def _adopt(self, imputation: Imputation) -> None:
-        """In one step, with no trace of an earlier fit."""
-        schema = imputation.schema
-        names = np.array(schema.names, dtype=object) if schema.names else None
-        values = imputation, imputation.errors.copy(), imputation.n_rounds, len(schema.kinds), names
-        new = {name: x for name, x in zip(_DERIVED, values, strict=True) if x is not None}
-        self.__dict__ = self._own() | new
-
-    def _own(self) -> State:
-        return {name: value for name, value in vars(self).items() if name not in _DERIVED}
+    def _unpack(self, state: State) -> Imputation:
+        return unpack_imputation(state)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
-
-    def __getstate__(self) -> State:
-        return to_pickle(self._own(), vars(self).get("_imputation"), pack_imputation)
-
-    def __setstate__(self, pickled: State) -> None:
-        subject = f"The pickle of this {type(self).__name__}"
-        attributes, imputation = from_pickle(pickled, subject, unpack_imputation)
-        self.__dict__.update(vars(ForestImputer()) | attributes)  # defaults for newer parameters
-        if imputation is not None:
-            self._adopt(imputation)
-
-
-def load_imputer(content: State) -> ForestImputer:
-    """From the content of a model file."""
-    imputer = ForestImputer(**content["parameters"])
-    check_parameters(imputer, _RULES)
-    imputer._adopt(read_imputer(content))
-    return imputer

@@ -6,11 +6,10 @@ from typing import IO, Any
 from .. import exports
 from ..checks import require
 from ..format.container import name_of, read
-from ..format.model_file import SavedModel, holds_imputer
+from ..format.model_file import SavedModel, standalone_in
 from ..format.versions import reporting_damage
 from .base import adopt
 from .describing import build
-from .imputer import load_imputer
 
 
 def load(path: str | os.PathLike[str] | IO[bytes]) -> Any:
@@ -33,9 +32,11 @@ def load(path: str | os.PathLike[str] | IO[bytes]) -> Any:
     ValueError
         If the file is not a model file, or is truncated, damaged, too large or of a newer format.
     """
-    if holds_imputer(content := read(path, defer_trees=True)):
+    if name := standalone_in(content := read(path, defer_trees=True)):
         with reporting_damage(name_of(path)):
-            return load_imputer(content)
+            model = build(name, dict(content["parameters"]))
+            model._load(content["state"])
+        return model
     saved = SavedModel.of(content, name_of(path))
     with reporting_damage(name_of(path)):
         require(saved.name in exports.ESTIMATORS, "its class is unknown")

@@ -17,6 +17,11 @@ from .state import pack, unpack
 from .versions import reporting_damage
 
 RESULTS = ("oob_score_", "oob_prediction_", "oob_decision_function_")
+# The classes that hold no `Fitted`: the key that marks each one's state, and what it does.
+_STANDALONE = {
+    "ForestImputer": ("imputation", "fills gaps and has no target"),
+    "ForestSelector": ("selection", "chooses columns and predicts nothing"),
+}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -36,17 +41,15 @@ class SavedModel:
     def read(cls, file: container.File, *, with_quantiles: bool = True) -> "SavedModel":
         """Only quantiles and intervals need the leaves' targets, which are a fifth of a forest."""
         content, subject = container.read(file, defer_trees=True), container.name_of(file)
-        if not with_quantiles and not holds_imputer(content):
+        if not with_quantiles and not standalone_in(content):
             with reporting_damage(subject):
                 content["state"]["trees"].pop(LeafTargets.key, None)
         return cls.of(content, subject)
 
     @classmethod
     def of(cls, content: State, subject: str) -> "SavedModel":
-        if holds_imputer(content):
-            raise ValueError(
-                f"{subject} holds a ForestImputer, which fills gaps and has no target."
-            )
+        if name := standalone_in(content):
+            raise ValueError(f"{subject} holds a {name}, which {_STANDALONE[name][1]}.")
         with reporting_damage(subject):
             state, parameters = content["state"], dict(content["parameters"])
             with passes_on(parameters.get("n_jobs")):
@@ -81,6 +84,8 @@ def write_content(
     container.write(file, content)
 
 
-def holds_imputer(content: Any) -> bool:
+def standalone_in(content: Any) -> str | None:
+    """The name of the class, if the content is that of one with no `Fitted`."""
     state = content.get("state") if isinstance(content, dict) else None
-    return isinstance(state, dict) and "imputation" in state
+    keys = state if isinstance(state, dict) else {}
+    return next((name for name, (key, _) in _STANDALONE.items() if key in keys), None)

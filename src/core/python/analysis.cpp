@@ -30,42 +30,74 @@ void oob_losses(const Held<Trees>& trees, const Held<Matrix>& matrix, In<uint8_t
 }
 
 nb::dict permuted_leaves(const Held<Trees>& trees, size_t tree, const Held<Matrix>& matrix,
-                         Out<uint32_t> leaves) {
+                         size_t stride, In<uint32_t> sets, Out<uint32_t> leaves) {
   require_fit(trees, matrix);
-  require(tree < trees.size() && matrix.columns > 0 && leaves.size() + 1 == matrix.rows,
+  require(tree < trees.size() && matrix.columns > 0 && (stride == 1 || stride == 2) &&
+              leaves.size() * stride + 2 == matrix.rows + stride && sets.size() == matrix.columns &&
+              all_below(sets, matrix.columns),
           "the tree, X and the leaves do not agree");
   auto found = released([&](Progress& progress) {
-    return find_permuted_leaves(trees, tree, matrix, leaves.data(), progress);
+    return find_permuted_leaves(trees, tree, matrix, stride, sets.data(), leaves.data(), progress);
   });
-  nb::dict by_column;
+  nb::dict by_set;
   for (size_t j = 0; j < found.size(); ++j)
     if (!found[j].empty())  // an array that has no owner is copied
-      by_column[nb::int_(j)] =
+      by_set[nb::int_(j)] =
           nb::ndarray<nb::numpy, uint32_t>(found[j].data(), {found[j].size(), 2}).cast();
-  return by_column;
+  return by_set;
 }
 
-void split_evidence(const Held<Trees>& tree, In<double> values, In<double> leaf_weight,
-                    In<uint32_t> leaf_rows, In<uint32_t> leaves, In<double> targets, bool classes,
-                    In<double> weights, In<double> noise, In<uint32_t> folds, In<uint32_t> slots,
-                    Out<double> sums) {
-  require(tree.size() == 1 && targets.ndim() == 2 && sums.ndim() == 3 && sums.shape(0) == 2,
-          "a shape is wrong");
-  const size_t n = leaves.size(), n_leaves = (tree.nodes.size() + 1) / 2;
-  require(values.size() == n_leaves * tree.width && leaf_weight.size() == n_leaves &&
-              leaf_rows.size() == n_leaves && targets.shape(0) == n && weights.size() == n &&
-              noise.size() == n && folds.size() == n && slots.size() == tree.n_levels.size() &&
-              (classes ? all_below(targets, tree.width) : targets.shape(1) == tree.width) &&
-              all_below(leaves, tree.nodes.size()) && all_below(folds, sums.shape(2)) &&
-              (n_leaves == 1 || all_below(slots, sums.shape(1))),
+void sides_of(const Held<Trees>& trees, size_t tree, const Held<Matrix>& matrix,
+              In<uint32_t> splits, Out<bool> sides) {
+  require_fit(trees, matrix);
+  require(tree < trees.size() && matrix.columns > 0 &&
+              sides.size() == splits.size() * matrix.rows &&
+              all_below(splits, trees.node_start[tree + 1] - trees.node_start[tree]),
+          "the splits, X and the sides do not agree");
+  released([&](Progress& progress) {
+    find_sides(trees, tree, matrix, span_of(splits), sides.data(), progress);
+  });
+}
+
+void split_evidence(const Held<Trees>& trees, In<double> values, In<double> leaf_weight,
+                    In<uint32_t> leaf_rows, In<int32_t> leaves, In<uint8_t> masks,
+                    In<double> targets, bool classes, In<double> weights, In<double> unseen_weights,
+                    In<double> noise, In<uint32_t> folds, In<uint32_t> sets, Out<double> observed,
+                    Out<double> by_chance, Out<double> totals, Out<double> shares, size_t threads) {
+  const size_t n = weights.size(), n_leaves = (trees.nodes.size() + trees.size()) / 2,
+               bytes = (n + 7) / 8, n_sets = totals.size() / 2, width = trees.width;
+  require(targets.ndim() == 2 && targets.shape(0) == n && values.size() == n_leaves * width &&
+              leaf_weight.size() == n_leaves && leaf_rows.size() == n_leaves &&
+              leaves.size() == trees.size() * n && masks.size() == trees.size() * bytes &&
+              unseen_weights.size() == n && noise.size() == n && folds.size() == n &&
+              sets.size() == trees.n_levels.size() && observed.size() == n_sets * shares.size() &&
+              by_chance.size() == observed.size() && threads > 0 && trees.size() > 0 &&
+              (classes ? all_below(targets, width) : targets.shape(1) == width) &&
+              all_below(folds, shares.size()) && all_below(sets, n_sets),
           "the evidence's arrays do not agree");
-  const GrownTree grown{tree.nodes, values.data(), leaf_weight.data(), leaf_rows.data(),
-                        tree.width};
-  const UnseenRows rows{span_of(leaves), targets.data(),   weights.data(), noise.data(),
-                        folds.data(),    targets.shape(1), classes};
-  released([&](Progress&) {
-    double* by_chance = sums.data() + sums.size() / 2;
-    SplitEvidence(grown, rows).add_to(sums.data(), by_chance, slots.data(), sums.shape(2));
+  std::vector<GrownTree> grown;
+  for (size_t t = 0; t < trees.size(); ++t) {
+    const size_t leaf = (trees.node_start[t] + t) / 2;
+    grown.push_back({{trees.root(t), size_t(trees.node_start[t + 1] - trees.node_start[t])},
+                     values.data() + leaf * width,
+                     leaf_weight.data() + leaf,
+                     leaf_rows.data() + leaf,
+                     width,
+                     leaves.data() + t * n,
+                     masks.data() + t * bytes});
+  }
+  const TrainingRows rows{n,
+                          targets.shape(1),
+                          shares.size(),
+                          classes,
+                          targets.data(),
+                          weights.data(),
+                          unseen_weights.data(),
+                          noise.data(),
+                          folds.data()};
+  const EvidenceSums sums{observed.data(), by_chance.data(), totals.data(), shares.data()};
+  released([&](Progress& progress) {
+    add_split_evidence(grown, rows, sets.data(), sums, threads, progress);
   });
 }
 
@@ -207,11 +239,15 @@ void bind_analysis(nb::module_& module) {
   module.def("add_oob_losses", oob_losses, "trees"_a, "matrix"_a, "masks"_a, "targets"_a,
              "weights"_a, "scale"_a, "brier"_a, "sums"_a.noconvert(), "counts"_a.noconvert(),
              "first"_a.noconvert(), "losses"_a.noconvert(), "threads"_a);
-  module.def("find_permuted_leaves", permuted_leaves, "trees"_a, "tree"_a, "matrix"_a,
-             "leaves"_a.noconvert());
-  module.def("add_split_evidence", split_evidence, "tree"_a, "values"_a, "leaf_weight"_a,
-             "leaf_rows"_a, "leaves"_a, "targets"_a, "classes"_a, "weights"_a, "noise"_a, "folds"_a,
-             "slots"_a, "sums"_a.noconvert());
+  module.def("find_permuted_leaves", permuted_leaves, "trees"_a, "tree"_a, "matrix"_a, "stride"_a,
+             "sets"_a, "leaves"_a.noconvert());
+  module.def("find_sides", sides_of, "trees"_a, "tree"_a, "matrix"_a, "splits"_a,
+             "sides"_a.noconvert());
+  module.def("add_split_evidence", split_evidence, "trees"_a, "values"_a, "leaf_weight"_a,
+             "leaf_rows"_a, "leaves"_a, "masks"_a, "targets"_a, "classes"_a, "weights"_a,
+             "unseen_weights"_a, "noise"_a, "folds"_a, "sets"_a, "observed"_a.noconvert(),
+             "by_chance"_a.noconvert(), "totals"_a.noconvert(), "shares"_a.noconvert(),
+             "threads"_a);
   module.def("find_nearest", find_nearest, "cell_of"_a, "rows"_a.noconvert(),
              "shared"_a.noconvert(), "threads"_a);
   module.def("sum_squared_proximities", sum_squared_proximities, "cell_of"_a, "sums"_a.noconvert(),

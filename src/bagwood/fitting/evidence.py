@@ -13,15 +13,20 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import stdtr
 
-from ..data.arrays import Floats, Indices
-from ..data.features import Features
-from ..engine.bags import stream
-from ..engine.oob import split_evidence
+from ..data.arrays import Floats, Indices, Matrix
+from ..engine.bags import Masks, stream
+from ..engine.batches import batches
+from ..engine.oob import JudgingRows, add_split_evidence
 from ..engine.trees import Trees
 from ..tasks import Task
-from .falls import Answers
 
 TEST_FOLDS = 256  # enough to reach far into the tail
+FOLDING = 2**61  # flipped in a seed, for a stream of its own
+
+
+def deal(units: Indices, seed: int) -> Indices:
+    """A fold for each row, which it shares with its unit."""
+    return stream(seed ^ FOLDING, 0).permutation(units.max() + 1)[units] % TEST_FOLDS
 
 
 class Tally:
@@ -53,29 +58,32 @@ class Tally:
 
 def p_values(tallies: Sequence[Tally], trained: bool) -> Floats:
     """Of finding evidence in any test. Each has two tallies: of the targets, then of noise."""
-    tests = [_p_values(tallies[k], tallies[k + 1], trained) for k in range(0, len(tallies), 2)]
+    pairs = zip(tallies[::2], tallies[1::2], strict=True)
+    tests = [_student(observed, by_chance, float(trained))[0] for observed, by_chance in pairs]
     return np.minimum(len(tests) * np.min(tests, axis=0), 1)
 
 
 @np.errstate(invalid="ignore", divide="ignore")
-def _p_values(observed: Tally, by_chance: Tally, trained: bool) -> Floats:
-    """By Student's test, since the folds may be a few groups. 1 where there is no evidence.
+def _student(observed: Tally, by_chance: Tally, twice: float | Floats) -> tuple[Floats, Floats]:
+    """P-values, which are 1 where there is no evidence, and the members' share of the variance.
 
-    If other members were `trained` on these rows, each row enters twice, and the folds see only
-    half the variance. The members' own part is there once, and alone shrinks with their number.
+    The test is Student's, since the folds may be a few groups. If other members were trained on
+    these rows, a row acts both as a test and through what they learnt, but the folds see only the
+    first. So some share of the rows' variance counts `twice`. The members' own part is there once,
+    and alone shrinks with their number.
     """
     means, from_members, variance = observed.moments()
     from_members, variance = np.nan_to_num(from_members), np.fmax(variance, by_chance.moments()[2])
-    if trained:
-        variance = np.maximum.reduce([2 * variance - from_members, variance, from_members])
+    variance = np.maximum(variance + twice * np.maximum(variance - from_members, 0), from_members)
     folds = observed.shares.sum() ** 2 / (observed.shares**2).sum()
-    return np.nan_to_num(stdtr(folds - 1, -means / np.sqrt(variance)), nan=1)
+    found = stdtr(folds - 1, -means / np.sqrt(variance))
+    return np.nan_to_num(found, nan=1), np.nan_to_num(from_members / variance, nan=1)
 
 
 class Witness:
     """Gives evidence from some of these targets' rows, whose weights add up to 1."""
 
-    SPLIT_TALLIES, SHUFFLE_TALLIES = 2, 4
+    SHUFFLE_TALLIES = 4
 
     def __init__(self, task: Task, targets: Floats, weights: Floats, units: Indices) -> None:
         self.task, self.responses, self.scale = task, targets, np.ones(1)
@@ -89,30 +97,8 @@ class Witness:
             self.scale = 1 / np.where(spread > 0, spread, np.inf)
             self.responses = values * self.scale
             example = self.responses[:, 0]
+        self.weights, self.units = weights, units
         self.noise = _noise_like(example, weights, units)
-
-    def of_splits(
-        self,
-        tree: Trees,
-        features: Features,
-        answers: Answers,
-        rows: Indices,
-        weights: Floats,
-        folds: Indices,
-    ) -> tuple[Indices, Floats]:
-        """The columns that a tree splits, and by fold how far those splits hold for these rows."""
-        column_of = np.arange(len(features))
-        column_of[features.n_columns :] = [column for column, _ in features.parts.values()]
-        used = tree.used_columns()
-        slots = np.zeros(len(features), np.uint32)
-        columns, slots[used] = np.unique(column_of[used], return_inverse=True)
-        values, leaves = answers.table, np.flatnonzero(tree.nodes["left"] == 0)[answers.at]
-        if not self.task.classifies:
-            values = (values - values[0]) * self.scale
-        sums = np.zeros((self.SPLIT_TALLIES, len(columns), TEST_FOLDS))
-        responses, noise = self.responses.take(rows, axis=0), self.noise.take(rows)
-        split_evidence(tree, values, leaves, responses, weights, noise, folds, slots, sums)
-        return columns, sums
 
     def of_shuffle(
         self, scores: Floats, new: Floats, donors: Indices, rows: Indices, weights: Floats
@@ -142,6 +128,46 @@ class Witness:
         reach, noise = ways * np.sqrt(np.maximum(moved, 0)), self.noise.take(rows)
         lent = np.bincount(donors, reach, len(rows))
         return np.array([brought, lent * noise, lost, reach * noise]) * weights
+
+
+class SplitTest:
+    """Adds up how far the splits on each set of features hold for the rows that trees left out."""
+
+    def __init__(self, witness: Witness, X: Matrix, unseen_weights: Floats, sets: Indices) -> None:
+        self.witness, self.X, self.sets = witness, X, sets
+        folds = deal(witness.units, 0).astype(np.uint32)
+        weights, noise = witness.weights, witness.noise
+        self.rows = JudgingRows(witness.responses, weights, unseen_weights, noise, folds)
+        shape = sets.max() + 1, int(folds.max()) + 1
+        self.observed, self.by_chance = Tally(*shape), Tally(*shape)
+        self.totals = np.zeros((shape[0], 2))
+        self.observed.squares, self.apparent = self.totals.T
+        self.by_chance.shares = self.observed.shares
+
+    def add(self, trees: Trees, masks: Masks, threads: int) -> None:
+        sums = self.observed.parts, self.by_chance.parts, self.totals, self.observed.shares
+        size = len(self.rows.weights) + int(trees.node_count.max()) * trees.width
+        for batch in batches(len(trees), size, least=threads):
+            part = trees.bare()[batch]
+            values = part.leaf_values()
+            if not self.witness.task.classifies:
+                values = (values - trees[:1].leaf_values()[0]) * self.witness.scale
+            add_split_evidence(
+                part, values, self.X, masks[batch], self.rows, self.sets, sums, threads
+            )
+        self.observed.members = self.by_chance.members = round(self.observed.shares.sum())
+
+    @np.errstate(invalid="ignore", divide="ignore")
+    def outcome(self) -> tuple[Floats, Floats]:
+        """The p-values, and the share of each test's variance that more trees would remove.
+
+        A split's evidence on all rows, its own bag included, is real or else overfitted. Only the
+        overfitted share rests on single rows, and so counts twice. That is all of it where a column
+        can be cut in many ways, and little where the trees agree on one way.
+        """
+        real = self.observed.parts.sum(axis=1) / np.maximum(self.apparent, 0)
+        overfitted = np.where(self.apparent > 0, 1 - np.clip(real, 0, 1), 1)
+        return _student(self.observed, self.by_chance, overfitted)
 
 
 def _noise_like(values: Floats, weights: Floats, units: Indices) -> Floats:

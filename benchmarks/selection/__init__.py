@@ -1,0 +1,1 @@
+"""ForestSelector and conditional importance, by simulation and beside their peers."""
