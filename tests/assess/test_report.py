@@ -13,6 +13,7 @@ import bagwood
 from bagwood.report import verdicts
 from bagwood.report.decisions import Decisions
 from bagwood.report.reliability import CalibrationCheck
+from bagwood.report.trials import advise
 
 
 def rare_events(rows, seed=0):
@@ -34,10 +35,19 @@ def test_the_page_of_a_rare_event(tmp_path):
     assert "beats a blind guess" in text and "Only risk clearly matters" in text
     assert text.count("The probability of “fraud = 1”") == 1
     assert "0.15 (in use)" in text and "Do not take them at face value" in text
-    assert re.search(r"Would larger leaves help\? min_samples_leaf=\d+Yes", text)
+    assert re.search(r"Would larger leaves help\? ?min_samples_leaf=\d+Yes", text)
     flagged = bagwood.OutOfBag(model, X, y).prediction[:, 1] >= 0.15
     assert f"1 {sum(~flagged & y)} {sum(flagged & y)}" in text
     assert not re.search(r"--|\bline \d", text)
+
+
+def test_no_change_is_advised_for_rare_noise_or_beside_a_leak():
+    X, y = rare_events(600)
+    model = bagwood.RandomForestClassifier(20, n_jobs=1, random_state=0)
+    noise, leaky = X.drop(columns="risk"), X.assign(refund=y)
+    advice = advise(bagwood.assess(model.fit(noise, y), noise, y)._found)
+    assert advice.is_crossed and len(advice.trials) == 3 and advice.best is None
+    assert advise(bagwood.assess(model.fit(leaky, y), leaky, y)._found) is None
 
 
 def test_probabilities_hold_only_where_they_do():

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from ..data.arrays import Floats, Matrix
 from ..data.tables import count_rows
+from ..engine.links import LOG
 from ..engine.threads import count_threads
 from ..model import uncertainty
 from ..model.fitted import Fitted
@@ -81,6 +82,12 @@ class Predictor:
     @property
     def is_calibrated(self) -> bool:
         return self.fitted.find(Calibration) is not None
+
+    @property
+    def scale_of_effects(self) -> str:
+        """A sentence to add, unless SHAP values are in the units of the prediction."""
+        is_log = self.fitted.combine.link is LOG
+        return " Effects are logarithms: 0.1 multiplies it by about 1.1." if is_log else ""
 
     @property
     def training(self) -> Facts:

@@ -72,8 +72,8 @@ class SurvivalAssessment(SupervisedAssessment):
 
     @cached_property
     def groups(self) -> dict[str, Dataset]:
-        """Quarters of the rows, by their risks. Equal risks stay together."""
-        held_out = self.validation.held_out
+        """Quarters of the rows behind the score, by their risks. Equal risks stay together."""
+        held_out = self.headline.held_out
         risks = held_out.scores[:, 0]
         quarters = np.quantile(risks, [0.25, 0.5, 0.75]).searchsorted(risks)
         rows = {GROUPS[k]: np.flatnonzero(quarters == k) for k in np.unique(quarters)}

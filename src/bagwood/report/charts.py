@@ -129,7 +129,9 @@ def step_curves(observed: Mapping[str, Steps], predicted: Mapping[str, Steps]) -
             label = f"{name} risk" if curves is observed else None
             x, y = [0, *times[some]], [1, *shares[some]]
             axes.step(x, y, where="post", color=RISKS[name], ls=line, lw=width, label=label)
-    axes.set(xlim=(0, None), ylim=(-0.03, 1.03))
+    # The last few rows of a group may last so long that they would squeeze the rest.
+    end = max(x[: (shares >= 0.1).sum() + 1].max(initial=0) for x, shares in observed.values())
+    axes.set(xlim=(0, 1.05 * end or None), ylim=(-0.03, 1.03))
     axes.legend(fontsize="small")
     return _data_url(axes, as_percent=True)
 

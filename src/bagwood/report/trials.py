@@ -9,13 +9,14 @@ import numpy as np
 
 from ..analysis.compare import make_model
 from ..assessment.folds import random_folds
+from ..assessment.held_out import HeldOut
 from ..assessment.plain import PlainAssessment
 from ..assessment.predictor import Predictor
 from ..assessment.validation import fit_here, refit
 from ..engine.trees import Trees
 from ..model.parts import Blend
 from ..tables.dataset import Dataset
-from .verdicts import Gain
+from .verdicts import Gain, beats_guess
 
 LEAST_ROWS = 200  # fewer could show nothing
 FITTED_ROWS, TESTED_ROWS = (1_000, 10_000), 20_000
@@ -32,6 +33,7 @@ class Trial:
     parameters: dict[str, int]
     gain: Gain  # in the assessment's metric
     proper_gain: Gain  # in Brier skill or R², which is often the less noisy
+    is_useful: bool  # A gain in ranking or deciding is luck, unless the result beats a guess.
 
     @property
     def verdict(self) -> Literal["helps", "hardly", "unclear"]:
@@ -39,8 +41,7 @@ class Trial:
         is_real = gain.value > 2 * gain.std_error or (
             proper.value > max(2 * proper.std_error, WORTHWHILE * proper.room)
         )
-        # The standard error leaves out the luck of each fit, so a gain needs some to spare.
-        if is_real and gain.value - gain.std_error > WORTHWHILE * gain.room:
+        if is_real and self.is_useful and gain.value > WORTHWHILE * gain.room:
             return "helps"
         return "hardly" if gain.value + gain.std_error <= WORTHWHILE * gain.room else "unclear"
 
@@ -50,6 +51,7 @@ class Advice:
     trials: dict[Change, Trial]  # the largest gain comes first
     fitted_rows: int
     tested_rows: int
+    is_crossed: bool  # whether the two parts then changed places
 
     @property
     def best(self) -> Trial | None:
@@ -62,15 +64,18 @@ def advise(found: PlainAssessment) -> Advice | None:
     is_ours = isinstance(model.fitted.members, Trees) and not model.fitted.find(Blend)
     if not (found.trained and is_ours) or len(found.data.y) < LEAST_ROWS:
         return None
+    if found.warnings and found.headline is found.validation:
+        return None  # a leak or groups would flatter the trials too
     try:
         with warnings.catch_warnings(action="ignore"):  # they would be taken for the model's own
-            return _try_changes(found, *_split(found))
+            return _try_changes(found, _split(found))
     except ValueError:  # such as a class weight for a class that the sample lacks
         return None
 
 
-def _split(found: PlainAssessment) -> tuple[Dataset, Dataset]:
-    """Earlier and later rows where those lead the report, or else two halves."""
+def _split(found: PlainAssessment) -> list[tuple[Dataset, Dataset]]:
+    """Rows to fit and to test: earlier and later ones where those lead the report, or else two
+    halves. Small halves give noisy gains, and are cheap, so they are tried both ways."""
     data = found.headline.data if found.headline is found.subjects else found.data
     most = int(np.clip(WORK // _row_work(found.model), *FITTED_ROWS))
     if found.headline is found.future:
@@ -78,26 +83,26 @@ def _split(found: PlainAssessment) -> tuple[Dataset, Dataset]:
         assert later.rows is not None
         rows = np.arange(len(data.y)) if data.rows is None else data.rows
         earlier = np.flatnonzero(~np.isin(rows, later.rows) & (data.row_weights > 0))
-        return data.take(earlier).sample(most), later.sample(TESTED_ROWS)
+        return [(data.take(earlier).sample(most), later.sample(TESTED_ROWS))]
     data = data.take(np.flatnonzero(data.row_weights)).sample(2 * TESTED_ROWS)
-    fitting, tested = random_folds(data, 2, 1, 2)[0]
-    return data.take(fitting).sample(most), data.take(tested)
+    folds = random_folds(data, 2, 1, 2)[: 1 + (len(data.y) <= most)]
+    return [(data.take(fitting).sample(most), data.take(tested)) for fitting, tested in folds]
 
 
 def _row_work(model: Predictor) -> int:
     return len(model.columns) * max(len(model.classes), 2)
 
 
-def _try_changes(found: PlainAssessment, fitting: Dataset, tested: Dataset) -> Advice:
-    model = found.model
+def _try_changes(found: PlainAssessment, folds: list[tuple[Dataset, Dataset]]) -> Advice:
+    model, (fitting, tested) = found.model, folds[0]
     same = _settled(model, len(found.data.y))
-    before = refit(model, fitting, tested, fit_here, **same).held_out
-    metrics = before.model.metric, before.model.task.proper_metric
+    before = [refit(model, *fold, fit_here, **same).held_out for fold in folds]
 
     def trial(change: Change, parameters: dict[str, int], base: Predictor = model) -> Trial:
-        after = refit(base, fitting, tested, fit_here, **same | parameters).held_out
-        gains = (Gain.of(x, before, before.scores, after.scores) for x in metrics)
-        return Trial(change, parameters, *gains)
+        after = [refit(base, *fold, fit_here, **same | parameters).held_out for fold in folds]
+        gain, proper = map(_mean, zip(*map(_gains, before, after), strict=True))
+        is_useful = not model.classes or any(map(beats_guess, after))
+        return Trial(change, parameters, gain, proper, is_useful)
 
     trials = [trial(*x) for x in _changes(model, len(fitting.y))]
     if len(fitting.y) * _row_work(model) <= 4 * WORK:
@@ -107,7 +112,17 @@ def _try_changes(found: PlainAssessment, fitting: Dataset, tested: Dataset) -> A
     for one in sorted(trials, key=lambda x: -x.gain.value):
         if np.isfinite(one.gain.value):
             best.setdefault(one.change, one)
-    return Advice(best, len(fitting.y), len(tested.y))
+    return Advice(best, len(fitting.y), len(tested.y), len(folds) > 1)
+
+
+def _gains(before: HeldOut, after: HeldOut) -> list[Gain]:
+    metrics = before.model.metric, before.model.task.proper_metric
+    return [Gain.of(metric, before, before.scores, after.scores) for metric in metrics]
+
+
+def _mean(gains: tuple[Gain, ...]) -> Gain:
+    values, errors, rooms = np.array(gains).T
+    return Gain(values.mean(), float(np.linalg.norm(errors)) / len(gains), rooms.mean())
 
 
 def _settled(model: Predictor, n_rows: int) -> dict[str, object]:

@@ -90,7 +90,7 @@ class PlainKind(ModelKind):
             note(f"--threshold is for the probability of {label} (--positive picks the other).")
         if flags.explain:
             meaning = f"speaks for {label}" if model.classes else "raises the prediction"
-            note(f"An effect above 0 {meaning}.")
+            note(f"An effect above 0 {meaning}.{model.scale_of_effects}")
 
     def predict(self, model: Predictor, rows: Matrix, flags: PredictFlags) -> dict[str, pl.Series]:
         if model.classes:
@@ -140,10 +140,10 @@ def _show_decisions(model: Predictor, facts: Facts) -> None:
             f"row costs {found['cost']:.3g}, against {found['cost_at_half']:.3g} at 0.5."
         )
     elif facts["metric"] == "roc_auc":
-        scores = facts["scores"]
+        scores, hint = facts["scores"], " --miss-cost N chooses a threshold by cost."
         say(
             f"  Its answers have a recall of {scores['recall']:.0%} and an accuracy of "
-            f"{scores['accuracy']:.1%}. --miss-cost N chooses a threshold by cost."
+            f"{scores['accuracy']:.1%}.{hint if model.fitted.threshold is None else ''}"
         )
 
 
