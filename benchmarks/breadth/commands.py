@@ -19,6 +19,7 @@ PREDICT = READ + (
     "pandas.DataFrame(joblib.load('model.joblib').predict_proba(X)).to_csv('theirs.csv')"
 )
 TRAIN = "train table.csv -o model.bagwood"
+CAUSAL = "train trial.csv --model causal --treatment treated -o causal.bagwood"
 
 
 def _python(inputs: Inputs, *words: str) -> Call:
@@ -26,10 +27,13 @@ def _python(inputs: Inputs, *words: str) -> Call:
     return partial(subprocess.run, command, cwd=inputs.csv.parent, check=True, capture_output=True)
 
 
-def command(words: str, script: str) -> Row:
+def command(words: str, script: str, train: str = TRAIN) -> Row:
     def ours(inputs: Inputs) -> Call:
-        if not (inputs.folder / "model.bagwood").exists():
-            _python(inputs, "-m", "bagwood", *TRAIN.split())()
+        if not (inputs.folder / train.split()[-1]).exists():
+            trial = pd.read_csv(inputs.csv).assign(treated=inputs.treated, y=inputs.values.round(4))
+            trial["y"] += inputs.treated * inputs.z[:, 1].round(4)
+            trial.to_csv(inputs.folder / "trial.csv", index=False)
+            _python(inputs, "-m", "bagwood", *train.split())()
         return _python(inputs, "-m", "bagwood", *words.split())
 
     def theirs(inputs: Inputs) -> Call:
@@ -55,4 +59,8 @@ ROWS = [
     command("predict model.bagwood table.csv", PREDICT),
     command("evaluate model.bagwood table.csv", PREDICT),
     command("inspect model.bagwood", PREDICT),
+    command(CAUSAL, FIT, CAUSAL),
+    command(f"{CAUSAL} --report report.html", FIT, CAUSAL),
+    command("predict causal.bagwood trial.csv", PREDICT, CAUSAL),
+    command("predict causal.bagwood trial.csv --interval 0.9 --explain 2", PREDICT, CAUSAL),
 ]

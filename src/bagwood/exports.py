@@ -49,6 +49,7 @@ _PICKLED = MODULE_OF | {
     "Calendar": "data.calendar",
     "Comparison": "analysis.compare",
     "Diversity": "analysis.diversity",
+    "EffectAssessment": "judging.causal",
     "Estimate": "model.effects",
     "Heterogeneity": "model.effects",
     "Importance": "analysis.importance",

@@ -6,6 +6,7 @@ from ..estimators.base import Model
 from ..tables.dataset import Dataset
 from ..tasks import Task
 from .assessment import Assessment, Request, SupervisedAssessment
+from .causal import CausalAssessment
 from .isolation import IsolationAssessment
 from .metrics import RARE, find_metric
 from .plain import PlainAssessment
@@ -20,6 +21,7 @@ ASSESSMENTS: dict[str, type[Assessment]] = {
     "regression": PlainAssessment,
     "survival": SurvivalAssessment,
     "isolation": IsolationAssessment,
+    "causal": CausalAssessment,
 }
 
 

@@ -38,7 +38,7 @@ LEAST_TREES = 25  # for a score
 MAX_SHUFFLED, MAX_FOREIGN = 50, 200
 SHUFFLED_ROWS, SHUFFLES = 6_000, 3
 
-Fit = Callable[[Model, Dataset], Model]
+Fit = Callable[..., Model]  # as `fit_here`
 """Fits an estimator: `fit_here`, or the same on a cluster."""
 
 
@@ -337,8 +337,8 @@ def bags_of(model: Predictor) -> Bags | None:
     return draws.bags if draws and draws.bags and draws.bags.random else None
 
 
-def fit_here(estimator: Model, data: Dataset) -> Model:
-    return cast(Model, estimator.fit(data.to_fit, data.y, **data.fit_arguments(estimator)))
+def fit_here(estimator: Model, data: Dataset, **more: object) -> Model:
+    return cast(Model, estimator.fit(data.to_fit, data.y, **data.fit_arguments(estimator), **more))
 
 
 def refit(

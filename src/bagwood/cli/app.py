@@ -84,12 +84,12 @@ def program(
       bagwood train data.csv --output model.bagwood
       bagwood predict model.bagwood new.csv
 
-    train also fits survival forests and isolation forests: see its --model.
+    train also fits survival, isolation and causal forests: see its --model.
     """
 
 
 @app.command()
-@grouped_flags(without=("weight", "event"))
+@grouped_flags(without=("weight", "event", "treatment", "treated", "propensity"))
 def compare(
     files: Annotated[list[str] | None, Argument(metavar="[FILE]", help=_FILES)] = None,
     *,
@@ -146,7 +146,7 @@ def train(
     ],
     trees: Annotated[
         str | None,
-        Option(metavar="N|auto", help="100 by default; 'auto' grows until more no longer pay."),
+        Option(metavar="N|auto", help="100 (400 if causal); 'auto' grows while more pay."),
     ] = None,
     tune: Annotated[
         bool, Option("--tune", help="Choose max_features and min_samples_leaf out of bag.")
@@ -177,6 +177,7 @@ def train(
     The target, the task and the way that the file is written are detected unless flags give them.
     With --model survival the target is a time, and --event says whether the event was seen then.
     With --model isolation there is no target, and the model finds odd rows.
+    With --model causal the target is an outcome, and the model finds the effect of --treatment.
     """
     from .model_spec import ModelSpec
     from .train import TrainFlags, run

@@ -95,8 +95,8 @@ def train_on_cluster(scheduler: str, asked: TrainFlags) -> None:
         show_model(model, facts)
 
 
-def _fit(job: Job, model: Model, data: Dataset) -> Any:
-    arguments = data.fit_arguments(model)
+def _fit(job: Job, model: Model, data: Dataset, **more: object) -> Any:
+    arguments = data.fit_arguments(model) | more
     return bagwood.dask.fit(model, data.to_fit, data.y, client=job.client, **arguments)
 
 

@@ -37,6 +37,8 @@ def run(
     check_model_or_page("--report", report, ".html", force)
     model = open_model("evaluate", model_path, paths, with_estimator=True)
     kind = find_kind(model.task.name)
+    if kind.no_evaluation:
+        raise ValueError(kind.no_evaluation)
     check_keep(keep, report)
     check_flags(kind, {"event": labels.get("event"), "metric": metric, "miss_cost": miss_cost})
 

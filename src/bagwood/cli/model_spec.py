@@ -64,9 +64,9 @@ class ModelSpec:
         classify = data.classify
         given = dict(map(_parse_setting, self.settings))
         values: dict[str, object] = {"random_state": self.seed}
-        if self.model != "auto":
+        if self.trees or self.wraps_tree:  # whose own defaults are fewer than the forests'
             values["n_estimators"] = _parse_value(self.trees or "100")
-        elif data.categories:  # which it might take for free text
+        if self.model == "auto" and data.categories:  # which it might take for free text
             values["categorical_features"] = list(data.categories)
         if self.is_forest or self.model == "bagging":
             values["bootstrap"] = True

@@ -27,6 +27,11 @@ FLAGS = {
     "group": Option(metavar="COLUMN", help="Rows with the same value are held out together."),
     "weight": Option(metavar="COLUMN", help="How much each row counts, in fitting and in scores."),
     "event": Option(metavar="COLUMN", help="With --model survival: whether the event was seen."),
+    "treatment": Option(metavar="COLUMN", help="With --model causal: two values, or an amount."),
+    "treated": Option(metavar="VALUE", help="Which of the two values is the treatment."),
+    "propensity": Option(
+        metavar="COLUMN|P", help="The chance of treatment where it is known, such as 0.5."
+    ),
     "separator": Option(metavar="CHAR", help="One character, 'tab' or 'space'."),
     "decimal": Option(metavar="MARK", help="The decimal mark: '.' or ','."),
     "encoding": Option(metavar="NAME", help="Such as utf-8, windows-1252, gbk."),

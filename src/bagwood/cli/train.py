@@ -53,6 +53,8 @@ def run(flags: TrainFlags, fit: Fit = fit_here) -> None:
     check_keep(flags.keep, flags.report)
     judging = {"metric": flags.metric, "miss_cost": flags.miss_cost}
     check_flags(kind, vars(flags.roles) | judging | {"trees auto": flags.spec.trees == "auto"})
+    if test_paths and kind.no_evaluation:
+        raise ValueError(f"--test: {kind.no_evaluation}")
 
     own, reads_text = kind.label_reader(trained={}), flags.spec.model == "auto"
     data = load_dataset(paths, flags.roles, flags.options, note, own, reads_text)
@@ -64,7 +66,7 @@ def run(flags: TrainFlags, fit: Fit = fit_here) -> None:
         check_request(request, learn_task(data)[0])
 
     start = time.perf_counter()
-    estimator = fit(flags.spec.build(data).set_params(verbose=1), data)
+    estimator = kind.fit(fit, flags.spec.build(data).set_params(verbose=1), data, flags.roles, note)
     seconds = time.perf_counter() - start
     estimator.set_params(verbose=0)  # or the saved model would show a progress bar too
 

@@ -11,7 +11,9 @@ from ..assessment.predictor import Predictor
 from ..assessment.training_rows import difference_from_training
 from ..assessment.validation import bags_of
 from ..model.parts import Blend
+from ..tasks import Effect
 from .arguments import dataset_of, read_groups, read_time
+from .causal import EffectAssessment, assess_effects
 from .result import Assessment
 
 
@@ -24,7 +26,7 @@ def assess(
     groups: Any = None,
     sample_weight: Any = None,
     metric: str | None = None,
-) -> Assessment:
+) -> Assessment | EffectAssessment:
     """Find out from its training rows how a fitted model will do in use, as `bagwood train` does.
 
     A model with bags is judged out of bag, and any other by cross-validation. A second model checks
@@ -50,6 +52,7 @@ def assess(
     Returns
     -------
     Assessment
+        For a `CausalForest`, which keeps its treatment, an `EffectAssessment`.
     """
     predictor = _with_one_target(model, "assess")
     data = dataset_of(predictor, X, y, sample_weight)
@@ -58,6 +61,8 @@ def assess(
             f"This is not the data that the model was fitted on: {difference}. assess needs the X, "
             "y and sample_weight that were passed to fit. For new rows, use evaluate."
         )
+    if isinstance(predictor.task, Effect):
+        return assess_effects(predictor, data, time, groups, metric)
     if time is not None:
         data = replace(data, time=read_time(data, time))
     request = Request(metric)
@@ -94,7 +99,7 @@ def evaluate(
 
 def _with_one_target(model: Any, caller: str) -> Predictor:
     predictor = Predictor.of(model)
-    if predictor.task.name not in ("classification", "regression", "survival"):
+    if predictor.task.name not in ("classification", "regression", "survival", "causal"):
         raise ValueError(f"{caller} needs a model with a target, and {predictor.name} has none.")
     if (n_outputs := predictor.task.count) > 1:
         raise ValueError(

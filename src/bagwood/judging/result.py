@@ -1,20 +1,17 @@
 """The `Assessment` that users get. It keeps plain figures, so that its pickle holds no rows."""
 
 import math
-import os
-import textwrap
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 from ..analysis.importance import Importance
-from ..analysis.tabular import Columns, Tabular
+from ..analysis.tabular import Columns
 from ..assessment import assessment
 from ..assessment.plain import PlainAssessment
 from ..assessment.thresholds import Reliability, check_miss_cost
 from ..checks import State
-from ..data.to_html import one_line, to_html
 from ..tables.messages import count
+from .summary import Summary
 
 _WHERE = {
     "score": "on these rows",
@@ -25,7 +22,7 @@ _WHERE = {
 }
 
 
-class Assessment(Tabular):
+class Assessment(Summary):
     """The outcome of `assess` or `evaluate`.
 
     Attributes
@@ -46,9 +43,11 @@ class Assessment(Tabular):
         The most important column comes first.
     """
 
+    _found: assessment.SupervisedAssessment
+
     def __init__(self, found: assessment.Assessment) -> None:
         assert isinstance(found, assessment.SupervisedAssessment)
-        self._found = found  # which holds the rows, and any second models
+        self._found = found
         self.metric = found.metric.name
         self.score, self.baseline_score = found.score, found.baseline_score
         self.std_error = found.headline.std_error
@@ -100,26 +99,9 @@ class Assessment(Tabular):
         check_miss_cost(miss_cost, self._n_classes)
         return Reliability(*self._reliability).threshold(miss_cost)
 
-    def save_report(self, path: str | os.PathLike[str]) -> None:
-        """Write the HTML page that `bagwood train --report` or `evaluate --report` would.
-
-        Parameters
-        ----------
-        path : str or path
-            By custom a name ends in ``.html``.
-        """
-        if "_found" not in vars(self):
-            raise ValueError(
-                "A report needs the rows and the model, which a pickle or copy of an Assessment "
-                "does not hold. Call assess or evaluate again."
-            )
-        from ..report.pages import write_report  # matplotlib is slow to import
-
-        write_report(Path(path), self._found)
-
     def __getstate__(self) -> State:
         lazy = {"importance": self.importance, "_reliability": self._reliability}
-        return {name: x for name, x in vars(self).items() if name != "_found"} | lazy
+        return super().__getstate__() | lazy
 
     def _columns(self) -> Columns:
         names = ("tested", "rows", "score", "std_error", "baseline_score")
@@ -135,11 +117,3 @@ class Assessment(Tabular):
                 (where[0].upper() + where[1:], figures + ("" if lines else ", the score to expect"))
             )
         return lines + [("Warning", warning) for warning in self.warnings]
-
-    def __repr__(self) -> str:
-        lines = [f"{heading}: {text}" for heading, text in self._summary()]
-        wrapped = (textwrap.fill(one_line(x), 100, subsequent_indent="  ") for x in lines)
-        return "\n".join([f"Assessment of {self._caption}", *wrapped])
-
-    def _repr_html_(self) -> str:
-        return to_html(self._caption, (), self._summary())

@@ -2,6 +2,7 @@
 
 from ._charts import comparison, curve, diversity, importance
 from ._dependence import partial_dependence
+from ._effects import effects
 from ._survival import survival
 from ._tree import tree
 
@@ -9,6 +10,7 @@ __all__ = [
     "comparison",
     "curve",
     "diversity",
+    "effects",
     "importance",
     "partial_dependence",
     "survival",

@@ -13,8 +13,10 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullLocator
 
+from .. import plot
 from ..assessment.survival import Steps
 from ..data.arrays import Floats, Indices
+from ..model.effects import Heterogeneity
 from .reliability import Band
 
 GREEN = "#1f6f54"
@@ -134,6 +136,12 @@ def step_curves(observed: Mapping[str, Steps], predicted: Mapping[str, Steps]) -
     axes.set(xlim=(0, 1.05 * end or None), ylim=(-0.03, 1.03))
     axes.legend(fontsize="small")
     return _data_url(axes, as_percent=True)
+
+
+def top_rows(curve: Heterogeneity, y_label: str, as_percent: bool) -> str:
+    axes = plot.effects(curve, ax=_axes("", ""))
+    axes.set_ylabel(y_label)
+    return _data_url(axes, as_percent)
 
 
 def _percent(share: float, _place: object = None) -> str:

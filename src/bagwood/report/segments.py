@@ -10,27 +10,18 @@ import polars as pl
 from ..assessment.held_out import HeldOut
 from ..assessment.plain import PlainAssessment
 from ..assessment.predictor import Predictor
-from ..data.arrays import Floats, Indices
-from ..tables.dataset import kind_of
-from ..tables.ranges import write_float
-from ..tables.row_roles import as_floats
+from ..assessment.segments import Segment, bins, segments
+from ..data.arrays import Floats
 from .charts import line_chart
 from .decisions import rare_class, rarer_class
 from .verdicts import clear_columns
 
 MOST_EFFECTS, MOST_SEGMENTED, SAMPLE_ROWS = 6, 4, 50_000
-EFFECT_ROWS, EFFECT_POINTS, MOST_LEVELS = (200, 1000), 15, 12
+EFFECT_ROWS, EFFECT_POINTS = (200, 1000), 15
 EFFECT_WORK = 300_000  # rows, times columns and trees
 ERROR_BINS, TIME_BINS, LEAST_ROWS = 4, 12, 20
 FLAT = 0.03  # of the scale that the effects share
 TURN = 0.4  # an effect that goes back by this share of its way has no one direction
-
-
-@dataclass(frozen=True)
-class Segment:
-    label: str
-    rows: Indices
-    middle: int | None = None  # the row with the median value, where values have an order
 
 
 class Point(NamedTuple):
@@ -46,43 +37,6 @@ class Error(NamedTuple):
     value: float
     expected: float
     scale: float = 1
-
-
-def segments(column: pl.Series, n_bins: int) -> list[Segment]:
-    """The commonest categories, or ranges with about as many rows each; then the missing values."""
-    found = _levels(column) if column.dtype == pl.String else _bins(column, n_bins)
-    missing = Segment("(missing)", np.flatnonzero(column.is_null()))
-    return [segment for segment in (*found, missing) if len(segment.rows)]
-
-
-def _levels(column: pl.Series) -> Iterator[Segment]:
-    counts = column.drop_nulls().rename("level").value_counts()
-    for level in counts.sort("count", "level", descending=[True, False])["level"][:MOST_LEVELS]:
-        yield Segment(level, np.flatnonzero(column.eq_missing(level)))
-
-
-def _bins(column: pl.Series, n_bins: int) -> Iterator[Segment]:
-    values = as_floats(column)
-    order = np.argsort(values, kind="stable")[: column.count()]
-    ordered = values[order]
-    starts = np.unique(ordered, return_index=True)[1]
-    if len(starts) > n_bins:  # equal values stay in one bin
-        edges = ordered[np.arange(n_bins) * len(order) // n_bins]
-        common = edges[1:][edges[1:] == edges[:-1]]
-        starts = np.union1d(ordered.searchsorted(edges), ordered.searchsorted(common, "right"))
-    parts = list(filter(len, np.split(order, starts[1:])))
-    ends = _rounded(np.array([values[rows[[0, -1]]] for rows in parts]), kind_of(column.dtype))
-    for rows, pair in zip(parts, ends, strict=True):
-        low, high = (write_float(x, kind_of(column.dtype)) for x in pair)
-        yield Segment(low if low == high else f"{low} to {high}", rows, int(rows[len(rows) // 2]))
-
-
-def _rounded(ends: Floats, kind: str) -> Floats:
-    """To about a hundredth of the narrowest range. Whole numbers stay as they are."""
-    steps = np.diff(np.unique(ends[:, :1])) if len(ends) > 1 else np.empty(0)
-    if kind != "number" or not len(steps) or not np.isfinite(steps.min()):
-        return ends
-    return np.round(ends, int(np.clip(np.ceil(-np.log10(steps.min())) + 1, 0, 300))) + 0.0
 
 
 @dataclass(frozen=True)
@@ -167,7 +121,7 @@ def _views(model: Predictor, column: pl.Series) -> Iterator[tuple[str, list[Segm
         if expander and part in expander.parts:
             values = column.dt.weekday() - 1 if part == "weekday" else column.dt.month()
             named = [
-                Segment(expander.write(part, float(x.label)), x.rows) for x in _bins(values, 12)
+                Segment(expander.write(part, float(x.label)), x.rows) for x in bins(values, 12)
             ]
             yield f"{part} of {column.name}", named
 
@@ -211,7 +165,7 @@ def time_of(found: PlainAssessment) -> pl.Series | None:
 
 def over_time(held_out: HeldOut, time: pl.Series) -> dict[str, str]:
     """Charts of the "level" of the predictions and of their "error", where each says something."""
-    parts = list(_bins(time, int(np.clip(time.count() // LEAST_ROWS, 1, TIME_BINS))))
+    parts = list(bins(time, int(np.clip(time.count() // LEAST_ROWS, 1, TIME_BINS))))
     if len(parts) < 2:
         return {}
     middles = time[[part.middle for part in parts if part.middle is not None]]

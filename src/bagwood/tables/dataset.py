@@ -217,7 +217,7 @@ def build_dataset(
     }
     known = table, roles, set(choice.dropped), set(of_rows.values()), note
     labels = own.choose_labels(*known) if own else {"target": choose_target(*known)}
-    _check_roles(labels | of_rows, choice.wanted)
+    _check_roles(labels | of_rows, choice.wanted, own is None)
     target = labels.get("target", "")
     if own:
         y, classify = own.read_labels(reader, cells, labels).rename(target), False
@@ -260,14 +260,14 @@ def build_dataset(
     return replace(data, labels=labels, categories=named, conventions=reader.conventions())
 
 
-def _check_roles(columns: dict[str, str], wanted: set[str]) -> None:
+def _check_roles(columns: dict[str, str], wanted: set[str], is_ordinary: bool) -> None:
     taken: dict[str, str] = {}
     for role, name in columns.items():
         if taken.setdefault(name, role) != role:
             both = f"{option(taken[name])} and {option(role)}"
             raise ValueError(f"{both} name the same column, {name!r}.")
         # An ordinary target can be taken as categories, but a time to an event cannot.
-        may_be_wanted = role == "time" or (role == "target" and "event" not in columns)
+        may_be_wanted = role == "time" or (role == "target" and is_ordinary)
         if name in wanted and not may_be_wanted:
             raise ValueError(
                 f"The column of {option(role)}, {name!r}, is no feature for {option('use')} or "

@@ -24,6 +24,9 @@ class Roles:
     group: str | None = None
     weight: str | None = None
     event: str | None = None
+    treatment: str | None = None
+    treated: str | None = None  # a value of the treatment
+    propensity: str | None = None  # a column, or one number
 
     @property
     def of_rows(self) -> dict[str, str]:

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from .kind import ModelKind
 
 # Each is a value of `train --model`, the name of a task, and a module here. All else is "plain".
-KINDS = ("survival", "isolation")
+KINDS = ("survival", "isolation", "causal")
 
 
 def find_kind(name: str) -> "ModelKind":

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import polars as pl
 
@@ -12,7 +12,11 @@ from ...data.arrays import Indices, Matrix
 from ...tables.dataset import Dataset, OwnLabels
 from ...tables.features import FeatureReader
 from ...tables.messages import Note
-from ...tables.options import ReadOptions
+from ...tables.options import ReadOptions, Roles
+
+if TYPE_CHECKING:
+    from ...assessment.validation import Fit
+    from ...estimators.base import Model
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,7 @@ class ModelKind(ABC):
     hints: ClassVar[Mapping[str, str]] = {}  # what to do in place of a flag that it does not take
     unseen_levels: ClassVar[str] = "go the way of the majority"  # ends "The rows with new levels …"
     effect_sign: ClassVar[int] = 1  # from SHAP values to the effects that `predict` writes
+    no_evaluation: ClassVar[str | None] = None  # why new rows cannot score it
 
     # Reading
 
@@ -53,15 +58,19 @@ class ModelKind(ABC):
     def check_labels(self, data: Dataset) -> None:  # noqa: B027
         """Refuse what only the whole table shows to be wrong."""
 
+    def fit(self, fit: "Fit", model: "Model", data: Dataset, roles: Roles, note: Note) -> "Model":
+        """A kind whose labels are not all of y passes the others to `fit` by name."""
+        return fit(model, data)
+
     # Printing
 
     @abstractmethod
     def show_training(self, model: Predictor, facts: Facts) -> None:
         """For `train` and `inspect`."""
 
-    @abstractmethod
     def show_evaluation(self, model: Predictor, facts: Facts, where: str) -> None:
-        """`where` is such as "80 rows of new.csv"."""
+        """`where` is such as "80 rows of new.csv". Every kind has it, or has `no_evaluation`."""
+        raise NotImplementedError
 
     # Predicting
 
