@@ -1,4 +1,4 @@
-"""The commands of docs/worked-guide.md run as printed, on every twentieth row of its table."""
+"""The commands of docs/getting-started.md run as printed, on every twentieth row of its table."""
 
 import re
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-GUIDE = (Path(__file__).parents[2] / "docs/worked-guide.md").read_text("utf-8")
+GUIDE = (Path(__file__).parents[2] / "docs/getting-started.md").read_text("utf-8")
 
 
 def test_the_guide_leads_from_the_raw_file_to_the_scored_one(command_line):
