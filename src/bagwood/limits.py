@@ -1,10 +1,10 @@
-"""The largest input that bagwood takes. docs/limits.md gives the reasons."""
+"""The largest input that bagwood takes. docs/limits.md lists these for users."""
 
-ROWS = 1_000_000_000
-COLUMNS = 2**24
+ROWS = 1_000_000_000  # nodes are numbered in 32 bits
+COLUMNS = 2**24  # a node holds its column in 29 bits, and each thread keeps a list of them
 OUTPUTS = 65_536
-CLASSES = 65_536
-LEVELS = 10_000_000
+CLASSES = 65_536  # like outputs: every prediction is a row of so many numbers
+LEVELS = 10_000_000  # each tree keeps four bytes for each
 MEMBERS = 1_000_000
 THREADS = 1024
 CURVE_POINTS = 2**30  # rows × times, of the survival curves from one call

@@ -175,7 +175,9 @@ def shap_values(model: Any, X: Any, background: Any = None, *, tolerance: float 
     What is split is a regressor's `predict`, a classifier's `predict_proba`, or the
     `decision_function` of `AdaBoostClassifier` or `AutoForestClassifier`, which for the latter is
     the log-odds. Of an `IsolationForest` it is the mean path length, so a value below 0 makes the
-    row odder. The model's `n_jobs` sets the threads.
+    row odder. Under a Poisson, gamma or Tweedie loss it is the logarithm of `predict`, and for a
+    classifier of several outputs it is ``np.hstack(predict_proba(X))``. The share of AutoForest's
+    network is always an estimate, which adds up exactly. The model's `n_jobs` sets the threads.
 
     Parameters
     ----------
@@ -187,7 +189,7 @@ def shap_values(model: Any, X: Any, background: Any = None, *, tolerance: float 
         For interventional values: the rows to compare with, all of which are used. Time grows
         with their number, and 100 are usual. Without it the values are path-dependent.
     tolerance : float from 0 to 1, default=0
-        At 0 the values are exact. Above it they may be off by about this share of the row's
+        At 0 the trees' values are exact. Above it they may be off by about this share of the row's
         largest, which is many times faster on large trees. They still add up exactly, and a row
         gets the same values in any batch. It cannot be combined with `background`.
 

@@ -90,6 +90,7 @@ class Model(PickledByName, BaseEstimator):
 
     @property
     def threshold_(self) -> float | None:
+        """The decision threshold of a classifier of two classes, if one was assigned, or None."""
         return fitted_of(self).threshold
 
     @threshold_.setter

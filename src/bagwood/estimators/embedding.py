@@ -45,6 +45,8 @@ class RandomTreesEmbedding(TransformerMixin, RandomTrees):
     """Turn each row into many sparse features: a 1 for the leaf that it reaches in each tree.
 
     The trees cut random columns at random points, so rows that are alike share many leaves.
+    A node tries one cut, and stays a leaf if that would break a limit. Weights count only in
+    those limits, and rows of weight zero are ignored.
     """
 
     criterion, max_features = "squared_error", 1  # as in scikit-learn

@@ -118,6 +118,11 @@ class ForestImputer(OneToOneFeatureMixin, TransformerMixin, Standalone[Imputatio
     def transform(self, X: Any) -> Any:
         """Fill the gaps of any rows. Nothing is fitted again, and X is left as it is.
 
+        Whole numbers, decimals and dates are rounded to the precision that they had in training.
+        A column with two values, or with up to 20 and ten rows for each, gets the nearest of them.
+        Text that spells numbers or dates is written in the same format as in training, and text
+        that looks like numeric codes, such as postcodes, gets the most likely code.
+
         Parameters
         ----------
         X : frame or array-like of shape (n_rows, n_features)

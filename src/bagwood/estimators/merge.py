@@ -24,6 +24,9 @@ def merge(models: Iterable[Any]) -> Any:
     level that it never saw as unseen, and gives no vote to a class that it never saw. Each member
     keeps its own bag, so `OutOfBag` can use the result if all were fitted on the same data.
 
+    All or none must have `monotonic_cst`, and likewise ``leaf_estimate="oob"``. A warm start can
+    add trees to the result, but not with `oob_score` or another setting that uses out-of-bag rows.
+
     Parameters
     ----------
     models : list of fitted forests or Bagging models

@@ -145,6 +145,9 @@ class TreeStructure(PickledByName):
 
         A row goes to the node `left` if its value in `column` is below the split's `threshold`,
         `date`, `duration` or `integer`, or is among its `levels`. Each split has one of those.
+        `missing_left` and `unseen_left` say where a missing value and an unseen category go. An
+        infinite `threshold` separates the missing values from all others. `part` names a calendar
+        feature, with Monday as weekday 0. Dates with a time zone are in UTC.
 
         Parameters
         ----------
@@ -154,6 +157,8 @@ class TreeStructure(PickledByName):
         Returns
         -------
         DataFrame
+            It also has `node`, `depth`, `right`, `rows`, `weight`, `impurity`, a `value` for each
+            class or output and, with out-of-bag leaves, `oob_count`. A leaf's children are -1.
         """
         return to_frame(node_columns(self._fitted, self._table), library)
 

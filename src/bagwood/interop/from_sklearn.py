@@ -39,6 +39,7 @@ def from_sklearn(model: Any) -> Any:
 
     Every row reaches the same leaf as before: thresholds are moved to allow for scikit-learn's
     rounding of X to float32. The bags do not come along, so `OutOfBag` cannot use the result.
+    Nodes are numbered afresh, so `apply` gives other numbers.
 
     Parameters
     ----------

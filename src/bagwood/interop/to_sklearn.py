@@ -57,7 +57,10 @@ def to_sklearn(model: Any) -> Any:
     ------
     ValueError
         If scikit-learn could not give the model's predictions, as for categories, dates, and
-        numbers that float32 cannot tell apart. The message says why.
+        numbers that float32 cannot tell apart, such as seconds since 1970. A `threshold_`,
+        ``leaf_estimate="oob"`` and a subclass with its own `predict` are refused too. So is
+        Bagging of other estimators that was fitted on a frame, votes hard, or needs its labels to
+        be 0, 1, 2 and so on. The message says why.
     """
     if not isinstance(model, Model | Pipeline):
         raise TypeError(

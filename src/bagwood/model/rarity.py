@@ -2,6 +2,10 @@
 
 A tree cannot cut off a level that its bag lacked, though such a row is unlike all that it saw. So
 that tree's path is shortened by the surprise of meeting such a level, in bits, since a cut is one.
+
+That is -log2(p + 1 / max_samples), where p is the chance that a row's level is not in a bag. The
+column's mean loss is given back to all levels. For a level that training lacked, p is the share of
+rows that are alone in their level, and it loses one cut more, all times 1 - p.
 """
 
 from dataclasses import replace
