@@ -54,6 +54,19 @@ def test_threads_that_share_nodes_or_help_with_the_last_tree_change_no_bit(const
         assert len({fitted_of(model).trees.nodes.tobytes() for model in fits}) == 1
 
 
+def test_a_tree_does_not_depend_on_the_last_one_that_its_thread_grew():
+    """Random cuts read most columns side by side, and here some are drawn twice."""
+    X, y = sample(n=400, columns=12)
+    X[:, :6] = X[:, :6] > 0.8
+    tree = bagwood.DecisionTreeRegressor(splitter="random")
+    params = {"bootstrap_features": True, "random_state": 0, "n_jobs": 1}
+    at_once = bagwood.BaggingRegressor(tree, 8, **params).fit(X, y)
+    in_steps = bagwood.BaggingRegressor(tree, warm_start=True, **params)
+    for size in range(1, 9):
+        in_steps.set_params(n_estimators=size).fit(X, y)
+    assert_array_equal(in_steps.predict(X), at_once.predict(X))
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_adaboost_keeps_its_threads_between_rounds_and_no_longer():
     script = """

@@ -89,4 +89,15 @@ inline void require_fit(const Trees& trees, const Matrix& matrix) {
   require(!matrix.sparse() || trees.total_levels == 0, "sparse X cannot hold categories");
 }
 
+// Each file's part of the module. They run once, so the compiler need not work hard on them.
+[[gnu::cold]] void bind_growing(nb::module_& module);
+[[gnu::cold]] void bind_boosting(nb::module_& module);
+[[gnu::cold]] void bind_levels(nb::module_& module);
+[[gnu::cold]] void bind_predicting(nb::module_& module);
+[[gnu::cold]] void bind_analysis(nb::module_& module);
+[[gnu::cold]] void bind_explaining(nb::module_& module);
+[[gnu::cold]] void bind_storing(nb::module_& module);
+[[gnu::cold]] void bind_structure(nb::module_& module);
+[[gnu::cold]] void bind_additive(nb::module_& module);
+
 }  // namespace bagwood

@@ -78,16 +78,6 @@ bool has_avx2() {
 
 }  // namespace
 
-[[gnu::cold]] void bind_growing(nb::module_& module);
-[[gnu::cold]] void bind_boosting(nb::module_& module);
-[[gnu::cold]] void bind_levels(nb::module_& module);
-[[gnu::cold]] void bind_predicting(nb::module_& module);
-[[gnu::cold]] void bind_analysis(nb::module_& module);
-[[gnu::cold]] void bind_explaining(nb::module_& module);
-[[gnu::cold]] void bind_storing(nb::module_& module);
-[[gnu::cold]] void bind_structure(nb::module_& module);
-[[gnu::cold]] void bind_additive(nb::module_& module);
-
 }  // namespace bagwood
 
 // One more macro, so that the module's name is expanded before nanobind pastes it.

@@ -3,22 +3,18 @@
 #include "predict/median.hpp"
 #include "predict/power_of_two.hpp"
 #include "predict/walk.hpp"
-#include "python/binding.hpp"
+#include "python/passes.hpp"
 
 namespace bagwood {
 namespace {
-
-std::span<const Node> as_nodes(std::span<const uint8_t> bytes) {
-  require(reinterpret_cast<uintptr_t>(bytes.data()) % alignof(Node) == 0, "nodes are misaligned");
-  return {reinterpret_cast<const Node*>(bytes.data()), bytes.size() / sizeof(Node)};
-}
 
 void make_trees(Held<Trees>* self, In<uint8_t> nodes, In<int64_t> node_start, In<uint32_t> depth,
                 In<double> values, In<int64_t> value_start, bool scalar, In<uint32_t> n_levels,
                 In<int32_t> level_order) {
   const auto levels = span_of(n_levels);
   const size_t total_levels = std::accumulate(levels.begin(), levels.end(), size_t{0});
-  const auto all_nodes = as_nodes(span_of(nodes));
+  const size_t n_nodes = nodes.size() / sizeof(Node);
+  const std::span all_nodes(nodes_in(nodes, n_nodes), n_nodes);
   require(values.ndim() == 2 && node_start.size() == depth.size() + 1 &&
               value_start.size() == depth.size() + 1 &&
               level_order.size() == depth.size() * total_levels,
@@ -125,8 +121,8 @@ void raise_two(Out<double> powers) {
 
 // Children follow their parents, so one pass backwards sums every subtree.
 void sum_upwards(In<uint8_t> node_bytes, Out<double> sums) {
-  const auto nodes = as_nodes(span_of(node_bytes));
-  require(sums.ndim() == 2 && sums.shape(0) == nodes.size(), "the sums have the wrong shape");
+  require(sums.ndim() == 2, "the sums have the wrong shape");
+  const std::span nodes(nodes_in(node_bytes, sums.shape(0)), sums.shape(0));
   const size_t width = sums.shape(1);
   const WithoutGil unlocked;
   for (size_t i = nodes.size(); i-- > 0;) {
@@ -138,8 +134,7 @@ void sum_upwards(In<uint8_t> node_bytes, Out<double> sums) {
 }
 
 void find_depths(In<uint8_t> node_bytes, Out<uint32_t> depths) {
-  const auto nodes = as_nodes(span_of(node_bytes));
-  require(depths.size() == nodes.size(), "the depths have the wrong size");
+  const std::span nodes(nodes_in(node_bytes, depths.size()), depths.size());
   uint32_t* depth = depths.data();
   std::fill_n(depth, nodes.size(), 0);
   for (size_t i = 0; i < nodes.size(); ++i) {

@@ -167,7 +167,7 @@ void set_leaves(In<int64_t> node_start, Optional<double> leaf_value, Optional<in
 
 }  // namespace
 
-[[gnu::cold]] void bind_storing(nb::module_& module) {
+void bind_storing(nb::module_& module) {
   nb::enum_<ChildOrder>(module, "ChildOrder")
       .value("none", ChildOrder::none)
       .value("depth", ChildOrder::depth)

@@ -153,7 +153,7 @@ nb::object find_paths(In<int64_t> node_start, In<uint8_t> node_bytes, In<int64_t
 
 }  // namespace
 
-[[gnu::cold]] void bind_structure(nb::module_& module) {
+void bind_structure(nb::module_& module) {
   nb::enum_<Impurity>(module, "Impurity")
       .value("unknown", Impurity::unknown)
       .value("gini", Impurity::gini)

@@ -25,10 +25,12 @@ class RandomCuts {
                                               Spend spend) {
     const uint32_t count = columns.size(), all = best.node.sample.table.matrix.columns;
     // Where most columns are drawn, it is quicker to read all, as they lie side by side.
-    const bool reads_all = (all + 3) / 4 * 2 <= (count + 3) / 4 * 3 && all >= kLanes;
+    bool reads_all = (all + 3) / 4 * 2 <= (count + 3) / 4 * 3 && all >= kLanes;
     if (reads_all) {
       std::fill_n(place_of_.resize(all), all, count);
-      for (uint32_t k = 0; k < count; ++k) place_of_[columns[k]] = k;
+      // Bagging can list a column twice, and then it needs two lanes.
+      for (uint32_t k = 0; k < count; ++k)
+        reads_all &= std::exchange(place_of_[columns[k]], k) == count;
     }
     Leaders leaders{splat(-1), splat(-1), splat(-1), splat(-1)};
     for (uint32_t first = 0, end = reads_all ? all : count; first < end; first += kLanes) {
