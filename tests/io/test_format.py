@@ -150,6 +150,12 @@ def test_the_manual_is_enough_to_read_the_trees(name, order, tmp_path):
     assert thresholds.tolist() == nodes["threshold"][nodes["left"] > 0].tolist()
 
 
+def test_every_forest_in_a_file_has_the_documented_layout(tmp_path):
+    fitted("causal").save(tmp_path / "model")
+    data = (tmp_path / "model").read_bytes()
+    assert data.count(b'"unseen_differs"') == data.count(b'"node_count"') == 3
+
+
 if __name__ == "__main__":
     (folder := HERE / f"format_{FORMAT}").mkdir()
     for name in SAVED[FORMAT]:

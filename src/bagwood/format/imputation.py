@@ -37,6 +37,7 @@ def pack_imputation(imputation: Imputation, recode: Recode = dict) -> State:
             "rounds": imputation.n_rounds,
             "forests": pairs(imputation.forests),
             "first_forests": pairs(imputation.first_forests),
+            # The columns whose leaves hold a level's number, and not the shares of classes.
             "voting": [j for j, x in imputation.forests.items() if x.scalar and j in levels],
             "identifiers": list(imputation.identifiers),
         },

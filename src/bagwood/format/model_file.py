@@ -66,9 +66,11 @@ class SavedModel:
 
 def _shrink_trees(state: State) -> State:
     """The model's trees, and those of any part that has some."""
-    holders = [part.key for part in PARTS if "trees" in state.get(part.key, ())]
-    parts = {key: state[key] | {"trees": shrink(state[key]["trees"])} for key in holders}
-    return state | parts | {"trees": shrink(state["trees"])}
+
+    def shrunk(holder: State) -> State:
+        return {key: shrink(x) if key.endswith("trees") else x for key, x in holder.items()}
+
+    return shrunk(state) | {x.key: shrunk(state[x.key]) for x in PARTS if x.key in state}
 
 
 def write_content(
