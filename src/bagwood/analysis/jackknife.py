@@ -1,7 +1,7 @@
 """Standard errors by the infinitesimal jackknife (Wager, Hastie and Efron, 2014).
 
 A prediction's variance is the sum, over the training rows, of the squared covariance between a
-row's count in a bag and that member's prediction. docs/standard-errors.md has the details.
+row's count in a bag and that member's prediction. docs/out-of-bag.md says when to use it.
 """
 
 import math

@@ -1,4 +1,4 @@
-"""How much each prediction would vary over fresh samples. See docs/standard-errors.md."""
+"""How much each prediction would vary over fresh samples. See docs/out-of-bag.md."""
 
 import warnings
 from collections.abc import Callable, Iterator
