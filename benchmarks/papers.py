@@ -120,7 +120,7 @@ def main() -> None:
         '\nBreiman, "Bagging Predictors" (1996), Table 2. Our one tree is pruned by 10-fold '
         "cross-validation. Our 50 bagged trees are unpruned, where the paper's are pruned.\n"
     )
-    show(["One tree", "AveragingEnsemble"], bagging_predictors, BAGGING_PREDICTORS)
+    show(["One tree", "Bagged"], bagging_predictors, BAGGING_PREDICTORS)
 
 
 if __name__ == "__main__":
