@@ -14,7 +14,7 @@ import bagwood
 from benchmarks.selection import peers
 from benchmarks.selection.tables import SETTINGS, proxies, simulate
 
-WITH_PEERS = ("plain", "correlated", "kinds", "wide")  # they know no groups or survival times
+WITH_PEERS = ("plain", "correlated", "kinds", "wide", "shapes", "counts")  # they know no groups
 
 
 def timed(call: Callable[..., Any], *arguments: Any, **keywords: Any) -> tuple[Any, float]:
@@ -25,7 +25,7 @@ def timed(call: Callable[..., Any], *arguments: Any, **keywords: Any) -> tuple[A
 def select(setting: str, table: int, fdr: float, seed: int = 0) -> tuple[Any, float]:
     X, y, _, groups = simulate(setting, table)
     selector, seconds = timed(
-        bagwood.ForestSelector(fdr, n_jobs=1, random_state=seed).fit, X, y, groups
+        bagwood.ForestSelector(fdr, n_jobs=1, random_state=seed).fit, X, y, groups=groups
     )
     return selector.get_support(), seconds
 
@@ -40,7 +40,7 @@ def judge(setting: str, table: int, chosen: Any, seconds: float = np.nan) -> dic
 def rates(options: argparse.Namespace) -> None:
     """The false discovery rate is the mean false share."""
     for setting in options.settings or SETTINGS:
-        tables = range(100, 100 + options.tables)  # not those on which the design was chosen
+        tables = range(200, 200 + options.tables)  # not those on which the design was chosen
         runs = pd.DataFrame(judge(setting, k, *select(setting, k, options.fdr)) for k in tables)
         error = runs["false share"].sem()
         print(f"{setting:11}", runs.mean().round(3).to_dict(), f"± {error:.3f}", flush=True)
@@ -48,16 +48,19 @@ def rates(options: argparse.Namespace) -> None:
 
 def beside_peers(options: argparse.Namespace) -> None:
     """Boruta states no rate. ranger's p-values go through Benjamini and Hochberg's rule."""
+
+    def ranger(setting: str, table: int) -> tuple[Any]:
+        return (false_discovery_control(peers.ranger(setting, table)) <= options.fdr,)
+
+    contests = ("Boruta", peers.boruta, options.boruta_tables), ("ranger", ranger, options.tables)
     for setting in options.settings or WITH_PEERS:
-        runs = []
-        for k in range(options.peer_tables):
-            answers = {
-                "bagwood": select(setting, k, options.fdr),
-                "Boruta": peers.boruta(setting, k),
-                "ranger": (false_discovery_control(peers.ranger(setting, k)) <= options.fdr,),
-            }
-            runs += [{setting: name} | judge(setting, k, *x) for name, x in answers.items()]
-        print(pd.DataFrame(runs).groupby(setting, sort=False).mean().round(3), flush=True)
+        for name, peer, n_tables in contests:
+            runs = []
+            for k in range(n_tables):
+                answers = {"bagwood": select(setting, k, options.fdr), name: peer(setting, k)}
+                runs += [{setting: who} | judge(setting, k, *x) for who, x in answers.items()]
+            means = pd.DataFrame(runs).groupby(setting, sort=False).mean()
+            print(means.round(3).assign(tables=n_tables).to_string(), flush=True)
 
 
 def seeds(options: argparse.Namespace) -> None:
@@ -77,7 +80,7 @@ def conditional(_: argparse.Namespace) -> None:
     oob = bagwood.OutOfBag(model.fit(X, y), X, y)
     ours = [oob.importance(conditional=x).mean * y.var() for x in (False, True)]
     rows = ["plain", "conditional", "party, plain", "party, conditional"]
-    print(pd.DataFrame([*ours, *peers.party(0, 500)], rows, X.columns).round(3))
+    print(pd.DataFrame([*ours, *peers.party(0, 500)], rows, X.columns).round(3).to_string())
     tables = {f"{rows} rows": proxies(0, rows) for rows in (500, 5000)}
     for name, (X, y) in (tables | {x: simulate(x, 0)[:2] for x in WITH_PEERS}).items():
         model = bagwood.RandomForestRegressor(30, max_features="sqrt", n_jobs=1, random_state=0)
@@ -93,8 +96,8 @@ if __name__ == "__main__":
     parser.add_argument("parts", nargs="*", default=list(PARTS), help=", ".join(PARTS))
     parser.add_argument("--settings", nargs="+", choices=SETTINGS)
     parser.add_argument("--fdr", type=float, default=0.05)
-    parser.add_argument("--tables", type=int, default=50, help="for the rates")
-    parser.add_argument("--peer-tables", type=int, default=3)
+    parser.add_argument("--tables", type=int, default=50)
+    parser.add_argument("--boruta-tables", type=int, default=3, help="it is slow")
     arguments = parser.parse_args()
     for part in arguments.parts:
         PARTS[part](arguments)

@@ -93,9 +93,34 @@ def survival(random: Random) -> Table:
     return Table(X, y, first(6, 30))
 
 
-SETTINGS = {
-    make.__name__: make for make in (noise, plain, correlated, kinds, wide, groups, rare, survival)
-}
+def shapes(random: Random) -> Table:
+    """No trends: a bend, a wave, a peak, both tails, telling gaps, a spread, and two signs."""
+    X = random.normal(size=(600, 40))
+    gaps = random.random((600, 40)) < 0.1
+    y = 0.5 * abs(X[:, 0]) + 0.6 * np.cos(4 * X[:, 1]) + (abs(X[:, 2]) < 0.3)
+    y += 1.5 * (abs(X[:, 3]) > 1.7) + 1.2 * gaps[:, 4] + 0.7 * np.sign(X[:, 6] * X[:, 7])
+    y += np.exp(0.4 * X[:, 5]) * random.normal(size=600) / 2
+    return Table(np.where(gaps, np.nan, X), y, first(8, 40))
+
+
+def counts(random: Random) -> Table:
+    """Columns that are mostly zero, some nearly all, and a small count as the target."""
+    X = random.poisson(np.resize([1, 0.2, 0.05, 0.01], 80), size=(600, 80)).astype(float)
+    rate = np.exp(X[:, :8] @ np.tile([0.2, 0.4, 0.7, 1.2], 2) - 0.5)
+    return Table(X, random.poisson(rate).clip(max=12), first(8, 80))
+
+
+def lopsided(random: Random) -> Table:
+    """One group has most of the rows. Half of the useless columns are constant within a group."""
+    group = random.integers(1, 80, size=800) * (random.random(800) < 0.4)
+    X = random.normal(size=(800, 30))
+    X[:, 4:17] = random.normal(size=(80, 13))[group]
+    y = graded(X[:, :4], 1, 0.4) + random.normal(size=80)[group] + random.normal(size=800)
+    return Table(X, y, first(4, 30), group)
+
+
+MAKERS = (noise, plain, correlated, kinds, wide, groups, rare, survival, shapes, counts, lopsided)
+SETTINGS = {make.__name__: make for make in MAKERS}
 
 
 def simulate(setting: str, seed: int) -> Table:

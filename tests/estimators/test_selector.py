@@ -8,13 +8,15 @@ import pandas as pd
 import polars as pl
 import pytest
 from model_zoo import assert_same, selector_of_table, table
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from scipy.stats import pearsonr
 from sklearn.pipeline import make_pipeline
 from sklearn.utils import estimator_checks
 
 import bagwood as bw
 from bagwood.fitting import selection
+from bagwood.fitting.trends import trend_p_values
 from bagwood.format import container
 from bagwood.format.model_file import SavedModel
 
@@ -65,26 +67,29 @@ def simulate(kind, seed):
         y = pd.DataFrame({"time": np.exp(y), "event": random.random(rows) < 0.7})
     elif kind == "outputs":
         y = X[:, :2] + random.normal(size=(rows, 2))
+    elif kind == "labels":
+        y = X[:, :2] + random.normal(size=(rows, 2)) > 0
     elif kind == "sparse":
         X = sparse.csc_array(X * (abs(X) > 1))
-    return selector(**params).fit(X, y, groups)
+    return selector(**params).fit(X, y, groups=groups)
 
 
-@pytest.mark.parametrize(
-    "kind",
-    ["classes", "levels", "outliers", "groups", "copies", "rare", "survival", "outputs", "sparse"],
-)
+COLUMNS = ["levels", "outliers", "groups", "copies", "sparse"]
+TARGETS = ["classes", "rare", "survival", "outputs", "labels"]
+
+
+@pytest.mark.parametrize("kind", COLUMNS + TARGETS)
 def test_signal_is_chosen_and_noise_keeps_its_level(kind):
     fitted = [simulate(kind, seed) for seed in range(2)]
     assert all(x.get_support()[:2].all() for x in fitted)
     noise = np.array([x.p_values_[2:] for x in fitted])
-    assert np.mean(noise < 0.05) < 0.15 and noise.min() > 0.001
+    assert np.count_nonzero(noise < 0.05) <= 2 and noise.min() > 0.001
 
 
 def test_flags_of_noise_keep_their_level():
-    """A flag has one cut, whose direction is learnt: the case with the least to spare."""
+    """Even flags are the case with the least to spare."""
     random = np.random.default_rng(0)
-    X, y = random.random((100, 800)) < 0.5, random.normal(size=150)
+    X, y = random.random((100, 800)) < 0.5, random.normal(size=100)
     assert 0.002 < np.mean(selector().fit(X, y).p_values_ < 0.05) < 0.05
 
 
@@ -93,6 +98,57 @@ def test_a_weak_column_is_found_beside_a_strong_one_and_a_pair_that_works_only_t
     X = random.normal(size=(600, 8))
     y = 20 * np.sign(X[:, 0]) + X[:, 1] + 2 * np.sign(X[:, 2] * X[:, 3]) + random.normal(size=600)
     assert selector().fit(X, y).get_support(indices=True).tolist() == [0, 1, 2, 3]
+
+
+def test_a_few_whole_numbers_may_be_ratings_or_codes():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(300, 4))
+    ratings = (X[:, 0] + 3 * random.normal(size=300)).round().clip(-7, 7)
+    assert selector().fit(X, ratings).p_values_[0] < 1e-4
+    codes = np.where(X[:, 0] > 0, 1, random.choice([0, 2], 300))  # their mean is the same
+    assert selector().fit(X, codes).p_values_[0] < 1e-9
+
+
+def test_a_column_that_moves_only_the_spread_is_chosen_but_not_one_of_the_censoring():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(400, 3))
+    y = np.exp(X[:, 0]) * random.normal(size=400)
+    assert selector().fit(X, y).get_support().tolist() == [True, False, False]
+    event, end = random.exponential(size=400), np.exp(X[:, 0])
+    assert not selector().fit(X, np.c_[event < end, np.minimum(event, end)]).get_support().any()
+
+
+def test_a_few_events_and_a_huge_group_still_show_a_clear_column():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(400, 5))
+    assert selector().fit(X, X[:, 0] > np.sort(X[:, 0])[-7]).get_support()[0]
+    groups = np.maximum(np.arange(400) // 3 - 90, 0)
+    X[:, 1:] = random.normal(size=(44, 4))[groups]
+    y = 0.6 * X[:, 0] + random.normal(size=44)[groups]
+    assert selector().fit(X, y, groups=groups).get_support(indices=True).tolist() == [0]
+
+
+def test_a_trend_is_pearsons_test():
+    random = np.random.default_rng(0)
+    ranks, y = np.argsort(random.random((200, 30)), axis=0) * 1.0, random.normal(size=(200, 1))
+    found = trend_p_values(ranks, y, np.ones(200), np.arange(200))[0]
+    assert_allclose(found, [pearsonr(x, y[:, 0]).pvalue for x in ranks.T], atol=0.005)
+
+
+@pytest.mark.parametrize("size", [1, 5, 20])
+@pytest.mark.parametrize("share", [0.03, 0.5])
+def test_trends_of_noise_keep_their_level_with_rare_flags_and_groups(size, share):
+    random, units = np.random.default_rng(0), np.arange(400) // size
+    flags, y = random.random((400, 2000)) < share, random.exponential(size=(400, 1)) ** 2
+    found = trend_p_values(1.0 * flags[units], y[units], np.ones(400), units)
+    assert np.mean(found < 0.01) < 0.013
+
+
+def test_the_rule_spends_what_the_useful_columns_leave():
+    """Four of six pass at once, and so the fifth has the error rate of just two columns."""
+    p_values = np.array([0.001] * 4 + [0.049, 0.051])
+    assert selection.choose(p_values, 0.05).tolist() == [True] * 5 + [False]
+    assert not selection.choose(np.array([0.009] + [1] * 5), 0.05).any()
 
 
 def test_doubt_takes_more_trees_and_the_seed_hardly_matters():
@@ -154,6 +210,7 @@ def test_files_and_pickles_keep_the_choice(tmp_path):
         ({"fdr": 1}, {}, "'fdr' parameter .* between 0 and 1"),
         ({"task": "classification"}, {}, "y is continuous"),
         ({"task": "survival"}, {}, r"holds \(event, time\)"),
+        ({}, {"y": pd.DataFrame({"a": [1, 0, 1], "b": pd.to_timedelta([1, 2, 3], "D")})}, "days"),
         ({}, {"groups": [1]}, "groups has shape"),
         ({}, {"y": [1.5, None, 2]}, "missing value"),
         ({}, {"X": [[0, 1], [1, np.inf], [2, 2]]}, "Column 1 of X contains infinity"),

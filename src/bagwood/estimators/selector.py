@@ -1,6 +1,8 @@
 """ForestSelector. `fitting/selection.py` has the algorithm."""
 
 import warnings
+from datetime import date, timedelta
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -47,15 +49,17 @@ _RULES = RULES | {
     fdr=("float", "The share of the chosen columns that may be expected to be useless."),
     task=(
         '"auto", "classification", "regression" or "survival"',
-        '"auto" takes text, or at most 20 distinct whole numbers, for classes. It takes a\n'
-        "structured array, or a column of events beside one of times, for survival.",
+        '"auto" takes text for classes, and a structured array, or a column of events beside\n'
+        "one of times, for survival. It tests 3 to 20 distinct whole numbers both as classes\n"
+        "and as values, each at half of `fdr`.",
     ),
 )
 class ForestSelector(SelectorMixin, Standalone[Selection]):
     """Keep every column that tells something about the target, at a stated false discovery rate.
 
-    Each column's splits are tested on the rows that their trees left out. Trees are added until
-    more would hardly change the choice. A proxy of a useful column is useful too.
+    Each column is tested for a trend, and its splits are tested on the rows that their trees left
+    out. Trees are added until more would hardly change the choice. A proxy of a useful column is
+    useful too.
     """
 
     _rules, _derived = _RULES, ("p_values_", "n_estimators_")
@@ -72,7 +76,7 @@ class ForestSelector(SelectorMixin, Standalone[Selection]):
         self.fdr, self.task, self.categorical_features = fdr, task, categorical_features
         self.n_jobs, self.random_state = n_jobs, random_state
 
-    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, *, groups: Any = None) -> Self:
         """Test each column.
 
         Parameters
@@ -86,14 +90,18 @@ class ForestSelector(SelectorMixin, Standalone[Selection]):
         """
         check_parameters(self, _RULES)
         y = collect(y)
-        task = _TASKS[_guess_task(y) if self.task == "auto" else self.task]
-        reader = Reader(task, True, self.categorical_features, expand=(Calendar,))
-        data = reader.read(X, y, None)
+        tasks = _possible_tasks(y) if self.task == "auto" else [_TASKS[self.task]]
         seed, threads = draw_seed(self.random_state), count_threads(self.n_jobs)
-        search = Search(data, groups, self.fdr, seed, threads)
-        p_values = search.p_values()
+        X, found, n_trees = collect(X), [], 0
+        for task in tasks:  # they share the error rate
+            reader = Reader(task, True, self.categorical_features, expand=(Calendar,))
+            data = reader.read(X, y, None)
+            search = Search(data, groups, self.fdr / len(tasks), seed, threads)
+            found.append(len(tasks) * search.p_values())
+            n_trees += search.n_trees
+        p_values = np.min(found, axis=0, initial=1)
         columns = Schema(data.schema.names, ("number",) * len(p_values))
-        self._adopt(Selection(columns, p_values, search.n_trees))
+        self._adopt(Selection(columns, p_values, n_trees))
         return self
 
     def transform(self, X: Any) -> Any:
@@ -142,23 +150,31 @@ class ForestSelector(SelectorMixin, Standalone[Selection]):
         return tags
 
 
-def _guess_task(y: Any) -> str:
-    """A y that suits no task is left for that task to refuse."""
+def _possible_tasks(y: Any) -> list[type[Task]]:
+    """A y that suits no task is left for the nearest to refuse."""
     values = as_values(y)
-    if values.dtype.names:
-        return "survival"
+    if values.dtype.names or _has_events_and_times(values):
+        return [Survival]
     if values.dtype.kind in "USTc" or (
         values.dtype == object and any(isinstance(x, str | bytes) for x in values.flat)
     ):
-        return "classification"
+        return [Classification]
     try:
-        numbers = values.astype(float)
+        distinct = np.unique(values.astype(float))
     except (TypeError, ValueError):
-        return "classification"
-    if numbers.shape[1:] == (2,) and (numbers >= 0).all():
-        are_events = np.isin(numbers, (0, 1)).all(axis=0)
-        if are_events.sum() == 1:
-            return "survival"
-    distinct = np.unique(numbers)
-    are_codes = len(distinct) <= MOST_CLASS_CODES and (distinct == distinct.round()).all()
-    return "classification" if are_codes else "regression"
+        return [Classification]
+    if len(distinct) > MOST_CLASS_CODES or (distinct != distinct.round()).any():
+        return [Regression]
+    # A few whole numbers may be codes, or counts or ratings, whose order tells much.
+    return [Classification] if len(distinct) <= 2 else [Classification, Regression]
+
+
+def _has_events_and_times(values: NDArray[Any]) -> bool:
+    """Whether just one of two columns is of 0 and 1, and the other could be of times."""
+    if values.shape[1:] != (2,):
+        return False
+    others = [column for column in values.T if not set(column.tolist()) <= {0, 1}]
+    return len(others) == 1 and all(
+        isinstance(x, date | timedelta) or (isinstance(x, Real) and x >= 0)
+        for x in others[0].tolist()
+    )

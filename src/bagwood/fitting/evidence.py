@@ -98,7 +98,7 @@ class Witness:
             self.responses = values * self.scale
             example = self.responses[:, 0]
         self.weights, self.units = weights, units
-        self.noise = _noise_like(example, weights, units)
+        self.noise = noise_like(example, weights, units)
 
     def of_shuffle(
         self, scores: Floats, new: Floats, donors: Indices, rows: Indices, weights: Floats
@@ -170,7 +170,7 @@ class SplitTest:
         return _student(self.observed, self.by_chance, overfitted)
 
 
-def _noise_like(values: Floats, weights: Floats, units: Indices) -> Floats:
+def noise_like(values: Floats, weights: Floats, units: Indices) -> Floats:
     """Random signs, as alike within a unit as the values are. Their size allows for weights that go
     with the values, as when all the rare rows are sampled and the others weigh more."""
     values = values - np.average(values, weights=weights)
