@@ -110,6 +110,7 @@ def test_a_survival_forest_with_no_bags_is_cross_validated_and_takes_a_time():
     later = clone(model).fit(X[:240], TIMES[:240]).score(X[240:], TIMES[240:])
     assert found.oob_score is None and found.score == pytest.approx(later)
     assert found.importance.names[0] == "size"
+    assert sum(group["rows"] for group in found._found.facts()["risk_groups"]) == 60
 
 
 def test_other_libraries_learners_get_the_table_as_it_was_given(tmp_path, no_charts):

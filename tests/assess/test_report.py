@@ -7,7 +7,12 @@ import pandas as pd
 import pytest
 from report_page import Page
 from scipy.special import expit
-from sklearn.metrics import average_precision_score, precision_score, roc_auc_score
+from sklearn.metrics import (
+    average_precision_score,
+    mean_poisson_deviance,
+    precision_score,
+    roc_auc_score,
+)
 
 import bagwood
 from bagwood.report import verdicts
@@ -46,8 +51,55 @@ def test_no_change_is_advised_for_rare_noise_or_beside_a_leak():
     model = bagwood.RandomForestClassifier(20, n_jobs=1, random_state=0)
     noise, leaky = X.drop(columns="risk"), X.assign(refund=y)
     advice = advise(bagwood.assess(model.fit(noise, y), noise, y)._found)
-    assert advice.is_crossed and len(advice.trials) == 3 and advice.best is None
+    assert advice.is_repeated and len(advice.trials) == 3 and advice.best is None
     assert advise(bagwood.assess(model.fit(leaky, y), leaky, y)._found) is None
+
+
+def test_a_change_that_only_reaches_a_blind_guess_is_not_advised():
+    X, y = rare_events(300)[0], np.random.default_rng(1).normal(size=300)
+    model = bagwood.RandomForestRegressor(20, n_jobs=1, random_state=0).fit(X, y)
+    advice = advise(bagwood.assess(model, X, y)._found)
+    assert advice.trials["auto"].gain.is_clear and advice.best is None
+
+
+@pytest.mark.parametrize(("slope", "verdict"), [(1, "helps"), (0.6, "unclear")])
+def test_a_change_must_help_in_both_of_the_last_two_periods(slope, verdict):
+    X = rare_events(500)[0]
+    y = X.sum(axis=1) * np.where(X.index.isin(range(320, 400)), slope, 1)
+    model = bagwood.RandomForestRegressor(20, n_jobs=1, random_state=0).fit(X, y)
+    advice = advise(bagwood.assess(model, X.assign(day=X.index), y, time="day")._found)
+    assert (advice.fitted_rows, advice.tested_rows) == (400, 100)
+    assert advice.trials["auto"].verdict == verdict
+
+
+def test_claims_are_judged_by_their_deviance(tmp_path):
+    def claims(rows, seed):
+        X, rng = rare_events(rows, seed)[0], np.random.default_rng(seed)
+        counts = rng.poisson(np.exp(0.5 * X.risk - 2))
+        return X, pd.Series(counts * rng.lognormal(5, 1.5, rows), name="cost")
+
+    model = bagwood.AutoForestRegressor(loss="tweedie", n_jobs=1, random_state=0)
+    X, y = claims(3000, 9)
+    found = bagwood.evaluate(model.fit(*claims(4000, 0)), X, y)
+    predicted = model.predict(X)
+    deviance = mean_poisson_deviance(y, predicted)
+    assert found.scores["neg_mean_poisson_deviance"] == pytest.approx(-deviance)
+    assert not verdicts.Gain.over_guess(found._found.headline.held_out).is_clear  # by R²
+    found.save_report(tmp_path / "r.html")
+    text = " ".join(Page(tmp_path / "r.html").text.split())
+    highest = y[predicted >= np.quantile(predicted, 0.8, method="inverted_cdf")].mean()
+    assert "beats a blind guess" in text and f"ranks highest averages {highest:.3g}," in text
+    for odd in (-y[:50], 0 * y[:50]):  # which have no deviance
+        assert "neg_mean_poisson_deviance" not in bagwood.evaluate(model, X[:50], odd).scores
+    with pytest.raises(ValueError, match="metric cannot be 'neg_mean_gamma_deviance' here"):
+        bagwood.evaluate(model, X, y, metric="neg_mean_gamma_deviance")
+
+
+def test_auto_forest_finds_its_columns_in_a_small_table():
+    X = rare_events(200)[0]
+    y = 0.6 * X.risk + 0.6 * X.a + np.random.default_rng(1).normal(size=200)
+    model = bagwood.AutoForestRegressor(n_jobs=1, random_state=0).fit(X, y)
+    assert set(verdicts.clear_columns(bagwood.assess(model, X, y)._found)) == {"risk", "a"}
 
 
 def test_probabilities_hold_only_where_they_do():

@@ -156,6 +156,18 @@ def test_intervals_are_calibrated_on_later_rows(train, command_line, model):
     )
 
 
+def test_the_error_that_time_adds_widens_all_intervals_alike(train):
+    """The noise is in some rows only, and the later rows are all off by 20."""
+    is_noisy = np.arange(N) % 2
+    y = 2 * is_noisy * NOISE + 20 * (np.arange(N) >= 0.8 * N)
+    table = STEADY.select("day").with_columns(noisy=is_noisy, y=y)
+    train(table, "")
+    model = bagwood.load("m.bagwood")
+    lower, upper = model.predict_interval(table[:100].drop("y")).T
+    assert np.median(upper - lower) == pytest.approx(2 * 20, rel=0.25) and max(upper - lower) < 60
+    assert not model.oob_score and not hasattr(model, "oob_prediction_")
+
+
 @pytest.mark.parametrize("model", ["random-forest", "auto"])
 def test_intervals_from_later_rows_keep_their_bounds(train, model):
     prices = STEADY.with_columns((pl.col("y") + np.arange(N) / 200).exp())

@@ -28,7 +28,8 @@ def test_auto_forest_keeps_text_and_drops_identifiers(command_line, table):
     )
     assert facts["columns"] == {"review": "text", "price": "number"}
     assert facts["left_out"] == {"ref": "identifier"}
-    assert "<script>Zebulon" not in Path("r.html").read_text("utf-8")
+    page = Path("r.html").read_text("utf-8")
+    assert "<script>Zebulon" not in page and "<td>review</td><td>text</td>" in page
     assert "Free text" in command_line("inspect m.bagwood").out
     assert "'review'" not in command_line("evaluate m.bagwood t.csv").err
 

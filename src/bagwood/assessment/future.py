@@ -27,24 +27,28 @@ from .validation import (
 )
 
 
-def try_on_later_rows(model: Predictor, data: Dataset, request: Request) -> Validation | None:
-    """By the rows' time if they were given one, or else by a date that seems to be it."""
-    asked = data.time is not None
-    if (time := data.time if asked else time_of_rows(model, data)) is None:
+def split_by_time(model: Predictor, data: Dataset) -> tuple[Dataset, Dataset] | None:
+    """The earlier rows and the latest fifth, by their time or else a date that seems to be it."""
+    if (time := time_of_rows(model, data) if data.time is None else data.time) is None:
         return None
     timed = replace(data, time=(time := first_seen(data, time)))
     early, late = (timed.take(rows[data.row_weights[rows] > 0]) for rows in latest_fifth(time))
-    if min(len(early.y), len(late.y)) < 2:
-        if not asked:
+    return (early, late) if min(len(early.y), len(late.y)) >= 2 else None
+
+
+def try_on_later_rows(model: Predictor, data: Dataset, request: Request) -> Validation | None:
+    if (parts := split_by_time(model, data)) is None:
+        if data.time is None:
             return None
         raise ValueError(
-            f"{option('time')}: too few rows to score the latest fifth by {time.name!r}."
+            f"{option('time')}: too few rows to score the latest fifth by {data.time.name!r}."
         )
+    early, late = parts
     try:
         return _fit_second(model, early, late, request.fit, len(early.y) + len(late.y))
     except ValueError as error:  # such as a class weight for a class that comes late
         cause = f"no model could be fitted on the earlier rows. {error}"
-        if asked:
+        if data.time is not None:
             raise ValueError(f"{option('time')}: {cause}") from None
         request.note(f"There is no score on the latest rows, since {cause}")
         return None
@@ -89,25 +93,29 @@ def _fit_second(
         return refit(model, fitting, tested, fit, **changes)
 
 
-def calibrate(model: Predictor, second: Validation) -> Calibration:
-    """The model's calibration, with a second model's misses in place of its own."""
-    held_out = second.held_out
+def calibrate(first: Validation, second: Validation) -> Calibration:
+    """A model's calibration, with a second model's misses in place of its own."""
+    model, held_out = first.model, second.held_out
     weights = held_out.data.row_weights
     if model.classes:
         shares = np.zeros((len(weights), len(model.classes)))  # it may not have seen them all
         shares[:, [model.classes.index(label) for label in second.model.classes]] = held_out.scores
         return Calibration.of_sets(shares, model.encode(held_out.data.y)[:, 0], weights)
+    own = model.fitted[Calibration]
     if second.key == Validation.key:
-        found = Calibration.of(_scaled_errors(held_out), weights)
+        # The trees' spread says nothing of the error that time adds, so every row gets that alike.
+        added = held_out.mean(held_out.errors) - first.held_out.mean(first.held_out.errors)
+        own = replace(own, floor=own.floor + max(added, 0))
+        found = Calibration.of(_scaled_errors(held_out, own.floor[0]), weights)
     else:  # on new groups, out of bag
         found = second.model.fitted[Calibration]
-    return replace(model.fitted[Calibration], scores=found.scores, weights=found.weights)
+    return replace(own, scores=found.scores, weights=found.weights)
 
 
-def _scaled_errors(later: HeldOut) -> Floats:
+def _scaled_errors(later: HeldOut, floor: float) -> Floats:
     """Each row's error, in units of how far its interval reaches before that is calibrated."""
     fitted, prediction = later.model.fitted, later.scores[:, 0]
-    ones = Calibration.of(np.ones(2), None, fitted[Calibration].floor[0])
+    ones = Calibration.of(np.ones(2), None, floor)
     unscaled = replace(later.model, fitted=fitted.with_parts(ones))
     lower, upper = unscaled.intervals(unscaled.read(later.data.X), 0.5).T
     reach = np.where(later.truth < prediction, prediction - lower, upper - prediction)

@@ -12,6 +12,7 @@ from ..data.arrays import Floats, Indices
 from ..tables.dataset import Dataset
 from ..tables.given import native
 from ..tasks import Task
+from .metrics import GAMMA, POISSON
 from .predictor import Predictor
 
 LEAST_ROWS = 10  # for a standard error to go by
@@ -87,6 +88,13 @@ class HeldOut:
     def is_constant(self) -> bool:
         """Whether a quantity is the same in every row, so that R² says nothing."""
         return not (self.model.classes or np.ptp(self.targets))
+
+    @property
+    def deviances(self) -> list[str]:
+        """The metrics that suit a model of counts or amounts, as far as these rows allow."""
+        if not self.model.has_log_link or self.truth.min() < 0 or self.guess[0, 0] <= 0:
+            return []
+        return [POISSON, GAMMA] if self.truth.all() else [POISSON]
 
     @property
     def truth(self) -> Floats:

@@ -15,14 +15,15 @@ from ..tasks.metric import Measure
 RARE = 0.2  # With less of the rows in one of two classes, accuracy says little.
 _BLOCKS = 20  # of a jackknife
 
+POISSON, GAMMA = "neg_mean_poisson_deviance", "neg_mean_gamma_deviance"
 _OF_VALUES = {
     "neg_mean_absolute_error": "negative mean absolute error",
     "neg_root_mean_squared_error": "negative root mean squared error",
     "neg_mean_squared_error": "negative mean squared error",
     "neg_median_absolute_error": "negative median absolute error",
     "neg_mean_absolute_percentage_error": "negative mean relative error",
-    "neg_mean_poisson_deviance": "negative Poisson deviance",
-    "neg_mean_gamma_deviance": "negative gamma deviance",
+    POISSON: "negative Poisson deviance",
+    GAMMA: "negative gamma deviance",
 }
 _OF_CLASSES = {
     "balanced_accuracy": "balanced accuracy",
@@ -136,13 +137,17 @@ class Scorer(_Borrowed):
                 return np.nan
             if self.name not in _OF_CHANCES:  # one row can stand for each cell of the confusions
                 cells = (targets[:, 0] * task.width + task.choose(scores)[:, 0]).astype(np.intp)
-                _, rows, cells = np.unique(cells, return_index=True, return_inverse=True)
-                scores, targets, weights = scores[rows], targets[rows], np.bincount(cells, weights)
+                _, rows, places = np.unique(cells, return_index=True, return_inverse=True)
+                scores, targets = scores[rows], targets[rows]
+                weights = np.bincount(places, weights).astype(float)
             labels = np.arange(task.width)
             swaps = self.name in _OF_ONE_CLASS and self.positive == 0
             task = cast(Classification, task).renamed([labels[::-1] if swaps else labels])
-        with warnings.catch_warnings(action="ignore"):  # of a class that is never predicted
-            return score(self.name, task, targets, scores, weights)
+        try:
+            with warnings.catch_warnings(action="ignore"):  # of a class that is never predicted
+                return score(self.name, task, targets, scores, weights)
+        except ValueError as error:  # such as a deviance, where a forest predicts 0
+            raise ValueError(f"{option('metric')} cannot be {self.name!r} here. {error}") from None
 
     def measure(self, targets: Floats, weights: Floats | None) -> Measure:
         def of(scores: Floats) -> tuple[float, Floats]:

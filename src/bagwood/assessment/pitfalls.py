@@ -249,8 +249,9 @@ def _inside_identifiers(data: Dataset) -> Iterator[tuple[float, pl.Series]]:
     spelt = pl.String, pl.Categorical, pl.Enum, pl.Float32, pl.Float64  # 309.1 has parts too
     for column in [*texts, *(x.cast(pl.String) for x in _unused(data) if x.dtype in spelt)]:
         for subjects in subjects_in(column):
-            known = subjects.is_not_null()
-            likeness = _likeness(subjects.filter(known), data.y.filter(known), data.classify)
+            known = np.flatnonzero(subjects.is_not_null())
+            rows = np.sort(np.random.default_rng(0).permutation(known)[:_LOOKED_AT])
+            likeness = _likeness(subjects[rows], data.y[rows], data.classify)
             if likeness >= _LIKE and not any(_match(subjects, other) for other in texts):
                 yield likeness, subjects
 

@@ -33,7 +33,7 @@ class PlainAssessment(SupervisedAssessment):
         if request.miss_cost is not None:
             found._follow(found.best_threshold(request.miss_cost))
         if found.headline is not validation and model.is_calibrated:
-            found.calibration = calibrate(model, found.headline)
+            found.calibration = calibrate(validation, found.headline)
         if not future and (hint := pitfalls.unused_date(validation)):
             request.note(hint)
         found.warnings += pitfalls.find_pitfalls(found)

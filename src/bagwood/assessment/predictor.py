@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from ..data.arrays import Floats, Matrix
 from ..data.tables import count_rows
-from ..engine.links import LOG
+from ..engine.links import LOG, Softmax
 from ..engine.threads import count_threads
 from ..model import uncertainty
 from ..model.fitted import Fitted
@@ -75,6 +75,11 @@ class Predictor:
         return self.names or header_names(self.fitted.schema)
 
     @property
+    def texts(self) -> list[str]:
+        """The columns that it reads as words."""
+        return [self.columns[j] for j in self.fitted.schema.texts]
+
+    @property
     def classes(self) -> list[Label]:
         """Empty unless it is a classifier."""
         return self.task.classes[0].tolist() if self.task.classes else []
@@ -84,10 +89,17 @@ class Predictor:
         return self.fitted.find(Calibration) is not None
 
     @property
+    def has_log_link(self) -> bool:
+        """Whether it predicts counts or amounts, by a Poisson, gamma or Tweedie loss."""
+        return self.fitted.combine.link is LOG
+
+    @property
     def scale_of_effects(self) -> str:
         """A sentence to add, unless SHAP values are in the units of the prediction."""
-        is_log = self.fitted.combine.link is LOG
-        return " Effects are logarithms: 0.1 multiplies it by about 1.1." if is_log else ""
+        if not (self.has_log_link or isinstance(self.fitted.combine.link, Softmax)):
+            return ""
+        what = "the odds" if self.classes else "the prediction"
+        return f" Effects are logarithms: 0.1 multiplies {what} by about 1.1."
 
     @property
     def training(self) -> Facts:

@@ -74,7 +74,7 @@ class Validation:
     @cached_property
     def scores(self) -> dict[str, float]:
         """By the usual metrics, and the chosen one."""
-        wanted = (*USUAL, self.model.metric.name)
+        wanted = (*USUAL, *self.held_out.deviances, self.model.metric.name)
         return {name: self.score_by(name) for name in metrics_of(self.model.task) if name in wanted}
 
     def score_by(self, scoring: str) -> float:
@@ -188,7 +188,8 @@ class OutOfBagValidation(Validation):
 
     def curve(self, scoring: str | None = None) -> Floats:
         is_huge = len(self.data.y) > HUGE_ROWS
-        return (self._first_trees(LEAST_TREES) if is_huge else self._all_trees).curve(scoring)
+        with warnings.catch_warnings(action="ignore"):  # of rows that no tree left out
+            return (self._first_trees(LEAST_TREES) if is_huge else self._all_trees).curve(scoring)
 
     def diversity(self) -> Diversity | None:
         if len(self.model.fitted.members) == 1:
@@ -260,7 +261,8 @@ class BlendValidation(Validation):
         if self.second:
             return self.second.importance
         sample = self.data.take(np.flatnonzero(self.data.row_weights)).sample(SLOW_FROM_ROWS)
-        fitting, tested = random_folds(sample, None, 1, FOLDS)[0]
+        # On fewer rows than half, real effects would too often pass for chance.
+        fitting, tested = random_folds(sample, 2, 1, 2)[0]
         with progress_bar("Judging", 1, self._shows_bar(SHUFFLED_ROWS)) as update:
             second = refit(self.model, sample.take(fitting), sample.take(tested))
             update(1)

@@ -9,7 +9,7 @@ from ..assessment.assessing import assess, check_request
 from ..assessment.assessment import Assessment, Request
 from ..assessment.folds import learn_task
 from ..assessment.predictor import Facts, Predictor
-from ..assessment.validation import Fit, fit_here
+from ..assessment.validation import Fit, fit_here, leaves_rows_out
 from ..estimators.base import Model, adopt, annotate, fitted_of
 from ..format.model_file import RESULTS
 from ..tables.cells import find_column
@@ -65,12 +65,19 @@ def run(flags: TrainFlags, fit: Fit = fit_here) -> None:
     if flags.metric is not None or flags.miss_cost is not None:  # before the fit is spent
         check_request(request, learn_task(data)[0])
 
+    estimator = flags.spec.build(data).set_params(verbose=1)
+    # To calibrate itself, a forest predicts its rows out of bag. It lends those to the assessment.
+    calibrates = leaves_rows_out(estimator) and getattr(estimator, "uncertainty", False)
+    if lends := calibrates and not estimator.oob_score:
+        estimator.set_params(oob_score=True)
     start = time.perf_counter()
-    estimator = kind.fit(fit, flags.spec.build(data).set_params(verbose=1), data, flags.roles, note)
+    estimator = kind.fit(fit, estimator, data, flags.roles, note)
     seconds = time.perf_counter() - start
     estimator.set_params(verbose=0)  # or the saved model would show a progress bar too
 
     assessment = assess(estimator, data, request)
+    if lends:
+        adopt(estimator.set_params(oob_score=False), fitted_of(estimator))
     facts = _record(estimator, assessment)
     if assessment.calibration and data.time is None:
         note("--interval is calibrated on the errors behind the lower score, and not out of bag.")

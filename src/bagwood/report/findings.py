@@ -70,6 +70,14 @@ def error_within(held_out: HeldOut, share: float) -> float:
     return float(np.quantile(held_out.errors, share, weights=weights, method="inverted_cdf"))
 
 
+def means_at_ends(held_out: HeldOut) -> list[float]:
+    """Of the truth, in the fifths of the rows with the lowest and the highest predictions."""
+    predicted, weights = held_out.scores[:, 0], held_out.data.row_weights
+    low, high = np.quantile(predicted, [0.2, 0.8], weights=weights, method="inverted_cdf")
+    ends = predicted <= low, predicted >= high
+    return [float(np.average(held_out.truth[rows], weights=weights[rows])) for rows in ends]
+
+
 def training_scores(facts: Facts, metric: str) -> Iterator[tuple[str, int, float, float]]:
     """Each that training recorded by this metric: its label, rows, value and the baseline's."""
     if facts.get("headline", {}).get("metric") == metric:

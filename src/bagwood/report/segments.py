@@ -31,7 +31,7 @@ class Point(NamedTuple):
 
 
 class Error(NamedTuple):
-    """A segment's mean error. For a rare class it is its share, beside the share `expected`."""
+    """A segment's mean error. For a rare class or counts, its mean beside that `expected`."""
 
     segment: Segment
     value: float
@@ -95,8 +95,7 @@ def effects(found: PlainAssessment) -> list[Effect]:
     X = data.sample(int(np.clip(EFFECT_WORK // size, *EFFECT_ROWS))).X
     positive = rarer_class(held_out) if held_out.model.classes == model.classes else None
     drawn = []
-    texts = {model.columns[j] for j in model.fitted.schema.texts}  # which have no segments
-    for name in [x for x in clear_columns(found) if x not in texts][:MOST_EFFECTS]:
+    for name in [x for x in clear_columns(found) if x not in model.texts][:MOST_EFFECTS]:
         column = data.X[name]
         for title, parts in _views(model, column):
             if len(parts) > 1:
@@ -138,8 +137,8 @@ def errors_by_segment(found: PlainAssessment) -> dict[str, list[Error]]:
     """For the most important columns but the time, all on one scale."""
     held_out, time = found.headline.held_out, time_of(found)
     names = [name for name in clear_columns(found) if time is None or name != time.name]
-    rare = rare_class(held_out)
-    both = (held_out.errors,) * 2 if rare is None else _actual_and_predicted(held_out, rare)
+    shown = 0 if held_out.deviances else rare_class(held_out)
+    both = (held_out.errors,) * 2 if shown is None else _actual_and_predicted(held_out, shown)
     errors = {}
     for name in names[:MOST_SEGMENTED]:
         parts = [

@@ -9,6 +9,7 @@ import numpy as np
 
 from ..analysis.compare import make_model
 from ..assessment.folds import random_folds
+from ..assessment.future import split_by_time
 from ..assessment.held_out import HeldOut
 from ..assessment.plain import PlainAssessment
 from ..assessment.predictor import Predictor
@@ -16,13 +17,14 @@ from ..assessment.validation import fit_here, refit
 from ..engine.trees import Trees
 from ..model.parts import Blend
 from ..tables.dataset import Dataset
-from .verdicts import Gain, beats_guess
+from .verdicts import Gain
 
 LEAST_ROWS = 200  # fewer could show nothing
 FITTED_ROWS, TESTED_ROWS = (1_000, 10_000), 20_000
 WORK = 300_000  # rows, times columns and classes
 WORTHWHILE = 0.02  # of the distance from a perfect score
 TUNED = "max_features", "min_samples_leaf"
+SHARED = "categorical_features", "monotonic_cst", "n_jobs"  # with AutoForest
 
 Change = Literal["trees", "leaves", "auto"]
 
@@ -33,17 +35,16 @@ class Trial:
     parameters: dict[str, int]
     gain: Gain  # in the assessment's metric
     proper_gain: Gain  # in Brier skill or R², which is often the less noisy
-    is_useful: bool  # A gain in ranking or deciding is luck, unless the result beats a guess.
+    lead: Gain  # over a blind guess, without which a gain is of no use
 
     @property
     def verdict(self) -> Literal["helps", "hardly", "unclear"]:
-        gain, proper = self.gain, self.proper_gain
-        is_real = gain.value > 2 * gain.std_error or (
-            proper.value > max(2 * proper.std_error, WORTHWHILE * proper.room)
-        )
-        if is_real and self.is_useful and gain.value > WORTHWHILE * gain.room:
+        gain, proper, least = self.gain, self.proper_gain, WORTHWHILE * self.gain.room
+        is_proper = proper.is_clear and proper.value > WORTHWHILE * proper.room
+        is_useful = self.lead.value > 3 * self.lead.std_error
+        if (gain.is_clear or is_proper) and is_useful and gain.value > least:
             return "helps"
-        return "hardly" if gain.value + gain.std_error <= WORTHWHILE * gain.room else "unclear"
+        return "hardly" if gain.value + gain.std_error <= least and not is_proper else "unclear"
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ class Advice:
     trials: dict[Change, Trial]  # the largest gain comes first
     fitted_rows: int
     tested_rows: int
-    is_crossed: bool  # whether the two parts then changed places
+    is_repeated: bool  # on the other half, or on an earlier period
 
     @property
     def best(self) -> Trial | None:
@@ -74,16 +75,15 @@ def advise(found: PlainAssessment) -> Advice | None:
 
 
 def _split(found: PlainAssessment) -> list[tuple[Dataset, Dataset]]:
-    """Rows to fit and to test: earlier and later ones where those lead the report, or else two
+    """Rows to fit and to test: the last two periods where the future leads the report, or else two
     halves. Small halves give noisy gains, and are cheap, so they are tried both ways."""
     data = found.headline.data if found.headline is found.subjects else found.data
     most = int(np.clip(WORK // _row_work(found.model), *FITTED_ROWS))
     if found.headline is found.future:
-        later = found.headline.data
-        assert later.rows is not None
-        rows = np.arange(len(data.y)) if data.rows is None else data.rows
-        earlier = np.flatnonzero(~np.isin(rows, later.rows) & (data.row_weights > 0))
-        return [(data.take(earlier).sample(most), later.sample(TESTED_ROWS))]
+        last = split_by_time(found.model, data)
+        assert last is not None
+        periods = filter(None, [last, split_by_time(found.model, last[0])])
+        return [(early.sample(most), late.sample(TESTED_ROWS)) for early, late in periods]
     data = data.take(np.flatnonzero(data.row_weights)).sample(2 * TESTED_ROWS)
     folds = random_folds(data, 2, 1, 2)[: 1 + (len(data.y) <= most)]
     return [(data.take(fitting).sample(most), data.take(tested)) for fitting, tested in folds]
@@ -96,17 +96,25 @@ def _row_work(model: Predictor) -> int:
 def _try_changes(found: PlainAssessment, folds: list[tuple[Dataset, Dataset]]) -> Advice:
     model, (fitting, tested) = found.model, folds[0]
     same = _settled(model, len(found.data.y))
-    before = [refit(model, *fold, fit_here, **same).held_out for fold in folds]
+
+    def predict(base: Predictor, parameters: dict[str, object]) -> list[HeldOut]:
+        return [refit(base, old, new, fit_here, **parameters).held_out for old, new in folds]
+
+    before = predict(model, same)
 
     def trial(change: Change, parameters: dict[str, int], base: Predictor = model) -> Trial:
-        after = [refit(base, *fold, fit_here, **same | parameters).held_out for fold in folds]
-        gain, proper = map(_mean, zip(*map(_gains, before, after), strict=True))
-        is_useful = not model.classes or any(map(beats_guess, after))
-        return Trial(change, parameters, gain, proper, is_useful)
+        after = predict(base, same | parameters)
+        gains = np.array(list(map(_gains, before, after)))
+        values, errors, rooms = gains.mean(axis=0).T
+        errors /= np.sqrt(len(folds))
+        if found.headline is found.future:  # the rows of one period share its luck
+            errors = np.maximum(errors, gains[:, :, 0].std(axis=0))
+        return Trial(change, parameters, *map(Gain, values, errors, rooms))
 
     trials = [trial(*x) for x in _changes(model, len(fitting.y))]
     if len(fitting.y) * _row_work(model) <= 4 * WORK:
-        auto = make_model("auto", bool(model.classes), n_jobs=model.n_jobs)
+        kept = {name: x for name, x in model.estimator.get_params().items() if name in SHARED}
+        auto = make_model("auto", bool(model.classes), **kept)
         trials.append(trial("auto", {}, replace(model, _estimator=auto)))
     best: dict[Change, Trial] = {}
     for one in sorted(trials, key=lambda x: -x.gain.value):
@@ -116,13 +124,10 @@ def _try_changes(found: PlainAssessment, folds: list[tuple[Dataset, Dataset]]) -
 
 
 def _gains(before: HeldOut, after: HeldOut) -> list[Gain]:
+    """In the order of a `Trial`'s."""
     metrics = before.model.metric, before.model.task.proper_metric
-    return [Gain.of(metric, before, before.scores, after.scores) for metric in metrics]
-
-
-def _mean(gains: tuple[Gain, ...]) -> Gain:
-    values, errors, rooms = np.array(gains).T
-    return Gain(values.mean(), float(np.linalg.norm(errors)) / len(gains), rooms.mean())
+    gains = [Gain.of(metric, before, before.scores, after.scores) for metric in metrics]
+    return [*gains, Gain.over_guess(after)]
 
 
 def _settled(model: Predictor, n_rows: int) -> dict[str, object]:

@@ -1,6 +1,7 @@
 """What is beyond chance. benchmarks/verdicts.py counts how often each conclusion is wrong."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -30,19 +31,30 @@ class Gain(NamedTuple):
         error = float(np.linalg.norm(np.bincount(rows.units, of_new - of_old)))
         return cls(new - old, error, metric.best - old)
 
+    @classmethod
+    def over_guess(cls, rows: HeldOut) -> Self:
+        guess = rows.guess.repeat(len(rows.scores), axis=0)
+        gain = cls.of(rows.model.metric, rows, guess, rows.scores)
+        return gain._replace(value=rows.score - rows.baseline_score)  # which heeds no threshold
+
+    @property
+    def is_clear(self) -> bool:
+        return self.value > 2 * self.std_error
+
 
 def beats_guess(held_out: HeldOut, n_events: int | None = None) -> bool:
     """By two standard errors, or more where these rest on few rows or events."""
-    metric = held_out.model.metric
+    if held_out.deviances and held_out.model.scoring is None:
+        # A few large amounts rule R², and hide what a model has found.
+        held_out = replace(held_out, model=held_out.model.judged_by(held_out.deviances[-1]))
     size = np.count_nonzero(np.bincount(held_out.units))
-    if held_out.model.classes and metric.name != "accuracy":
+    if held_out.model.classes and held_out.model.metric.name != "accuracy":
         n_events = len(held_out.truth) - np.unique(held_out.truth, return_counts=True)[1].max()
     if size < LEAST_ROWS or n_events in (0, 1):
         return False
-    guess = held_out.guess.repeat(len(held_out.scores), axis=0)
-    gain = Gain.of(metric, held_out, guess, held_out.scores)
+    gain = Gain.over_guess(held_out)
     reach = stats.t.isf(CHANCE / 2, min(size, n_events or size) - 1)
-    return bool(held_out.score - held_out.baseline_score > reach * gain.std_error)
+    return bool(gain.value > reach * gain.std_error)
 
 
 def is_green(found: SupervisedAssessment, check: CalibrationCheck | None) -> bool:

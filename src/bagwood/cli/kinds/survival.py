@@ -121,9 +121,8 @@ class SurvivalKind(ModelKind):
         meaning = f"± {facts['std_error']:.3f}: the share of pairs that this model puts in order"
         scores = [(facts["score"], meaning), (0.5, "baseline: the same risk for every row")]
         show_figures(f"\nHarrell's C on {where}", scores)
-        say(
-            f"\nWhat happened, by predicted risk ({count(facts['events'], 'event')} in all)", "bold"
-        )
+        events = count(sum(group["events"] for group in facts["risk_groups"]), "event")
+        say(f"\nWhat happened, by predicted risk ({events} in all)", "bold")
         rows = []
         for group in facts["risk_groups"]:
             median = "not reached" if group["median_time"] is None else f"{group['median_time']:g}"
