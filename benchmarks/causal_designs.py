@@ -82,6 +82,10 @@ def _hinges(x: Any) -> Any:
     return np.maximum(x[0] + x[1] + x[2], 0), np.maximum(x[3] + x[4], 0)
 
 
+def _hinges_sum(x: Any) -> Any:
+    return np.add(*_hinges(x)) / 2
+
+
 _CONFOUNDED: dict[str, Any] = {
     "baseline": lambda x: 2 * x[0] - 1,
     "propensity": lambda x: (1 + stats.beta.pdf(x[0], 2, 4)) / 4,
@@ -124,7 +128,7 @@ TUNED = {
         1000,
         6,
         lambda x: np.subtract(*_hinges(x)),
-        lambda x: np.add(*_hinges(x)) / 2,
+        _hinges_sum,
         lambda x: 1 / (1 + np.exp(-x[0]) + np.exp(-x[1])),
         "normal",
     ),
@@ -152,9 +156,6 @@ TUNED = {
     "few treated": Design(
         2000, 6, lambda x: 1 + x[0] * (x[1] > 0), lambda x: x[2], lambda x: 0.1, "normal"
     ),
-}
-
-HELD_OUT = {
     "grf's guide": Design(
         2000,
         10,
@@ -190,6 +191,94 @@ HELD_OUT = {
     ),
     "a dose for some": Design(
         1200, 6, lambda x: 1.0 * (x[0] > 0.7), _friedman, lambda x: 2 * x[3], dose=True
+    ),
+    "a corner of three columns": Design(
+        2000, 8, lambda x: 3.0 * (x[:3] > 0.45).all(axis=0), lambda x: x[3] + x[0]
+    ),
+    "a faint subgroup": Design(
+        2000, 10, lambda x: 1.0 * ((x[0] > 0.5) & (x[1] > 0)), lambda x: x[2], columns="normal"
+    ),
+    "a disc": Design(1500, 6, lambda x: 2.0 * (x[0] ** 2 + x[1] ** 2 < 1), columns="normal"),
+    "a diagonal": Design(1200, 6, lambda x: 2.0 * (x[0] + x[1] > 1), _friedman),
+    "a band": Design(1200, 8, lambda x: 1.5 * (np.abs(x[0] - 0.5) < 0.12), lambda x: x[1]),
+    "many small slopes": Design(
+        1000, 15, lambda x: x.sum(axis=0) / 6, _hinges_sum, columns="normal"
+    ),
+    "a subgroup with little noise": Design(
+        1000, 6, lambda x: 2.0 * ((x[0] > 0.5) & (x[1] < 0.5)), noise=lambda x: 0.2
+    ),
+    "a confounding product": Design(
+        1500,
+        6,
+        lambda x: 0.5,
+        lambda x: x[0] * x[1],
+        lambda x: 0.15 + 0.7 * expit(2 * x[0] * x[1]),
+        "normal",
+    ),
+    "a small trial": Design(300, 5, lambda x: 1 + x[0], lambda x: x[1]),
+    "a few wild rows": Design(
+        1200,
+        6,
+        lambda x: 1.0 * (x[0] > 0.5),
+        lambda x: x[1],
+        noise=lambda x: 0.7 + 6 * (x[5] * 997 % 1 < 0.02),
+    ),
+    "a weak signal": Design(1500, 8, lambda x: 0.2 + 0.4 * (x[0] > 0.5) * x[1], lambda x: 2 * x[2]),
+}
+
+HELD_OUT = {
+    "a bump": Design(
+        1500, 7, lambda x: 2 * np.exp(-8 * ((x[0] - 0.6) ** 2 + (x[1] - 0.4) ** 2)), lambda x: x[2]
+    ),
+    "a chessboard": Design(1500, 5, lambda x: 1.5 * ((x[0] > 0.5) ^ (x[1] > 0.5)), lambda x: x[0]),
+    "either of two signs": Design(
+        1500,
+        9,
+        lambda x: 1.5 * ((x[0] > 1) | (x[1] < -1)),
+        lambda x: np.abs(x[2]),
+        lambda x: expit(x[2] / 2),
+        "normal",
+    ),
+    "a subgroup of flags": Design(
+        2000,
+        9,
+        lambda x: 1.5 * x[0] * x[3],
+        lambda x: x[1] / 2 + x[2],
+        lambda x: 0.3 + 0.3 * x[6],
+        "mixed",
+    ),
+    "the larger of two": Design(
+        1000, 8, lambda x: np.maximum(x[0], x[1]), lambda x: np.sin(2 * x[2]), columns="correlated"
+    ),
+    "forty columns": Design(
+        800, 40, lambda x: 2 * x[0] - x[1], lambda x: x[2] + x[3], lambda x: 0.3 + 0.4 * x[2]
+    ),
+    "a share of a skewed baseline": Design(
+        1500,
+        6,
+        lambda x: 0.3 * np.exp(x[0] / 2 + x[1] / 2),
+        lambda x: np.exp(x[0] / 2 + x[1] / 2),
+        columns="normal",
+        noise=lambda x: np.exp(x[0] / 3),
+    ),
+    "a constant, steeply confounded": Design(
+        1200,
+        6,
+        lambda x: 1.0,
+        lambda x: 3 * (x[0] > 0.5) + x[1] ** 2,
+        lambda x: 0.2 + 0.6 * (x[0] > 0.5),
+    ),
+    "conversions in a subgroup": Design(
+        2000, 6, lambda x: 0.25 * (x[0] > 0.7), lambda x: 0.15 + 0.2 * x[1], noise=None
+    ),
+    "a dose that bends": Design(
+        1000,
+        6,
+        lambda x: x[0] ** 2 / 2,
+        lambda x: x[1] * x[2],
+        lambda x: np.sin(x[1]),
+        "normal",
+        dose=True,
     ),
 }
 
