@@ -45,7 +45,11 @@ _ATTRIBUTES = """
 
 @documented(
     _ATTRIBUTES,
-    n_estimators=("int", "The trees of the honest forest. More give steadier intervals."),
+    n_estimators=(
+        "int",
+        "The trees of the honest forest, rounded down to fill teams of equal size. More give\n"
+        "steadier intervals.",
+    ),
     treated=(
         "label or None",
         'Which of two values is the treatment. By default it is the larger number, "yes",\n'

@@ -20,7 +20,6 @@ from ..tables.cells import Cells
 from ..tables.dataset import Dataset
 from ..tables.given import Columns, GivenTable, as_series
 from ..tables.messages import listing, suggest
-from ..tasks import Effect
 
 
 def dataset_of(model: Predictor, X: Any, y: Any, sample_weight: Any) -> Dataset:
@@ -67,8 +66,6 @@ def _index_levels(X: Any) -> list[pl.Series]:
 def _read_truth(model: Predictor, y: Any, n_rows: int) -> pl.Series:
     task = model.task
     table = task.as_table(y, n_rows, multiple=False, warn=False)
-    if isinstance(task, Effect) and task.outcomes:
-        return pl.Series(table[:, 0].tolist())
     if not model.classes:
         truth = task.decode(task.encode(table))
         fields = truth.dtype.names

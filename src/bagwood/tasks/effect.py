@@ -44,6 +44,13 @@ class Effect(Task):
             return as_numbers(table)
         return _is_second(table[:, 0], self.outcomes, "y")[:, None]
 
+    def decode(self, targets: Floats) -> NDArray[Any]:
+        y = super().decode(targets)
+        return np.array(self.outcomes)[y.astype(np.intp)] if self.outcomes else y
+
+    def decide(self, scores: Floats) -> Floats:
+        return scores[:, 0]
+
     def learn_treatment(self, treatment: Any, n_rows: int, treated: Any) -> tuple[Self, Floats]:
         """The task with its two treatments, if there are two, and the treatment as numbers."""
         values = _as_column(treatment, n_rows)

@@ -18,18 +18,19 @@ MOST_LEVELS = 512  # of all its categories, since each step passes over them all
 USUAL_ROWS = 64  # whose mean credits stand for those of all
 
 
-def _choose_features(problem: Problem) -> Indices:
+def _choose_features(problem: Problem, among: Indices | None) -> Indices:
     """The features that a network reads, which are none where it would not earn its time."""
     X, n_levels = problem.X, problem.growers[0].n_levels
     if problem.monotonic or not isinstance(X, np.ndarray) or X.shape[1] > MOST_FEATURES:
         return np.empty(0, np.intp)
     order = np.argsort(n_levels, kind="stable")
+    order = order if among is None else order[np.isin(order, among)]
     return np.sort(order[np.cumsum(n_levels[order]) <= MOST_LEVELS])
 
 
-def fit_network(problem: Problem) -> tuple[Stage, Floats] | None:
+def fit_network(problem: Problem, among: Indices | None = None) -> tuple[Stage, Floats] | None:
     """The mean of the bags' networks, and each bag's scores: (bags, rows, width)."""
-    folds, features = problem.folds, _choose_features(problem)
+    folds, features = problem.folds, _choose_features(problem, among)
     if len(features) == 0:
         return None
     design = Design.of(problem, features, MOST_CELLS // len(features))

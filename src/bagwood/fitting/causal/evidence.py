@@ -40,8 +40,8 @@ def weigh_by_evidence(problem: Problem, scores: Floats, chances: list[float]) ->
         losses.append(((np.einsum("da,ab->db", draws, squares) - 2 * products) * draws).sum(axis=1))
 
     def average(loss: Floats) -> Floats:
-        # Rows both train and judge, which doubles the variance of a difference in loss.
-        likelihood = exp(np.maximum((loss.min() - loss) / (4 * noise), -700))
+        # Rows both train and judge, which adds to the variance of a difference in loss.
+        likelihood = exp(np.maximum((loss.min() - loss) / (3 * noise), -700))
         mix = np.einsum("d,da->a", likelihood, draws) / likelihood.sum()
         return np.where(mix < LEAST_SHARE / 2, 0, mix)
 
@@ -54,9 +54,13 @@ def weigh_by_evidence(problem: Problem, scores: Floats, chances: list[float]) ->
 
 
 def _draw_weights(problem: Problem, chances: list[float]) -> Floats:
-    """Most add up to about 1. The rest are shrunk, down to an effect that does not differ."""
+    """Most add up to about 1, and lean on one component.
+
+    The rest are shrunk, down to an effect that does not differ.
+    """
     random, shape = stream(problem.seed, 38), (N_DRAWS, len(chances))
     draws = random.random(shape) * (random.random(shape) < chances)
+    draws *= draws**2
     sums = random.uniform(0.95, 1.3, N_DRAWS)
     sums[: N_DRAWS * 3 // 10] = random.uniform(-0.3, 1, N_DRAWS * 3 // 10).clip(0)
-    return draws * (sums / np.maximum(draws.sum(axis=1), 1e-9))[:, None]
+    return draws * (sums / np.maximum(draws.sum(axis=1), 1e-30))[:, None]

@@ -78,8 +78,9 @@ class Ramps:
         in_bag = folds.fold != np.arange(folds.n_bags + 1)[:, None]
         self.weights = (folds.weights * in_bag)[:, self.rows]
         self._below = np.minimum(self.places, N_KNOTS - 1).astype(np.int32)
-        self._share = self.places - self._below
-        self._slots = self._by_slot(1 - self._share, self._share)
+        self._fraction = self.places - self._below
+        self._slots = self._by_slot(1 - self._fraction, self._fraction)
+        self._shares = self._slots.mean(axis=0).reshape(len(features), -1)  # of the rows, by slot
 
     def fit(self, y: Floats, factor: Floats | None = None) -> Floats:
         """The values of a sum that, times the factor, explains y. Both are (bags, all rows).
@@ -116,11 +117,14 @@ class Ramps:
         X, threads = self.problem.X, self.problem.threads
         return np.array([self.linear(x).scores(X, threads=threads)[:, 0] for x in values])
 
+    def centred(self, values: Floats) -> Floats:
+        """So that every column's effect has a mean of 0."""
+        return np.asarray(values - (values * self._shares).sum(axis=-1, keepdims=True))
+
     def linear(self, values: Floats) -> Linear:
         """From one bag's values. Every effect has a mean of 0."""
-        means = self._slots.mean(axis=0).reshape(values.shape)
         ramps, categories, effects = [], [], [np.empty(0)]
-        for column, own, shares in zip(self.columns, values, means, strict=True):
+        for column, own, shares in zip(self.columns, values, self._shares, strict=True):
             j, knots = column.feature, column.knots
             if self.n_levels[j]:
                 categories.append(j)
@@ -150,7 +154,7 @@ class Ramps:
 
     def _spreads(self, weights: Floats, totals: Floats) -> Floats:
         """Each shape's squared error about its mean, or infinity if it does not vary."""
-        share, shapes = self._share, self.shapes
+        share, shapes = self._fraction, self.shapes
         squares = self._by_shape(self._by_slot((1 - share) ** 2, share**2), weights, shapes**2)
         neighbours = self._by_slot(2 * share * (1 - share), 0 * share)
         squares += self._by_shape(neighbours, weights, shapes * np.roll(shapes, -1, axis=2))

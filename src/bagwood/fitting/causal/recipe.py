@@ -2,7 +2,7 @@
 
 1. Predict each row's treatment and outcome out of bag, and subtract those predictions. What is left
    of the outcome is then the effect times what is left of the treatment, plus noise.
-2. Learn that effect with an honest forest, and with four other components. Those fit the ratio of
+2. Learn that effect with an honest forest, and with some other components. Those fit the ratio of
    the two, weighted by the treatment's square (Nie and Wager, 2021).
 3. Blend them by their out-of-bag loss.
 """
@@ -15,7 +15,6 @@ import numpy as np
 
 from ...data.arrays import Floats
 from ...engine.bags import stream
-from ...engine.losses import LogLoss, SquaredError
 from ...engine.trees import Trees
 from ...model.effect_intervals import variances
 from ...model.fitted import Fitted
@@ -24,21 +23,17 @@ from ...model.parts import Study
 from ...model.training import Training
 from ...progress import progress_bar
 from ...tasks import Effect, Regression
-from ..auto.blending import weigh
-from ..auto.linear import fit_linear
 from ..auto.problem import Problem
 from ..auto.recipe import Component, assemble
-from ..auto.stages import Shape, Stage, boost, grow_forest
+from ..auto.stages import Shape, Stage, grow_forest
 from ..plan import Make, make_members
 from ..sampling import number_groups
+from .centring import as_ratios, centre_outcome, expect_treatment
 from .checks import check_propensity, check_study
 from .components import CHANCES, fit_components
 from .evidence import weigh_by_evidence
 from .honest import HonestPlan
 
-# Of the treatment and the outcome:
-BENDS = Shape(random_cuts=True, column_share=0.6, min_leaf_rows=2, l2=1, max_leaves=16)
-STEPS = Shape(random_cuts=False, column_share=0.5, min_leaf_rows=5, l2=3, max_leaves=8)
 N_TEAMS, N_BALANCE_TREES = 50, 24
 
 
@@ -66,20 +61,17 @@ def fit_causal(
 
     with progress_bar("Predicting treatments and outcomes", 2, verbose) as update:
         if propensity is None:
-            propensity = _predict(problem, treatment, is_binary)
+            propensity = expect_treatment(problem, treatment, is_binary)
         else:
             propensity = propensity[problem.rows]
             check_propensity(treatment, propensity, weights, problem.units)
         update(1)
         dose = treatment - propensity
-        usual = np.average(dose**2, weights=weights) or 1.0
-        dose = np.where(dose**2 > 1e-12 * usual, dose, 1e-6 * np.sqrt(usual))
-        # The treatment's own part in y would only be noise to the model of the outcome.
-        slope = np.average(dose * (y - np.average(y, weights=weights)), weights=weights) / usual
-        outcome = y - _predict(problem, y - slope * dose, False)
+        outcome = centre_outcome(problem, y, treatment, dose)
         update(2)
 
-    ratios = _aim(problem, outcome / dose, weights * dose**2)
+    ratios = as_ratios(problem, outcome, treatment, dose)
+    usual = np.average(dose**2, weights=weights) or 1.0
     team_size = max(n_trees // N_TEAMS, 2)
     plan = _plan_honest(data, ratios, dose / np.sqrt(usual), weights, team_size)
     trees: Any = make_members(plan, range(n_trees - n_trees % team_size), threads, verbose, make)
@@ -89,6 +81,7 @@ def fit_causal(
         for component in fit_components(data, ratios):
             components.append(component)
             update(len(components))
+        update(len(CHANCES))  # some may not apply
     rule = partial(weigh_by_evidence, chances=[CHANCES[name] for name, _ in components])
     fitted, oob = assemble(data, ratios, components, None, rule)
 
@@ -128,30 +121,6 @@ def _with_every_row_left_out(problem: Problem, treatment: Floats) -> Problem:
     order = np.lexsort([stream(problem.seed, 30).random(len(by_unit)), by_unit])
     fold = (order.argsort() % n_folds).astype(np.uint8)[problem.units]
     return replace(problem, folds=replace(problem.folds, fold=fold, n_bags=n_folds))
-
-
-def _aim(problem: Problem, y: Floats, weights: Floats) -> Problem:
-    """The same rows and folds, with a number to predict."""
-    centre = float(np.average(y, weights=weights))
-    scale = float(np.sqrt(np.average((y - centre) ** 2, weights=weights))) or 1.0
-    folds = replace(problem.folds, y=(y - centre) / scale, weights=weights / weights.mean())
-    return replace(problem, folds=folds, loss=SquaredError(), centre=centre, scale=scale)
-
-
-def _predict(problem: Problem, y: Floats, is_binary: bool) -> Floats:
-    """Each row's expected y, by models that have not seen it."""
-    if is_binary:
-        problem = replace(problem, folds=replace(problem.folds, y=y.copy()), loss=LogLoss(2))
-    else:
-        problem = _aim(problem, y, problem.folds.weights)
-    linear, by_bag = fit_linear(problem)
-    scores = [
-        linear.oob,
-        linear.oob + boost(problem, BENDS, problem.seed_for(31), by_bag).oob,
-        problem.prior + boost(problem, STEPS, problem.seed_for(32), problem.prior).oob,
-    ]
-    means = problem.loss.means(weigh(problem, np.stack(scores)).oob)[:, 0]
-    return means if is_binary else problem.centre + problem.scale * means
 
 
 def _plan_honest(
