@@ -52,6 +52,28 @@ def test_a_product_of_two_columns_is_found_though_neither_matters_alone():
     assert np.mean((fit(X, y, treated).predict(X) - effects) ** 2) < effects.var() / 5
 
 
+def test_a_slanted_border_is_followed_by_a_network_of_its_two_columns():
+    X, y, treated, effects = study(effect=lambda X: 3.0 * (X[:, 0] + X[:, 2] > 0))
+    model = fit(X, y, treated)
+    weights = dict(zip(model.components_["name"], model.components_["weight"], strict=True))
+    assert weights["network"] > 0.5 and np.mean((model.predict(X) - effects) ** 2) < 0.45
+    shap = bw.shap_values(model, X[:20])
+    np.testing.assert_allclose(shap.values.sum(1) + shap.base_values, model.predict(X[:20]))
+    assert np.abs(shap.values[:, [1, 3]]).mean() < 0.03
+
+
+def test_an_effect_far_above_the_noise_is_not_shrunk_by_errors_in_the_propensity():
+    X, y, treated, _ = study(500, effect=lambda X: 1000)
+    assert holds(fit(X, y, treated).average_effect(), 1000)
+
+
+def test_a_trial_of_few_groups_is_not_taken_to_be_confounded():
+    rng, groups = np.random.default_rng(0), np.arange(300) % 20
+    X, y = rng.normal(size=(20, 3))[groups], rng.normal(size=300)
+    models = [fit(X, y, rng.permutation(20)[groups] % 2, groups=groups) for _ in range(5)]
+    assert np.median([model.propensity_.std() for model in models]) < 0.05
+
+
 def test_each_population_has_its_own_average():
     X, y, treated, effects = study(2000, effect=lambda X: 1 + X[:, 1])
     model, chance = fit(X, y, treated), expit(X[:, 1])
@@ -144,6 +166,8 @@ def test_a_column_that_decides_the_treatment_leaves_no_estimate():
     model = fit(X, y, treated)
     assert all(np.isnan(model.average_effect(x).estimate) for x in ("all", "overlap"))
     assert model.heterogeneity().caveat and np.isinf(model.predict_interval(X)).all()
+    with pytest.warns(UserWarning, match="mean nothing"):
+        assert np.abs(model.predict(X)).max() < np.ptp(y)
 
 
 def test_a_rare_treatment_in_a_trial_has_overlap():

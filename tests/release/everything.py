@@ -31,7 +31,12 @@ def make():
             made[name] = model.set_params(**known).fit(X, y)
     forest = bw.RandomForestRegressor(12, date_features="calendar", random_state=0).fit(X, AMOUNTS)
     oob, survival = bw.OutOfBag(forest, X, AMOUNTS), made["RandomSurvivalForest"]
+    causal = bw.CausalForest(**settings).fit(X, AMOUNTS + ROWS % 2, ROWS % 2, propensity=0.5)
     return made | {
+        "CausalForest": causal,
+        "AverageEffect": causal.average_effect(),
+        "Heterogeneity": causal.heterogeneity(),
+        "EffectAssessment": bw.assess(causal, X, AMOUNTS + ROWS % 2),
         "ForestSelector": bw.ForestSelector(random_state=0).fit(X, AMOUNTS),
         "OutOfBag": oob,
         "Importance": oob.importance(),
@@ -55,6 +60,10 @@ def answer(name, thing):
             return thing.transform(GAPPY)["size"].to_numpy()
         case "ForestSelector":
             return thing.p_values_
+        case "AverageEffect":
+            return np.array([thing.estimate, thing.lower, thing.upper])
+        case "Heterogeneity":
+            return thing.effects
         case "RandomTreesEmbedding":
             return thing.transform(X).toarray()
         case "IsolationForest":

@@ -100,7 +100,7 @@ class CausalAssessment(Assessment):
     def _average(self, rows: Mask) -> Facts | None:
         if self._count_units(rows) < (2 if rows.all() else LEAST_UNITS // 2):
             return None
-        found = self.scores.average(self.scores.study.by_user_row(rows * 1.0) == 1)
+        found = self.scores.average(self.scores.study.by_user_row(rows.astype(float)) == 1)
         figures = ("estimate", "std_error", "lower", "upper", "p_value")
         facts = {"rows": int(rows.sum())} | {name: getattr(found, name) for name in figures}
         return None if found.caveat else facts

@@ -95,7 +95,7 @@ def train_on_cluster(scheduler: str, asked: TrainFlags) -> None:
         show_model(model, facts)
 
 
-def _fit(job: Job, model: Model, data: Dataset, **more: object) -> Any:
+def _fit(job: Job, model: Model, data: Dataset, **more: Any) -> Any:
     arguments = data.fit_arguments(model) | more
     return bagwood.dask.fit(model, data.to_fit, data.y, client=job.client, **arguments)
 

@@ -25,6 +25,7 @@ from .base import Model, adopt, annotate, fitted_of, read_rows, threads_of
 from .docstrings import documented
 from .parameters import RULES, check_parameters, draw_seed, whole
 
+_NO_OVERLAP = "No effect can be estimated without overlap, so these predictions mean nothing."
 _ATTRIBUTES = """
     oob_prediction_ : ndarray of shape (n_rows,)
         Each training row's effect, by models that have not seen it. NaN for a weight of zero.
@@ -47,7 +48,7 @@ _ATTRIBUTES = """
     _ATTRIBUTES,
     n_estimators=(
         "int",
-        "The trees of the honest forest, rounded down to fill teams of equal size. More give\n"
+        "The trees of the honest forest, rounded down to fill teams of one size. More give\n"
         "steadier intervals.",
     ),
     treated=(
@@ -138,6 +139,8 @@ class CausalForest(Model):
         -------
         ndarray of shape (n_rows,)
         """
+        if fitted_of(self)[Study].least_balance == np.inf:
+            warnings.warn(_NO_OVERLAP, stacklevel=2)
         return super().predict(X)
 
     def predict_interval(self, X: Any, coverage: float = 0.95) -> Floats:

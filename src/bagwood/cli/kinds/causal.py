@@ -50,9 +50,9 @@ class OutcomeAndTreatment:
     def read_labels(
         self, reader: ColumnReader, cells: Cells, labels: Mapping[str, str]
     ) -> pl.Series:
-        columns = {role: self._read(reader, cells, role, name) for role, name in labels.items()}
-        known = pl.all_horizontal(x.is_not_null() for x in columns.values())
-        return pl.select(pl.when(known).then(pl.struct(**columns))).to_series()
+        columns = [self._read(reader, cells, role, x).alias(role) for role, x in labels.items()]
+        known = pl.all_horizontal(x.is_not_null() for x in columns)
+        return pl.select(pl.when(known).then(pl.struct(columns))).to_series()
 
     def _read(self, reader: ColumnReader, cells: Cells, role: str, name: str) -> pl.Series:
         if role == "propensity":
