@@ -20,7 +20,7 @@ from scipy.stats import gmean
 import bagwood
 
 from . import markdown
-from .causal_designs import DESIGNS, HELD_OUT, PAPER, TUNED, Study
+from .causal_designs import DESIGNS, HELD_OUT, PAPER, TUNED, Design, Study
 from .causal_peers import Answer, answer, installed
 
 # By table of R's collection: its package, outcome and treatment, and then the columns.
@@ -54,25 +54,32 @@ def judge(found: Answer, study: Study) -> list[float]:
     return [np.mean((found.effects - truth) ** 2), covered.mean(), width]
 
 
-def rows(options: Any) -> Iterator[str]:
+def rows(designs: dict[str, Design], options: Any) -> str:
     """The peers' errors and widths are given as ours over theirs."""
     header = ["Design", "Squared error", "Coverage"]
     header += [f"{x} {peer}" for peer in options.peers for x in ("Error /", "Width /", "Coverage:")]
-    for title, designs in (("Tuned on", TUNED), ("Held out", HELD_OUT)):
-        figures = []
-        for design in designs.values():
-            studies = [design.draw(seed) for seed in range(options.seeds)]
-            error, coverage, width = np.mean([judge(ours(x), x) for x in studies], axis=0)
-            figures.append([error, coverage])
-            for peer in options.peers:
-                judged = [judge(answer(peer, x, options.cache), x) for x in studies]
-                theirs = np.mean(judged, axis=0)
-                figures[-1] += [error / theirs[0], width / theirs[2], theirs[1]]
-        columns = zip(header[1:], np.transpose(figures), strict=True)
-        figures.append([x.mean() if "Coverage" in name else gmean(x) for name, x in columns])
-        lines = zip([*designs, "mean (geometric, but for coverage)"], figures, strict=True)
-        yield f"{title}:"
-        yield markdown.table(header, [[name, *map(markdown.number, x)] for name, x in lines])
+    figures = []
+    for design in designs.values():
+        studies = [design.draw(seed) for seed in range(options.seeds)]
+        error, coverage, width = np.mean([judge(ours(x), x) for x in studies], axis=0)
+        figures.append([error, coverage])
+        for peer in options.peers:
+            theirs = np.mean([judge(answer(peer, x, options.cache), x) for x in studies], axis=0)
+            figures[-1] += [error / theirs[0], width / theirs[2], theirs[1]]
+    columns = zip(header[1:], np.transpose(figures), strict=True)
+    figures.append([x.mean() if "Coverage" in name else gmean(x) for name, x in columns])
+    lines = zip([*designs, "mean (geometric, but for coverage)"], figures, strict=True)
+    return markdown.table(header, [[name, *map(markdown.number, x)] for name, x in lines])
+
+
+def tuned(options: Any) -> Iterator[str]:
+    yield "Designs that the settings were chosen on:"
+    yield rows(TUNED, options)
+
+
+def held_out(options: Any) -> Iterator[str]:
+    yield "Designs that played no part in that:"
+    yield rows(HELD_OUT, options)
 
 
 def paper(options: Any) -> Iterator[str]:
@@ -152,11 +159,12 @@ def memory(options: Any) -> Iterator[str]:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (rows, paper, averages, real, speed, memory)}
+    every = tuned, held_out, paper, averages, real, speed, memory
+    parts = {part.__name__: part for part in every}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     parser.add_argument("--peers", nargs="*", choices=["grf", "econml"])
-    parser.add_argument("--seeds", type=int, default=3, help="studies of each design, for rows")
+    parser.add_argument("--seeds", type=int, default=3, help="studies of each design")
     parser.add_argument("--repeats", type=int, default=20, help="the same, for averages")
     parser.add_argument("--cache", type=Path, default=Path("build/causal"), help="peers' answers")
     options = parser.parse_args()

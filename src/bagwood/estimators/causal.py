@@ -209,7 +209,7 @@ class CausalForest(Model):
     @property
     def overlap_(self) -> NDArray[np.bool_]:
         scores = Scores.of(fitted_of(self))
-        return scores.study.by_user_row(scores.overlap.rows * 1.0) == 1
+        return scores.study.by_user_row(scores.overlap.rows.astype(float)) == 1
 
     @property
     def treatments_(self) -> tuple[Any, ...] | None:

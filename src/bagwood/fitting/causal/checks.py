@@ -35,7 +35,7 @@ def check_propensity(treatment: Floats, propensity: Floats, weights: Floats, uni
     """Refuse a given propensity that misses the treatment's mean, or its trend, by five standard
     errors. That of the wrong arm is the usual mistake."""
     given, found = (np.average(x, weights=weights) for x in (propensity, treatment))
-    faults = {
+    faults: dict[str, Floats | float] = {
         f"its mean is {given:.3g}, and the treatment's is {found:.3g}": 1,
         "the treatment does not rise with it one for one": propensity - given,
     }

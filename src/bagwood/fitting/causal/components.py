@@ -54,7 +54,8 @@ def fit_components(data: Training, ratios: Problem) -> Iterator[Component]:
 
 def _clear_features(stages: tuple[Stage, ...]) -> Indices:
     """The few on which these stages find the effect to depend. Others would drown a network."""
-    variances = np.sum([shares(x.amounts()) * x.oob.var() for x in stages], axis=0)
+    used = [shares(amounts) * x.oob.var() for x in stages if (amounts := x.amounts()) is not None]
+    variances = np.sum(used, axis=0)
     first = np.argsort(-variances, kind="stable")[:NETWORK_FEATURES]
     least = max(LEAST_CHI_SQUARED / 2 / len(stages[0].oob), variances.max() / 40)
     return first[variances[first] > least]

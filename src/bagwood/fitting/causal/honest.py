@@ -85,8 +85,8 @@ class HonestPlan:
         outcome, treatment = data.targets[:, 1], data.targets[:, 2]
         products, squares = (data.weights * treatment * x for x in (outcome, treatment))
         is_leaf = trees.nodes["left"] == 0
-        by_leaf = [np.bincount(nodes, x[rows], len(is_leaf))[is_leaf] for x in (products, squares)]
-        effects = _shrink(trees, *by_leaf, PRIOR_ROWS * squares.mean())
+        sums = [np.bincount(nodes, x[rows], len(is_leaf))[is_leaf] for x in (products, squares)]
+        effects = _shrink(trees, sums[0], sums[1], PRIOR_ROWS * squares.mean())
         trees.nodes["threshold"][is_leaf] = effects[is_leaf]
         return replace(trees, criterion=STEPS, leaf_impurity=np.zeros_like(trees.leaf_impurity))
 

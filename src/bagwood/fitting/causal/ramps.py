@@ -133,10 +133,11 @@ class Ramps:
             ramps.append((j, 0, 0, 1, shares[-1], own[-1] - own[0]))  # which marks missing values
             above, rises = 1 - shares[-1] - shares.cumsum(), np.diff(own)
             ramps += [(j, *ends, 0, above[k], rises[k]) for k, ends in enumerate(pairwise(knots))]
-        feature, *arrays, slopes = np.reshape(ramps, (-1, 6)).T.astype(float, order="C")
+        feature, low, high, fill, mean, slopes = np.reshape(ramps, (-1, 6)).T.copy().astype(float)
         category = np.array(categories, np.uint32)
         levels = category, self.n_levels[category], np.concatenate(effects)[:, None]
-        return Linear(feature.astype(np.uint32), *arrays, slopes[:, None].copy(), *levels)
+        arrays = feature.astype(np.uint32), low, high, fill, mean
+        return Linear(*arrays, slopes[:, None].copy(), *levels)
 
     def _by_slot(self, first: Floats, second: Floats) -> "scipy.sparse.csr_array":
         """(rows, slots of all columns), with these numbers in each row's two slots."""

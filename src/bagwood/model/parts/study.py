@@ -62,4 +62,5 @@ class Study(Part):
         numbers = {x: state[x] for x in ("usual_variance", "least_balance")}
         require(all(type(x) is float and x >= 0 for x in numbers.values()), "a limit is negative")
         forests = {"trees": trees, "balance_trees": balance_trees}
-        return cls(present, units, team_size=size, **by_row, **forests, **numbers)
+        checked: State = {**by_row, **forests, **numbers}
+        return cls(present, units, team_size=size, **checked)
