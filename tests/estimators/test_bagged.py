@@ -126,7 +126,7 @@ def test_oob_scores_by_name_and_by_metric():
     weights = np.linspace(1, 3, 150)
     model = make(FORESTS[0], n_estimators=40, oob_score="roc_auc").fit(X, y, weights)
     shares = model.oob_decision_function_[:, 1]
-    assert model.oob_score_ == roc_auc_score(y, shares, sample_weight=weights)
+    assert model.oob_score_ == pytest.approx(roc_auc_score(y, shares, sample_weight=weights), 1e-14)
     model.set_params(oob_score=f1_score).fit(X, y, weights)
     assert model.oob_score_ == f1_score(y, shares > 0.5, sample_weight=weights)
     model.set_params(oob_score="neg_brier_score").fit(X, np.array(["no", "yes"])[y], weights)

@@ -128,9 +128,9 @@ def _read(source: Source, j: int, chosen: bool, parse: bool) -> Column:
 
 def read_again(source: Source, schema: Schema, j: int) -> Column:
     """A column of the training data, with its text read as it was for the schema."""
-    if schema.kinds[j] in ("category", "text"):
+    if schema.kinds[j] == "text":
         return source.column(j).as_levels()
-    return _read(source, j, False, True)
+    return source.column(j) if j in schema.levels else _read(source, j, False, True)
 
 
 def declared_categories(X: Any, categorical: Any) -> set[int]:
