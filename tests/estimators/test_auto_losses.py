@@ -53,6 +53,17 @@ def test_it_finds_the_means_and_the_total_and_knows_its_own_score(loss):
     assert low.min() >= 0
 
 
+@pytest.mark.parametrize("seed", range(2))
+def test_a_large_table_gives_the_total_of_all_its_rows_and_not_of_those_out_of_bag(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(32_000, 2))
+    means = np.exp(X[:, 0].clip(-2, 2) - 3)
+    y = rng.gamma(rng.poisson(means), 1)[:16_000]
+    predicted = auto("tweedie").fit(X[:16_000], y).predict(X[16_000:])
+    luck = y.sum() / means[:16_000].sum()
+    assert predicted.sum() == pytest.approx(means[16_000:].sum() * luck, rel=0.01)
+
+
 def test_shap_values_add_up_to_the_logarithm():
     model, X = fitted("poisson"), policies("poisson", 12, 1)[0]
     logs = np.log(model.predict(X))

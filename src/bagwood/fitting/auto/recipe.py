@@ -27,6 +27,7 @@ from .linear import fit_linear
 from .network import fit_network
 from .problem import Problem
 from .stages import Shape, Stage, boost, grow_forest
+from .total import shift_for_total
 from .words import fit_words
 
 RANDOM_BOOSTER = Shape(random_cuts=True, column_share=0.6, min_leaf_rows=2, l2=1, max_leaves=32)
@@ -117,6 +118,9 @@ def assemble(
             weight_of[stage] = weight_of.get(stage, 0) + weight
 
     intercept = weighed.intercept + sum(w * stage.constant for stage, w in weight_of.items())
+    if problem.loss.link is LOG:
+        oob = weighed.intercept + np.einsum("a,aik->ik", weighed.weights, scores)
+        intercept += shift_for_total(problem, oob, *dict(components)["linear"])
     amounts = np.zeros(problem.X.shape[1])
     for stage, weight in weight_of.items():
         if weight > 0 and (used := stage.amounts()) is not None:
