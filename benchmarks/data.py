@@ -65,11 +65,10 @@ def _as_numbers(column: pd.Series) -> pd.Series:
 
 
 def read(path: Path) -> Data:
-    """Read a Parquet file as it is. Text, booleans and a few distinct integers are classes."""
-    frame = pd.read_parquet(path).sample(frac=1, random_state=0, ignore_index=True)
+    """Read a Parquet file's labelled rows. Text, booleans and a few integers are classes."""
+    frame = pd.read_parquet(path)
+    frame = frame[frame.iloc[:, -1].notna()].sample(frac=1, random_state=0, ignore_index=True)
     X, label = frame.iloc[:, :-1], frame.iloc[:, -1]
-    if label.isna().any():
-        raise ValueError(f"{path}: the label column {label.name!r} has missing values.")
     many = label.nunique() > MOST_INTEGER_CLASSES
     if types.is_float_dtype(label) or (types.is_integer_dtype(label) and many):
         return Data(X, label.to_numpy(float), n_classes=0)
