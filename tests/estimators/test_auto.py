@@ -231,3 +231,26 @@ def test_a_large_table_has_fewer_bags_and_sparse_input_is_taken():
 def test_progress_is_shown(capsys):
     auto("AutoForestRegressor", verbose=1).fit(*sample(n=30))
     assert "5/5" in capsys.readouterr().err
+
+
+def test_the_small_difference_of_two_like_columns_is_followed():
+    X = np.random.default_rng(0).normal(size=(1500, 4))
+    X[:, 1] = X[:, 0] + X[:, 1] / 8
+    y = np.cos(12 * (X[:, 0] - X[:, 1]))
+    assert auto("AutoForestRegressor").fit(X[:500], y[:500]).score(X[500:], y[500:]) > 0.95
+
+
+def test_steps_stay_sharp():
+    X = np.random.default_rng(0).normal(size=(1500, 8)).round(1)
+    y = 2.0 * (X[:, 0] > 0) * (X[:, 1] > 0.5) + (X[:, 2] > -1)
+    assert auto("AutoForestRegressor").fit(X[:500], y[:500]).score(X[500:], y[500:]) > 0.99
+
+
+@pytest.mark.parametrize("wild", [1000, -1e12])
+def test_a_wild_target_spoils_no_prediction_but_is_still_scored(wild):
+    X = np.random.default_rng(0).normal(size=(400, 3))
+    y = X[:, 0] + X[:, 1] ** 2
+    model = auto("AutoForestRegressor").fit(X[:200], np.r_[wild, y[1:200]])
+    assert model.score(X[200:], y[200:]) > 0.85
+    assert model.oob_score_ < 0.05
+    assert np.ptp(model.predict_interval(X[:1], 0.995)) > abs(wild) / 10

@@ -29,11 +29,12 @@ class Design:
     spreads: Floats  # that each ramp should get
 
     @classmethod
-    def of(cls, problem: Problem, features: Indices, most_rows: int) -> Self:
+    def of(cls, problem: Problem, features: Indices, most_rows: int, reach: float = 0) -> Self:
+        """A ramp follows a tail for up to `reach` times the range of its column's other values."""
         folds = problem.folds
         rows = np.sort(stream(problem.seed, 1).permutation(len(folds.y))[:most_rows])
         sample, weights = problem.X[rows], folds.weights[rows] / folds.weights[rows].sum()
-        linear, spreads = _lay_out(sample, features, problem.growers[0].n_levels)
+        linear, spreads = _lay_out(sample, features, problem.growers[0].n_levels, reach)
         ramps, places = linear.inputs(sample)
         mean = np.einsum("i,ir->r", weights, ramps)
         ramps -= mean
@@ -54,7 +55,9 @@ class Design:
         return replace(linear, slopes=slopes, level_effects=effects), centres.sum(axis=0)
 
 
-def _lay_out(X: Matrix, features: Indices, n_levels: NDArray[np.uint32]) -> tuple[Linear, Floats]:
+def _lay_out(
+    X: Matrix, features: Indices, n_levels: NDArray[np.uint32], reach: float
+) -> tuple[Linear, Floats]:
     """A linear term with its ramps and no effects yet, and the spread that each ramp should get."""
     cells = X[:, features]
     cells = np.asarray(cells if isinstance(cells, np.ndarray) else cells.toarray(), float, "F")
@@ -67,6 +70,9 @@ def _lay_out(X: Matrix, features: Indices, n_levels: NDArray[np.uint32]) -> tupl
             continue
         tail = round(TAIL * len(known))
         inner = known[tail : len(known) - tail] if known[tail] < known[-1 - tail] else known
+        if reach:
+            beyond = reach * (inner[-1] - inner[0])
+            inner = known.clip(inner[0] - beyond, inner[-1] + beyond)
         ends = [(inner[0], inner[-1], WHOLE)]
         if len(features) <= MOST_BENT:
             knots = np.unique(inner[np.arange(BENDS + 1) * (len(inner) - 1) // BENDS])

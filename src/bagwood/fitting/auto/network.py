@@ -8,11 +8,14 @@ import numpy as np
 from ...data.arrays import Floats, Indices
 from ...engine.networks import train_networks
 from ...model.parts import Network
-from .design import Design
+from .design import MOST_BENT, WHOLE, Design
 from .problem import Problem
 from .stages import Stage
 
 UNITS, EPOCHS = 32, 40
+SPREAD = 0.5  # of a number as an input, where a level is 1
+REACH = 2  # into a column's tails, where the largest targets often are
+WHITENING_ROWS = 2000  # whose correlations stand for those of all
 MOST_FEATURES, MOST_CELLS = 1000, 2**22
 MOST_LEVELS = 512  # of all its categories, since each step passes over them all
 USUAL_ROWS = 64  # whose mean credits stand for those of all
@@ -33,11 +36,16 @@ def fit_network(problem: Problem, among: Indices | None = None) -> tuple[Stage, 
     folds, features = problem.folds, _choose_features(problem, among)
     if len(features) == 0:
         return None
-    design = Design.of(problem, features, MOST_CELLS // len(features))
+    design = Design.of(problem, features, MOST_CELLS // len(features), REACH)
     if len(design.linear.features) == 0:
         return None
     scales = design.scales(0.1, 1)
-    values = np.hstack([np.ones((len(design.rows), 1)), design.ramps * scales], dtype=np.float32)
+    inputs = design.ramps * scales
+    whole = np.flatnonzero((design.spreads == WHOLE) & (design.linear.high > design.linear.low))
+    whole = whole[:MOST_BENT]
+    whitening = _whitening(inputs[:: len(inputs) // WHITENING_ROWS + 1, whole])
+    inputs[:, whole] = _product(inputs[:, whole], whitening)
+    values = np.hstack([np.ones((len(inputs), 1)), SPREAD * inputs], dtype=np.float32)
     dense = values.shape[1]
     first, middle, last = train_networks(
         folds[design.rows],
@@ -51,7 +59,9 @@ def fit_network(problem: Problem, among: Indices | None = None) -> tuple[Stage, 
         threads=problem.threads,
     )
     first = np.ascontiguousarray(np.hstack(list(first)))
-    linear, centre = design.term(first[1:dense] * scales[:, None], first[dense:])
+    slopes = SPREAD * first[1:dense]
+    slopes[whole] = _product(whitening, slopes[whole])
+    linear, centre = design.term(slopes * scales[:, None], first[dense:])
     network = Network(
         linear,
         np.stack([(first[0] + centre).reshape(folds.n_bags, -1), middle[:, -1]], axis=1),
@@ -66,6 +76,29 @@ def fit_network(problem: Problem, among: Indices | None = None) -> tuple[Stage, 
     variances = credits.var(axis=0).sum(axis=1)
     constant = last[:, -1].mean(axis=0)
     return Stage(folds.out_of_bag(scores), constant, variances=variances, network=network), scores
+
+
+def _whitening(inputs: Floats) -> Floats:
+    """The inverse square root of the inputs' correlations, by the Newton-Schulz iteration.
+
+    It gives the small difference of two like columns as much spread as either has. Without it a
+    network takes too long to find that difference. The first layer absorbs it after training.
+    """
+    n_rows, n_inputs = inputs.shape
+    identity = np.eye(n_inputs)
+    ridge = 0.01 + n_inputs / (4 * n_rows)  # few rows show correlations by chance
+    matrix = (_product(inputs.T, inputs) / n_rows + ridge * identity) / (1 + ridge)
+    largest = np.abs(matrix).sum(axis=1).max(initial=1)  # no eigenvalue is larger
+    root, inverse = matrix / largest, identity
+    for _ in range(14):
+        step = (3 * identity - _product(inverse, root)) / 2
+        root, inverse = _product(root, step), _product(step, inverse)
+    return np.asarray(inverse / np.sqrt(largest))
+
+
+def _product(left: Floats, right: Floats) -> Floats:
+    """Without BLAS, whose last bits depend on the processor and on threads."""
+    return np.asarray(np.einsum("ik,kj->ij", left, np.ascontiguousarray(right)))
 
 
 def _credits(problem: Problem, network: Network) -> Floats:

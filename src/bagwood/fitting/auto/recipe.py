@@ -25,13 +25,14 @@ from ..settings import constraints
 from .blending import Weighed, weigh
 from .linear import fit_linear
 from .network import fit_network
+from .outliers import tame_targets
 from .problem import Problem
 from .stages import Shape, Stage, boost, grow_forest
 from .total import shift_for_total
 from .words import fit_words
 
 RANDOM_BOOSTER = Shape(random_cuts=True, column_share=0.6, min_leaf_rows=2, l2=1, max_leaves=32)
-BEST_BOOSTER = Shape(random_cuts=False, column_share=0.3, min_leaf_rows=5, l2=3, max_leaves=24)
+BEST_BOOSTER = Shape(random_cuts=False, column_share=0.5, min_leaf_rows=3, l2=4, max_leaves=16)
 N_ERROR_TREES, N_COMPONENTS = 40, 4
 FLOOR = 0.25  # of the mean error, added to the size that is predicted for each
 
@@ -50,8 +51,10 @@ def fit_auto(
     """The model, and its out-of-bag results."""
     if np.isinf(data.X if isinstance(data.X, np.ndarray) else data.X.data).any():
         raise data.schema.infinity_error(data.X)
-    problem, components = Problem.of(data, groups, seed, threads, power), []
+    tame = data if power or data.task.classifies else tame_targets(data)
+    problem = Problem.of(tame, groups, seed, threads, power)
     problem = replace(problem, monotonic=constraints(monotonic, data))
+    components: list[Component] = []
     with progress_bar("Fitting components", N_COMPONENTS + 1, verbose) as update:
         if data.schema.texts:
             data, problem, words = fit_words(data, problem)
@@ -64,7 +67,7 @@ def fit_auto(
         if problem.loss.classifies:
             fitted, scores = _calibrate_sets(fitted, problem, oob)
         else:
-            fitted, scores = _calibrate_intervals(fitted, problem, oob, natural_bounds(y))
+            fitted, scores = _calibrate_intervals(fitted, problem, oob, y)
         update(N_COMPONENTS + 1)
     everyone = np.full((len(data.targets), data.task.width), np.nan)
     everyone[problem.rows[problem.folds.oob_rows]] = scores
@@ -75,19 +78,20 @@ def fit_auto(
 
 
 def _fit_components(problem: Problem) -> Iterator[Component]:
-    linear, by_bag = fit_linear(problem)
-    yield "linear", (linear,)
+    prior = Stage(np.tile(problem.prior, (len(problem.folds.oob_rows), 1)), problem.prior)
+    booster = boost(problem, BEST_BOOSTER, problem.seed_for(11), problem.prior)
+    yield "best-cut booster", (prior, booster)
+
+    smooth = {"linear": fit_linear(problem)}
+    yield "linear", (smooth["linear"][0],)
+    if network := fit_network(problem):
+        smooth["network"] = network
+        yield "network", (network[0],)
+
+    name = min(smooth, key=lambda name: _loss(problem, smooth[name][0].oob))
+    start, by_bag = smooth[name]
     booster = boost(problem, RANDOM_BOOSTER, problem.seed_for(10), by_bag)
-    yield "linear + random-cut booster", (linear, booster)
-    if found := fit_network(problem):
-        network, by_bag = found
-        yield "network", (network,)
-        booster = boost(problem, BEST_BOOSTER, problem.seed_for(11), by_bag)
-        yield "network + best-cut booster", (network, booster)
-    else:
-        prior = Stage(np.tile(problem.prior, (len(problem.folds.oob_rows), 1)), problem.prior)
-        booster = boost(problem, BEST_BOOSTER, problem.seed_for(11), problem.prior)
-        yield "best-cut booster", (prior, booster)
+    yield f"{name} + random-cut booster", (start, booster)
 
 
 def _bounds_of_scores(problem: Problem, y: Floats) -> Floats | None:
@@ -178,22 +182,25 @@ def _calibrate_sets(fitted: Fitted, problem: Problem, oob: Floats) -> tuple[Fitt
 
 
 def _calibrate_intervals(
-    fitted: Fitted, problem: Problem, oob: Floats, bounds: Floats
+    fitted: Fitted, problem: Problem, oob: Floats, y: Floats
 ) -> tuple[Fitted, Floats]:
     """The model with what its intervals need, and its out-of-bag predictions."""
     folds = problem.folds[rows := problem.folds.oob_rows]
     centre, scale = problem.sums_of_scores
     predictions = replace(fitted[Additive], intercept=centre).finish(scale * oob)
     # A small forest learns how large errors are, so that intervals widen where they need to.
-    errors = np.abs(folds.y[:, None] - (predictions - problem.centre) / problem.scale)
+    standard = (predictions - problem.centre) / problem.scale
+    errors = np.abs(folds.y[:, None] - standard)
     shape = Shape(False, column_share=0.5, min_leaf_rows=max(10, round(np.sqrt(len(rows)) / 2)))
     step = -errors, np.ones_like(errors)
     stage, sizes = grow_forest(
         problem.of_rows(rows), shape, N_ERROR_TREES, problem.seed_for(3), step
     )
     floor = FLOOR * float(np.average(errors[:, 0], weights=folds.weights))
+    errors = np.abs(y[rows, None] - predictions) / problem.scale  # wild targets count in full
     ratios = errors / np.where(sizes + floor > 0, sizes + floor, np.inf)
     assert stage.trees is not None
     stage.trees.nodes["threshold"][stage.trees.nodes["left"] == 0] *= problem.scale  # as y is
+    bounds = natural_bounds(y)
     calibration = Calibration.of(ratios[:, 0], folds.weights, floor * problem.scale, bounds)
     return fitted.with_parts(calibration, ErrorSizes(stage.trees)), predictions
