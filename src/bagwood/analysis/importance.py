@@ -294,5 +294,5 @@ def _permuted(X: Any, columns: list[int], donors: Indices) -> Any:
         frame = nw.from_native(X, eager_only=True)
         return frame.with_columns(frame[:, j][donors] for j in columns).to_native()
     X = X.copy()
-    X[:, columns] = X[np.ix_(donors, columns)]
+    X[:, columns] = X[:, columns][donors]
     return X

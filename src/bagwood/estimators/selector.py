@@ -100,7 +100,7 @@ class ForestSelector(SelectorMixin, Standalone[Selection]):
             found.append(len(tasks) * search.p_values())
             n_trees += search.n_trees
         p_values = np.min(found, axis=0, initial=1)
-        columns = Schema(data.schema.names, ("number",) * len(p_values))
+        columns = Schema(data.schema.names, tuple("number" for _ in p_values))
         self._adopt(Selection(columns, p_values, n_trees))
         return self
 
@@ -175,6 +175,6 @@ def _has_events_and_times(values: NDArray[Any]) -> bool:
         return False
     others = [column for column in values.T if not set(column.tolist()) <= {0, 1}]
     return len(others) == 1 and all(
-        isinstance(x, date | timedelta) or (isinstance(x, Real) and x >= 0)
+        isinstance(x, date | timedelta) or (isinstance(x, Real) and float(x) >= 0)
         for x in others[0].tolist()
     )

@@ -60,7 +60,7 @@ class Search:
         units = join_copies(data, np.arange(n_rows), given)
         self.units = np.arange(n_rows) if units is None else units.astype(np.intp)
         # A large group tells more than a small one, but not in proportion.
-        self.weights = np.bincount(self.units)[self.units] ** -0.5
+        self.weights: Floats = np.bincount(self.units)[self.units] ** -0.5
         # Each tree learns from half of the rows or groups, and is tested on the other half.
         n_units = int(self.units.max()) + 1
         self.bags = Bags(seed, n_rows, False, (n_units,), ((n_units + 1) // 2,), None, units)
@@ -107,7 +107,7 @@ class Search:
 
     def _in_doubt(self, earlier: Floats, own: Floats, noise: Floats, share: float | Floats) -> Mask:
         """The columns that other trees might put across the line; none, if few would cross."""
-        n_chosen = np.count_nonzero(choose(np.minimum(earlier, own / share), self.fdr))
+        n_chosen = int(choose(np.minimum(earlier, own / share), self.fdr).sum())
         line = share * self.fdr * max(n_chosen, 1) / max(len(own) - n_chosen, n_chosen)
         scores = ndtri(own.clip(1e-300, 0.999))
         # Part of the noise is in how often a column is drawn, which the test itself cancels.
