@@ -146,7 +146,8 @@ class SplitTest:
 
     def add(self, trees: Trees, masks: Masks, threads: int) -> None:
         sums = self.observed.parts, self.by_chance.parts, self.totals, self.observed.shares
-        size = len(self.rows.weights) + int(trees.node_count.max()) * trees.width
+        # Dense leaf values dwarf the trees that they come from, so few are held at once.
+        size = len(self.rows.weights) + 8 * int(trees.node_count.max()) * trees.width
         for batch in batches(len(trees), size, least=threads):
             part = trees.bare()[batch]
             values = part.leaf_values()
@@ -155,6 +156,7 @@ class SplitTest:
             add_split_evidence(
                 part, values, self.X, masks[batch], self.rows, self.sets, sums, threads
             )
+            del values  # before the next are made
         self.observed.members = self.by_chance.members = round(self.observed.shares.sum())
 
     @np.errstate(invalid="ignore", divide="ignore")
