@@ -133,3 +133,13 @@ def test_other_learners_get_the_sparse_format_that_was_given(kind):
     model.predict(kind(X))
     bw.OutOfBag(model, kind(X), y).importance()
     assert seen == {kind}
+
+
+@pytest.mark.parametrize("name", ["ExtraTreesClassifier", "ExtraTreesRegressor"])
+def test_whole_weights_grow_the_extra_trees_of_repeated_rows(name):
+    rng = np.random.default_rng(0)
+    X, new = rng.normal(size=(2, 60, 30))
+    y, weights = rng.integers(3, size=60), rng.integers(4, size=60)
+    model = getattr(bw, name)(3, random_state=0)
+    expected = model.fit(X.repeat(weights, axis=0), y.repeat(weights)).apply(new)
+    assert (model.fit(X, y, weights).apply(new) == expected).all()

@@ -73,8 +73,10 @@ class Splitter {
     if (settings.traits.draws_once) return draw_once(best, pool, random);
     const uint32_t size = pool.columns.size();
     uint32_t next = pool.n_constant;
-    // All cuts between two rows tie, so the first that is allowed wins.
-    const uint32_t most = std::min(settings.max_features, best.node.n == 2 ? 4 : size);
+    // All cuts between two rows tie, so the first that is allowed wins. Random cuts draw as many as
+    // ever, so that a row of weight 2 grows the same tree as two copies of it.
+    const bool ties = best.node.n == 2 && !settings.random_cuts;
+    const uint32_t most = std::min(settings.max_features, ties ? 4 : size);
     do {
       for (uint32_t wanted = most; wanted > 0 && next < size;)
         wanted -= search_next(best, pool, next, std::min(wanted, size - next), random);
