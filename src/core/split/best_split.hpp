@@ -36,6 +36,8 @@ struct Split : Candidate {
   bool sorted = false;              // the lanes hold the node's rows in its order
   const uint8_t* codes = nullptr;   // by position
   const uint32_t* ranks = nullptr;  // by position
+  const uint8_t* sides = nullptr;   // of a random cut, by position: `left_bit` is set on the left
+  uint8_t left_bit = 0;
 
   bool found() const { return score >= 0; }
 };

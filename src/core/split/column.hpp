@@ -70,14 +70,22 @@ class ColumnSearch {
   void refine(BestSplit& best, const Edges& edges) { histogram_.refine(best, edges); }
 
  private:
+  // The processor itself reads ahead in a longer array. GCC would drop this if it stood alone.
+  template <class T>
+  [[gnu::always_inline]] static void prefetch(std::span<const T> array) {
+    constexpr size_t kLine = 64 / sizeof(T), kMost = 16 * kLine;
+    for (size_t i = 0; i < std::min(array.size(), kMost); i += kLine) __builtin_prefetch(&array[i]);
+  }
+
   void search_sparse_batch(BestSplit& best, const Batch& batch) {
     // A column has so little work that finding it in memory would take most of the time.
     const Table& table = best.node.sample.table;
     for (uint32_t j : batch.columns) {
       __builtin_prefetch(&best.node.columns[j].has_missing);
       __builtin_prefetch(&table.zero_rank[j]);
-      if (batch.seed) __builtin_prefetch(table.values[j].data());
-      if (!batch.sparse->is_small()) __builtin_prefetch(table.entries(j).data());
+      if (batch.sparse->is_small()) continue;
+      prefetch(table.entries(j));
+      if (batch.seed) prefetch<double>(table.values[j]);
     }
     for (uint32_t k = 0; k < batch.columns.size(); ++k) {
       const Candidate candidate{batch.columns[k], batch.first_draw + k};
@@ -191,16 +199,27 @@ class ColumnSearch {
     }
 
     node.sample.settings.count_search(Method::sparse);
+    const uint32_t low = std::min(zero, entries.front().key),
+                   high = std::max(zero, entries.back().key);
+    // Any threshold cuts two values alike, so theirs is read only for a cut that takes the lead.
     const bool random = node.sample.settings.random_cuts;
-    const uint32_t drawn = random ? draw_cut(node, candidate, std::min(zero, entries.front().key),
-                                             std::max(zero, entries.back().key), chance)
-                                  : 0;
-    if (!best.plan.fast_sums || node.sample.settings.constraint(candidate.column)) {
-      scanner_.amounts.search_entries(best, candidate, entries, zero, [=](uint32_t rank) {
+    const bool defers = random && entries.front().key == entries.back().key;
+    const uint32_t drawn = random && !defers ? draw_cut(node, candidate, low, high, chance) : high;
+    search_entries(best, candidate, zero, drawn);
+    if (defers && best.split.found() && best.split.draw == candidate.draw)
+      draw_cut(node, best.split, low, high, chance);
+    return true;
+  }
+
+  // Offers the cuts of the entries in items_, or under random cuts just the one that was drawn.
+  void search_entries(BestSplit& best, const Candidate& candidate, uint32_t zero, uint32_t drawn) {
+    const NodeStats& node = best.node;
+    const std::span<const Item> entries = items_;
+    const bool random = node.sample.settings.random_cuts;
+    if (!best.plan.fast_sums || node.sample.settings.constraint(candidate.column))
+      return scanner_.amounts.search_entries(best, candidate, entries, zero, [=](uint32_t rank) {
         return random ? drawn - (rank < drawn) : rank;
       });
-      return true;
-    }
     const auto count_below = [&](uint32_t rank) {
       return std::ranges::lower_bound(entries, rank, {}, &Item::key) - entries.begin();
     };
@@ -218,7 +237,6 @@ class ColumnSearch {
       attempt(zero);
       attempt(zero + 1);
     }
-    return true;
   }
 
   // Tries the cut that separates these entries from all other rows, then the cuts among them.

@@ -36,25 +36,32 @@ uint32_t move_rows(const Rows from, const Rows to, GoingLeft going_left) {
   return left;
 }
 
-inline uint32_t partition_by_values(const Sample& sample, const Rows& from, const Rows& to,
-                                    const Split& split) {
+// Writes 1 for each row that a random cut sends left, and 0 for the others.
+inline void find_sides(const Sample& sample, std::span<const uint32_t> rows, const Split& split,
+                       uint8_t* sides) {
   const Matrix& matrix = sample.table.matrix;
-  const auto where = [&](auto goes_left) {
-    return move_rows(from, to, [=](size_t begin) {
-      return bits_where(begin, from.size, [=](size_t i) { return goes_left(from.numbers[i]); });
+  const bool missing_left = split.missing == Missing::left;
+  const auto by = [=, threshold = split.threshold](auto value) {
+    std::ranges::transform(rows, sides, [=](uint32_t row) {
+      const double x = value(row);
+      return missing_left ? !(x >= threshold) : x < threshold;
     });
-  };
-  const auto by = [&, threshold = split.threshold](auto value) {
-    if (split.missing == Missing::left)
-      return where([=](uint32_t row) { return !(value(row) >= threshold); });
-    return where([=](uint32_t row) { return value(row) < threshold; });
   };
   if (sample.table.n_levels[split.column])
     return by([&](uint32_t row) { return sample.level(row, split.column); });
-  return matrix.typed([&](auto* x) {
-    return by([column = x + split.column * matrix.column_step,
-               down = matrix.row_step](uint32_t row) { return column[row * down]; });
+  matrix.typed([&](auto* x) {
+    by([column = x + split.column * matrix.column_step, down = matrix.row_step](uint32_t row) {
+      return column[row * down];
+    });
   });
+}
+
+inline Partition partition_by_sides(const Rows& from, const Rows& to, const uint8_t* sides,
+                                    uint8_t left_bit) {
+  const uint32_t left_rows = move_rows(from, to, [=, n = from.size](size_t begin) {
+    return bits_where(begin, n, [=](size_t i) { return (sides[i] & left_bit) != 0; });
+  });
+  return {left_rows, 0, 0};
 }
 
 // `keys` are the ranks by position.
@@ -134,12 +141,15 @@ class Partitioner {
   Partition run(const Sample& sample, const Rows& from, const Rows& to, const Split& split,
                 const Lanes& lanes) {
     if (split.sorted) return partition_in_order(from, to, lanes.order());
-    if (sample.settings.random_cuts && !sample.table.matrix.sparse())
-      return {partition_by_values(sample, from, to, split), 0, 0};
+    if (split.sides) return partition_by_sides(from, to, split.sides, split.left_bit);
+    const std::span<const uint32_t> rows(from.numbers, from.size);
+    if (sample.settings.random_cuts && !sample.table.matrix.sparse()) {
+      find_sides(sample, rows, split, codes_.resize(from.size));
+      return partition_by_sides(from, to, codes_.data(), 1);
+    }
     // Taking 1 from every rank wraps the missing values round to the top.
     const uint32_t wrap = split.missing == Missing::right, cut = split.cut - wrap;
     const Column& column = from.columns[split.column];
-    const std::span<const uint32_t> rows(from.numbers, from.size);
     if (split.ranks) return partition_by_keys(from, to, split.ranks, wrap, cut);
     if (split.codes) return partition_by_codes(from, to, column, split.codes, wrap, cut);
     if (reads_codes(sample, column, from.size)) {

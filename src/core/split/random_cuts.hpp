@@ -2,6 +2,7 @@
 // It reads the values themselves, so a dense table's numeric columns are not ranked for it.
 #pragma once
 
+#include "split/gather.hpp"
 #include "split/scan.hpp"
 
 namespace bagwood {
@@ -60,9 +61,13 @@ class RandomCuts {
     const uint32_t lane = std::countr_zero(bits_of(equal(ties, splat(largest(ties)))));
     const int64_t order = leaders.orders[lane];
     const uint32_t draw = order / 4;
-    best.offer_score(
-        {columns[draw - first_draw], draw, kMissingByOrder[order % 4], leaders.thresholds[lane]}, 0,
-        top, leaders.middles[lane]);
+    const Candidate winner{columns[draw - first_draw], draw, kMissingByOrder[order % 4],
+                           leaders.thresholds[lane]};
+    if (!best.offer_score(winner, 0, top, leaders.middles[lane])) return;
+    if (!best.plan.fast_sums || best.node.sample.settings.max_leaves) return;
+    std::swap(leaders_sides_, winners_sides_);  // the node may draw more columns
+    best.split.sides = winners_sides_.data();
+    best.split.left_bit = 1 << lane;
   }
 
  private:
@@ -122,12 +127,22 @@ class RandomCuts {
         leaders = {where(leads, scores, leaders.scores), where(leads, orders, leaders.orders),
                    where(leads, thresholds, leaders.thresholds),
                    where(leads, middles, leaders.middles)};
+        if (best.plan.fast_sums) keep_sides(node.n, bits_of(leads));
       } else {
         scan_cuts(best, group, bits_of(lanes), orders, thresholds);
       }
       lanes &= has_range & missing;
     }
     return bits_of(varying);
+  }
+
+  // Copies these lanes' bits to the leaders' sides, which spare the partition a reading of X.
+  void keep_sides(size_t n, uint8_t lanes) {
+    const uint8_t* latest = sides_.data();
+    uint8_t* kept = leaders_sides_.resize(n + sizeof(Bytes16));
+    for (size_t i = 0; i < n; i += sizeof(Bytes16))
+      store(kept + i,
+            (load<Bytes16>(latest + i) & lanes) | (load<Bytes16>(kept + i) & uint8_t(~lanes)));
   }
 
   [[gnu::noinline]] void scan_cuts(BestSplit& best, Group group, uint32_t lanes, Double4 orders,
@@ -193,9 +208,11 @@ class RandomCuts {
     const Pair* pairs = node.pairs;
     Double4 left = splat(node.prior.weight);
     Mask4 rows{};
+    uint8_t* sides = sides_.resize(node.n + sizeof(Bytes16));
     const auto each_row = [&, n = node.n](auto add) {
       for (size_t i = 0; i < n; ++i) {
         const Mask4 mask = goes_left(i);
+        sides[i] = bits_of(mask);
         const Double4 weight = keep(mask, splat(pairs[i].weight));
         left += weight;
         rows -= mask;
@@ -251,6 +268,8 @@ class RandomCuts {
 
   std::vector<Double4> values_, counts_;  // by position; by class
   Buffer<uint32_t> place_of_;             // by column: its place among those drawn
+  // By position, a bit for each lane in which the row goes left.
+  Buffer<uint8_t> sides_, leaders_sides_, winners_sides_;
   Scanner scanner_;
 };
 
