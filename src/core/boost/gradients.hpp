@@ -39,7 +39,7 @@ class Gradients {
   }
 
   // Sets the gradients that a node is searched by, and their sums. The root comes first.
-  void prepare(Branch& node, Random& random) {
+  [[gnu::noinline]] void prepare(Branch& node, Random& random) {
     if (span_ > 1 && node.depth == 0) directions_.start(node.rows, gradients_.data(), random);
     if (span_ > 1) directions_.project(node.rows, random);
     node.sums = sums_of(node.rows);

@@ -27,8 +27,8 @@ class SubtreeGrower {
         splitter_(threads, progress),
         rank_cache_(sample) {}
 
-  Subtree grow(NodeStore& store, OpenNode root, std::span<uint32_t> columns, Random& random,
-               const HandOff& hand_off = {}) {
+  [[gnu::noinline]] Subtree grow(NodeStore& store, OpenNode root, std::span<uint32_t> columns,
+                                 Random& random, const HandOff& hand_off = {}) {
     columns_ = columns;
     random_ = &random;
     root.node = writer_.begin(store, root.depth);

@@ -178,7 +178,7 @@ class KeyBlock {
   }
 
   template <class Keys>
-  void load_keys(Keys key, ptrdiff_t rows) {
+  [[gnu::noinline]] void load_keys(Keys key, ptrdiff_t rows) {
     exact_ = true;
     matrix_.typed([&](auto* x) {
       if (plain() && categories_.empty() && matrix_.row_major() &&

@@ -71,17 +71,26 @@ void hold(Held<View>* self, const View& view, const Arrays&... arrays) {
   new (self) Held<View>{view, {nb::ndarray<nb::ro>(arrays)...}};
 }
 
+// What released() needs. It is made and ended out of line, or every binding would hold a copy.
+struct Release {
+  [[gnu::noinline]] Release(nb::handle report, Team* kept)
+      : progress(kept ? *kept : temporary,
+                 [this, report](size_t done) { unlocked.call_back(report, done); }) {}
+  [[gnu::noinline]] ~Release() {}
+
+  // This allocates the thread's exception state: see prepare_to_throw.
+  const volatile int in_flight = std::uncaught_exceptions();
+  const WithoutGil unlocked;
+  Team temporary;
+  Progress progress;
+};
+
 // Runs work(progress) without the GIL, taking it now and then for Ctrl-C and to report progress.
 // Its threads end with it, unless they are those of a team that the caller keeps.
 template <class Work>
 auto released(Work work, nb::handle report = nb::none(), Team* kept = nullptr) {
-  // This allocates the thread's exception state: see prepare_to_throw.
-  [[maybe_unused]] const volatile int in_flight = std::uncaught_exceptions();
-  const WithoutGil unlocked;
-  Team temporary;
-  Progress progress(kept ? *kept : temporary,
-                    [&](size_t done) { unlocked.call_back(report, done); });
-  return work(progress);
+  Release release(report, kept);
+  return work(release.progress);
 }
 
 inline void require_fit(const Trees& trees, const Matrix& matrix) {
