@@ -51,12 +51,6 @@ def forest(y, **settings):
     return kind(30, random_state=0, n_jobs=1, **settings)
 
 
-@pytest.fixture
-def no_charts(monkeypatch):
-    """They are set up but not drawn, which takes most of a page's time."""
-    monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda *args, **kwargs: None)
-
-
 def rare(n_rows, seed=0):
     """The columns, the classes, and each row's true chance."""
     rng = np.random.default_rng(seed)

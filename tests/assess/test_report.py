@@ -31,7 +31,7 @@ def on_new_rows(model, rows=20_000):
     return bagwood.evaluate(model.fit(*rare_events(4000)), *rare_events(rows, 1))._found
 
 
-def test_the_page_of_a_rare_event(tmp_path):
+def test_the_page_of_a_rare_event(tmp_path, no_charts):
     X, y = rare_events(4000)
     model = bagwood.RandomForestClassifier(25, random_state=0).fit(X, y)
     model.threshold_ = 0.15
@@ -72,7 +72,27 @@ def test_a_change_must_help_in_both_of_the_last_two_periods(slope, verdict):
     assert advice.trials["auto"].verdict == verdict
 
 
-def test_claims_are_judged_by_their_deviance(tmp_path):
+@pytest.mark.parametrize("last", [0, 1])
+def test_events_on_the_last_days_sway_all_later_rows(last):
+    X, y = rare_events(2000)
+    X["day"], y[1997:] = pd.date_range("2020", periods=2000), last
+    model = bagwood.RandomForestClassifier(20, n_jobs=1, random_state=0).fit(X, y)
+    later = model.predict_proba(X.assign(day=pd.Timestamp("2030")))[:, 1].mean()
+    warnings = " ".join(bagwood.assess(model, X, y).warnings)
+    assert (later > 2 * y.mean()) == ("With a later 'day'" in warnings) == last
+
+
+def test_a_threshold_is_costed_on_the_rows_that_chose_it():
+    X, y = rare_events(2000)
+    X["day"], y[1597:1600] = range(2000), 1  # which sway only the model of the earlier rows
+    model = bagwood.RandomForestClassifier(20, n_jobs=1, random_state=0).fit(X, y)
+    found = bagwood.assess(model, X, y, time="day")._found
+    cost, outcome = list(Decisions.of(found.headline.held_out).by_cost(found))[-2]
+    chances = bagwood.OutOfBag(model, X, y).prediction[:, 1]
+    assert outcome.flagged == pytest.approx((chances >= found.best_threshold(cost)).mean())
+
+
+def test_claims_are_judged_by_their_deviance(tmp_path, no_charts):
     def claims(rows, seed):
         X, rng = rare_events(rows, seed)[0], np.random.default_rng(seed)
         counts = rng.poisson(np.exp(0.5 * X.risk - 2))

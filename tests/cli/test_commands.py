@@ -81,7 +81,7 @@ def test_every_model_is_judged_and_reported(run, command, model):
     assert all(address.startswith("data:") for address in page.addresses)
 
 
-def test_the_report_names_a_mislabelled_row_and_admits_a_useless_model(run):
+def test_the_report_names_a_mislabelled_row_and_admits_a_useless_model(run, no_charts):
     labels = ["yes" if size > 5 else "no" for size in SIZE]
     wrong = int(SIZE.argsort()[-20])
     labels[wrong] = "no"

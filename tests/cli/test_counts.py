@@ -28,7 +28,7 @@ def test_counts_that_are_taken_for_classes_come_with_advice(run):
     assert "If they are counts, give --model auto --set loss=poisson" in result.err
 
 
-def test_a_loss_settles_the_task_and_reaches_the_model_and_its_report(run):
+def test_a_loss_settles_the_task_and_reaches_the_model_and_its_report(run, no_charts):
     result = run(f"{TRAIN} --model auto --set loss=poisson --report r.html")
     assert json.loads(result.out)["task"] == "regression"
     assert "taken as" not in result.err

@@ -216,7 +216,7 @@ def test_folds_of_equal_values_do_not_flatter(train):
     assert train(claims, "--model adaboost")["cv_score"] < 0
 
 
-def test_copied_rows_do_not_narrow_the_standard_error(train):
+def test_copied_rows_do_not_narrow_the_standard_error(train, no_charts):
     def margin(table):
         train(table, "--report r.html")
         return float(Page(Path("r.html")).text.split("give or take")[1].split()[0])

@@ -26,7 +26,7 @@ def named_in_report(column):
 
 
 @pytest.mark.parametrize("flags", ["--group household", "--model isolation --drop household"])
-def test_a_report_names_people_only_when_asked(command_line, flags):
+def test_a_report_names_people_only_when_asked(command_line, flags, no_charts):
     PEOPLE.write_csv("data.csv")
     train = f"train data.csv -o m.bagwood --trees 20 {flags} --report r.html"
     for command in (train, "evaluate m.bagwood data.csv --report r.html"):
@@ -69,7 +69,7 @@ def test_a_placeholder_date_does_not_stop_the_report(command_line, placeholder):
         "compare data.csv --model random-forest --folds 2 --repeats 1",
     ],
 )
-def test_the_notes_of_a_report_name_nobody(command_line, command):
+def test_the_notes_of_a_report_name_nobody(command_line, command, no_charts):
     names = ["Zoë Doe", "ZOË DOE", *(f"Person {k}x" for k in range(N - 2))]
     rows = PEOPLE.select(pl.Series("name", names), "age", "pay").write_csv()
     Path("data.csv").write_text(f"Doe's list\n\n{rows}\nContact: Jo Doe\n", "windows-1252")

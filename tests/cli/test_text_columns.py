@@ -22,7 +22,7 @@ def table(command_line):
     return frame
 
 
-def test_auto_forest_keeps_text_and_drops_identifiers(command_line, table):
+def test_auto_forest_keeps_text_and_drops_identifiers(command_line, table, no_charts):
     facts = json.loads(
         command_line("train t.csv --model auto -o m.bagwood --json --report r.html").out
     )

@@ -13,6 +13,7 @@ import polars as pl
 
 from ..analysis.compare import make_model
 from ..analysis.folds import find_units
+from ..engine.trees import Trees
 from ..model.parts import AdaBoostWeights
 from ..tables.dataset import Dataset
 from ..tables.given import native
@@ -51,9 +52,11 @@ def find_pitfalls(found: SupervisedAssessment) -> list[str]:
         explained.append(time := future.data.time.name)
         # Later rows all share the last leaves of a date. What chance put there biases that one
         # model, so there must be some other sign of change.
-        has_changed = _has_moved(future) or found.is_worse(future)
-        if has_changed and (bias := find_bias(future.held_out, f"On the latest rows by {time!r}")):
-            said.append(bias)
+        if _has_moved(future) or found.is_worse(future):
+            bias = find_bias(future.held_out, f"On the latest rows by {time!r}")
+        else:
+            bias = _find_bias_of_last_leaves(found.model, future)
+        said += [bias] if bias else []
     if len(data.y) < _LEAST_ROWS:
         return said
     columns = validation.importance.names[:_MOST_COLUMNS]
@@ -67,6 +70,22 @@ def find_pitfalls(found: SupervisedAssessment) -> list[str]:
     if halves_error and data.X.width > 1 and (leak := _find_leak(data, suspects)):
         said.append(leak)
     return said
+
+
+def _find_bias_of_last_leaves(model: Predictor, future: Validation) -> str | None:
+    """The model's own share of that chance shows if the latest rows are moved into the future."""
+    rows = future.data.sample(_SAMPLE_ROWS)
+    if rows.time is None or (name := rows.time.name) not in model.columns:
+        return None
+    matrix = model.read(rows.X)
+    if not (isinstance(matrix, np.ndarray) and isinstance(model.fitted.members, Trees)):
+        return None
+    moved, j = matrix.copy(), model.columns.index(name)  # its calendar parts stay as they are
+    moved[:, j] = 2 * np.nanmax(moved[:, j]) - np.nanmin(moved[:, j])
+    held_out = HeldOut.of(model, rows, model.scores(moved), future.guess)
+    if bias := find_bias(held_out, f"With a later {name!r} than any in training"):
+        return f"{bias} Its last few rows sway the trees, so {advise_dropping(name)}."
+    return None
 
 
 def _has_moved(future: Validation) -> bool:

@@ -54,12 +54,15 @@ class PlainAssessment(SupervisedAssessment):
 
     @cached_property
     def reliability(self) -> Reliability:
-        """By all the rows, unless they flatter."""
+        return Reliability.of(self.deciding.held_out)
+
+    @property
+    def deciding(self) -> Validation:
+        """What thresholds are chosen and costed by: the model's own rows, unless they flatter. A
+        second model's probabilities may lie on another level."""
         is_worse = self.trained and self.is_worse(self.headline)
         is_whole = self.headline.model.classes == self.model.classes
-        return Reliability.of(
-            (self.headline if is_worse and is_whole else self.validation).held_out
-        )
+        return self.headline if is_worse and is_whole else self.validation
 
     def best_threshold(self, miss_cost: float) -> float:
         """The second class's probability from which to act. A miss is of the positive class."""
@@ -91,7 +94,8 @@ class PlainAssessment(SupervisedAssessment):
         if (miss_cost := self.request.miss_cost) is not None:
             best = self.model.fitted.threshold if self.trained else self.best_threshold(miss_cost)
             assert best is not None
-            facts["decision"] = costs(self.headline.held_out, best, miss_cost)
+            key = self.validation.key if self.deciding is self.validation else self.lead
+            facts["decision"] = costs(self.deciding.held_out, best, miss_cost) | {"key": key}
         if not self.trained:
             held_out = self.validation.held_out
             facts["mean_absolute_error"] = (

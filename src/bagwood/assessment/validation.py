@@ -245,7 +245,7 @@ class RecordedValidation(Validation):
 @dataclass
 class BlendValidation(Validation):
     """AutoForest keeps its own out-of-bag predictions. To shuffle columns takes rows that a whole
-    model has not seen, so that needs a `second` model, which is fitted unless one is at hand."""
+    model has not seen, so that needs a `second` model, which is fitted unless one will do."""
 
     key = "oob_score"
 
@@ -258,7 +258,7 @@ class BlendValidation(Validation):
 
     @cached_property
     def importance(self) -> Importance:
-        if self.second:
+        if self.second and len(self.second.data.y) >= SHUFFLED_ROWS // 2:
             return self.second.importance
         sample = self.data.take(np.flatnonzero(self.data.row_weights)).sample(SLOW_FROM_ROWS)
         # On fewer rows than half, real effects would too often pass for chance.

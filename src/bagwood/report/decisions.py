@@ -89,12 +89,13 @@ class Decisions:
     def by_cost(self, found: PlainAssessment) -> Iterator[tuple[int, Outcome]]:
         """The best threshold at a few costs of a miss. Far beyond the odds, it flags all."""
         odds = 1 / self.prevalence - 1
+        own = Decisions(rows := found.deciding.held_out, self.positive)
         for cost in [x for x in MISS_COSTS if x <= max(2 * odds, 5)][-4:]:
             threshold = found.best_threshold(
                 cost if self.positive == found.model.positive else 1 / cost
             )
-            flagged = (self._held_out.scores[:, 1] >= threshold) == self.positive
-            yield cost, self._outcome(self._turned(threshold), flagged)
+            flagged = (rows.scores[:, 1] >= threshold) == self.positive
+            yield cost, own._outcome(self._turned(threshold), flagged)
 
     def _turned(self, threshold: float) -> float:
         """A model's threshold is on the second class, which may be the common one."""

@@ -49,7 +49,7 @@ class PlainKind(ModelKind):
         for name in sorted(tables, key=lambda name: name != lead):
             where, scores = tables[name]
             show_figures(f"\n{_heading(model, facts)} on {where}", scores, "z.3f")
-            if name == lead:
+            if name == facts.get("decision", {}).get("key", lead):
                 _show_decisions(model, facts)
 
     def show_evaluation(self, model: Predictor, facts: Facts, where: str) -> None:
