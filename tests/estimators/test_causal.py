@@ -52,6 +52,20 @@ def test_a_product_of_two_columns_is_found_though_neither_matters_alone():
     assert np.mean((fit(X, y, treated).predict(X) - effects) ** 2) < effects.var() / 5
 
 
+def test_a_slope_in_one_half_is_found_from_few_treated_rows():
+    X, y, treated, effects = study(2000, 0, lambda X: 0.1, lambda X: X[:, 0] * (X[:, 2] > 0))
+    assert np.mean((fit(X, y, treated).predict(X) - effects) ** 2) < 0.15
+
+
+def test_out_of_bag_effects_do_not_run_against_the_rows_own_noise():
+    slopes = []
+    for seed in range(8):
+        X, y, treated, _ = study(200, seed, lambda X: 0.5, lambda X: 0)
+        found = fit(X, y, treated).heterogeneity().calibration
+        slopes.append(found.estimate / found.std_error)
+    assert abs(np.mean(slopes)) < 0.8
+
+
 def test_a_slanted_border_is_followed_by_a_network_of_its_two_columns():
     X, y, treated, effects = study(effect=lambda X: 3.0 * (X[:, 0] + X[:, 2] > 0))
     model = fit(X, y, treated)

@@ -24,7 +24,7 @@ from .products import Sum, fit_sum
 
 # The prior chance that each component is of any use.
 CHANCES = {
-    "honest forest": 0.4,
+    "honest forest": 0.5,
     "pruned forest": 0.45,
     "linear": 0.25,
     "ramps": 0.85,
@@ -61,6 +61,15 @@ def _clear_features(stages: tuple[Stage, ...]) -> Indices:
     return first[variances[first] > least]
 
 
+def forest_stage(ratios: Problem, trees: Trees, oob: Floats) -> Stage:
+    """The ratios have a mean of 0, so a large one lowers the mean of all the others, which is in
+    its out-of-bag score. That would count against the forest, and is taken out."""
+    folds = ratios.folds
+    sums, weights = (np.bincount(ratios.units, folds.weights * x) for x in (folds.y, 1))
+    others = -sums / np.maximum(weights.sum() - weights, 1e-9)
+    return Stage((oob - others[ratios.units])[:, None], np.zeros(1), trees, 1 / len(trees))
+
+
 def _bags(ratios: Problem) -> tuple[Bags, float]:
     """Subsamples of whole groups, and about how many rows each has."""
     n_rows, n_units = len(ratios.units), int(ratios.units.max()) + 1
@@ -85,8 +94,8 @@ def _grow_pruned(ratios: Problem) -> Stage:
     step = -folds.y[:, None], np.ones((bags.n_rows, 1))
     trees = ratios.growers[0].grow_steps(settings, N_PRUNED, threads, *step, folds.weights, bags)
     masks = bags.masks(range(N_PRUNED), threads)
-    oob = trees.sums(X, threads, masks) / np.maximum(count_masks(masks, bags.n_rows), 1)[:, None]
-    return Stage(oob, np.zeros(1), trees, 1 / N_PRUNED)
+    oob = trees.sums(X, threads, masks)[:, 0] / np.maximum(count_masks(masks, bags.n_rows), 1)
+    return forest_stage(ratios, trees, oob)
 
 
 def _as_stages(data: Training, ratios: Problem, found: Sum) -> tuple[Stage, ...]:

@@ -40,8 +40,8 @@ def weigh_by_evidence(problem: Problem, scores: Floats, chances: list[float]) ->
         losses.append(((np.einsum("da,ab->db", draws, squares) - 2 * products) * draws).sum(axis=1))
 
     def average(loss: Floats) -> Floats:
-        # Rows both train and judge, which adds to the variance of a difference in loss.
-        likelihood = exp(np.maximum((loss.min() - loss) / (3 * noise), -700))
+        # Rows both train and judge, which doubles the variance of a difference in loss.
+        likelihood = exp(np.maximum((loss.min() - loss) / (4 * noise), -700))
         mix = np.einsum("d,da->a", likelihood, draws) / likelihood.sum()
         return np.where(mix < LEAST_SHARE / 2, 0, mix)
 

@@ -48,14 +48,14 @@ def fit_sum(problem: Problem) -> Sum | None:
         used |= _in_use(ramps, first) | _in_use(ramps, second)
         values = ramps.fit(y - products)
         scores = ramps.scores(values)
-    if not used.any() and (active := _in_use(ramps, values)).sum() > 1:
+    if not used.any() and (active := _in_use(ramps, values, 1 / len(ramps.rows))).sum() > 1:
         products, used = _synergy(ramps, values, scores), active
     return Sum(ramps, values, products, scores + products, features[used])
 
 
-def _in_use(ramps: Ramps, values: Floats) -> NDArray[np.bool_]:
+def _in_use(ramps: Ramps, values: Floats, least: float = 0) -> NDArray[np.bool_]:
     variances = ramps.by_column(values).var(axis=1)
-    return np.asarray(variances > max(variances.max() / 50, 1 / len(ramps.rows)))
+    return np.asarray(variances > max(variances.max() / 50, least))
 
 
 def _find_factor(ramps: Ramps, values: Floats, left: Floats) -> Floats | None:

@@ -25,12 +25,12 @@ from ...progress import progress_bar
 from ...tasks import Effect, Regression
 from ..auto.problem import Problem
 from ..auto.recipe import Component, assemble
-from ..auto.stages import Shape, Stage, grow_forest
+from ..auto.stages import Shape, grow_forest
 from ..plan import Make, make_members
 from ..sampling import number_groups
 from .centring import as_ratios, centre_outcome, expect_treatment
 from .checks import check_propensity, check_study
-from .components import CHANCES, fit_components
+from .components import CHANCES, fit_components, forest_stage
 from .evidence import weigh_by_evidence
 from .honest import HonestPlan
 
@@ -75,7 +75,7 @@ def fit_causal(
     team_size = max(n_trees // N_TEAMS, 2)
     plan = _plan_honest(data, ratios, dose / np.sqrt(usual), weights, team_size)
     trees: Any = make_members(plan, range(n_trees - n_trees % team_size), threads, verbose, make)
-    honest = Stage(plan.out_of_bag(trees, threads)[:, None], np.zeros(1), trees, 1 / len(trees))
+    honest = forest_stage(ratios, trees, plan.out_of_bag(trees, threads))
     components: list[Component] = [("honest forest", (honest,))]
     with progress_bar("Fitting components", len(CHANCES), verbose) as update:
         for component in fit_components(data, ratios):
