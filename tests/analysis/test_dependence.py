@@ -200,6 +200,18 @@ def test_rows_and_models_that_cannot_serve():
         partial_dependence(LinearRegression(), FRAME, "size")
 
 
+@pytest.mark.parametrize("name", ["ForestSelector", "ForestImputer"])
+def test_a_transformer_is_told_that_it_makes_no_predictions(name):
+    model = getattr(bagwood, name)()
+    for function, arguments in [
+        (partial_dependence, (FRAME, "size")),
+        (bagwood.shap_values, (FRAME,)),
+        (bagwood.to_sklearn, ()),
+    ]:
+        with pytest.raises(TypeError, match=f"{function.__name__} needs .* {name} only transforms"):
+            function(model, *arguments)
+
+
 @pytest.mark.parametrize(
     "name", ["RandomForestRegressor", "AdaBoostClassifier", "AdaBoostRegressor"]
 )

@@ -103,7 +103,7 @@ def test_other_learners_shuffle_sets_too(form):
     oob = bw.OutOfBag(model, form(X), y)
     found = oob.importance(together={"related": range(5)})
     assert_allclose(found.mean, slow_importance(model, X, y, [list(range(5)), [5], [6]]))
-    with pytest.raises(ValueError, match="needs the members to be trees"):
+    with pytest.raises(ValueError, match="needs the estimators to be trees"):
         oob.importance(conditional=True)
 
 

@@ -38,7 +38,9 @@ from bagwood.analysis.importance import SHUFFLES
 from bagwood.engine.bags import stream
 from bagwood.estimators.base import fitted_of
 
-pytestmark = pytest.mark.filterwarnings("ignore:.* rows (were in every bag|have no out-of-bag)")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:.* rows (were in every bootstrap|have no out-of-bag)"
+)
 
 N = 150
 random = np.random.default_rng(0)

@@ -221,7 +221,7 @@ def test_what_cannot_be_explained_is_refused():
         shap_values(sklearn.ensemble.RandomForestRegressor(), X)
     with pytest.raises(ValueError, match="weighted median"):
         shap_values(bagwood.AdaBoostRegressor(n_estimators=2).fit(X, y), X)
-    with pytest.raises(ValueError, match="members of this BaggingRegressor"):
+    with pytest.raises(ValueError, match="estimators of this BaggingRegressor"):
         shap_values(bagwood.BaggingRegressor(LinearRegression(), 2, n_jobs=1).fit(X, y), X)
     tree = bagwood.DecisionTreeRegressor().fit(X, y)
     with pytest.raises(ValueError, match="5 features"):

@@ -126,7 +126,7 @@ def test_the_jackknife_warns_of_too_few_members(recwarn):
     errors(make("RandomForestRegressor", n_estimators=1000), X, y, X, method="averaged")
     assert not recwarn
     X, y = sample(n=2000)
-    with pytest.warns(UserWarning, match="With only 50 members"):
+    with pytest.warns(UserWarning, match="With only 50 estimators"):
         errors(make("RandomForestRegressor", n_estimators=50), X, y, X[:20], method="averaged")
 
 
@@ -135,7 +135,7 @@ def test_the_jackknife_warns_of_too_few_members(recwarn):
     [
         ({"leaf_estimate": "oob"}, None, "leaf_estimate"),
         ({"n_estimators": 10}, None, "n_estimators of at least 20"),
-        ({"max_samples": 8.0}, None, "in every bag"),
+        ({"max_samples": 8.0}, None, "in every bootstrap"),
         ({"bootstrap": False, "max_samples": 0.9}, None, "without replacement"),
         ({}, {}, "differ in random_state"),
         ({}, {"random_state": 1, "max_samples": 0.5}, "drawn alike"),

@@ -25,7 +25,7 @@ from bagwood import (
 )
 from bagwood.dask.payload import Payload
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*were in every bag")
+pytestmark = pytest.mark.filterwarnings("ignore:.*were in every bootstrap")
 
 
 def assert_same(ours, local, X):

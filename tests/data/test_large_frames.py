@@ -114,5 +114,5 @@ def test_a_long_frame_is_read_on_threads_as_on_one(library):
     X = LIBRARIES[library](pa.table({"text": text, "k": k, "at": k.astype("M8[s]"), "x": k / 3}))
     expected = np.column_stack([np.where(k % 11, k % 3, np.nan), k, k * 1e6, k / 3])
     assert_array_equal(learn_schema(X[:30])[0].encode(X, threads=lambda: 3), expected)
-    with pytest.raises(ValueError, match="'text' holds the level 'c'"):
+    with pytest.raises(ValueError, match="'text' holds the category 'c'"):
         learn_schema(X[3:5])[0].encode(X[1:], unknown="error", threads=lambda: 3)

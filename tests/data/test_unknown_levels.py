@@ -17,7 +17,7 @@ X = pd.DataFrame({"size": [-1.0, 2, 3] * 8, "soil": ["clay", "sand", None] * 8})
 Y = [0, 1, 1] * 8
 RECORD = {"size": 1.0, "soil": "chalk"}
 NEW = [RECORD, [X.iloc[0].to_dict(), RECORD], pd.DataFrame([RECORD]), pl.DataFrame([RECORD] * 20)]
-MESSAGE = "Column 'soil' holds the level 'chalk'"
+MESSAGE = "Column 'soil' holds the category 'chalk'"
 
 
 @pytest.mark.parametrize("name", ALL)

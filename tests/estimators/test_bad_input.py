@@ -159,6 +159,6 @@ def test_input_past_a_limit_is_refused_within_little_memory_and_time():
             except ValueError as error:
                 print(error)
     """)
-    causes = ["Rows", "Columns", "Outputs", "Classes", "identifier", "Levels", "n_estimators"]
+    causes = ["Rows", "Columns", "Outputs", "Classes", "identifier", "Categories", "n_estimators"]
     for cause, message in zip(causes, messages.splitlines(), strict=True):
         assert cause in message

@@ -101,7 +101,7 @@ def test_balanced_subsample_balances_every_bag():
 )
 def test_predictions_are_the_members_mean_in_and_out_of_bag(name, params):
     X, y = sample(name)
-    with pytest.warns(UserWarning, match=r"\d+ of 150 rows were in every bag"):
+    with pytest.warns(UserWarning, match=r"\d+ of 150 rows were in every bootstrap"):
         model = make(name, n_estimators=4, oob_score=True, n_jobs=1, **params).fit(X, y)
     columns = getattr(model, "estimators_features_", [slice(None)] * 4)
     own = np.array([answers(member, X[:, j]) for member, j in zip(model, columns, strict=True)])

@@ -204,7 +204,7 @@ def test_other_learners_follow_assigned_classes_but_keep_their_names():
     model.classes_ = [True, False]
     assert_array_equal(pickle.loads(pickle.dumps(model)).predict(X), expected)
     model.feature_names_in_ = ["p", "q"]
-    with pytest.raises(ValueError, match="learners keep their own"):
+    with pytest.raises(ValueError, match="estimators keep their own"):
         model.predict(X)
 
 
@@ -254,7 +254,7 @@ def test_levels_that_are_numbers_in_some_members_and_text_in_others_are_refused(
         make(RFC).fit(pd.DataFrame({"c": pd.Categorical(levels * 10)}), [0, 1] * 10)
         for levels in ([0, 1], theirs)[::order]
     )
-    with pytest.raises(ValueError, match=r"Column 'c' has levels such as .* one type"):
+    with pytest.raises(ValueError, match=r"Column 'c' has categories such as .* one type"):
         bw.merge([a, b])
     with pytest.raises(ValueError, match="one type"):
         a.estimators_ += b.estimators_

@@ -14,7 +14,7 @@ from bagwood import BaggingRegressor, RandomForestClassifier, RandomForestRegres
 from bagwood.engine.oob_leaves import OobLeaves
 from bagwood.estimators.base import fitted_of
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*in every bag")
+pytestmark = pytest.mark.filterwarnings("ignore:.*in every bootstrap")
 N = 70
 
 
@@ -183,7 +183,7 @@ def test_a_refit_forgets_the_estimates(noise):
     [
         (RandomForestRegressor(bootstrap=False), 50, "leave rows out"),
         (RandomForestRegressor(monotonic_cst=[1, 0, 0, 0]), 50, "monotonic_cst"),
-        (BaggingRegressor(Ridge()), 50, "learner is a tree"),
+        (BaggingRegressor(Ridge()), 50, "estimator is a tree"),
         (RandomForestRegressor(), 1, "no out-of-bag row"),
     ],
 )

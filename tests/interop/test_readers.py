@@ -31,7 +31,7 @@ TABLES = {
 }
 CLOSE = {"seconds": (X * 9).astype(int) + 1_700_000_000, "fractions": 1 + X * 1e-10}
 UNSAYABLE = {
-    "sets of levels": pd.DataFrame({"a": LABELS}),
+    "sets of categories": pd.DataFrame({"a": LABELS}),
     "by sets": pd.DataFrame({"a": pd.Categorical(np.digitize(Y, [-1, 0, 1]))}),
     "dates": pd.DataFrame({"a": pd.to_datetime((Y * 9).round(), unit="D")}),
     "durations": pd.DataFrame({"a": pd.to_timedelta((Y * 9).round(), unit="s")}),

@@ -161,7 +161,7 @@ def test_a_level_that_spells_a_gap_stays_a_level():
 def test_empty_text_can_be_a_level():
     X = pd.DataFrame({"a": ["", "x", None]})
     model = bw.DecisionTreeRegressor().fit(X, [0, 1, 2])
-    with pytest.raises(ValueError, match="'a' has the level '', so choose another missing_text"):
+    with pytest.raises(ValueError, match="'a' has the category '', so choose another"):
         bw.to_onnx(model)
     results = in_onnxruntime(bw.to_onnx(model, missing_text="?"), feed(X, "?"))
     assert results[0].tolist() == [0, 1, 2]
@@ -178,7 +178,7 @@ def test_what_would_not_be_faithful_is_refused(monkeypatch):
         (bw.BaggingRegressor(Ridge(), 1, n_jobs=1).fit(X, y), "not bagwood's trees"),
         (Own().fit(X, y), "its own predict"),
         (bw.DecisionTreeRegressor().fit(huge, y), "integers too large"),
-        (bw.DecisionTreeRegressor(categorical_features=[0]).fit(huge, y), "levels too large"),
+        (bw.DecisionTreeRegressor(categorical_features=[0]).fit(huge, y), "categories too large"),
         (bw.DecisionTreeRegressor().fit(np.array([["a"], [1]], object), y), "mixes text"),
         (bw.DecisionTreeClassifier().fit(X, np.array(y, "M8[ns]")), "labels such as"),
     ):

@@ -76,7 +76,7 @@ def test_names_results_sparse_rows_and_explanations():
     np.testing.assert_allclose(
         explained.values.sum(axis=1) + explained.base_values, theirs.predict(frame)
     )
-    with pytest.raises(ValueError, match="bags"):
+    with pytest.raises(ValueError, match="bootstrap samples"):
         bw.OutOfBag(ours, frame, Y["value"])
     ours.set_params(warm_start=True, oob_score=False, n_estimators=32).fit(frame, Y["value"])
     assert len(ours) == 32
@@ -143,5 +143,5 @@ def test_sets_that_follow_no_order_are_refused():
     with pytest.raises(ValueError, match="column 'town' are sets that follow no one order"):
         bw.from_sklearn(theirs)
     words = np.array([["a"], [None], ["b"]], object)
-    with pytest.raises(ValueError, match="level None"):
+    with pytest.raises(ValueError, match="category None"):
         bw.from_sklearn(tree.DecisionTreeRegressor(categorical_features=[0]).fit(words, [1, 2, 3]))

@@ -123,9 +123,9 @@ class Comparison(Tabular):
 
     def __repr__(self) -> str:
         width = max(len("model"), *(len(result.name) for result in self))
-        lines = [f"{'model':{width}}  members  {self.metric:>14}  seconds"]
+        lines = [f"{'model':{width}}  estimators  {self.metric:>14}  seconds"]
         lines += [
-            f"{r.name:{width}}  {r.n_estimators:>7}  {r.mean:6.3f} ± {r.std:.3f}  {r.seconds:7.2f}"
+            f"{r.name:{width}}  {r.n_estimators:>10}  {r.mean:6.3f} ± {r.std:.3f}  {r.seconds:7.2f}"
             for r in self
         ]
         return "\n".join(lines)
@@ -167,13 +167,14 @@ def compare(
         a splitter or the folds themselves, a row and its copies stay in one fold.
     groups : str or array-like of shape (rows,), optional
         The rows of one group stay in one fold, and models that take ``groups`` get them. A name is
-        that of a column of X, which is then no feature.
+        that of a column of X, which is then not used as a feature.
     time : str or array-like of shape (rows,), optional
         Dates or numbers. Each of `cv` stretches of time, 5 by default, is scored by a model of all
         that came before. A name is that of a column of X, which stays a feature.
     scoring : str or callable, optional
         A scikit-learn scorer, or its name. The default is R², accuracy, or "roc_auc" where one of
-        two classes has under a fifth of the rows. Recall and its kin are of the second class.
+        two classes has under a fifth of the rows. Recall and similar metrics refer to the second
+        class.
     verbose : int, default=0
         1 shows a progress bar.
 

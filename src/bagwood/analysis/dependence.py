@@ -40,16 +40,16 @@ class PartialDependence(Tabular):
     Attributes
     ----------
     grid_values : list of ndarray
-        For each of the one or two columns, its points: numbers, levels, or NumPy's dates (in UTC
-        if they had a zone) or durations.
+        For each of the one or two columns, its points: numbers, categories, or NumPy's dates (in
+        UTC if they had a zone) or durations.
     average : ndarray of shape (n_outputs, n_points) or (n_outputs, n_points, n_points)
-        The mean prediction or probability at each point. Of two classes, only the second's.
+        The mean prediction or probability at each point. For two classes, only that of the second.
     names : list of str
         The one or two columns.
     output_names : list of str or None
         The classes or outputs along the first axis of `average`; None for a single number.
     is_categorical : list of bool
-        For each of the columns, whether its points are levels.
+        For each of the columns, whether its points are categories.
     response_method : {"predict", "predict_proba", "score_samples"}
         What was averaged.
     """
@@ -85,7 +85,7 @@ def partial_dependence(
     Parameters
     ----------
     model : fitted estimator
-        Any of bagwood's.
+        A bagwood estimator that makes predictions.
     X : frame, array-like or sparse matrix of shape (n_rows, n_features)
         The rows to average over, as for `predict`.
     features : str, int, or a pair of them
@@ -93,8 +93,8 @@ def partial_dependence(
         categories, dates or durations.
     grid : int, list of values, or dict, default=100
         A number of points, spread evenly from the column's 5th to its 95th percentile in X. A
-        category, or a column with fewer values than that, gets all those that X has. Or else the
-        points themselves: for a pair, two lists or a dict by column.
+        categorical column, or one with fewer values than that, gets all its values in X. You can
+        also pass the points themselves: for a pair, two lists or a dict by column.
 
     Returns
     -------

@@ -21,27 +21,27 @@ class Diversity(Tabular):
     ----------
     n_members : int
     member_error : float
-        The mean error of one member on its own out-of-bag rows.
+        The mean error of one estimator on its own out-of-bag rows.
     ensemble_error : float
-        The out-of-bag error of all members together.
+        The out-of-bag error of the whole ensemble.
     strength : float or None
         The mean lead, in share of the votes, of a row's class over the best of the others: from
         -1 to 1. None in regression.
     correlation : float
-        The mean correlation between two members' margins, or in regression their residuals.
+        The mean correlation between two estimators' margins, or in regression their residuals.
         NaN if these never vary.
     bound : float
-        Breiman's upper bound on the error of an endless ensemble: correlation × (1 − strength²) /
+        Breiman's upper bound on the error of an infinite ensemble: correlation × (1 − strength²) /
         strength², or infinity without positive strength. In regression, correlation ×
         member_error.
     independent_error : float or None
         For two classes, the error of a majority of `n_members` voters that each have
-        `member_error` and err independently. Real members are correlated: this is an ideal, and
-        no guarantee.
+        `member_error` and err independently. Real estimators are correlated, so this is an ideal
+        and not a guarantee.
     hoeffding_bound : float or None
         Hoeffding's bound on that ideal; None also where `member_error` is above 1/2.
     error_curve : ndarray of shape (n_members,)
-        The out-of-bag error after each member.
+        The out-of-bag error after each estimator is added.
     """
 
     n_members: int
@@ -70,7 +70,7 @@ def measure_diversity(oob: OobData, error_curve: Floats) -> Diversity:
             "diversity needs a classifier to have one output: a margin is of one vote."
         )
     if np.isnan(ensemble_error):
-        raise ValueError("No member left a row out, so there are no errors to compare.")
+        raise ValueError("No estimator left a row out, so there are no errors to compare.")
     strength = independent = hoeffding = None
     if oob.task.classifies:
         error, strength, variance, deviation = _margins(oob)
@@ -107,7 +107,7 @@ def _margins(oob: OobData) -> tuple[float, float, float, float]:
         votes[rows, decisions[:, 0].astype(np.intp)] += 1
     counts, right = votes.sum(axis=1), votes[every, labels]
     if not (predicted := counts > 0).any():
-        raise ValueError("No member has a counted leaf for any row that it left out.")
+        raise ValueError("No tree has an out-of-bag leaf estimate for any row that it left out.")
     votes[every, labels] = -1
     rivals = votes.argmax(axis=1)
     margins = (right - votes[every, rivals].clip(0))[predicted] / counts[predicted]

@@ -4,6 +4,7 @@ from typing import Any
 
 from ..engine.trees import Trees
 from ..estimators.base import Model, fitted_of
+from ..estimators.standalone import refuse_transformer
 from ..model.fitted import Fitted
 from ..model.parts import Additive
 from ..tasks import Embedding
@@ -12,7 +13,7 @@ from ..tasks import Embedding
 def sum_of_trees(model: Model, fitted: Fitted, function: str) -> Additive:
     if not isinstance(fitted.members, Trees):
         raise ValueError(
-            f"{function} explains trees, but the members of this {type(model).__name__} are not."
+            f"{function} explains trees, but the estimators of this {type(model).__name__} are not."
         )
     if not isinstance(fitted.combine, Additive):
         raise ValueError(f"{function} explains sums of trees, but {fitted.combine.obstacle}.")
@@ -20,6 +21,7 @@ def sum_of_trees(model: Model, fitted: Fitted, function: str) -> Additive:
 
 
 def check_ours(model: Any, function: str) -> Fitted:
+    refuse_transformer(model, function)
     if not isinstance(model, Model):
         raise TypeError(
             f"{function} takes a bagwood model, not {type(model).__module__}."

@@ -42,9 +42,9 @@ class Importance(Tabular):
         The columns' names, or ``x0``, ``x1`` and so on if they have none. Any sets that were
         shuffled `together` come first, and take the place of their columns.
     mean : ndarray of shape (n_features,)
-        The mean fall in a member's score when that column is shuffled.
+        The mean fall in an estimator's score when that column is shuffled.
     std_error : ndarray of shape (n_features,)
-        Its standard error, from the draw of both the members and the training rows.
+        Its standard error, from the draw of both the estimators and the training rows.
     metric : str
         The score that falls.
     p_values : ndarray of shape (n_features,)
@@ -118,7 +118,7 @@ def permutation_importance(
     if not isinstance(conditional, bool | np.bool_):
         raise TypeError(f"conditional must be True or False, not {conditional!r}.")
     if conditional and not isinstance(oob.members, Trees):
-        raise ValueError("conditional=True needs the members to be trees, whose splits it uses.")
+        raise ValueError("conditional=True needs the estimators to be trees: it uses their splits.")
     names, sets = column_sets(schema, together)
     figures = np.empty((3, len(names)))
     for places, set_of_column in in_layers(sets, len(schema.kinds)):

@@ -25,7 +25,7 @@ class Jackknife:
     def __init__(self, bags: Bags, n_members: int, averaged: bool) -> None:
         require(
             bags.replace or (np.divide(bags.stratum_draws, bags.stratum_sizes) <= 0.7).all(),
-            "The jackknife would be far too large for bags that take over 70% of the rows, or "
+            "The jackknife would be far too large for samples that take over 70% of the rows, or "
             "of a class, without replacement. Leave out method.",
         )
         self._n_members = n_members
@@ -74,7 +74,8 @@ def _contrasts(counts: NDArray[Any], averaged: bool) -> Floats:
     drawn, left_out = counts.mean(axis=0), (counts == 0).mean(axis=0)
     require(
         left_out.all(),
-        "The jackknife cannot tell the effect of a row that is in every bag. Leave out method.",
+        "The jackknife cannot tell the effect of a row that is in every bootstrap sample. Leave "
+        "out method.",
     )
     # Mean over variance is 1 for a bootstrap. It makes up for bags whose counts vary less (drawn
     # without replacement) or more (with heavy rows held out).

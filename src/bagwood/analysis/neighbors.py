@@ -61,7 +61,7 @@ def outlier_scores(oob: OobData) -> Floats:
 def _cells(oob: OobData, present: Indices, labels: Indices | None = None) -> Cells:
     """Rows meet where they have the same leaf and, if there are labels, the same label."""
     if not isinstance(trees := oob.members, Trees):
-        raise ValueError("Proximity is measured by shared leaves, and these members are not trees.")
+        raise ValueError("Proximity needs shared leaves, and these estimators are not trees.")
     cells = np.empty((len(present), len(trees)), np.uint32)
     for span in batches(len(trees), oob.n_rows):
         batch = trees[span].leaves(oob.data.X, oob.threads).take(present, axis=1)

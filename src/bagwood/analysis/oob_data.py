@@ -42,13 +42,13 @@ def read_training(model: Any, X: Any, y: Any, sample_weight: Any) -> Training:
     draws = fitted_of(model)[Draws]
     if draws.bags is None or draws.fingerprint is None:
         raise ValueError(
-            "This model does not know its bags, or they are not all of the same data: it came "
-            "from another library, was fitted on Dask blocks, had its data or sampling changed "
-            "in a warm start, or has members that were fitted on other data."
+            "This model does not know its bootstrap samples, or they are not all of the same "
+            "data: it came from another library, was fitted on Dask blocks, had its data or "
+            "sampling changed in a warm start, or has estimators that were fitted on other data."
         )
     if not draws.bags.random:
         raise ValueError(
-            "Every member was fitted on all rows, so none is out of bag. Fit with "
+            "Every estimator was fitted on all rows, so no row is out of bag. Fit with "
             "bootstrap=True, or max_samples below the number of rows."
         )
     fitted, rows = read_rows(model, X)

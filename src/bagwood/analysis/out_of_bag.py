@@ -29,14 +29,15 @@ Scoring = str | Callable[..., float] | None
 
 
 class OutOfBag(Tabular):
-    """Assess a fitted forest or Bagging model by the training rows that its members left out.
+    """Assess a fitted forest or Bagging model on its out-of-bag training rows.
 
     Only `standard_error` fits anything, and every result is the same each time.
 
     Parameters
     ----------
     model : forest or Bagging estimator
-        Fitted or loaded, with bags that leave rows out. It need not have had ``oob_score=True``.
+        A fitted or loaded model whose samples leave rows out. It need not have had
+        ``oob_score=True``.
     X, y, sample_weight
         What was passed to its `fit`. Other data is refused. X may be kept without a copy, so
         leave it unchanged while this object is in use.
@@ -46,8 +47,8 @@ class OutOfBag(Tabular):
     metric : {"accuracy", "r2", "concordance"}
         The score that ``scoring=None`` stands for.
     curve_metric : str
-        The same in `curve` and `importance`. It is "d2_brier_score" where one class has over four
-        fifths of the weight, since accuracy then hardly moves.
+        The default score of `curve` and `importance`. It is "d2_brier_score" where one class has
+        over four fifths of the weight, since accuracy then hardly moves.
     """
 
     def __init__(self, model: Any, X: Any, y: Any, sample_weight: Any = None) -> None:
@@ -77,7 +78,7 @@ class OutOfBag(Tabular):
 
     def __repr__(self) -> str:
         oob = self._oob
-        return f"<OutOfBag: {type(oob.model).__name__}, {len(oob)} members, {oob.n_rows:,} rows>"
+        return f"<OutOfBag: {type(oob.model).__name__}, {len(oob)} estimators, {oob.n_rows:,} rows>"
 
     def _title(self) -> str:
         return f"Out-of-bag predictions of {type(self._oob.model).__name__}"
@@ -90,7 +91,7 @@ class OutOfBag(Tabular):
 
     @property
     def prediction(self) -> Floats:
-        """Each row's class probabilities or value, from the members that left it out; else NaN.
+        """Each row's out-of-bag class probabilities or value, or NaN if it was never left out.
 
         The same as a model's ``oob_decision_function_`` or ``oob_prediction_``.
         """
@@ -98,7 +99,7 @@ class OutOfBag(Tabular):
 
     @property
     def counts(self) -> NDArray[np.int64]:
-        """For each row, the number of members whose answers make up its `prediction`."""
+        """For each row, the number of estimators that contribute to its `prediction`."""
         return self._pass.counts.copy()
 
     def score(self, scoring: Scoring = None) -> float:
@@ -125,7 +126,7 @@ class OutOfBag(Tabular):
         return self._oob.score(scoring, self._pass.scores)
 
     def curve(self, scoring: Scoring = None) -> Floats:
-        """Score the first member alone, the first two together, and so on.
+        """Score the first estimator alone, the first two together, and so on.
 
         Parameters
         ----------
@@ -134,8 +135,8 @@ class OutOfBag(Tabular):
 
         Returns
         -------
-        ndarray of shape (n_members,)
-            Each over the rows that have a prediction so far; NaN while these are too few.
+        ndarray of shape (n_estimators,)
+            Each score uses the rows that have a prediction so far, and is NaN if they are too few.
         """
         oob, scoring = self._oob, self.curve_metric if scoring is None else scoring
         by_vote = fitted_of(oob.model).threshold is None
@@ -146,7 +147,7 @@ class OutOfBag(Tabular):
         return curves.scored_curve(oob, self._tried(scoring))
 
     def member_scores(self, scoring: Scoring = None) -> Floats:
-        """Score each member alone, on its own out-of-bag rows.
+        """Score each estimator alone, on its own out-of-bag rows.
 
         Parameters
         ----------
@@ -155,8 +156,8 @@ class OutOfBag(Tabular):
 
         Returns
         -------
-        ndarray of shape (n_members,)
-            NaN for a member whose rows are too few for the score.
+        ndarray of shape (n_estimators,)
+            NaN for an estimator whose rows are too few for the score.
         """
         oob, scoring = self._oob, self._tried(scoring)
         with scoring_few_rows():
@@ -172,18 +173,18 @@ class OutOfBag(Tabular):
         conditional: bool = False,
         together: Together | None = None,
     ) -> Importance:
-        """Measure how far a member's out-of-bag score falls when one column is shuffled.
+        """Measure how far an estimator's out-of-bag score falls when one column is shuffled.
 
         Trees answer from their in-bag leaves here, whatever the model's ``leaf_estimate``.
 
         Parameters
         ----------
         scoring : str or callable, optional
-            As in `score`, but the default is `curve_metric`. Any but `metric` and "d2_brier_score"
-            is called for each member and column.
+            As in `score`, but the default is `curve_metric`. A scorer other than `metric` and
+            "d2_brier_score" is called once for each estimator and column.
         conditional : bool, default=False
             Measure what a column adds beyond the others, by shuffling it among rows that are alike
-            in the columns related to it (Strobl et al., 2008). The members must be trees.
+            in the columns related to it (Strobl et al., 2008). The estimators must be trees.
             ``p_values`` still test against no use at all.
         together : dict, optional
             Names for lists of columns, by name or position, that are shuffled as one. The lists
@@ -198,14 +199,14 @@ class OutOfBag(Tabular):
         return permutation_importance(self._oob, self._tried(scoring), conditional, together)
 
     def diversity(self) -> Diversity:
-        """Measure how good the members are, and how alike their mistakes.
+        """Measure how accurate the estimators are, and how similar their mistakes are.
 
         Returns
         -------
         Diversity
             ``member_error`` and ``ensemble_error``; Breiman's ``strength``, ``correlation`` and
             ``bound``; and for two classes the ``independent_error`` and ``hoeffding_bound`` of
-            independent members, which are an ideal and no guarantee.
+            independent estimators, which are an ideal and not a guarantee.
         """
         return measure_diversity(self._oob, curves.error_curve(self._oob, self._pass))
 
@@ -246,11 +247,11 @@ class OutOfBag(Tabular):
         X : frame, array-like or sparse matrix of shape (n_rows, n_features)
             Any rows, as for `predict`.
         method : {"disjoint", "infinitesimal", "averaged"}, default="disjoint"
-            "disjoint" scales the spread of the members' predictions by a factor that the first
-            call measures, by fitting more members on disjoint parts of the data. The others fit
-            nothing, but need about as many members as training rows and run low for deep trees:
-            the infinitesimal jackknife of Wager, Hastie and Efron (2014), and its average with
-            the ordinary jackknife.
+            "disjoint" scales the spread of the estimators' predictions by a factor that the first
+            call measures, by fitting more estimators on disjoint parts of the data. The others fit
+            nothing, but need about as many estimators as training rows and run low for deep trees:
+            the infinitesimal jackknife of Wager, Hastie and Efron (2014), and its average with the
+            ordinary jackknife.
 
         Returns
         -------
@@ -260,8 +261,8 @@ class OutOfBag(Tabular):
         Raises
         ------
         ValueError
-            For ``leaf_estimate="oob"``, fewer than 20 members or 9 rows, and merged models whose
-            bags repeat or are not alike.
+            For ``leaf_estimate="oob"``, fewer than 20 estimators or 9 rows, and merged models whose
+            bootstrap samples repeat or were drawn in different ways.
         """
         return self._oob.task.as_oob(standard_errors(self._oob, X, method, lambda: self._ratio))
 
@@ -275,7 +276,7 @@ class OutOfBag(Tabular):
         if gaps := np.count_nonzero(run.counts == 0):
             warnings.warn(
                 f"{gaps:,} of {len(run.counts):,} rows have no out-of-bag prediction. They get "
-                "NaN and stay out of the scores; more members would judge them.",
+                "NaN and stay out of the scores; more estimators would predict them.",
                 stacklevel=4,
             )
         return run

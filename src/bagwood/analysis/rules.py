@@ -167,7 +167,7 @@ def export_text(
     max_levels: int | None = None,
     show_missing: bool = False,
 ) -> str:
-    """Write a tree as indented rules, with the names of its columns, levels and classes.
+    """Write a tree as indented rules, with the names of its columns, categories and classes.
 
     Parameters
     ----------
@@ -181,10 +181,11 @@ def export_text(
         Significant digits. A threshold that they round is marked "about", and gets more where two
         would otherwise look the same. By default thresholds are exact, and predictions have 6.
     max_levels : int, optional
-        The most levels to name in one rule. The others are counted. By default all are named.
+        The maximum number of categories to name in one rule. The others are counted. By default all
+        are named.
     show_missing : bool, default=False
         Say for every split where a missing value goes. Otherwise, columns in which it always
-        follows the heavier branch, as an unseen level does, carry no mark.
+        follows the heavier branch, as an unseen category does, carry no mark.
 
     Returns
     -------
@@ -212,7 +213,7 @@ def check_count(name: str, value: Any, least: int) -> None:
 def _check_tree(tree: Any) -> None:
     if isinstance(tree, Ensemble):
         raise TypeError(
-            f"A {type(tree).__name__} has many members. Pass one tree, such as "
+            f"A {type(tree).__name__} has many estimators. Pass one tree, such as "
             "model.estimators_[0]."
         )
     if not isinstance(tree, DecisionTree):

@@ -75,16 +75,16 @@ class ShapValues(Tabular):
     def reasons(self, n: int = 3, output: Any = None) -> "pl.DataFrame":
         """List the columns that moved each prediction most, as ``bagwood predict --explain`` does.
 
-        An effect above 0 raises the prediction, speaks for the class, or makes the row odder.
+        An effect above 0 raises the prediction, speaks for the class, or marks an outlier.
 
         Parameters
         ----------
         n : int, default=3
             How many reasons to give for each row. A model of fewer columns gives them all.
         output : class label or one of `output_names`, optional
-            What to explain. Of two classes it is by default the second, whichever is predicted,
-            since that is the one that a threshold acts on. Of more, it is each row's likeliest.
-            A model of several outputs needs it.
+            What to explain. For two classes the default is the second, whichever is predicted,
+            since that is the one that a threshold acts on. For more, it is each row's likeliest
+            class. A model of several outputs needs it.
 
         Returns
         -------
@@ -120,8 +120,8 @@ class ShapValues(Tabular):
     def to_shap(self) -> Any:
         """Return a `shap.Explanation`, which that package's plots take.
 
-        Its `data` holds numbers, which colour the plots, and its `display_data` holds levels and
-        dates as text, which label them.
+        Its `data` holds numbers, which colour the plots, and its `display_data` holds categories
+        and dates as text, which label them.
         """
         import shap
 
@@ -172,12 +172,13 @@ class ShapInteractionValues(Tabular):
 def shap_values(model: Any, X: Any, background: Any = None, *, tolerance: float = 0) -> ShapValues:
     """Split each prediction among the columns, by TreeSHAP.
 
-    What is split is a regressor's `predict`, a classifier's `predict_proba`, or the
+    The values add up to a regressor's `predict`, a classifier's `predict_proba`, or the
     `decision_function` of `AdaBoostClassifier` or `AutoForestClassifier`, which for the latter is
-    the log-odds. Of an `IsolationForest` it is the mean path length, so a value below 0 makes the
-    row odder. Under a Poisson, gamma or Tweedie loss it is the logarithm of `predict`, and for a
-    classifier of several outputs it is ``np.hstack(predict_proba(X))``. The share of AutoForest's
-    network is always an estimate, which adds up exactly. The model's `n_jobs` sets the threads.
+    the log-odds. For an `IsolationForest` they add up to the mean path length, so a value below 0
+    makes the row more anomalous. Under a Poisson, gamma or Tweedie loss they add up to the
+    logarithm of `predict`, and for a classifier of several outputs to
+    ``np.hstack(predict_proba(X))``. The share of AutoForest's network is always an estimate, which
+    adds up exactly. The model's `n_jobs` sets the threads.
 
     Parameters
     ----------

@@ -38,7 +38,7 @@ def standard_errors(oob: OobData, X: Any, method: str, ratio: Callable[[], Float
     errors, doubts = np.hstack([jackknife.estimate(scores) for scores in _deviations(oob, X)])
     if doubts.sum() > _ROUGH * errors.sum():
         warnings.warn(
-            f"With only {len(oob):,} members, these standard errors are themselves uncertain by "
+            f"With only {len(oob):,} estimators, these standard errors are themselves uncertain by "
             f"about {doubts.sum() / errors.sum():.0%}. Raise n_estimators, or leave out method.",
             stacklevel=3,
         )
@@ -61,8 +61,8 @@ def _deviations(oob: OobData, X: Any) -> Iterator[Floats]:
 def _check(oob: OobData) -> None:
     require(
         not oob.has_oob_leaves,
-        'standard_error does not apply to leaf_estimate="oob", where a member also learns from '
-        "the rows outside its bag.",
+        'standard_error does not apply to leaf_estimate="oob", where a tree also learns from '
+        "its out-of-bag rows.",
     )
     require(
         len(oob) >= _FEWEST_MEMBERS,
@@ -73,13 +73,14 @@ def _check(oob: OobData) -> None:
         picks = bags.picks
         require(
             len({(fit.seed, number) for fit, number in picks}) == len(picks),
-            "standard_error needs independent bags, but some of these members have the same one. "
-            "Merge models that differ in random_state.",
+            "standard_error needs independent bootstrap samples, but some of these estimators "
+            "have the same one. Merge models that differ in random_state.",
         )
         require(
             len(set(map(_rule, {fit for fit, _ in picks}))) == 1,
-            "standard_error needs all bags to be drawn alike, but these members were merged from "
-            "models that differ in bootstrap, max_samples, sampling or class_weight.",
+            "standard_error needs all bootstrap samples to be drawn alike, but these estimators "
+            "were merged from models that differ in bootstrap, max_samples, sampling or "
+            "class_weight.",
         )
 
 

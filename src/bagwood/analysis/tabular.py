@@ -26,7 +26,7 @@ class Tabular(PickledByName):
         Parameters
         ----------
         library : {"polars", "pandas"}, default="polars"
-            Whose frame to make. pandas is not installed with bagwood.
+            The library whose data frame is returned. pandas is not installed with bagwood.
 
         Returns
         -------

@@ -28,7 +28,7 @@ class QuotedRow:
 def obstacle(model: Predictor) -> str | None:
     """Why a model has no SHAP values, if it has none."""
     if not isinstance(model.fitted.members, Trees):
-        return "its members are another library's learners"
+        return "its estimators are from another library"
     if isinstance(model.fitted.combine, WeightedMedian):
         return "AdaBoost predicts a quantity by the median of its trees, and not by their sum"
     if isinstance(model.fitted.combine, MeanOfCounted):

@@ -88,7 +88,7 @@ class ModelSpec:
             known += [f"estimator__{name}" for name in make_model("tree", classify).get_params()]
         if "estimator" in given and self.wraps_tree:
             raise ValueError(
-                "--set: the members are trees. Shape them as in estimator__max_depth=3."
+                "--set: the estimators are trees. Shape them as in estimator__max_depth=3."
             )
         if given.get("loss") in ("poisson", "gamma", "tweedie") and self.model != "auto":
             raise ValueError(f"--set loss={given['loss']} needs --model auto.")

@@ -60,9 +60,9 @@ def fit_blocks(
     n_blocks = -(-n_rows // min(block_rows or _most_rows(job.room(), layout), limits.ROWS))
     if n_blocks > n_members:
         raise ValueError(
-            f"The table makes {n_blocks:,} blocks and each member learns from one, so with "
+            f"The table makes {n_blocks:,} blocks and each estimator learns from one, so with "
             f"n_estimators={n_members} some rows would go unused. Ask for at least {n_blocks:,} "
-            "members, or allow larger blocks, by block_rows or more memory for each thread."
+            "estimators, or allow larger blocks, by block_rows or more memory for each thread."
         )
     blocks = shuffle(job, layout, partitions, counts, n_blocks)
     members, samples = _grow(job, spec, layout, blocks, n_rows, verbose)
@@ -125,7 +125,7 @@ def _check_all_numbers(schema: Schema) -> None:
     for j, kind in enumerate(schema.kinds):
         if kind != "number" or j in schema.origins:
             raise needs_all_rows(
-                f"Column {schema.label(j)} does not hold plain numbers. Giving it to a learner "
+                f"Column {schema.label(j)} does not hold plain numbers. Giving it to an estimator "
                 "that is not a tree"
             )
 

@@ -35,10 +35,10 @@ def fit(
 ) -> Estimator:
     """Fit a forest, extra trees or Bagging on a Dask cluster.
 
-    An X in memory goes to each worker once, and the model is bit for bit that of a local fit.
-    A Dask array or frame is never gathered: its rows are shuffled into blocks, and each member
-    draws its bag from one block. `IsolationForest` and `RandomTreesEmbedding` are fitted on
-    just one block, which is a fair sample.
+    An X in memory goes to each worker once, and the model is identical to that of a local fit.
+    A Dask array or frame is never gathered: its rows are shuffled into blocks, and each estimator
+    draws its bootstrap sample from one block. `IsolationForest` and `RandomTreesEmbedding` are
+    fitted on just one block, which is a fair sample.
 
     Parameters
     ----------
@@ -54,10 +54,11 @@ def fit(
     groups : array-like of shape (n_rows,), optional
         As in the estimator's `fit`, for an X in memory.
     block_rows : int, optional
-        For a Dask X, the most rows in a block. By default, as many as the workers' memory allows.
+        For a Dask X, the maximum number of rows in a block. By default, as many as the workers'
+        memory allows.
     **fit_params
-        With an X in memory: for the `fit` of Bagging's learner, or the `treatment` and `propensity`
-        of a `CausalForest`, whose honest trees are grown on the cluster.
+        With an X in memory: for the `fit` of Bagging's base estimator, or the `treatment` and
+        `propensity` of a `CausalForest`, whose honest trees are grown on the cluster.
 
     Returns
     -------
@@ -125,14 +126,14 @@ def check_spreads(estimator: Any) -> AveragingEnsemble:
     """The estimator, if its members are independent and its parameters are in order."""
     if isinstance(estimator, AdaBoostClassifier | AdaBoostRegressor):
         raise ValueError(
-            "AdaBoost is sequential: each member learns from the errors of the one before, so "
-            "its members cannot be spread over a cluster. Fit it on one machine."
+            "AdaBoost is sequential: each estimator learns from the errors of the one before, so "
+            "they cannot be spread over a cluster. Fit it on one machine."
         )
     if not isinstance(estimator, AveragingEnsemble):
         kind = type(estimator)
         raise TypeError(
             "A cluster fits bagwood's random forests, extra trees and Bagging, not "
-            f"{kind.__module__.partition('.')[0]}'s {kind.__name__}. Any learner can be the "
+            f"{kind.__module__.partition('.')[0]}'s {kind.__name__}. Any model can be the "
             "estimator of bagwood.BaggingClassifier or BaggingRegressor."
         )
     spec_of(estimator)

@@ -91,8 +91,8 @@ def score_samples(
     oob = OobSums.masked(fitted.voters, as_read(X[rows]), np.array(masks), threads)
     if gaps := np.count_nonzero(oob.counts == 0):
         warnings.warn(
-            f"{gaps:,} of {len(rows):,} sampled rows were in every bag. They stay out of the "
-            "out-of-bag score; more members would judge them.",
+            f"{gaps:,} of {len(rows):,} sampled rows were in every bootstrap sample. They stay "
+            "out of the out-of-bag score; more estimators would predict them.",
             stacklevel=4,
         )
     weights = weights[rows]

@@ -161,7 +161,7 @@ class Survey:
                 others = set(variant_levels(counts))
                 levels[j] = sort_levels(counts.keys() - others)
             spellings[j] = tuple(sorted(others))
-        limits.check(sum(map(len, levels.values())), limits.LEVELS, "Levels of all categories")
+        limits.check(sum(map(len, levels.values())), limits.LEVELS, "Categories of all columns")
         dtype = np.promote_types(ours.dtype, theirs.dtype).name
         values = np.array([self.least, other.least])
         expanders = ours.unite_expanders(theirs.expanders)

@@ -15,6 +15,7 @@ from ..data.raw import as_given, take_rows
 from ..data.tables import Source, count_rows
 from ..engine.threads import threads_of_task
 from ..estimators.base import Model, fitted_of
+from ..estimators.standalone import refuse_transformer
 from ..tasks import Task
 from .cluster import check_versions, current_client
 from .partitions import is_frame, split_rows
@@ -68,6 +69,7 @@ def predict_proba(model: Any, X: Any) -> Any:
 
 
 def _task_of(model: Any, method: str) -> Task:
+    refuse_transformer(model, method)
     if not isinstance(model, Model):
         raise TypeError(f"Expected a fitted bagwood estimator, not {type(model).__name__}.")
     if not hasattr(model, method):

@@ -216,7 +216,7 @@ class LevelEncoder(Encoder):
         return levels
 
     def _other_kind(self, value: Any) -> ValueError:
-        known = f"levels such as {self.levels[0]!r}" if self.levels else "no such values"
+        known = f"categories such as {self.levels[0]!r}" if self.levels else "no such values"
         return ValueError(
             f"Column {self.label} holds values such as {value!r}, but the model was fitted on "
             f"{known}."

@@ -292,7 +292,9 @@ class Schema(PickledByName):
         return set(found)
 
     def _report_unseen(self, column: int, level: Any, unknown: str) -> None:
-        message = f"Column {self.label(column)} holds the level {level!r}, which training lacked."
+        message = (
+            f"Column {self.label(column)} holds the category {level!r}, which training lacked."
+        )
         if unknown == "error":
             raise ValueError(f'{message} handle_unknown="ignore" predicts such rows all the same.')
         warnings.warn(message, stacklevel=2)

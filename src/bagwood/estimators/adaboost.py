@@ -27,15 +27,18 @@ from .tree import DecisionTreeClassifier, DecisionTreeRegressor
 _documented = documented(
     """
     estimator_ : estimator
-        The learner of which each member is a copy.
+        The base estimator, of which copies are fitted.
     estimators_ : list of estimators
-        The members. Trees are light views, made on demand.
+        The fitted estimators. Trees are views of the model, which are created on first use.
     estimator_weights_, estimator_errors_ : ndarray of shape (n_estimators,)
-        Each member's weight in the vote and its weighted error; 0 and 1 after an early stop.
+        Each estimator's weight in the vote and its weighted error; 0 and 1 after an early stop.
     feature_importances_ : ndarray of shape (n_features,)
-        The members' importances, weighted as their votes are.
+        The estimators' importances, weighted as their votes are.
     """,
-    n_estimators=("int", "The most members. A perfect or a useless one ends the boosting."),
+    n_estimators=(
+        "int",
+        "The maximum number of estimators. Boosting stops early at a perfect or a useless one.",
+    ),
 )
 
 
@@ -46,7 +49,7 @@ class AdaBoost(WrapsLearner):
     learning_rate: float
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit members in turn, each to rows weighted by the errors so far.
+        """Fit estimators in turn, each to rows weighted by the errors so far.
 
         Parameters
         ----------
@@ -67,7 +70,7 @@ class AdaBoost(WrapsLearner):
         return self
 
     def staged_predict(self, X: Any) -> Iterator[NDArray[Any]]:
-        """Yield the predictions for X after 1, 2, ... members.
+        """Yield the predictions for X after each boosting iteration.
 
         Yields
         ------
@@ -77,7 +80,7 @@ class AdaBoost(WrapsLearner):
             yield fitted.decide(scores)
 
     def staged_score(self, X: Any, y: Any, sample_weight: Any = None) -> Iterator[float]:
-        """Yield the accuracy, or R², on X and y after 1, 2, ... members.
+        """Yield the accuracy, or R², on X and y after each boosting iteration.
 
         Parameters
         ----------
@@ -127,9 +130,9 @@ class AdaBoost(WrapsLearner):
 
 @_documented
 class AdaBoostClassifier(Classifier, AdaBoost):
-    """AdaBoost for classes, by the SAMME rule. The default learner is a tree of one split.
+    """AdaBoost for classification, by SAMME. The default estimator is a tree with one split.
 
-    A learner that takes no `sample_weight` gets rows resampled by their weights.
+    An estimator that does not accept `sample_weight` gets rows resampled by their weights.
     """
 
     _tree, _default_depth = DecisionTreeClassifier, 1
@@ -155,8 +158,8 @@ class AdaBoostClassifier(Classifier, AdaBoost):
         Returns
         -------
         ndarray of shape (n_rows, n_classes), or (n_rows,) for two classes
-            A member gives 1 to its class and -1 / (n_classes - 1) to the others; this is the
-            weighted mean. For two classes, the second's minus the first's.
+            An estimator gives 1 to its class and -1 / (n_classes - 1) to the others; this is the
+            weighted mean. For two classes, it is the second class's value minus the first's.
         """
         return VOTE.decision(self._scores(X)[1])
 
@@ -170,7 +173,7 @@ class AdaBoostClassifier(Classifier, AdaBoost):
         return super().predict_proba(X)
 
     def staged_decision_function(self, X: Any) -> Iterator[Floats]:
-        """Yield `decision_function` of X after 1, 2, ... members.
+        """Yield `decision_function` of X after each boosting iteration.
 
         Yields
         ------
@@ -179,7 +182,7 @@ class AdaBoostClassifier(Classifier, AdaBoost):
         yield from (VOTE.decision(scores) for _, scores in self._stages(X))
 
     def staged_predict_proba(self, X: Any) -> Iterator[Floats]:
-        """Yield `predict_proba` of X after 1, 2, ... members.
+        """Yield `predict_proba` of X after each boosting iteration.
 
         Yields
         ------
@@ -193,9 +196,9 @@ class AdaBoostClassifier(Classifier, AdaBoost):
 
 @_documented
 class AdaBoostRegressor(Regressor, AdaBoost):
-    """AdaBoost.R2: the weighted median of members fitted to rows resampled by their errors.
+    """AdaBoost.R2: the weighted median of estimators fitted to rows resampled by their errors.
 
-    The default learner is a tree three splits deep.
+    The default estimator is a tree of depth 3.
     """
 
     _tree, _default_depth = DecisionTreeRegressor, 3

@@ -60,7 +60,7 @@ class AutoForest(Model):
         self._keep(locals())
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Fit each component in its bags, and blend them by their out-of-bag predictions.
+        """Fit each component on samples of the rows, and blend them by out-of-bag predictions.
 
         Parameters
         ----------
@@ -68,10 +68,10 @@ class AutoForest(Model):
             Text, categories, dates and missing values need no preprocessing.
         y : array-like of shape (n_rows,)
         sample_weight : array-like of shape (n_rows,), optional
-            Relative weights, for the components, the blend and the out-of-bag score. Rows of
-            weight zero are absent.
+            Relative weights, for the components, the blend and the out-of-bag score. Rows of weight
+            zero are ignored.
         groups : array-like of shape (n_rows,), optional
-            Bags take whole groups. Give them where rows repeat or belong together, or the blend
+            Samples take whole groups. Pass them if rows repeat or belong together, or the blend
             will favour the components that memorise.
         """
         check_parameters(self, self._rules)
@@ -116,7 +116,7 @@ class AutoForestClassifier(Classifier, AutoForest, PredictsSets):
         Returns
         -------
         ndarray of shape (n_rows,) or (n_rows, n_classes)
-            Of two classes, the second's log-odds. Of more, scores whose softmax is
+            For two classes, the log-odds of the second. For more, scores whose softmax is
             `predict_proba`.
         """
         scores = self._scores(X)[1]
@@ -127,10 +127,13 @@ class AutoForestClassifier(Classifier, AutoForest, PredictsSets):
     _ATTRIBUTES,
     loss=(
         '"squared_error", "poisson", "gamma" or "tweedie"',
-        "The last three are deviances: for counts, for amounts above 0, and for amounts that are\n"
+        "The last three are deviances: for counts, for amounts above 0, and for amounts that are "
         "often 0. With exposure, give the rate as y, and the exposure as `sample_weight`.",
     ),
-    power=("float from 1 to 2", 'Of "tweedie", which at 1 is "poisson" and at 2 is "gamma".'),
+    power=(
+        "float from 1 to 2",
+        'The power of the "tweedie" loss. 1 is "poisson", and 2 is "gamma".',
+    ),
 )
 class AutoForestRegressor(Regressor, AutoForest, PredictsIntervals):
     """A blend of bagged boosters, a network and a ridge model, with nothing to tune.

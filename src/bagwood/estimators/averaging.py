@@ -23,22 +23,23 @@ from .parameters import check_parameters, draw_seed
 
 ATTRIBUTES = """
     estimator_ : estimator
-        The learner of which each member is a copy.
+        The base estimator, of which copies are fitted.
     estimators_ : list of estimators
-        The members. Trees are light views, made on demand. The model follows changes to the list.
+        The fitted estimators. Trees are views of the model, which are created on first use.
+        Changing the list changes the model.
     estimators_samples_ : list of ndarray
-        The rows of each member's bag, with their repeats.
+        The row indices of each estimator's bootstrap sample, including repeats.
     feature_importances_ : ndarray of shape (n_features,)
         Each column's share of the impurity that the trees removed.
     n_estimators_ : int
-        The number of members.
+        The number of fitted estimators.
     oob_score_ : float
         With `oob_score`, the score of the out-of-bag predictions.
     oob_decision_function_, oob_prediction_ : ndarray
         With `oob_score`, a classifier's probabilities or a regressor's values for the training
-        rows; NaN for a row that no member left out.
+        rows; NaN for a row that no estimator left out.
 """
-AUTO = extended("n_estimators", "auto", "grows until more no longer pay, by out-of-bag loss.")
+AUTO = extended("n_estimators", "auto", "adds more until the out-of-bag loss stops improving.")
 
 
 class AveragingEnsemble(Ensemble):
@@ -48,7 +49,7 @@ class AveragingEnsemble(Ensemble):
     _parts = (Draws,)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Grow each tree on its own bag.
+        """Grow each tree on its own sample of the rows.
 
         Parameters
         ----------
@@ -57,9 +58,10 @@ class AveragingEnsemble(Ensemble):
         y : array-like of shape (n_rows,) or (n_rows, n_outputs)
         sample_weight : array-like of shape (n_rows,), optional
             Relative weights. A bootstrap draws the rows by them; otherwise they act in the splits
-            and leaves. They weigh the out-of-bag score too. Rows of weight zero are absent.
+            and leaves. They weight the out-of-bag score too. Rows of weight zero are ignored.
         groups : array-like of shape (n_rows,), optional
-            Bags draw whole groups, which keeps out-of-bag estimates honest for repeated rows.
+            Bootstrap samples draw whole groups, so that related rows do not inflate out-of-bag
+            scores.
         """
         fit_averaging(self, X, y, sample_weight, groups, {})
         return self
@@ -69,7 +71,7 @@ class AveragingEnsemble(Ensemble):
         fitted = fitted_of(self)
         bags = [fitted[Draws].rows(t) for t in range(len(fitted.members))]
         if any(rows is None for rows in bags):
-            raise AttributeError("This model's members were not all drawn from the same rows.")
+            raise AttributeError("This model's estimators were not all drawn from the same rows.")
         return cast(list[NDArray[np.intp]], bags)
 
     @property

@@ -31,8 +31,8 @@ _RULES = AVERAGING_RULES | {"max_features": whole(1) | FRACTION}
 _METHODS = ("fit", "predict", "predict_proba", "predict_log_proba", "decision_function")
 
 _documented = documented(
-    ATTRIBUTES + "    estimators_features_ : list of ndarray\n        The columns of each member.",
-    max_features=("int or float", "How many columns each member gets, or their share."),
+    ATTRIBUTES + "    estimators_features_ : list of ndarray\n        Each estimator's columns.",
+    max_features=("int or float", "The number, or fraction, of columns that each estimator gets."),
     n_estimators=AUTO,
 )
 
@@ -44,19 +44,20 @@ class Bagging(WrapsLearner, AveragingEnsemble):
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, **fit_params: Any
     ) -> Self:
-        """Fit each member on its own bag.
+        """Fit each estimator on its own sample of the rows.
 
         Parameters
         ----------
         X : frame, array-like or sparse matrix of shape (n_rows, n_features)
-            A learner that is not a tree gets it in the same form.
+            An estimator that is not a tree gets it in the same form.
         y : array-like of shape (n_rows,)
         sample_weight : array-like of shape (n_rows,), optional
-            Relative weights. A bootstrap draws the rows by them; otherwise the learner gets them.
+            Relative weights. A bootstrap draws the rows by them; otherwise the estimator gets them.
         groups : array-like of shape (n_rows,), optional
-            Bags draw whole groups, which keeps out-of-bag estimates honest for repeated rows.
+            Bootstrap samples draw whole groups, so that related rows do not inflate out-of-bag
+            scores.
         **fit_params
-            For the learner's `fit`. Those with an entry for each row are cut to the bag.
+            Passed to the estimator's `fit`. Those with an entry for each row are sampled with X.
         """
         fit_averaging(self, X, y, sample_weight, groups, routed(self, "fit", fit_params))
         return self
@@ -83,10 +84,10 @@ class Bagging(WrapsLearner, AveragingEnsemble):
     def estimators_features_(self, columns: list[Any]) -> None:
         # scikit-learn's users extend or cut this list along with estimators_.
         if not all(map(np.array_equal, self.estimators_features_, columns)):
-            raise ValueError("Each member keeps its own columns. Assign estimators_ alone.")
+            raise ValueError("Each estimator keeps its own columns. Assign estimators_ alone.")
 
     def get_metadata_routing(self) -> MetadataRouter:
-        """Return how scikit-learn's metadata routing reaches the learner."""
+        """Return how scikit-learn's metadata routing reaches the base estimator."""
         mapping = MethodMapping()
         for method in _METHODS:
             mapping.add(caller=method, callee=self._callee(method))
@@ -137,9 +138,9 @@ def routed(model: AveragingEnsemble, method: str, params: dict[str, Any]) -> dic
 
 @_documented
 class BaggingClassifier(Classifier, Bagging):
-    """Bootstrap aggregating for classes: members fitted on their own samples of the rows vote.
+    """Bootstrap aggregating for classification: a vote of estimators fitted on random samples.
 
-    The default learner is a fully grown decision tree.
+    The default estimator is a fully grown decision tree.
     """
 
     _rules = CLASSIFIER_RULES | _RULES
@@ -190,13 +191,13 @@ class BaggingClassifier(Classifier, Bagging):
 
     @available_if(lambda self: hasattr(self.estimator, "decision_function"))
     def decision_function(self, X: Any, **params: Any) -> Floats:
-        """Average the decision functions of the members whose bags held every class.
+        """Average the decision functions of the estimators whose samples held every class.
 
         Parameters
         ----------
         X : frame, array-like or sparse matrix of shape (n_rows, n_features)
         **params
-            For the members' own method.
+            Passed to the same method of each estimator.
 
         Returns
         -------
@@ -212,16 +213,16 @@ class BaggingClassifier(Classifier, Bagging):
             if len(learner.classes_) == fitted.task.width and hasattr(learner, "decision_function")
         ]
         if not complete:
-            raise ValueError("No bag held every class. Use sampling='stratified'.")
+            raise ValueError("No bootstrap sample held every class. Use sampling='stratified'.")
         total = sum(x.decision_function(members.seen_by(t, X), **params) for t, x in complete)
         return np.asarray(total) / len(complete)
 
 
 @_documented
 class BaggingRegressor(Regressor, Bagging):
-    """Bootstrap aggregating for regression: the mean of members fitted on their own samples.
+    """Bootstrap aggregating for regression: the mean of estimators fitted on random samples.
 
-    The default learner is a fully grown decision tree.
+    The default estimator is a fully grown decision tree.
     """
 
     _rules = REGRESSOR_RULES | _RULES

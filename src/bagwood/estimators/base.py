@@ -105,19 +105,19 @@ class Model(PickledByName, BaseEstimator):
         Parameters
         ----------
         path : str, path or binary file object
-            By custom a name ends in ``.bagwood``. A file object is left open.
+            File names usually end in ``.bagwood``. A file object is left open.
 
         Raises
         ------
         ValueError
-            If the model needs code to be loaded: an ensemble of learners other than trees, a
+            If the model needs code to be loaded: an ensemble of estimators other than trees, a
             subclass, or labels of your own class. Use pickle or joblib for those.
         """
         fitted = fitted_of(self)
         results = {name: vars(self)[name] for name in RESULTS if name in vars(self)}
         try:
             if not isinstance(fitted.members, Trees):
-                raise TypeError("its members are not bagwood's trees")
+                raise TypeError("its estimators are not bagwood's trees")
             self._check_saved()
             SavedModel(*describe(self, fitted), fitted, results).write(path)
         except TypeError as error:

@@ -19,13 +19,14 @@ class PredictsSets(Model):
         """Predict a set of classes that holds the true one with a given probability.
 
         A class is in the set if its probability reaches a threshold, which is calibrated on
-        out-of-bag rows. The predicted class always is. A forest needs ``uncertainty=True``.
+        out-of-bag rows. The predicted class is always included. A forest needs
+        ``uncertainty=True``.
 
         Parameters
         ----------
         X : frame, array-like or sparse matrix of shape (n_rows, n_features)
         coverage : float, default=0.9
-            The least share of new rows whose set should hold their class.
+            The minimum fraction of new rows whose set should hold their class.
         per_class : bool, default=False
             Give each class a threshold of its own, so that the rows of a rare class are covered
             as often as any. The predicted class is then added only to a set that would be empty.
@@ -53,7 +54,7 @@ class PredictsIntervals(Model):
         ----------
         X : frame, array-like or sparse matrix of shape (n_rows, n_features)
         coverage : float, default=0.9
-            The share of new rows whose interval should hold their target.
+            The fraction of new rows whose interval should hold their target.
 
         Returns
         -------

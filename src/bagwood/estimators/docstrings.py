@@ -3,29 +3,31 @@
 import inspect
 import re
 from collections.abc import Callable
-from textwrap import indent
+from textwrap import fill, indent
 from typing import Self, TypeVar
 
 T = TypeVar("T", bound=type)
 
 _PARAMETERS = {
-    "bootstrap": ("bool", "Draw each bag with replacement."),
-    "bootstrap_features": ("bool", "Draw each member's columns with replacement."),
+    "bootstrap": ("bool", "Whether each sample of rows is drawn with replacement."),
+    "bootstrap_features": ("bool", "Whether each estimator's columns are drawn with replacement."),
     "categorical_features": (
         '"from_dtype" or list',
-        "Categorical and enum columns are split as sets of levels, and so is text that spells no\n"
-        "numbers or dates. A list of names or positions, or a boolean mask, adds other columns.",
+        "Categorical and enum columns are split as sets of categories, and so is text that does "
+        "not hold numbers or dates. A list of names or positions, or a boolean mask, adds other "
+        "columns.",
     ),
     "text_features": (
         '"auto", list or None',
-        'Columns of free text, by name or position, which are read as words. "auto" takes those\n'
-        "whose values have several words and seldom repeat. With None, all text is categories.",
+        'Columns of free text, by name or position, which are read as words. "auto" selects '
+        "columns whose values have several words and seldom repeat. None treats all text as "
+        "categories.",
     ),
-    "ccp_alpha": ("float", "The price of a leaf in minimal cost-complexity pruning."),
+    "ccp_alpha": ("float", "The complexity parameter of minimal cost-complexity pruning."),
     "class_weight": (
         'dict, list of dicts, "balanced" or None',
-        'Multiplies the rows\' weights by class. Forests also take "balanced_subsample", which\n'
-        "balances each bag.",
+        'Multiplies the rows\' weights by class. Forests also take "balanced_subsample", which '
+        "balances each bootstrap sample.",
     ),
     "criterion": (
         "str",
@@ -34,102 +36,117 @@ _PARAMETERS = {
     ),
     "date_features": (
         '"ordered" or "calendar"',
-        'Dates are split by their order. "calendar" also splits on their month, weekday, day of\n'
-        "the month, day of the year and time of day, those that vary in training.",
+        'Dates are split by their order. "calendar" also splits on their month, weekday, day of '
+        "the month, day of the year and time of day, if these vary in the training data.",
     ),
     "estimator": (
         "estimator or None",
-        "The learner of which each member is a copy. A decision tree, ours or scikit-learn's,\n"
-        "runs on bagwood's engine, as does the default.",
+        "The base estimator, of which copies are fitted. The default is a decision tree. bagwood "
+        "grows decision trees itself, even if you pass one of scikit-learn's.",
     ),
     "handle_unknown": (
         '"ignore", "warn" or "error"',
-        "What predicting does at a level that training lacked. Unless that is an error, the level\n"
-        "follows the larger child of each split. It can be changed after the fit.",
+        "What to do when predicting for a category that was not seen in training. Unless an "
+        "error is raised, the row follows the larger child of each split. It can be changed "
+        "after fitting.",
     ),
     "leaf_estimate": (
         '"in_bag" or "oob"',
-        "The rows that give a tree's leaves their values: its own bag, or those that it left out.\n"
-        "With the latter, a tree abstains where no such row reached the leaf.",
+        "Whether a tree's leaf values come from its bootstrap sample or from its out-of-bag "
+        "rows. With the latter, a tree does not vote if no out-of-bag row reached the leaf.",
     ),
-    "learning_rate": ("float", "Multiplies each member's weight."),
+    "learning_rate": ("float", "The factor by which each estimator's weight is multiplied."),
     "loss": ('"linear", "square" or "exponential"', "How a row's error raises its weight."),
-    "max_depth": ("int or None", "The greatest depth of a tree."),
+    "max_depth": ("int or None", "The maximum depth of a tree. None sets no limit."),
     "max_features": (
         'int, float, "sqrt", "log2" or None',
-        "How many columns each node draws, from those that are not constant in it. A float is\n"
-        "a share of all columns, and None is all.",
+        "The number of columns to consider at each split, not counting those that are constant "
+        "in the node. A float is a fraction of all columns, and None means all of them.",
     ),
-    "max_leaf_nodes": ("int or None", "Make the best splits first, up to this many leaves."),
+    "max_leaf_nodes": (
+        "int or None",
+        "The maximum number of leaves. The best splits are made first.",
+    ),
     "max_samples": (
         "int, float or None",
-        "Draws in each bag: a count, a share of the rows (or groups), or None for as many as\n"
-        "there are.",
+        "The size of each bootstrap sample. A float is a fraction of the rows (or groups), and "
+        "None means as many as there are.",
     ),
     "min_impurity_decrease": (
         "float",
         "A split must remove this much impurity, weighted by the node's share of the rows.",
     ),
-    "min_samples_leaf": ("int or float", "The fewest distinct rows in a leaf, or their share."),
-    "min_samples_split": ("int or float", "The fewest distinct rows to split, or their share."),
-    "min_weight_fraction_leaf": ("float", "The least share of a tree's weight in a leaf."),
+    "min_samples_leaf": (
+        "int or float",
+        "The minimum number, or fraction, of distinct rows in a leaf.",
+    ),
+    "min_samples_split": (
+        "int or float",
+        "The minimum number, or fraction, of distinct rows needed to split a node.",
+    ),
+    "min_weight_fraction_leaf": ("float", "The minimum fraction of the total weight in a leaf."),
     "monotonic_cst": (
         "list, dict by column name, or None",
-        "1 where the prediction (of the second class) may only rise with a column, -1 where it\n"
-        "may only fall, else 0.",
+        "For each column, 1 if the prediction may only rise with it, -1 if it may only fall, and "
+        "0 for no constraint. In a classifier this is the probability of the second class.",
     ),
-    "n_estimators": ("int", "The number of members."),
+    "n_estimators": ("int", "The number of estimators in the ensemble."),
     "n_jobs": (
         "int or None",
-        "Threads. None means all cores, unless Dask, joblib or OMP_NUM_THREADS\n"
-        "says otherwise; -2 is all but one. It changes no bit of the result.",
+        "The number of threads. None means all cores, unless Dask, joblib or OMP_NUM_THREADS "
+        "sets a limit, and -2 means all but one. Results are identical for any number.",
     ),
     "oob_score": (
         "bool, callable or str",
-        "Score each row by the members that left it out: by accuracy or R², by a function\n"
-        "``metric(y_true, y_pred)``, or by a scikit-learn scorer's name.",
+        "Whether to compute the out-of-bag score. True uses accuracy or R². You can also pass a "
+        "function ``metric(y_true, y_pred)``, or the name of a scikit-learn scorer.",
     ),
     "random_state": ("int, RandomState, Generator or None", "The source of every random choice."),
     "sampling": (
         '"uniform", "stratified" or "balanced"',
-        "Bags ignore the classes, keep their shares, or draw them equally.",
+        "Whether bootstrap samples ignore the classes, keep their proportions, or draw equally "
+        "from each.",
     ),
-    "splitter": ('"best" or "random"', "Search each candidate column, or cut it at random."),
+    "splitter": (
+        '"best" or "random"',
+        "Whether to search each candidate column for its best split, or cut it at random.",
+    ),
     "uncertainty": (
         "bool",
-        "Keep what `predict_quantiles` and `predict_interval`, or `predict_set`, need. A\n"
-        "regressor then holds the training targets.",
+        "Whether to enable a regressor's `predict_quantiles` and `predict_interval`, or a "
+        "classifier's `predict_set`. A regressor then stores the training targets.",
     ),
     "verbose": ("int", "1 shows a progress bar."),
     "voting": (
         '"soft" or "hard"',
-        "Average the members' probabilities, or give each one vote and report vote shares.",
+        "Whether to average the estimators' probabilities, or to give each estimator one vote "
+        "and report the fractions of the votes.",
     ),
-    "warm_start": ("bool", "Keep the members of the last fit, and add more."),
+    "warm_start": ("bool", "Whether to keep the estimators of the last fit, and add more."),
 }
 
 _METHOD_PARAMETERS = {
     "X": "X : frame, array-like or sparse matrix of shape (n_rows, n_features)",
     "check_input": "check_input : bool, default=True\n    As in `fit`.",
-    "params": "**params\n    For the members' own method.",
+    "params": "**params\n    Passed to the same method of each estimator.",
 }
 
 _COMMON_ATTRIBUTES = """n_features_in_ : int
 feature_names_in_ : ndarray of str
-    Where X had named columns.
+    Defined only if X had named columns.
 n_outputs_ : int"""
 _CLASS_ATTRIBUTES = """classes_ : ndarray, or a list with one for each output
     The sorted labels.
 n_classes_ : int, or a list with one for each output
 threshold_ : float or None
-    Of two classes, `predict` gives the second where its probability is at least this. It is None
-    after a fit, for the likelier class. Assign it; it is saved with the model."""
+    With two classes, `predict` returns the second if its probability is at least this. Fitting sets
+    it to None, which selects the likelier class. A value that you assign is saved too."""
 
 
 def extended(name: str, word: str, meaning: str) -> tuple[str, str]:
     """A parameter's description, for a class where it may also be this word."""
     kind, text = _PARAMETERS[name]
-    return f'{kind.replace(" or ", ", ")} or "{word}"', f'{text}\n"{word}" {meaning}'
+    return f'{kind.replace(" or ", ", ")} or "{word}"', f'{text} "{word}" {meaning}'
 
 
 def documented(attributes: str, **overrides: tuple[str, str]) -> Callable[[T], T]:
@@ -139,7 +156,8 @@ def documented(attributes: str, **overrides: tuple[str, str]) -> Callable[[T], T
         lines = [inspect.cleandoc(cls.__doc__ or ""), "", "Parameters", "----------"]
         for name, parameter in inspect.signature(cls).parameters.items():
             kind, text = overrides.get(name) or _PARAMETERS[name]
-            lines += [f"{name} : {kind}, default={parameter.default!r}", indent(text, "    ")]
+            text = indent(fill(text, 92, break_on_hyphens=False), "    ")
+            lines += [f"{name} : {kind}, default={parameter.default!r}", text]
         lines += ["", "Attributes", "----------", inspect.cleandoc(attributes), _COMMON_ATTRIBUTES]
         if cls.__name__.endswith("Classifier"):
             lines.append(_CLASS_ATTRIBUTES)

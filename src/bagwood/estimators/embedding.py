@@ -30,16 +30,19 @@ _OWN_ATTRIBUTES = """\
     ATTRIBUTES + _OWN_ATTRIBUTES,
     handle_unknown=(
         '"ignore", "warn" or "error"',
-        "What transforming does at a level that training lacked. Unless that is an error, the\n"
-        "level follows the smaller child of each split, as a rare one would.",
+        "What to do when transforming a category that was not seen in training. Unless an error "
+        "is raised, the row follows the smaller child of each split, as a rare category would.",
     ),
-    max_leaf_nodes=("int or None", "Split leaves in a random order, up to this many."),
+    max_leaf_nodes=(
+        "int or None",
+        "The maximum number of leaves, which are split in a random order.",
+    ),
     min_impurity_decrease=(
         "float",
-        "A split must remove this much impurity from a target of uniform noise, weighted by the\n"
+        "A split must remove this much impurity from a target of uniform noise, weighted by the "
         "node's share of the rows.",
     ),
-    sparse_output=("bool", "Return a sparse matrix, and not an array."),
+    sparse_output=("bool", "Whether to return a sparse matrix instead of an array."),
 )
 class RandomTreesEmbedding(TransformerMixin, RandomTrees):
     """Turn each row into many sparse features: a 1 for the leaf that it reaches in each tree.
@@ -78,7 +81,7 @@ class RandomTreesEmbedding(TransformerMixin, RandomTrees):
 
     @property
     def predict(self) -> Any:
-        """Absent: an embedding only transforms."""
+        """Not available, since an embedding only transforms."""
         raise AttributeError("RandomTreesEmbedding has no predict. Use transform.")
 
     def transform(self, X: Any) -> Any:

@@ -146,10 +146,10 @@ class WrapsLearner(Ensemble):
         changed = super()._apply_assigned(fitted, attributes)
         if changed is not fitted and isinstance(fitted.members, Learners):
             if changed.unknown != fitted.unknown:
-                raise ValueError("handle_unknown applies only where the learner is a tree.")
+                raise ValueError("handle_unknown applies only if the estimator is a tree.")
             if fitted.schema.names and changed.schema.names not in (None, fitted.schema.names):
                 raise ValueError(
-                    "feature_names_in_ cannot be changed: the learners keep their own."
+                    "feature_names_in_ cannot be changed: the estimators keep their own."
                 )
         return changed
 
@@ -172,7 +172,7 @@ class WrapsLearner(Ensemble):
         chosen = {name: getattr(self, name) for name, given in is_set.items() if given}
         if tree is None:
             for name in chosen:
-                raise ValueError(f"{name} applies only where the learner is a tree.")
+                raise ValueError(f"{name} applies only if the estimator is a tree.")
             return self.estimator
         if not isinstance(tree, self._tree):
             raise ValueError(f"{type(self).__name__} cannot use estimator={self.estimator!r}.")

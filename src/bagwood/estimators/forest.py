@@ -12,9 +12,9 @@ from .forest_base import ForestClassifier, ForestRegressor
 
 _TUNED = """\
     max_features_, min_samples_leaf_ : int
-        Where either parameter is "oob", the values in use.
+        The values in use. Defined only if either parameter is "oob".
     tuning_results_ : dict of ndarray
-        Then also every `max_features` and `min_samples_leaf` tried, with its expected `loss`.
+        Every `max_features` and `min_samples_leaf` that "oob" tried, with its expected `loss`.
 """
 _documented = documented(
     ATTRIBUTES + _TUNED,
@@ -25,7 +25,7 @@ _documented = documented(
 
 @_documented
 class RandomForestClassifier(ForestClassifier):
-    """Breiman's random forest for classes.
+    """Breiman's random forest for classification.
 
     Each tree grows on its own bootstrap sample, and each node takes the exact best split of a few
     columns drawn at random. The trees vote.
@@ -104,7 +104,7 @@ class RandomForestRegressor(ForestRegressor, Recursion):
 
 @_documented
 class ExtraTreesClassifier(ForestClassifier):
-    """Extremely randomised trees for classes: each candidate column is cut at a random point."""
+    """Extremely randomised trees for classification: each candidate column is cut at random."""
 
     _splitter = "random"
 
@@ -143,7 +143,7 @@ class ExtraTreesClassifier(ForestClassifier):
 
 @_documented
 class ExtraTreesRegressor(ForestRegressor):
-    """Extremely randomised trees for regression: each candidate column is cut at a random point."""
+    """Extremely randomised trees for regression: each candidate column is cut at random."""
 
     _splitter = "random"
 

@@ -58,7 +58,7 @@ class Forest(AveragingEnsemble):
         Returns
         -------
         ndarray of shape (n_rows, n_estimators)
-            Node numbers, as in each member's `tree_`.
+            Node numbers, as in each tree's `tree_`.
         """
         fitted, rows = read_rows(self, X)
         return fitted.leaves(rows, threads_of(self)).T

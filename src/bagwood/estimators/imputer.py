@@ -30,12 +30,12 @@ _OF_FORESTS = ("max_features", "max_depth", "max_samples", "categorical_features
 @documented(
     """
     oob_error_ : ndarray of shape (n_features,)
-        Each column's error on known cells that were hidden as its gaps are, and filled by trees
-        that left their rows out. For categories and booleans it is the share that is wrong.
-        For the rest it is the root mean squared error over the standard deviation, so that the
-        mean would score 1. NaN for a column that has no forest.
+        Each column's error on known cells that were hidden in the pattern of its missing values,
+        and filled by trees that left their rows out. For categories and booleans it is the share
+        that is wrong. For the rest it is the root mean squared error over the standard deviation,
+        so that the mean would score 1. NaN for a column that has no forest.
     n_iter_ : int
-        The rounds that were run.
+        The number of rounds that were run.
     """,
     n_estimators=(
         "int",
@@ -43,21 +43,22 @@ _OF_FORESTS = ("max_features", "max_depth", "max_samples", "categorical_features
     ),
     max_iter=(
         "int",
-        "The most rounds. Once the filled values stop settling, the next is the last.",
+        "The maximum number of rounds. Once the values stop converging, one last round is run.",
     ),
     min_samples_leaf=(
         "int, float or None",
-        "The fewest distinct rows in a leaf, or their share. None is 1 for categories and\n"
-        "booleans, and 3 for the rest.",
+        "The minimum number, or fraction, of distinct rows in a leaf. None means 1 for "
+        "categories and booleans, and 3 for the rest.",
     ),
     skip_complete=(
         "bool",
-        "Grow no forest for a column that has no gap in training, which saves time and memory.\n"
-        "In new rows its gaps then get its mean, or its commonest level.",
+        "Whether to skip columns that have no missing values in training, which saves time and "
+        "memory. In new rows, their missing values then get the mean or the most frequent "
+        "category.",
     ),
 )
 class ForestImputer(OneToOneFeatureMixin, TransformerMixin, Standalone[Imputation]):
-    """Fill the gaps of a table, by missForest (Stekhoven and Bühlmann, 2012).
+    """Impute the missing values of a table, by missForest (Stekhoven and Bühlmann, 2012).
 
     A random forest predicts each column from the others, in rounds. The result is a
     table of the kind that was given, with the same column types and the same observed cells.
@@ -94,12 +95,12 @@ class ForestImputer(OneToOneFeatureMixin, TransformerMixin, Standalone[Imputatio
         Parameters
         ----------
         X : frame or array-like of shape (n_rows, n_features)
-            NaN, None, NaT and null are gaps. Each column needs an observed value.
+            NaN, None, NaT and null are missing values. Each column needs an observed value.
         y : None
             Not used, so that no target leaks into the features of a pipeline.
         sample_weight : array-like of shape (n_rows,), optional
-            Relative weights, by which bags are drawn and errors averaged. Rows of weight zero
-            are absent.
+            Relative weights, by which bootstrap samples are drawn and errors are averaged. Rows of
+            weight zero are ignored.
         """
         check_parameters(self, _RULES)
         shared, leaf = {name: getattr(self, name) for name in _OF_FORESTS}, self.min_samples_leaf
@@ -116,11 +117,11 @@ class ForestImputer(OneToOneFeatureMixin, TransformerMixin, Standalone[Imputatio
         return self
 
     def transform(self, X: Any) -> Any:
-        """Fill the gaps of any rows. Nothing is fitted again, and X is left as it is.
+        """Impute the missing values of any rows. Nothing is refitted, and X is not changed.
 
         Whole numbers, decimals and dates are rounded to the precision that they had in training.
         A column with two values, or with up to 20 and ten rows for each, gets the nearest of them.
-        Text that spells numbers or dates is written in the same format as in training, and text
+        Text that holds numbers or dates is written in the same format as in training, and text
         that looks like numeric codes, such as postcodes, gets the most likely code.
 
         Parameters
@@ -131,7 +132,7 @@ class ForestImputer(OneToOneFeatureMixin, TransformerMixin, Standalone[Imputatio
         Returns
         -------
         frame or ndarray
-            The columns of the fit, in its order, in a table of the same kind as X.
+            The training columns, in their order, in a table of the same kind as X.
         """
         check_is_fitted(self)
         filled = self._learnt.fill(X, type(self).__name__, count_threads(self.n_jobs))

@@ -37,7 +37,7 @@ _OWN_ATTRIBUTES = """\
     estimators_features_ : list of ndarray
         The columns of each tree.
     max_samples_ : int
-        The size of each bag.
+        The number of rows in each tree's sample.
     offset_ : float
         Rows whose `score_samples` is below it are outliers. It can be assigned.
 """
@@ -45,25 +45,28 @@ _OWN_ATTRIBUTES = """\
 
 @documented(
     ATTRIBUTES + _OWN_ATTRIBUTES,
-    bootstrap=("bool", "Draw each bag with replacement. A row that is drawn twice counts once."),
+    bootstrap=(
+        "bool",
+        "Whether rows are drawn with replacement. A row that is drawn twice counts once.",
+    ),
     contamination=(
         '"auto" or float',
-        'The share of the training rows to call outliers, up to 0.5. With "auto", outliers are\n'
+        'The share of the training rows to call outliers, up to 0.5. With "auto", outliers are '
         "the rows whose scores are below the paper's -0.5 and stand apart from the other rows'.",
     ),
     handle_unknown=(
         '"ignore", "warn" or "error"',
-        "What predicting does at a level that training lacked. Unless that is an error, the level\n"
-        "makes its row odder than a rare one would.",
+        "What to do when predicting for a category that was not seen in training. Unless an "
+        "error is raised, it makes its row more anomalous than a rare category would.",
     ),
-    max_features=("int or float", "How many columns each tree draws, or their share."),
+    max_features=("int or float", "The number, or fraction, of columns that each tree draws."),
     max_samples=(
         '"auto", int or float',
-        'Rows in each bag: a count, or a share of the rows. "auto" is 256, or all if fewer.',
+        'The number, or fraction, of rows for each tree. "auto" means 256, or all if fewer.',
     ),
 )
 class IsolationForest(OutlierMixin, RandomTrees):
-    """Find odd rows: those that a few random cuts set apart from the others.
+    """Find outliers: the rows that a few random cuts set apart from the others.
 
     Each tree cuts a small sample at random. A row's score follows from its mean depth in the
     trees, which `bagwood.shap_values` splits among the columns.
@@ -112,13 +115,13 @@ class IsolationForest(OutlierMixin, RandomTrees):
         Returns
         -------
         ndarray of shape (n_rows,)
-            Minus the paper's anomaly score: from -1 for the oddest rows, up to 0.
+            Minus the paper's anomaly score: from -1 for the most anomalous rows, up to 0.
         """
         fitted, scores = self._scores(X)
         return _task_of(fitted).normality(scores)
 
     def decision_function(self, X: Any) -> Floats:
-        """Give `score_samples` less `offset_`.
+        """Return `score_samples` minus `offset_`.
 
         Returns
         -------
@@ -130,7 +133,7 @@ class IsolationForest(OutlierMixin, RandomTrees):
 
     @property
     def feature_importances_(self) -> Floats:
-        """Absent, as in scikit-learn, since the splits are random."""
+        """Not available, as in scikit-learn, since the splits are random."""
         raise AttributeError("IsolationForest has no feature_importances_. Use shap_values.")
 
     def _learner(self) -> DecisionTree:

@@ -20,12 +20,12 @@ def load(path: str | os.PathLike[str] | IO[bytes]) -> Any:
     Parameters
     ----------
     path : str, path or binary file object
-        A file object is read from where it stands to the end of the model, and left open.
+        A file object is read from its current position to the end of the model, and left open.
 
     Returns
     -------
     estimator
-        Fitted, of the class that was saved. It predicts the same bits.
+        Fitted, of the class that was saved. Its predictions are identical.
 
     Raises
     ------

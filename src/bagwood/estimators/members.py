@@ -106,7 +106,7 @@ def tree_member(tree: Any, was: Member | None = None) -> Member:
     """A tree, with its bag if it has not been fitted again since it `was` a member."""
     if not isinstance(tree, DecisionTree):
         raise TypeError(
-            f"The members must be bagwood's trees, not {type(tree).__module__}."
+            f"The estimators must be bagwood's trees, not {type(tree).__module__}."
             f"{type(tree).__name__}. bagwood.from_sklearn(tree) converts scikit-learn's."
         )
     fitted = fitted_of(tree)
@@ -127,7 +127,7 @@ def _learner_member(learner: Any, like: Fitted) -> Member:
     n_columns = getattr(learner, "n_features_in_", None)
     if (draws and draws.column_draw) or n_columns not in (None, len(like.schema.kinds)):
         raise ValueError(
-            "These learners may each have columns of their own, which estimators_ does not say. "
+            "These estimators may each have columns of their own, which estimators_ does not say. "
             "Use bagwood.merge(models)."
         )
     task = like.task

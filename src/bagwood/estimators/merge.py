@@ -18,11 +18,12 @@ from .random_trees import RandomTrees
 
 
 def merge(models: Iterable[Any]) -> Any:
-    """Make one forest, or one Bagging model, of all the members of several.
+    """Combine the estimators of several forests, or Bagging models, into one model.
 
-    They need the same columns and criterion. Their levels and classes may differ: a tree takes a
-    level that it never saw as unseen, and gives no vote to a class that it never saw. Each member
-    keeps its own bag, so `OutOfBag` can use the result if all were fitted on the same data.
+    They need the same columns and criterion. Their categories and classes may differ: a tree treats
+    a category that it never saw as unknown, and gives no vote to a class that it never saw. Each
+    estimator keeps its bootstrap sample, so `OutOfBag` can use the result if all were fitted on the
+    same data.
 
     All or none must have `monotonic_cst`, and likewise ``leaf_estimate="oob"``. A warm start can
     add trees to the result, but not with `oob_score` or another setting that uses out-of-bag rows.
@@ -35,7 +36,7 @@ def merge(models: Iterable[Any]) -> Any:
     Returns
     -------
     estimator
-        Of the first model's class and parameters, with `n_estimators` the total. It has no
+        It has the first model's class and parameters, and `n_estimators` is the total. It has no
         `oob_score_` and no calibrated intervals, since those belonged to the parts. A
         `threshold_` is kept, and must be the same in all.
     """
@@ -48,7 +49,9 @@ def merge(models: Iterable[Any]) -> Any:
                 "merge takes bagwood's forests and Bagging models, not "
                 f"{type(model).__module__.partition('.')[0]}'s {type(model).__name__}."
             )
-    limits.check(sum(len(fitted_of(model).members) for model in models), limits.MEMBERS, "Members")
+    limits.check(
+        sum(len(fitted_of(model).members) for model in models), limits.MEMBERS, "Estimators"
+    )
     members = [member for model in models for member in members_of(fitted_of(model))]
     offsets = [model.offset_ for model in models if hasattr(model, "offset_")]
     differ = len(set(offsets)) > 1

@@ -19,10 +19,10 @@ ATTRIBUTES = """
     estimator_ : DecisionTreeRegressor
         The kind of tree that is grown.
     estimators_ : list of DecisionTreeRegressor
-        Light views of the trees, each of which predicts a row's path length. The model follows
-        changes to the list.
+        Views of the trees, each of which predicts a row's path length. Changing the list changes
+        the model.
     estimators_samples_ : list of ndarray
-        The rows of each tree's bag, with their repeats.
+        The row indices of each tree's sample, including repeats.
 """
 
 
@@ -49,7 +49,7 @@ class RandomTrees(Ensemble):
             Ignored. It is here for pipelines.
         sample_weight : array-like of shape (n_rows,), optional
             Relative weights. An isolation forest draws its rows by them, and an embedding counts
-            them for `min_weight_fraction_leaf`. Rows of weight zero are absent.
+            them for `min_weight_fraction_leaf`. Rows of weight zero are ignored.
         """
         fit_at_random(self, X, sample_weight)
         return self

@@ -12,7 +12,7 @@ from typing import Any
 from ..model.combine import MeanOfCounted
 from ..model.fitted import Fitted
 
-_SETS_AND_TIMES = {"category": "sets of levels", "date": "dates", "duration": "durations"}
+_SETS_AND_TIMES = {"category": "sets of categories", "date": "dates", "duration": "durations"}
 
 
 def split_obstacle(fitted: Fitted, features: Iterable[Any]) -> str | None:

@@ -89,3 +89,11 @@ class Standalone(exports.PickledByName, BaseEstimator, Generic[T]):
         self.__dict__.update(vars(ours()) | attributes)  # defaults for newer parameters
         if learnt is not None:
             self._adopt(learnt)
+
+
+def refuse_transformer(model: Any, function: str) -> None:
+    if isinstance(model, Standalone):
+        raise TypeError(
+            f"{function} needs a model that makes predictions, but {type(model).__name__} only "
+            "transforms X. Fit a forest on the result of its transform, and pass that forest."
+        )

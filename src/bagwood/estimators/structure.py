@@ -42,8 +42,8 @@ def read_only(array: NDArray[Any]) -> NDArray[Any]:
 class TreeStructure(PickledByName):
     """Read-only arrays with an entry for each node, named as in scikit-learn's `Tree`.
 
-    A row goes left where ``x <= threshold``. Where that cannot say what the tree does, as for a
-    category or a date, `threshold` raises a ValueError. So does `value` in a member of an ensemble
+    A row goes left where ``x <= threshold``. Where that cannot describe a split, as for a
+    category or a date, `threshold` raises a ValueError. So does `value` in a tree of an ensemble
     with ``voting="hard"`` or ``leaf_estimate="oob"``. `to_frame` describes any tree.
 
     Attributes
@@ -105,7 +105,7 @@ class TreeStructure(PickledByName):
 
     @cached_property
     def threshold(self) -> Floats:
-        """The greatest number that goes left."""
+        """For each split, the largest value that goes to the left child."""
         used = () if self._schema.all_numbers else self._tree.used_columns()
         if obstacle := split_obstacle(self._fitted, used):
             raise refusal("threshold", obstacle)
@@ -113,7 +113,7 @@ class TreeStructure(PickledByName):
 
     @cached_property
     def value(self) -> Floats:
-        """(nodes, outputs, classes): class shares, or in regression the value."""
+        """Class fractions or regression values, of shape (n_nodes, n_outputs, max_n_classes)."""
         if self._value_obstacle:
             raise refusal("value", f"its ensemble has {self._value_obstacle}")
         return read_only(self._by_output(self._value[:]))
@@ -152,7 +152,7 @@ class TreeStructure(PickledByName):
         Parameters
         ----------
         library : {"polars", "pandas"}, default="polars"
-            Whose frame to make. pandas is not installed with bagwood.
+            The library whose data frame is returned. pandas is not installed with bagwood.
 
         Returns
         -------
@@ -163,7 +163,7 @@ class TreeStructure(PickledByName):
         return to_frame(node_columns(self._fitted, self._table), library)
 
     def left_levels(self, node: int) -> list[Level]:
-        """List the levels that a split on a category sends left.
+        """List the categories that a split on a categorical column sends left.
 
         Parameters
         ----------
@@ -215,7 +215,7 @@ class TreeStructure(PickledByName):
         Parameters
         ----------
         normalize : bool, default=True
-            Give shares that sum to 1.
+            Whether to scale the importances so that they sum to 1.
 
         Returns
         -------

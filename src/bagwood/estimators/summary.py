@@ -36,7 +36,7 @@ def summarise(fitted: Fitted, attributes: State) -> Iterator[tuple[str, str]]:
         yield "Trees", f"{len(members):,}"
         yield "Nodes", f"{members.node_start[-1]:,}"
     else:
-        yield "Members", f"{len(members):,} × {type(members.fitted[0]).__name__}"
+        yield "Estimators", f"{len(members):,} × {type(members.fitted[0]).__name__}"
     yield from _scores(fitted, attributes)
 
 

@@ -48,7 +48,8 @@ class SurvivalModel(Model):
         return_array : bool, default=False
             Return the values at `unique_times_`, in place of functions.
         times : float or list of float, optional
-            Return the values at just these times. A curve is flat after the last of training.
+            Return the values at just these times. A curve is flat after the last time in the
+            training data.
 
         Returns
         -------
@@ -214,17 +215,18 @@ _documented = documented(
     oob_prediction_ : ndarray of shape (n_rows,)
         With `oob_score`, those risks; NaN for a row that no tree left out.
     feature_importances_, max_features_, min_samples_leaf_, tuning_results_
-        Absent: the log-rank test has no impurity, and nothing is tuned. Use `OutOfBag.importance`.
+        Not available: the log-rank test has no impurity, and nothing is tuned. Use
+        `OutOfBag.importance`.
     """,
     max_features=(
         'int, float, "sqrt", "log2" or None',
-        "How many columns each node draws, constant ones included. A float is a share of all\n"
-        "columns, and None is all.",
+        "The number of columns to consider at each split, including constant ones. A float is a "
+        "fraction of all columns, and None means all of them.",
     ),
-    low_memory=("bool", "Keep no curves, so that the model predicts only risks."),
+    low_memory=("bool", "Whether to discard the curves, so that the model predicts only risks."),
     oob_score=(
         "bool or callable",
-        "Score each row by the trees that left it out: by Harrell's C, or by ``metric(y, risk)``.",
+        "Whether to compute the out-of-bag score, by Harrell's C or by ``metric(y, risk)``.",
     ),
 )
 

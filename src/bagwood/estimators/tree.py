@@ -50,7 +50,7 @@ class DecisionTree(Model):
             Text, categories, dates and missing values need no preprocessing.
         y : array-like of shape (n_rows,) or (n_rows, n_outputs)
         sample_weight : array-like of shape (n_rows,), optional
-            Relative weights. Rows of weight zero are absent.
+            Relative weights. Rows of weight zero are ignored.
         check_input : bool, default=True
             False permits skipping the checks, as in scikit-learn. They run all the same, here and
             in the other methods, since they are part of the one pass that reads X.
@@ -131,7 +131,7 @@ class DecisionTree(Model):
 
     def _check_loaded(self, fitted: Fitted) -> None:
         super()._check_loaded(fitted)
-        require(len(fitted.members) == 1, "a tree has several members")
+        require(len(fitted.members) == 1, "a decision tree holds several trees")
 
 
 @documented(_ATTRIBUTES)

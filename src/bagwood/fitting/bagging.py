@@ -109,7 +109,7 @@ def _draws(spec: BaggingSpec, plan: FitPlan, kept: Fitted | None, threads: int) 
             raise ValueError("max_features and bootstrap_features cannot change in a warm start.")
         if old.origins:  # each of these members keeps its own bag
             if needs := spec.needing_same_rows():
-                raise ValueError(f"{needs[0]} cannot be used to add to members that were merged.")
+                raise ValueError(f"{needs[0]} cannot be used to add to a merged model.")
         elif not (
             old.bags
             and old.fingerprint
@@ -127,7 +127,7 @@ def _draws(spec: BaggingSpec, plan: FitPlan, kept: Fitted | None, threads: int) 
 def numbers_wanted(n_estimators: int, have: int) -> range:
     if n_estimators < have:
         raise ValueError(
-            f"n_estimators={n_estimators} must be at least the {have} members already "
+            f"n_estimators={n_estimators} must be at least the {have} estimators already "
             "fitted when warm_start=True."
         )
     if n_estimators == have:
@@ -143,7 +143,7 @@ def _with_oob_leaves(spec: BaggingSpec, plan: FitPlan, trees: Trees, threads: in
     trees = trees.filled(OobLeaves, oob_rows(spec, data, plan.bags, threads, trees))
     if not trees.get(OobLeaves).rows.any():
         raise ValueError(
-            'leaf_estimate="oob" found no out-of-bag row: every bag drew every sample '
+            'leaf_estimate="oob" found no out-of-bag row: every tree drew every sample '
             f"(n_samples={len(data.targets)})."
         )
     return trees
@@ -154,7 +154,8 @@ def _oob_results(spec: BaggingSpec, data: Training, scores: Floats) -> State:
         warnings.warn(
             # It begins as scikit-learn's does, for the filters that users have written.
             f"Some inputs do not have OOB scores: {gaps:,} of {len(scores):,} rows were in every "
-            "bag. They get NaN and stay out of the score; more members would predict them.",
+            "bootstrap sample. They get NaN and stay out of the score; more estimators would "
+            "predict them.",
             stacklevel=5,
         )
     return {

@@ -277,16 +277,16 @@ def _check(spec: BaggingSpec, data: Training, bags: Bags) -> None:
     needs = spec.needing_oob_rows()
     if needs and not bags.random:
         raise ValueError(
-            f"Out of bag estimation ({needs[0]}) needs bags that leave rows out: set "
+            f"Out of bag estimation ({needs[0]}) needs samples that leave rows out: set "
             "bootstrap=True, or max_samples below the number of rows."
         )
     if needs and spec.sampling == "balanced" and min(bags.stratum_sizes) == 1:
         raise ValueError(
             f'{needs[0]} cannot judge a class of one row or group, since sampling="balanced" puts '
-            "it in every bag."
+            "it in every bootstrap sample."
         )
     if spec.oob_leaves and not data.encoded:
-        raise ValueError('leaf_estimate="oob" applies only where the learner is a tree.')
+        raise ValueError('leaf_estimate="oob" applies only if the estimator is a tree.')
     if spec.oob_leaves and spec.learner.monotonic_cst is not None:
         raise ValueError('leaf_estimate="oob" cannot keep to monotonic_cst.')
     if spec.uncertainty and data.task.count > 1:

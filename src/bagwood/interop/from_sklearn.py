@@ -38,8 +38,8 @@ def from_sklearn(model: Any) -> Any:
     """Turn a fitted scikit-learn tree or forest into bagwood's, with no retraining.
 
     Every row reaches the same leaf as before: thresholds are moved to allow for scikit-learn's
-    rounding of X to float32. The bags do not come along, so `OutOfBag` cannot use the result.
-    Nodes are numbered afresh, so `apply` gives other numbers.
+    rounding of X to float32. The bootstrap samples are not converted, so `OutOfBag` cannot use the
+    result. Nodes are numbered afresh, so `apply` gives other numbers.
 
     Parameters
     ----------
@@ -56,7 +56,7 @@ def from_sklearn(model: Any) -> Any:
     TypeError
         For any other model. A subclass is refused too, since it may predict in its own way.
     ValueError
-        If a tree's splits on a category cannot be written as cuts in one order of its levels, or
+        If a tree's splits on a column cannot be written as cuts in one order of its categories, or
         if this version of scikit-learn lays out its trees in a way that bagwood does not know.
     """
     is_forest = type(model) in _FORESTS
@@ -96,7 +96,7 @@ def _schema(model: Any, coded: dict[int, list[Any]]) -> Schema:
     for j, values in coded.items():
         if odd := [level for level in values if plain(level) != level]:
             raise ValueError(
-                f"Column {schema.label(j)} cannot be imported: its level {odd[0]!r} is neither "
+                f"Column {schema.label(j)} cannot be imported: its category {odd[0]!r} is neither "
                 "text nor a number."
             )
     return schema
@@ -124,7 +124,7 @@ def _tree(member: Any, schema: Schema, task: Task, coded: dict[int, list[Any]]) 
         if (found := order_levels(table, sides, len(levels))) is None:
             raise ValueError(
                 f"These trees cannot be imported: their splits on column {schema.label(j)} are "
-                "sets that follow no one order of its levels, as a bagwood tree's do. Fit "
+                "sets that follow no one order of its categories, as a bagwood tree's do. Fit "
                 "bagwood's estimator on the data instead."
             )
         table, places = found

@@ -11,6 +11,7 @@ from ..data.schema import Schema
 from ..engine.links import IDENTITY, LOG, LOGIT, VOTE, Link
 from ..engine.trees import Trees
 from ..estimators.base import Model, fitted_of
+from ..estimators.standalone import refuse_transformer
 from ..model.combine import MeanOfCounted
 from ..model.fitted import Fitted
 from ..model.parts import Additive
@@ -46,7 +47,7 @@ def to_onnx(model: Any, *, missing_text: str = "") -> "ModelProto":
         A tree, a forest, AutoForest, Bagging of trees or an `AdaBoostClassifier` of trees.
     missing_text : str, default=""
         What stands for a missing value in an input of strings, as do the texts that onnxruntime
-        makes of None and NaN, unless they are levels. Elsewhere NaN does.
+        makes of None and NaN, unless they are categories. Elsewhere NaN does.
 
     Returns
     -------
@@ -59,6 +60,7 @@ def to_onnx(model: Any, *, missing_text: str = "") -> "ModelProto":
     """
     from .onnx_graph import Graph
 
+    refuse_transformer(model, "to_onnx")
     if not isinstance(model, Model):
         raise TypeError(f"to_onnx takes a bagwood model, not {type(model).__name__}.")
     fitted = _exportable(model)
@@ -124,7 +126,7 @@ def _refusal(reason: str) -> ValueError:
 def _exportable(model: Model) -> Fitted:
     fitted = fitted_of(model)
     if not isinstance(fitted.members, Trees):
-        raise _refusal("its members are not bagwood's trees")
+        raise _refusal("its estimators are not bagwood's trees")
     if isinstance(fitted.task, Embedding):
         raise _refusal("RandomTreesEmbedding makes no prediction")
     for name in ("predict", "predict_proba"):
@@ -132,7 +134,7 @@ def _exportable(model: Model) -> Fitted:
             raise _refusal(f"{type(model).__name__} has its own {name}")
     if fitted.unknown != "ignore" and fitted.schema.levels:
         raise _refusal(
-            f'a graph cannot report an unseen level, as handle_unknown="{fitted.unknown}" asks. '
+            f'a graph cannot report an unseen category, as handle_unknown="{fitted.unknown}" asks. '
             'Call set_params(handle_unknown="ignore") first'
         )
     for j in fitted.schema.texts:
@@ -171,12 +173,14 @@ def _numbering(schema: Schema, j: int, missing_text: str) -> dict[Any, float]:
     numbers = {level: float(k) for k, level in enumerate(levels)}
     if not any(isinstance(level, str) for level in levels):
         if any(isinstance(level, int) and abs(level) >= 2**53 for level in levels):
-            raise _refusal(f"{subject} has levels too large for float64")
+            raise _refusal(f"{subject} has categories too large for float64")
         return numbers | {np.nan: np.nan}
     if not all(isinstance(level, str) for level in levels):
         raise _refusal(f"{subject} mixes text and numbers")
     if missing_text in levels:
-        raise _refusal(f"{subject} has the level {missing_text!r}, so choose another missing_text")
+        raise _refusal(
+            f"{subject} has the category {missing_text!r}, so choose another missing_text"
+        )
     gaps = dict.fromkeys((missing_text, *_GAPS_AS_TEXT), np.nan)
     return schema.likely_spellings(j) | gaps | numbers
 

@@ -25,6 +25,7 @@ from ..estimators.isolation import IsolationForest
 from ..estimators.members import seed_of
 from ..estimators.random_trees import RandomTrees
 from ..estimators.readers import split_obstacle
+from ..estimators.standalone import refuse_transformer
 from ..estimators.tree import DecisionTree
 from ..fitting.settings import count_features
 from ..format.model_file import RESULTS
@@ -40,7 +41,7 @@ def to_sklearn(model: Any) -> Any:
     """Turn a fitted model into scikit-learn's own, for packages that take no other.
 
     It predicts the same on float32 input, and its nodes keep their numbers. scikit-learn rounds
-    other input to float32 first. The bags do not come along.
+    other input to float32 first. The bootstrap samples are not converted.
 
     Parameters
     ----------
@@ -62,6 +63,7 @@ def to_sklearn(model: Any) -> Any:
         Bagging of other estimators that was fitted on a frame, votes hard, or needs its labels to
         be 0, 1, 2 and so on. The message says why.
     """
+    refuse_transformer(model, "to_sklearn")
     if not isinstance(model, Model | Pipeline):
         raise TypeError(
             f"to_sklearn takes a bagwood model or a Pipeline, not {type(model).__module__}."
@@ -219,7 +221,7 @@ def _members(model: Ensemble, fitted: Fitted, theirs: Any) -> list[Any]:
 
 def _check_learners(model: Model, fitted: Fitted, members: Learners) -> None:
     if fitted.schema.names and not isinstance(model, AdaBoost):
-        raise _refusal(model, "its members were fitted on a frame, and would be given arrays")
+        raise _refusal(model, "its estimators were fitted on a frame, and would be given arrays")
     if isinstance(model, AdaBoost) or not fitted.task.classifies:
         return
     labels = fitted.task.classes[0]
@@ -229,4 +231,4 @@ def _check_learners(model: Model, fitted: Fitted, members: Learners) -> None:
         if soft and fitted.hard:
             raise _refusal(model, 'it has voting="hard"')
         if not numbered and not (soft and len(learner.classes_) == len(labels)):
-            raise _refusal(model, "its members need the classes to be 0, 1, 2 and so on")
+            raise _refusal(model, "its estimators need the classes to be 0, 1, 2 and so on")

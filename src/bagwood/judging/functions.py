@@ -29,9 +29,9 @@ def assess(
 ) -> Assessment | EffectAssessment:
     """Find out from its training rows how a fitted model will do in use, as `bagwood train` does.
 
-    A model with bags is judged out of bag, and any other by cross-validation. A second model checks
-    later rows if there is a date, and new subjects if an identifier holds some. The model itself is
-    never changed.
+    A model whose samples leave rows out is scored out of bag, and any other by cross-validation. A
+    second model checks later rows if there is a date, and new subjects if an identifier holds some.
+    The model itself is never changed.
 
     Parameters
     ----------

@@ -119,7 +119,7 @@ def task_of(schema: Schema, forms: tuple[Form, ...], j: int) -> Task:
 
 def identifier_message(schema: Schema, j: int) -> str:
     return (
-        f"Column {schema.label(j)} has {len(schema.levels.get(j, ())):,} levels, "
+        f"Column {schema.label(j)} has {len(schema.levels.get(j, ())):,} categories, "
         "so it looks like an identifier, whose gaps cannot be imputed. Leave it out."
     )
 

@@ -43,7 +43,7 @@ class Learners:
         if any(part.task is not parts[0].task for part in parts) and (
             len({repr(part.task.pack()) for part in parts}) > 1
         ):
-            raise ValueError("Learners whose classes_ were renamed cannot be joined by new ones.")
+            raise ValueError("No estimator can be added to ones whose classes_ were renamed.")
         fitted = tuple(learner for part in parts for learner in part.fitted)
         if all(part.columns is None for part in parts):
             return replace(parts[0], fitted=fitted)
@@ -127,7 +127,7 @@ Rows = Any
 
 def trees_of(members: Members) -> Trees:
     if not isinstance(members, Trees):
-        raise AttributeError("The members of this model are not trees.")
+        raise AttributeError("The estimators of this model are not trees.")
     return members
 
 

@@ -37,8 +37,8 @@ def gather(like: Fitted, members: Sequence[Member]) -> Fitted:
     """These members, in a model of the kind and columns of `like` that knows all their levels and
     classes. A calibration does not carry over, since it was made for other members."""
     if not members:
-        raise ValueError("An ensemble needs at least one member.")
-    limits.check(len(members), limits.MEMBERS, "Members")
+        raise ValueError("An ensemble needs at least one estimator.")
+    limits.check(len(members), limits.MEMBERS, "Estimators")
     sources = {(x.model, x.columns): _find_columns(like.schema, x) for x in _firsts(members)}
     _check_leaf_data(like, [model for model, _ in sources])
     schema, task = like.schema, like.task
@@ -46,7 +46,7 @@ def gather(like: Fitted, members: Sequence[Member]) -> Fitted:
         _check_kind(members[0].model, model)
         schema = _add_levels(schema, model.schema, columns)
         task = _merge_tasks(task, model.task)
-    limits.check(sum(map(len, schema.levels.values())), limits.LEVELS, "Levels of all categories")
+    limits.check(sum(map(len, schema.levels.values())), limits.LEVELS, "Categories of all columns")
     limits.check(max(task.class_counts, default=0), limits.CLASSES, "Classes")
     for (model, _), columns in sources.items():
         for k in model.schema.levels:
@@ -68,22 +68,22 @@ def _firsts(members: Sequence[Member]) -> list[Member]:
 def _check_kind(first: Fitted, other: Fitted) -> None:
     ours, theirs = first.members, other.members
     if type(ours) is not type(theirs):
-        raise ValueError("bagwood's trees and other learners cannot be members of one model.")
+        raise ValueError("bagwood's trees and other estimators cannot be mixed in one model.")
     if isinstance(ours, Trees) and isinstance(theirs, Trees):
         if ours.criterion != theirs.criterion:
             raise ValueError(
-                f"The members must have one criterion, not {ours.criterion!r} and "
+                f"The trees must have one criterion, not {ours.criterion!r} and "
                 f"{theirs.criterion!r}."
             )
         if bool(len(ours.node_value)) != bool(len(theirs.node_value)):
-            raise ValueError("Either all members or none must have monotonic_cst.")
+            raise ValueError("Either all trees or none must have monotonic_cst.")
 
 
 def _check_leaf_data(like: Fitted, models: Sequence[Fitted]) -> None:
     for kind in like.task.leaf_data:
         found = [model.members.find(kind) for model in models]
         if kind.setting and not all(found) and (any(found) or like.members.find(kind)):
-            raise ValueError(f"Either all members or none must have {kind.setting}.")
+            raise ValueError(f"Either all trees or none must have {kind.setting}.")
 
 
 def _find_columns(schema: Schema, member: Member) -> Indices:
@@ -91,22 +91,22 @@ def _find_columns(schema: Schema, member: Member) -> Indices:
     theirs = member.model.schema
     places = range(len(schema.kinds)) if member.columns is None else member.columns
     if len(theirs.kinds) != len(places):
-        raise ValueError(f"A member has {len(theirs.kinds)} columns, but needs {len(places)}.")
+        raise ValueError(f"An estimator has {len(theirs.kinds)} columns, but needs {len(places)}.")
     if theirs.names and schema.names:
         place = {schema.names[j]: j for j in places}
         if unknown := [name for name in theirs.names if name not in place]:
-            raise ValueError(f"A member has the column {unknown[0]!r}, which the model lacks.")
+            raise ValueError(f"An estimator has the column {unknown[0]!r}, which the model lacks.")
         places = tuple(place[name] for name in theirs.names)
         if member.origin[0].column_draw and list(places) != sorted(places):
-            raise ValueError("Members that drew their own columns need them in the same order.")
+            raise ValueError("Estimators that drew their own columns need the same order.")
     for k, j in enumerate(places):
         if theirs.kinds[k] != schema.kinds[j] or theirs.origins.get(k) != schema.origins.get(j):
             raise ValueError(
-                f"The members read column {schema.label(j)} in different ways. Give it one type."
+                f"The trees read column {schema.label(j)} in different ways. Give it one type."
             )
     categories = [j for j in places if j in schema.levels]
     if len(set(categories)) < len(categories):
-        raise ValueError("A member that drew a category twice cannot be replaced.")
+        raise ValueError("A tree that drew a categorical column twice cannot be replaced.")
     return np.array(places, np.intp)
 
 
@@ -134,21 +134,21 @@ def _check_new_levels(theirs: Schema, k: int, schema: Schema, j: int) -> None:
     ends = [isinstance(x, str) for x in (theirs.levels[k][0], theirs.levels[k][-1])]
     if strangers := [level for level in new if isinstance(level, str) not in ends]:
         raise ValueError(
-            f"Column {schema.label(j)} has levels such as {theirs.levels[k][0]!r} in some members, "
-            f"and {strangers[0]!r} in others. Give it one type."
+            f"Column {schema.label(j)} has categories such as {theirs.levels[k][0]!r} in some "
+            f"trees, and {strangers[0]!r} in others. Give it one type."
         )
     codes = np.ravel(theirs.select([k]).encode(np.array(new, object)[:, None], warn=False))
     for at in np.flatnonzero(codes != UNSEEN):
         raise ValueError(
-            f"Column {schema.label(j)} has the level {theirs.levels[k][int(codes[at])]!r} in some "
-            f"members, and {new[at]!r} in others. Give it one spelling."
+            f"Column {schema.label(j)} has the category {theirs.levels[k][int(codes[at])]!r} in "
+            f"some trees, and {new[at]!r} in others. Give it one spelling."
         )
 
 
 def _merge_tasks(task: Task, other: Task) -> Task:
     if type(task) is not type(other) or task.count != other.count:
         raise ValueError(
-            f"The members must have one task and number of outputs, not {task.name} of "
+            f"The estimators must have one task and number of outputs, not {task.name} of "
             f"{task.count} and {other.name} of {other.count}."
         )
     return task.merge(other)
@@ -159,7 +159,7 @@ def _recode(model: Fitted, columns: Indices, schema: Schema, task: Task) -> Memb
     if isinstance(members, Learners):
         if members.task is not model.task:  # its classes_ were renamed
             if task is not model.task:
-                raise ValueError("Learners whose classes_ were renamed cannot be merged.")
+                raise ValueError("Estimators whose classes_ were renamed cannot be merged.")
             task = members.task
         if np.array_equal(columns, range(len(schema.kinds))):
             return replace(members, task=task)

@@ -26,7 +26,7 @@ _METRICS = {
 def curve(
     oob: Any, scoring: Any = None, *, label: str | None = None, ax: Axes | None = None
 ) -> Axes:
-    """Draw the out-of-bag score after 1, 2, ... members.
+    """Draw the out-of-bag score against the number of estimators.
 
     Parameters
     ----------
@@ -57,7 +57,7 @@ def curve(
         marker="o" if len(scores) <= 20 else "",
         label=label,
     )
-    ax.set(xlabel="Members", ylabel=f"Out-of-bag {_metric(scoring)}")
+    ax.set(xlabel="Estimators", ylabel=f"Out-of-bag {_metric(scoring)}")
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
     ax.grid(alpha=0.3)
     if label is not None:
@@ -110,17 +110,18 @@ def importance(
     ax.locator_params(axis="x", nbins=6)
     ax.tick_params(axis="x", top=len(shown) > 40, labeltop=len(shown) > 40)
     ax.set_xlabel(
-        f"Fall in a member's {_metric(result.metric)} when shuffled\n(± 2 standard errors)"
+        f"Fall in an estimator's {_metric(result.metric)} when shuffled\n(± 2 standard errors)"
     )
     ax.set_ylabel("Column" if len(shown) == total else f"Top {len(shown)} of {total:,} columns")
     return ax
 
 
 def diversity(oob: Any, *, ax: Axes | None = None) -> Axes:
-    """Draw how the out-of-bag error falls below one member's as members are added.
+    """Draw how the out-of-bag error falls as estimators are added to the first.
 
-    For two classes, it stands beside the error of a vote of independent members, and Hoeffding's
-    bound on that error. Real members are correlated, so these two are an ideal and no guarantee.
+    For two classes, it stands beside the error of a vote of independent estimators, and Hoeffding's
+    bound on that error. Real estimators are correlated, so these two are an ideal and not a
+    guarantee.
 
     Parameters
     ----------
@@ -140,13 +141,13 @@ def diversity(oob: Any, *, ax: Axes | None = None) -> Axes:
     marker = "o" if count < 3 else ""
     sizes = np.arange(1, count + 1)
     ax.plot(sizes, result.error_curve, color=GREEN, lw=2, marker=marker, label="This ensemble")
-    ax.axhline(error, color=GREY, linewidth=1, label="An average member")
+    ax.axhline(error, color=GREY, linewidth=1, label="An average estimator")
     highest = np.nanmax([0, error, *result.error_curve])
 
     # Odd sizes only: a tie counts as an error, so even ones would make a saw of the line.
     odd = np.unique(np.geomspace(1, count, 100).round().astype(int) - 1 & ~1) + 1
     ideals = (
-        (result.independent_error, theory.majority_vote_error, "--", "Independent members"),
+        (result.independent_error, theory.majority_vote_error, "--", "Independent estimators"),
         (result.hoeffding_bound, theory.hoeffding_bound, ":", "Hoeffding's bound on them"),
     )
     for known, formula, style, name in ideals:
@@ -169,9 +170,9 @@ def diversity(oob: Any, *, ax: Axes | None = None) -> Axes:
     title = ", ".join(f"{name} {x:.2f}" for name, x in figures.items() if np.isfinite(x))
     title = title[:1].upper() + title[1:]
     if result.independent_error is not None:
-        title += "\nReal members are correlated: the ideal lines are no guarantee"
+        title += "\nReal estimators are correlated: the ideal lines are no guarantee"
     ax.set_title(title, fontsize="medium")
-    ax.set(xlabel="Members", xscale="log")
+    ax.set(xlabel="Estimators", xscale="log")
     ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if count <= 1000 else (1,)))
     ax.xaxis.set_major_formatter("{x:,g}")
     ax.xaxis.set_minor_formatter(NullFormatter())
@@ -208,7 +209,7 @@ def comparison(results: Any, *, ax: Axes | None = None) -> Axes:
         ax.errorbar(model.mean, row, xerr=model.std, fmt="o", color=colour)
     metric = _metric(results.metric)
     ax.set_xlabel(f"Cross-validated {metric}\n(folds, mean ± standard deviation; best in orange)")
-    ax.set_ylabel("Model (members)")
+    ax.set_ylabel("Model (estimators)")
     return ax
 
 

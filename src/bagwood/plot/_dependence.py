@@ -89,7 +89,9 @@ class _Scale:
     def __init__(self, name: str, values: NDArray[Any], is_category: bool) -> None:
         self.name, self.levels, self.origin = shortened(one_line(name)), [], 0
         if is_category:
-            limits.check(len(values), MOST_LEVELS, "Levels in one picture (choose some with grid=)")
+            limits.check(
+                len(values), MOST_LEVELS, "Categories in one picture (choose some with grid=)"
+            )
             self.levels = ["missing" if x is None or x != x else str(x) for x in values]
             self.order = self.places = np.arange(len(values))
             return

@@ -26,7 +26,7 @@ class AdaBoostWeights(Part):
         """A lone member that was no better than chance has weight 0, and still predicts."""
         weights = np.asarray(self.weights[:n_members], float)
         if len(weights) < n_members:
-            raise ValueError(f"estimator_weights_ must hold a weight for {n_members} members.")
+            raise ValueError(f"estimator_weights_ must hold a weight for {n_members} estimators.")
         return weights if weights[0] > 0 else np.ones(n_members)
 
     def pack(self) -> State:
