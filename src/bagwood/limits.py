@@ -1,5 +1,7 @@
 """The largest input that bagwood takes. docs/limits.md lists these for users."""
 
+from collections.abc import Iterable, Sized
+
 ROWS = 1_000_000_000  # nodes are numbered in 32 bits
 COLUMNS = 2**24  # a node holds its column in 29 bits, and each thread keeps a list of them
 OUTPUTS = 65_536
@@ -21,3 +23,7 @@ def check(count: float, limit: float, what: str) -> None:
     """Refuse a count that is past its limit."""
     if count > limit:
         raise ValueError(f"{what}: {count:,} is more than bagwood's limit of {limit:,}.")
+
+
+def check_levels(by_column: Iterable[Sized]) -> None:
+    check(sum(map(len, by_column)), LEVELS, "Categories of all columns")

@@ -8,7 +8,6 @@ import numpy as np
 from ..checks import is_whole, require
 from ..data.arrays import Indices
 from ..data.schema import Schema
-from .formatting import column_names
 
 Together = Mapping[str, Iterable[Any]]
 
@@ -17,7 +16,7 @@ def column_sets(schema: Schema, together: Together | None) -> tuple[list[str], l
     """The names and columns of the sets that were asked for, and then of each other column."""
     if not isinstance(together, Mapping | None):
         raise TypeError("together must be a dict from a name to a list of columns.")
-    names = column_names(schema)
+    names = schema.column_names
     position = {key: j for j, name in enumerate(names) for key in (name, j)}
     sets: dict[str, list[int]] = {}
     for name, given in (together or {}).items():

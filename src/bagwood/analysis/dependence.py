@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import limits
-from ..data.arrays import Floats, Matrix
+from ..data.arrays import Floats, Matrix, as_dense
 from ..data.learning import learn_schema
 from ..data.raw import take_columns
 from ..data.schema import Schema
@@ -25,7 +25,6 @@ from ..model.fitted import Fitted
 from ..model.parts import Additive, Linear, Network
 from .constant_columns import with_values
 from .explainable import check_ours
-from .formatting import column_names
 from .grids import DEFAULT_POINTS, MOST_POINTS, Points, find_columns, make_points, split_grid
 from .tabular import Columns, Tabular, along
 
@@ -130,7 +129,7 @@ def partial_dependence(
     return PartialDependence(
         [axis.values for axis in points],
         np.ascontiguousarray(average),
-        [column_names(schema)[j] for j in columns],
+        [schema.column_names[j] for j in columns],
         outputs,
         [axis.is_category for axis in points],
         task.response_method,
@@ -138,7 +137,7 @@ def partial_dependence(
 
 
 def _points_of_matrix(schema: Schema, matrix: Matrix, column: int, grid: Any) -> Points:
-    cells = _dense(matrix[:, schema.features.of([column])])
+    cells = np.asarray(as_dense(matrix[:, schema.features.of([column])]), float)
     if np.isinf(cells).any():
         raise schema.infinity_error(matrix)
     return make_points(schema.select([column]), cells, grid, schema.label(column))
@@ -147,11 +146,7 @@ def _points_of_matrix(schema: Schema, matrix: Matrix, column: int, grid: Any) ->
 def _points_as_given(schema: Schema, X: Any, column: int, grid: Any) -> Points:
     """The model has left it to its learners to find what the column holds."""
     learnt, cells = learn_schema(take_columns(X, [column]), parse=False)
-    return make_points(learnt, _dense(cells), grid, schema.label(column))
-
-
-def _dense(cells: Matrix) -> Floats:
-    return np.asarray(cells if isinstance(cells, np.ndarray) else cells.toarray(), float)
+    return make_points(learnt, np.asarray(as_dense(cells), float), grid, schema.label(column))
 
 
 def _as_stored(points: Floats, matrix: Matrix) -> Floats:

@@ -1,4 +1,4 @@
-"""The engine's numbers in the user's terms: column names, levels, dates and rounded figures."""
+"""The engine's numbers in the user's terms: levels, dates and rounded figures."""
 
 import datetime as dt
 import math
@@ -9,11 +9,6 @@ import numpy as np
 
 from ..data.encoders import UNSEEN
 from ..data.schema import Schema
-from ..data.to_html import one_line as one_line
-
-
-def column_names(schema: Schema) -> list[str]:
-    return list(schema.names or (f"x{j}" for j in range(len(schema.kinds))))
 
 
 def write_number(x: float, digits: int) -> str:

@@ -13,7 +13,6 @@ from ..data.columns import as_objects
 from ..data.encoders import UNSEEN
 from ..data.schema import Schema
 from ..data.tables import as_values
-from .formatting import column_names
 
 DEFAULT_POINTS = 100
 MOST_POINTS = 2**24  # of a grid, times the classes or outputs
@@ -48,7 +47,7 @@ def find_columns(schema: Schema, features: Any) -> list[int]:
 
 
 def _position(schema: Schema, key: Any, parameter: str) -> int:
-    if isinstance(key, str) and key in (names := column_names(schema)):
+    if isinstance(key, str) and key in (names := schema.column_names):
         return names.index(key)
     if is_whole(key) and 0 <= key < len(schema.kinds):
         return int(key)

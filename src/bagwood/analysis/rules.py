@@ -8,12 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..checks import is_whole
+from ..data.to_html import one_line
 from ..engine.batches import batches
 from ..engine.nodes import NodeTable, parents, sum_subtrees
 from ..estimators.base import fitted_of
 from ..estimators.ensemble import Ensemble
 from ..estimators.tree import DecisionTree
-from .formatting import column_names, one_line, write_number, write_threshold
+from .formatting import write_number, write_threshold
 
 
 class Rule(NamedTuple):
@@ -49,7 +50,7 @@ class Rules:
         fitted = fitted_of(tree)
         self._tree, self._schema, self._task = fitted.trees, fitted.schema, fitted.acting
         self._digits, self._max_levels = digits, max_levels
-        names = _renamed("feature_names", feature_names, column_names(self._schema))
+        names = _renamed("feature_names", feature_names, self._schema.column_names)
         self._names = self._schema.features.names(names)
         labels = [label for classes in self._task.classes for label in classes]
         self.class_names = _renamed("class_names", class_names, labels)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from .. import limits
 from ..checks import is_whole
-from ..data.arrays import Floats, Indices, Matrix
+from ..data.arrays import Floats, Indices, Matrix, as_dense
 from ..data.columns import Numbers, as_objects
 from ..data.encoders import UNSEEN
 from ..data.records import as_columns, is_records
@@ -23,7 +23,7 @@ from ..model.fitted import Fitted
 from ..tasks import Isolation
 from .attribution import attribute, effects_toward
 from .explainable import check_ours, sum_of_trees
-from .formatting import column_names, write_value
+from .formatting import write_value
 from .tabular import Columns, Tabular, along
 
 if TYPE_CHECKING:
@@ -126,7 +126,7 @@ class ShapValues(Tabular):
         import shap
 
         rows, schema = self._rows, self._schema
-        data = np.array(rows if isinstance(rows, np.ndarray) else rows.toarray(), float)
+        data = np.array(as_dense(rows), float)
         shown = _as_shown(data, schema, self._given or {})
         for j, origin in schema.origins.items():
             data[:, j] += float(origin)
@@ -282,7 +282,7 @@ def _explain(
     values, base = attribute(fitted, rows, threads, others, pairs=pairs, tolerance=tolerance)
     outputs = None if np.ndim(base) == 0 else fitted.task.score_names
     bases = np.repeat([base], len(values), axis=0)
-    return (values, bases, column_names(schema), outputs), rows, fitted
+    return (values, bases, schema.column_names, outputs), rows, fitted
 
 
 def _read_background(model: Model, background: Any) -> Matrix:

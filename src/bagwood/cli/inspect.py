@@ -9,8 +9,7 @@ import bagwood
 from ..assessment.predictor import Facts, Predictor
 from ..estimators.base import Model
 from ..estimators.imputer import ForestImputer
-from ..format.container import read
-from ..format.imputation import read_imputer
+from ..estimators.standalone import learnt_by
 from ..model.imputation import Imputation
 from ..tables.features import header_names
 from ..tables.messages import count, listing
@@ -25,7 +24,7 @@ HEADINGS["text"] = "Free text"
 def run(path: Path, as_json: bool) -> None:
     estimator = bagwood.load(path)
     if isinstance(estimator, ForestImputer):
-        facts = _describe_imputer(estimator, read_imputer(read(path)))
+        facts = _describe_imputer(estimator, learnt_by(estimator))
     else:
         facts = describe(estimator)
     facts["bytes"] = path.stat().st_size

@@ -192,9 +192,7 @@ class Totals:
     def __add__(self, other: "Totals") -> "Totals":
         for name, counts in other.values.items():
             self.values.setdefault(name, Counter()).update(counts)
-        limits.check(
-            sum(map(len, self.values.values())), limits.LEVELS, "Categories of all columns"
-        )
+        limits.check_levels(self.values.values())
         rows, unlabelled = self.rows + other.rows, self.unlabelled + other.unlabelled
         return Totals(rows, unlabelled, self.total + other.total, self.values)
 

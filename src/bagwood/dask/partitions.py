@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from .. import limits
-from ..data.arrays import Floats
+from ..data.arrays import Floats, as_dense
 from ..data.columns import Kind, sort_levels
 from ..data.learning import declared_categories
 from ..data.raw import as_given, take_rows
@@ -161,7 +161,7 @@ class Survey:
                 others = set(variant_levels(counts))
                 levels[j] = sort_levels(counts.keys() - others)
             spellings[j] = tuple(sorted(others))
-        limits.check(sum(map(len, levels.values())), limits.LEVELS, "Categories of all columns")
+        limits.check_levels(levels.values())
         dtype = np.promote_types(ours.dtype, theirs.dtype).name
         values = np.array([self.least, other.least])
         expanders = ours.unite_expanders(theirs.expanders)
@@ -205,8 +205,7 @@ def _survey(sent: Payload[Reader], partition: Partition, at: int) -> tuple[Surve
         return None, 0
     with naming_partition(at):
         schema, matrix = reader.learn(X)
-        if not isinstance(matrix, np.ndarray):
-            matrix = matrix.toarray()  # of sparse columns; rows travel dense
+        matrix = as_dense(matrix)  # of sparse columns; rows travel dense
         if np.isinf(matrix).any():
             raise schema.infinity_error(matrix)
         table = reader.task.as_table(y, len(X), multiple=reader.multiple_outputs, warn=False)

@@ -17,6 +17,7 @@ import numpy as np
 from dask.delayed import Delayed
 from numpy.typing import NDArray
 
+from ..data.arrays import as_dense
 from ..data.schema import Schema
 from ..data.weights import rescale
 from ..model.training import Training
@@ -49,8 +50,7 @@ class Layout:
         """A partition's records as (blocks, places). The first one goes to block `first`."""
         X, y, weights = partition
         with naming_partition(at):
-            matrix = self.schema.encode(X)
-            matrix = matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
+            matrix = as_dense(self.schema.encode(X))
             targets = self.task.encode(self.task.as_table(y, len(X), warn=False))
             weights = read_weights(weights, len(X))
         rows = self._random(_DEALING, at).permutation(np.flatnonzero(weights))

@@ -25,6 +25,11 @@ def is_sparse(X: Any) -> bool:
     return is_instance(X, "scipy.sparse", "sparray") or is_instance(X, "scipy.sparse", "spmatrix")
 
 
+def as_dense(matrix: Matrix) -> NDArray[Any]:
+    """An array is returned as it is, without a copy."""
+    return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
+
+
 def float_type(dtypes: Any) -> type[np.floating[Any]]:
     """float32 where it holds all these types exactly."""
     return np.float32 if all(np.can_cast(x, np.float32) for x in set(dtypes)) else np.float64

@@ -60,11 +60,11 @@ class Features:
     def names(self, column_names: Sequence[str]) -> list[str]:
         return [*column_names, *(f"{part} of {column_names[j]}" for j, part in self.parts.values())]
 
-    def sum_by_column(self, values: NDArray[Any], axis: int = 0) -> NDArray[Any]:
-        """Amounts by feature along this axis, with each part's added to its column's."""
+    def sum_by_column(self, values: NDArray[Any]) -> NDArray[Any]:
+        """Amounts by feature along the first axis, with each part's added to its column's."""
         if not self.parts:
             return values
-        sums = values.take(np.arange(self.n_columns), axis)
+        sums = values[: self.n_columns].copy()
         for k, (j, _) in self.parts.items():
-            np.moveaxis(sums, axis, 0)[j] += np.moveaxis(values, axis, 0)[k]
+            sums[j] += values[k]
         return sums

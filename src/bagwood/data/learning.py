@@ -75,7 +75,7 @@ def learn_schema(
     has_text = any(x.kind == "text" for x in columns.values())
     categories = {j: x.as_levels() for j, x in columns.items() if x.kind == "category"}
     levels = {j: sort_levels(x.distinct) for j, x in categories.items()}
-    limits.check(sum(map(len, levels.values())), limits.LEVELS, "Categories of all columns")
+    limits.check_levels(levels.values())
     if levels or has_text:  # the engine takes no categories in a sparse matrix
         columns, stored = columns | {j: source.column(j) for j in stored}, {}
     ordered = {j: x for j, x in columns.items() if isinstance(x, Numbers)}

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from operator import call, itemgetter
 from typing import Any
@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..checks import fields_of
 from ..exports import PickledByName
 from .arrays import Matrix
 from .columns import Column, Kind, Level
@@ -48,8 +49,7 @@ class Schema(PickledByName):
         """Releases 0.1.0 and 0.2.0 pickled a schema with fewer fields, and `calendars`."""
         vars(self).update({"spellings": {}, "expanders": state.pop("calendars", ())} | state)
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+    __getstate__ = fields_of
 
     @classmethod
     def of_numbers(cls, source: Source, dtype: str = "float64") -> "Schema":
@@ -83,6 +83,11 @@ class Schema(PickledByName):
     def keys(self) -> Sequence[Key]:
         """What a record calls the columns."""
         return self.names or range(len(self.kinds))
+
+    @property
+    def column_names(self) -> list[str]:
+        """What results call the columns: x0, x1 and so on if they have no names."""
+        return list(self.names or (f"x{j}" for j in range(len(self.kinds))))
 
     def label(self, column: int) -> str:
         return column_label(self.names, column)

@@ -8,7 +8,7 @@ import numpy as np
 import scipy  # which imports a subpackage when it is first used
 from numpy.typing import NDArray
 
-from ..data.arrays import Floats, Indices
+from ..data.arrays import Floats, Indices, as_dense
 from .batches import batches
 from .class_shares import MANY_CLASSES, ClassShares
 from .kernel import core
@@ -157,8 +157,7 @@ def leaf_codes(values: "Floats | scipy.sparse.csr_array", *, pure: bool) -> tupl
     pooled[lone] = False
     codes = -np.cumsum(pooled)
     codes[lone] = cells.indices[cells.indptr[lone]]
-    pool = values[np.flatnonzero(pooled)]
-    return codes, pool if isinstance(pool, np.ndarray) else pool.toarray()
+    return codes, as_dense(values[np.flatnonzero(pooled)])
 
 
 def sum_subtrees(trees: Trees, by_node: NDArray[Any]) -> Floats:

@@ -36,7 +36,7 @@ from ..model.learners import Rows
 from ..model.parts import Part, Threshold
 from ..model.training import Reader
 from ..tasks import Classification, Regression, Task
-from .describing import describe
+from .describing import advising_pickle, describe
 from .parameters import CLASSIFIER_RULES, REGRESSOR_RULES, RULES, Rule, check_parameters
 from .summary import summarise
 
@@ -115,18 +115,11 @@ class Model(PickledByName, BaseEstimator):
         """
         fitted = fitted_of(self)
         results = {name: vars(self)[name] for name in RESULTS if name in vars(self)}
-        try:
+        with advising_pickle(self):
             if not isinstance(fitted.members, Trees):
                 raise TypeError("its estimators are not bagwood's trees")
             self._check_saved()
             SavedModel(*describe(self, fitted), fitted, results).write(path)
-        except TypeError as error:
-            if isinstance(error, ValueError):  # a bad parameter, which says so itself
-                raise
-            raise ValueError(
-                f"This {type(self).__name__} cannot be saved as a model file: {error}. "
-                "Use pickle or joblib."
-            ) from None
 
     # Parameters
 

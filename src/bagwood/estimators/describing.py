@@ -1,7 +1,8 @@
 """An unfitted estimator as a name and plain parameters, for a model file, and back."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,20 @@ _SKLEARN_TREES = {
     for family in ("DecisionTree", "ExtraTree")
     for task in ("Classifier", "Regressor")
 }
+
+
+@contextmanager
+def advising_pickle(estimator: Any) -> Iterator[None]:
+    """While saving, a TypeError means that the model holds something that a file cannot."""
+    try:
+        yield
+    except TypeError as error:
+        if isinstance(error, ValueError):  # a bad parameter, which says so itself
+            raise
+        raise ValueError(
+            f"This {type(estimator).__name__} cannot be saved as a model file: {error}. "
+            "Use pickle or joblib."
+        ) from None
 
 
 def describe(estimator: Any, fitted: Fitted | None = None) -> tuple[str, State]:

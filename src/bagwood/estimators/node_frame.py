@@ -43,7 +43,7 @@ def left_levels(fitted: Fitted, table: NodeTable, node: int) -> list[Level]:
 def _split_columns(fitted: Fitted, table: NodeTable) -> dict[str, NDArray[Any]]:
     schema, is_split = fitted.schema, table.left >= 0
     features = schema.features
-    names = np.array(schema.names or [f"x{j}" for j in range(features.n_columns)], object)
+    names = np.array(schema.column_names, object)
     parts = np.array([None] * features.n_columns + [x for _, x in features.parts.values()], object)
     # By feature, the column of the table that holds its splits.
     homes = ["integer" if j in schema.origins else kind for j, kind in enumerate(schema.kinds)]

@@ -16,7 +16,7 @@ from ..data.schema import Schema
 from ..engine.threads import passes_on
 from ..format.model_file import write_content
 from ..format.pickles import from_pickle, to_pickle
-from .describing import describe
+from .describing import advising_pickle, describe
 from .parameters import Rule, check_parameters
 
 T = TypeVar("T")
@@ -46,14 +46,8 @@ class Standalone(exports.PickledByName, BaseEstimator, Generic[T]):
         """
         check_is_fitted(self)
         check_parameters(self, self._rules)
-        try:
-            with passes_on(self.n_jobs):
-                write_content(path, *describe(self), self._pack(self._learnt, for_file=True), {})
-        except TypeError as error:
-            raise ValueError(
-                f"This {type(self).__name__} cannot be saved as a model file: {error}. "
-                "Use pickle or joblib."
-            ) from None
+        with advising_pickle(self), passes_on(self.n_jobs):
+            write_content(path, *describe(self), self._pack(self._learnt, for_file=True), {})
 
     def _load(self, state: State) -> None:
         check_parameters(self, self._rules)
@@ -89,6 +83,10 @@ class Standalone(exports.PickledByName, BaseEstimator, Generic[T]):
         self.__dict__.update(vars(ours()) | attributes)  # defaults for newer parameters
         if learnt is not None:
             self._adopt(learnt)
+
+
+def learnt_by(model: Standalone[T]) -> T:
+    return model._learnt
 
 
 def refuse_transformer(model: Any, function: str) -> None:

@@ -28,7 +28,7 @@ def summarise(fitted: Fitted, attributes: State) -> Iterator[tuple[str, str]]:
     if fitted.threshold is not None:
         second = _listed(task.score_names[1:])
         yield "Threshold", f"{second} from a probability of {fitted.threshold:.4g}"
-    names = schema.names or [f"x{j}" for j in range(len(schema.kinds))]
+    names = schema.column_names
     for kind in get_args(Kind):
         if own := [name for name, x in zip(names, schema.kinds, strict=True) if x == kind]:
             yield f"{kind.capitalize()} columns ({len(own):,})", _listed(own)

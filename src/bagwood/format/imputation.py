@@ -6,7 +6,6 @@ import numpy as np
 
 from ..checks import State, array, integer, require, within
 from ..data.forms import FORMS, Form
-from ..engine.threads import passes_on
 from ..engine.trees import Trees
 from ..model.imputation import Imputation, task_of
 from ..model.packing import pack_trees, unpack_trees
@@ -16,11 +15,6 @@ from .schema import pack_schema, unpack_schema
 
 Recode = Callable[[State], State]
 """What a file does to packed trees, and a pickle does not."""
-
-
-def read_imputer(content: State) -> Imputation:
-    with passes_on(dict(content["parameters"]).get("n_jobs")):
-        return unpack_imputation(content["state"])
 
 
 def pack_imputation(imputation: Imputation, recode: Recode = dict) -> State:

@@ -27,7 +27,7 @@ def dataset_of(model: Predictor, X: Any, y: Any, sample_weight: Any) -> Dataset:
     X = Source(X).array if np.ma.isMaskedArray(X) else X
     own = arrange(X, schema, model.name)
     n_rows = count_rows(own)
-    names = schema.names or [f"x{j}" for j in range(len(schema.kinds))]
+    names = schema.column_names
     knows_kinds = isinstance(model.fitted.members, Trees)
     table: Any = GivenTable(Columns(own, names, schema if knows_kinds else None))
     unused = [*_index_levels(X), *(_other_columns(X, names) if schema.names else [])]

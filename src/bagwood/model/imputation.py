@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..checks import require
-from ..data.arrays import Floats, Indices, Matrix
+from ..data.arrays import Floats, Indices, Matrix, as_dense
 from ..data.columns import Levels, plain
 from ..data.filling import Fill, Fillable
 from ..data.forms import Form, nearest_places
@@ -94,9 +94,7 @@ class Imputation:
 
 def as_finite(schema: Schema, matrix: Matrix) -> Floats:
     """A dense copy, to fill in."""
-    dense = np.array(
-        matrix if isinstance(matrix, np.ndarray) else matrix.toarray(), float, order="C"
-    )
+    dense = np.array(as_dense(matrix), float, order="C")
     if np.isinf(dense).any():
         raise schema.infinity_error(dense)
     return dense

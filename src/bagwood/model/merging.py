@@ -46,7 +46,7 @@ def gather(like: Fitted, members: Sequence[Member]) -> Fitted:
         _check_kind(members[0].model, model)
         schema = _add_levels(schema, model.schema, columns)
         task = _merge_tasks(task, model.task)
-    limits.check(sum(map(len, schema.levels.values())), limits.LEVELS, "Categories of all columns")
+    limits.check_levels(schema.levels.values())
     limits.check(max(task.class_counts, default=0), limits.CLASSES, "Classes")
     for (model, _), columns in sources.items():
         for k in model.schema.levels:

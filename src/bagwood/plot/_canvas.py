@@ -9,7 +9,7 @@ import matplotlib
 from matplotlib import font_manager
 from matplotlib.axes import Axes
 
-from ..analysis.formatting import one_line
+from ..data.to_html import one_line
 
 GREEN, GREY, ORANGE = "#1f6f54", "#6f7874", "#c8641e"
 LONGEST_LABEL = 44  # in narrow characters

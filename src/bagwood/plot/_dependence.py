@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from .. import limits
 from ..analysis import dependence
 from ..analysis.dependence import PartialDependence
-from ..analysis.formatting import one_line
+from ..data.to_html import one_line
 from ._canvas import GREEN, axes_or_new, literal, named_rows, shortened
 
 MOST_LEVELS, MOST_OUTPUTS = 200, 20

@@ -6,8 +6,8 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from .. import limits
-from ..analysis.formatting import one_line
 from ..data.tables import count_rows
+from ..data.to_html import one_line
 from ..estimators.base import read_rows
 from ..estimators.survival import SurvivalModel
 from ._canvas import GREEN, axes_or_new, literal, shortened

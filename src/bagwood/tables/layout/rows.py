@@ -102,7 +102,7 @@ class TypicalRow:
 
     def is_known(self, row: list[str]) -> bool:
         """Whether a row has one of the table's categories."""
-        return any(at < len(row) and row[at] in seen for at, seen in self.levels.items())
+        return self._known_levels(row) > 0
 
     def has_no_values(self, row: list[str]) -> bool:
         """Whether the table has columns of numbers or dates, and this row has none there."""
