@@ -265,7 +265,8 @@ def test_merged_members_keep_to_the_limits(limit, most, monkeypatch):
     a = make(RFC, n_estimators=3).fit(*table())
     b = make(RFC, n_estimators=3).fit(*table("cdef", ("dog", "eel")))
     monkeypatch.setattr(f"bagwood.limits.{limit}", most)
-    with pytest.raises(ValueError, match=f"(?i){limit}.* limit of {most}"):
+    counted = {"MEMBERS": "Estimators", "LEVELS": "Categories"}.get(limit, limit)
+    with pytest.raises(ValueError, match=f"(?i){counted}.* limit of {most}"):
         bw.merge([a, b])
     with pytest.raises(ValueError, match=f"limit of {most}"):
         a.estimators_ += b.estimators_
