@@ -230,7 +230,7 @@ def test_a_large_table_has_fewer_bags_and_sparse_input_is_taken():
 
 def test_progress_is_shown(capsys):
     auto("AutoForestRegressor", verbose=1).fit(*sample(n=30))
-    assert "5/5" in capsys.readouterr().err
+    assert "6/6" in capsys.readouterr().err
 
 
 def test_the_small_difference_of_two_like_columns_is_followed():

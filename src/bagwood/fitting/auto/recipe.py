@@ -33,7 +33,9 @@ from .words import fit_words
 
 RANDOM_BOOSTER = Shape(random_cuts=True, column_share=0.6, min_leaf_rows=2, l2=1, max_leaves=32)
 BEST_BOOSTER = Shape(random_cuts=False, column_share=0.5, min_leaf_rows=3, l2=4, max_leaves=16)
-N_ERROR_TREES, N_COMPONENTS = 40, 4
+SLOW_BOOSTER = replace(BEST_BOOSTER, slowness=2)
+MANY_ROWS = 6000  # with fewer, the slow booster gains nothing
+N_ERROR_TREES, N_COMPONENTS = 40, 5
 FLOOR = 0.25  # of the mean error, added to the size that is predicted for each
 
 Component = tuple[str, tuple[Stage, ...]]
@@ -87,6 +89,9 @@ def _fit_components(problem: Problem) -> Iterator[Component]:
     if network := fit_network(problem):
         smooth["network"] = network
         yield "network", (network[0],)
+    if network and len(problem.rows) > MANY_ROWS:
+        booster = boost(problem, SLOW_BOOSTER, problem.seed_for(12), network[1])
+        yield "network + best-cut booster", (network[0], booster)
 
     name = min(smooth, key=lambda name: _loss(problem, smooth[name][0].oob))
     start, by_bag = smooth[name]

@@ -48,6 +48,7 @@ class Shape:
     min_leaf_rows: int
     l2: float = 0
     max_leaves: int = 0
+    slowness: int = 1  # divides a booster's rate, and multiplies its rounds
 
     def candidates(self, n_features: int) -> int:
         """Past 100 features they grow as a square root, and past 2,025 no further."""
@@ -89,8 +90,8 @@ def boost(problem: Problem, shape: Shape, seed: int, scores: Floats) -> Stage:
     growth = problem.growth
     max_leaves = round(shape.max_leaves * growth)
     cells = folds.n_bags * (int(problem.codes.n_levels.sum()) + max_leaves * width)
-    most_rounds = int(np.clip(BOOSTER_CELLS // cells, 32, MOST_ROUNDS / growth))
-    rate = max(RATE * math.sqrt(growth), min(30 / most_rounds, 0.3))
+    most_rounds = int(np.clip(BOOSTER_CELLS // cells, 32, shape.slowness * MOST_ROUNDS / growth))
+    rate = max(RATE * math.sqrt(growth) / shape.slowness, min(30 / most_rounds, 0.3))
     row_share = min(0.5 / math.sqrt(growth), ROUND_ROWS / len(folds.y))
 
     shape = replace(shape, max_leaves=max_leaves, l2=shape.l2 * problem.dispersion)
