@@ -228,6 +228,13 @@ def test_a_large_table_has_fewer_bags_and_sparse_input_is_taken():
     assert model.oob_score_ == pytest.approx(model.score(X.round(), y.round() > 0), abs=0.03)
 
 
+def test_a_long_table_boosts_its_network_twice_and_counts_it_once():
+    X, y = sample(n=8100, columns=3)
+    model = auto("AutoForestRegressor").fit(X[:6100], y[:6100])
+    assert sum(name.startswith("network +") for name in model.components_["name"]) == 2
+    assert model.oob_score_ == pytest.approx(model.score(X[6100:], y[6100:]), abs=0.02)
+
+
 def test_progress_is_shown(capsys):
     auto("AutoForestRegressor", verbose=1).fit(*sample(n=30))
     assert "6/6" in capsys.readouterr().err

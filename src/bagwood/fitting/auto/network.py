@@ -45,7 +45,8 @@ def fit_network(problem: Problem, among: Indices | None = None) -> tuple[Stage, 
     whole = whole[:MOST_BENT]
     whitening = _whitening(inputs[:: len(inputs) // WHITENING_ROWS + 1, whole])
     inputs[:, whole] = _product(inputs[:, whole], whitening)
-    values = np.hstack([np.ones((len(inputs), 1)), SPREAD * inputs], dtype=np.float32)
+    inputs *= SPREAD
+    values = np.hstack([np.ones((len(inputs), 1)), inputs], dtype=np.float32)
     dense = values.shape[1]
     first, middle, last = train_networks(
         folds[design.rows],
