@@ -111,6 +111,7 @@ def test_odd_targets_give_sane_predictions(loss):
         ({"loss": "tweedie"}, [0, 0, 0], "0 in every row"),
         ({"loss": "gamma"}, [1, 0, 3], "tweedie loss allows zeros"),
         ({"loss": "tweedie", "power": 0.5}, [1, 2, 3], "from 1 to 2"),
+        ({"loss": "squared_error", "power": 1.2}, [1, 2, 3], 'needs loss="tweedie"'),
         ({"loss": "linear"}, [1, 2, 3], "'poisson', 'gamma'"),
     ],
 )

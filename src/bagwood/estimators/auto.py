@@ -174,4 +174,6 @@ class AutoForestRegressor(Regressor, AutoForest, PredictsIntervals):
         return tags
 
     def _power(self) -> float:
+        if self.loss != "tweedie" and self.power != 1.5:
+            raise ValueError(f'power={self.power} needs loss="tweedie", not "{self.loss}".')
         return {"squared_error": 0, "poisson": 1, "gamma": 2}.get(self.loss, float(self.power))
