@@ -47,7 +47,20 @@ def test_a_named_category_is_not_read_as_words(command_line):
 
 def test_a_plain_forest_names_auto_forest(command_line):
     said = command_line("train t.csv --trees 5 -o m.bagwood").err
-    assert "'review' is free text, which only AutoForest reads (--model auto)" in said
+    assert "'review' is free text, which only AutoForest reads (train --model auto)" in said
+
+
+def test_phrases_are_not_quoted_in_notes_and_can_be_named_as_text(command_line, table):
+    words = table["review"].str.split(" ")[3:]
+    title, name = (words.list.slice(*x).list.join(" ") for x in ((0, 4), (4, 2)))
+    title[0] = title[1].upper()
+    pl.DataFrame({"title": title, "name": name, "y": range(297)}).write_csv("t.csv")
+    said = command_line("train t.csv --trees 5 -o m.bagwood --use name").err
+    assert "'title' is free text" in said
+    done = command_line("train t.csv --model auto -o m.bagwood --json --set text_features=['name']")
+    assert json.loads(done.out)["columns"] == {"name": "text"}
+    said += command_line("train t.csv --model auto -o m.bagwood").err
+    assert title[1] not in said
 
 
 def test_compare_gives_the_text_to_auto_forest(command_line):

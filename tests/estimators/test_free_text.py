@@ -18,7 +18,9 @@ from sklearn.pipeline import make_pipeline
 from support import reviews, run_python
 
 import bagwood as bw
+from bagwood.data.frames.polars import read_polars
 from bagwood.data.terms import count_terms
+from bagwood.data.words import is_free_text
 from bagwood.estimators.base import fitted_of
 
 PHRASES = ["".join(x) for x in np.random.default_rng(0).choice(list("abcdefgh "), (120, 40))]
@@ -136,6 +138,27 @@ def test_which_columns_are_read_as_words(values, given, kind):
 
 
 @pytest.mark.parametrize(
+    ("n_words", "copies", "others", "expected"),
+    [
+        (4, 1, [""] * 5000, True),
+        (8, 1, ["n/a", "no comment"] * 2500, True),
+        (8, 3, [], True),
+        (8, 40, [], False),
+        (4, 3, [], False),
+    ],
+)
+def test_blanks_stock_answers_and_copies_do_not_hide_free_text(n_words, copies, others, expected):
+    texts = [" ".join(x.split()[:n_words]) for x in reviews(150)[0]]
+    assert is_free_text(read_polars(pl.Series(texts * copies + others))) == expected
+
+
+def test_words_are_learnt_from_a_few_large_groups():
+    X, y = table(300)
+    model = bw.AutoForestRegressor(random_state=0)
+    assert model.fit(X[["review"]], y - X["price"], groups=np.arange(300) % 4).oob_score_ > 0.3
+
+
+@pytest.mark.parametrize(
     ("given", "message"),
     [
         ({"text_features": ["nothing"]}, "text_features names 'nothing'"),
@@ -180,6 +203,7 @@ def test_a_text_is_one_column_of_every_explanation(n_classes):
     assert found.values.shape[:2] == (20, 2)
     assert_allclose(found.values.sum(axis=1) + found.base_values, scores(model, X[:20]), atol=1e-9)
     assert f"review = {X['review'][1][:30]}" in str(found.reasons().row(1))
+    assert "review = missing" in found.reasons().row(3)  # which is empty
     assert found.to_shap().display_data[0, 0] == "missing"
     pairs = bw.shap_interaction_values(model, X[:3]).values
     assert_allclose(pairs.sum(axis=2), found.values[:3], atol=1e-9)
@@ -219,11 +243,18 @@ def test_other_columns_have_a_dependence_and_text_has_none():
         bw.to_onnx(model)
 
 
-def test_it_can_be_assessed(tmp_path):
-    found = bw.assess(*model_of(0))
+def test_it_can_be_assessed_and_the_report_quotes_no_text(tmp_path):
+    model, X, y = model_of(0)
+    found = bw.assess(model, X, y)
     assert found.importance.mean.min() > 0.3
-    found.save_report(tmp_path / "report.html")
-    assert "review" in (tmp_path / "report.html").read_text("utf-8")
+    with pytest.warns(UserWarning, match="free text"):
+        plain = bw.RandomForestRegressor(30, random_state=0).fit(X, y)
+    words = set(" ".join(X["review"].drop_nulls()).split())
+    for judged in (found, bw.evaluate(plain, X[:99], y[:99])):
+        judged.save_report(tmp_path / "report.html")
+        page = (tmp_path / "report.html").read_text("utf-8")
+        assert "review = (text)" in page
+        assert not words & set(page.split())
 
 
 def test_counts_follow_the_words_and_obey_a_constraint():
@@ -249,8 +280,10 @@ def test_two_texts_beside_a_date_are_the_same_on_any_threads():
     assert one.feature_importances_.argmin() == 2
 
 
-def test_a_plain_forest_names_auto_forest(recwarn):
+@pytest.mark.parametrize("n_words", [4, 12])
+def test_a_plain_forest_names_auto_forest(recwarn, n_words):
     X, y = table(100)
+    X = X.with_columns(pl.col("review").str.split(" ").list.head(n_words).list.join(" "))
     bw.RandomForestRegressor(2, categorical_features=["review"]).fit(X, y)
     assert not recwarn
     with pytest.warns(UserWarning, match="'review' holds free text.*AutoForestRegressor"):

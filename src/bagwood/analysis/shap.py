@@ -17,7 +17,7 @@ from ..data.encoders import UNSEEN
 from ..data.records import as_columns, is_records
 from ..data.schema import Schema
 from ..data.tables import Source
-from ..data.words import as_text, beginning
+from ..data.words import as_text, as_texts, beginning
 from ..estimators.base import Model, read_rows, threads_of
 from ..model.fitted import Fitted
 from ..tasks import Isolation
@@ -256,6 +256,7 @@ def _find_given(X: Any, rows: Matrix, schema: Schema) -> Given:
         given[j] = column.zone if isinstance(column, Numbers) else None
     for j in unseen:
         levels = source.column(positions[j], category=True).as_levels()
+        levels = as_texts(levels) if j in schema.texts else levels
         given[j] = as_objects([*levels.distinct, None])[levels.codes]
     return given
 

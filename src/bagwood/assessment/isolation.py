@@ -16,7 +16,7 @@ from ..tables.messages import Note, listing, option
 from ..tasks import Isolation
 from .assessment import Assessment, Request
 from .predictor import Facts, Predictor
-from .reasons import MOST_QUOTED, effects_of, quote_rows
+from .reasons import MOST_QUOTED, effects_of, free_texts, quote_rows
 
 MOST_EXPLAINED, MOST_COLUMNS = 300, 10
 SHARES = (0.001, 0.01, 0.05, 0.1)  # of outliers, for which the report gives the threshold
@@ -85,10 +85,11 @@ class IsolationAssessment(Assessment):
         effects = np.maximum(-effects_of(self.model, odd.X), 0)
         shares = effects.sum(axis=0) / (effects.sum() or 1)
         top = [j for j in np.argsort(-shares, kind="stable")[:MOST_COLUMNS] if shares[j]]
+        texts = free_texts(self.model, self.data)
         oddest = [
             vars(quoted) | {"anomaly_score": score, "reasons": list(quoted.reasons)}
             for quoted, score in zip(
-                quote_rows(odd, effects), self.anomaly_scores[rows].tolist(), strict=False
+                quote_rows(odd, effects, texts), self.anomaly_scores[rows].tolist(), strict=False
             )
         ]
         return {

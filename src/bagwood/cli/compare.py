@@ -48,7 +48,7 @@ def run(
     n_repeats = n_repeats or (3 if roles.time is None else 1)
     has_auto = not models or "auto" in models
     if paths:
-        data = load_dataset(paths, roles, options, note, reads_text=has_auto)
+        data = load_dataset(paths, roles, options, note, texts="auto" if has_auto else ())
     elif (roles, options) != (Roles(), ReadOptions()):
         raise ValueError("The flags for columns and reading need a FILE.")
     else:

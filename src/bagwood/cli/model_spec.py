@@ -8,7 +8,7 @@ from .. import exports
 from ..analysis.compare import make_model
 from ..assessment.validation import leaves_rows_out
 from ..estimators.base import Model
-from ..tables.dataset import Dataset
+from ..tables.dataset import Dataset, Texts
 from ..tables.messages import suggest
 from ..tables.options import Roles, TargetKind
 from .kinds import find_kind
@@ -47,6 +47,15 @@ class ModelSpec:
     @property
     def wraps_tree(self) -> bool:
         return self.model in ("bagging", "adaboost")
+
+    @property
+    def texts(self) -> Texts:
+        given = dict(map(_parse_setting, self.settings)).get("text_features", "auto")
+        if self.model != "auto" or given is None:
+            return ()
+        if isinstance(given, list | tuple) and all(isinstance(x, str) for x in given):
+            return tuple(given)
+        return "auto"
 
     def settle_task(self, roles: Roles) -> Roles:
         """A setting that only regressors have says that the target is a quantity."""

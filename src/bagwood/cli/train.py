@@ -56,8 +56,8 @@ def run(flags: TrainFlags, fit: Fit = fit_here) -> None:
     if test_paths and kind.no_evaluation:
         raise ValueError(f"--test: {kind.no_evaluation}")
 
-    own, reads_text = kind.label_reader(trained={}), flags.spec.model == "auto"
-    data = load_dataset(paths, flags.roles, flags.options, note, own, reads_text)
+    own = kind.label_reader(trained={})
+    data = load_dataset(paths, flags.roles, flags.options, note, own, flags.spec.texts)
     kind.check_labels(data)
     columns = data.cells.frame.columns
     data = replace(data, kept=[find_column(name, columns, "--keep") for name in flags.keep])

@@ -17,7 +17,7 @@ from .matrix import MatrixBuilder, number_types, sparse_columns
 from .schema import Schema
 from .tables import Source
 from .text import read_spelled, unite_spellings
-from .words import PROSE, Words, is_free_text
+from .words import Words, as_texts, is_free_text, is_prose
 
 _UNREAD = (
     "Column {} holds free text. This model takes each whole text for a category, so it learns "
@@ -58,7 +58,7 @@ def learn_schema(
     places = {j: j for j in everything if j not in chosen and j not in named}
     types, stored = number_types(source, places), sparse_columns(source, places, len(everything))
     columns = {
-        j: _as_text(source.column(j)) if j in named else _read(source, j, j in chosen, parse)
+        j: as_texts(source.column(j)) if j in named else _read(source, j, j in chosen, parse)
         for j in everything
         if not (j in types or j in stored)
     }
@@ -67,9 +67,9 @@ def learn_schema(
         if not (parse and isinstance(x, Levels)) or j in named:
             continue
         if isinstance(text, str) and j not in chosen and is_free_text(x):
-            columns[j] = _as_text(x)
+            columns[j] = as_texts(x)
         else:
-            if text is False and not x.declared and is_free_text(x, PROSE):
+            if text is False and not x.declared and is_prose(x):
                 warnings.warn(_UNREAD.format(source.label(j)), stacklevel=2)
             columns[j], spellings[j] = (x, ()) if x.declared else unite_spellings(x)
     has_text = any(x.kind == "text" for x in columns.values())
@@ -108,10 +108,6 @@ def learn_schema(
     return schema, schema.fill(matrix, columns, columns.__getitem__)
 
 
-def _as_text(column: Column) -> Column:
-    return replace(column.as_levels(), kind="text")
-
-
 def _read(source: Source, j: int, chosen: bool, parse: bool) -> Column:
     column = source.column(j, category=chosen)
     if chosen:
@@ -129,7 +125,7 @@ def _read(source: Source, j: int, chosen: bool, parse: bool) -> Column:
 def read_again(source: Source, schema: Schema, j: int) -> Column:
     """A column of the training data, with its text read as it was for the schema."""
     if schema.kinds[j] == "text":
-        return source.column(j).as_levels()
+        return as_texts(source.column(j))
     return source.column(j) if j in schema.levels else _read(source, j, False, True)
 
 

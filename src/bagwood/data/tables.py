@@ -148,7 +148,7 @@ def _check_shape(shape: tuple[int, ...]) -> None:
         raise ValueError(
             f"X must be a table of rows and columns, but has shape {shape}. Reshape your data "
             "with X.reshape(-1, 1) if it is one column, or X.reshape(1, -1) if it is one row. "
-            "From a data frame, take a row as a frame or a dict, as in df.iloc[[0]]."
+            "From a data frame, take a column as in df[['name']], and a row as in df.iloc[[0]]."
         )
     for size, what in zip(shape, ("sample", "feature"), strict=True):
         if size == 0:

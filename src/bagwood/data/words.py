@@ -6,6 +6,7 @@ the text's terms: one, or one for each class. `fitting/auto/words.py` fits that 
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import compress
 from math import nan
 from typing import Any, Self
 
@@ -23,7 +24,8 @@ from .text import decoded
 
 # The words in a typical text: from so many it is read as words, and from so many it is prose.
 PHRASE, PROSE = 2.5, 6
-_LEAST_TEXTS, _SAMPLE, _SAMPLE_LENGTH = 20, 64, 200
+_LEAST_TEXTS, _MANY_TEXTS, _FEW_ROWS = 20, 100, 10
+_SAMPLE, _SAMPLE_LENGTH = 64, 200
 _SHOWN = 60  # characters
 _LARGEST = 1e30
 
@@ -37,9 +39,26 @@ def is_free_text(column: Column, least_words: float = PHRASE) -> bool:
     n_words = sum(map(_count_words, sample)) / len(sample)
     if n_words < least_words:
         return False
-    counts = np.bincount(column.codes + 1)[1:]
-    is_long = n_words >= 2 * PROSE and len(counts) >= 5 * _LEAST_TEXTS
-    return is_long or bool(10 * counts[counts <= 2].sum() >= counts.sum())
+    counts = _count_rows(column)
+    if 10 * counts[counts <= 2].sum() >= counts.sum():
+        return True
+    # Copied rows and stock answers, such as "no comment", do not make sentences a category.
+    is_long = n_words >= (PROSE if np.median(counts) <= _FEW_ROWS else 2 * PROSE)
+    return is_long and len(column.distinct) >= _MANY_TEXTS
+
+
+def is_prose(column: Column) -> bool:
+    """Whether it is free text that is of no use as levels: sentences, or phrases that seldom
+    repeat. Other phrases, such as job titles, serve either way."""
+    if not isinstance(column, Levels) or not is_free_text(column):
+        return False
+    counts = _count_rows(column)
+    return bool(2 * (counts == 1).sum() > counts.sum()) or is_free_text(column, PROSE)
+
+
+def _count_rows(column: Levels) -> Indices:
+    """Of each value but the commonest, which often stands for a gap, as an empty text does."""
+    return np.sort(np.bincount(column.codes + 1, minlength=len(column.distinct) + 1)[1:])[:-1]
 
 
 def _count_words(value: Any) -> float:
@@ -74,6 +93,14 @@ def as_text(value: Any) -> str:
     if is_missing(value):
         return ""
     return str(value).removesuffix(".0")
+
+
+def as_texts(column: Column) -> Levels:
+    """A column that is to be read as words. Its blank cells are missing."""
+    levels = column.as_levels()
+    is_used = np.array([bool(as_text(x).strip()) for x in levels.distinct], bool)
+    places = np.append(np.where(is_used, is_used.cumsum() - 1, -1), -1)
+    return Levels(list(compress(levels.distinct, is_used)), places[levels.codes], "text")
 
 
 def beginning(text: str) -> str:

@@ -10,6 +10,7 @@ import polars as pl
 from ..assessment.held_out import HeldOut
 from ..assessment.plain import PlainAssessment
 from ..assessment.predictor import Predictor
+from ..assessment.reasons import free_texts
 from ..assessment.segments import Segment, bins, segments
 from ..data.arrays import Floats
 from .charts import line_chart
@@ -95,7 +96,7 @@ def effects(found: PlainAssessment) -> list[Effect]:
     X = data.sample(int(np.clip(EFFECT_WORK // size, *EFFECT_ROWS))).X
     positive = rarer_class(held_out) if held_out.model.classes == model.classes else None
     drawn = []
-    for name in [x for x in clear_columns(found) if x not in model.texts][:MOST_EFFECTS]:
+    for name in _segmented(found)[:MOST_EFFECTS]:
         column = data.X[name]
         for title, parts in _views(model, column):
             if len(parts) > 1:
@@ -109,6 +110,12 @@ def effects(found: PlainAssessment) -> list[Effect]:
     margin = 0.05 * (high - low or abs(high) or 1)
     limits = (0 if model.classes else low - margin, high + margin)
     return [replace(effect, limits=limits) for effect in drawn]
+
+
+def _segmented(found: PlainAssessment) -> list[str]:
+    """The columns that clearly matter, but for free text, which has no segments."""
+    texts = free_texts(found.model, found.headline.held_out.data)
+    return [name for name in clear_columns(found) if name not in texts]
 
 
 def _views(model: Predictor, column: pl.Series) -> Iterator[tuple[str, list[Segment]]]:
@@ -136,7 +143,7 @@ def _mean_scores(model: Predictor, X: pl.DataFrame, column: pl.Series, part: Seg
 def errors_by_segment(found: PlainAssessment) -> dict[str, list[Error]]:
     """For the most important columns but the time, all on one scale."""
     held_out, time = found.headline.held_out, time_of(found)
-    names = [name for name in clear_columns(found) if time is None or name != time.name]
+    names = [name for name in _segmented(found) if time is None or name != time.name]
     shown = 0 if held_out.deviances else rare_class(held_out)
     both = (held_out.errors,) * 2 if shown is None else _actual_and_predicted(held_out, shown)
     errors = {}

@@ -8,7 +8,14 @@ import numpy as np
 from ..analysis.compare import make_model
 from ..assessment.held_out import HeldOut
 from ..assessment.predictor import Label, Predictor
-from ..assessment.reasons import MOST_QUOTED, QuotedRow, effects_of, obstacle, quote_rows
+from ..assessment.reasons import (
+    MOST_QUOTED,
+    QuotedRow,
+    effects_of,
+    free_texts,
+    obstacle,
+    quote_rows,
+)
 from ..assessment.validation import FIRST_TREES, LARGE_ROWS, OutOfBagValidation, Validation
 from ..data.arrays import Floats, Indices
 from ..engine.bags import unpack
@@ -44,7 +51,8 @@ def worst_rows(validation: Validation) -> Iterator[Mistake]:
         effects = effects_of(model, worst.X, toward)
     answers = model.task.decide(scores).tolist()
     chances = scores[np.arange(len(rows)), shown]
-    return map(Mistake, quote_rows(worst, effects), worst.y, answers, chances)
+    quoted = quote_rows(worst, effects, free_texts(model, held_out.data))
+    return map(Mistake, quoted, worst.y, answers, chances)
 
 
 def _worst(held_out: HeldOut, rare: int | None) -> Indices:

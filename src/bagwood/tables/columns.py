@@ -2,14 +2,16 @@
 
 import datetime as dt
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
+from ..data.columns import Column
 from ..data.frames.polars import read_polars
 from ..data.spelling import variant_spellings
-from ..data.words import PROSE, is_free_text
+from ..data.words import is_prose
 from .cells import Cells, Table
 from .conventions import Conventions
 from .messages import Note, listing, option
@@ -120,12 +122,14 @@ class ColumnReader:
             return text
         return self._missing.in_text(_unwrapped(text), among_values=True)
 
-    def infer(self, cells: Cells, name: str) -> pl.Series:
-        """A column as numbers or dates if that is what it holds, and otherwise as categories."""
+    def infer(
+        self, cells: Cells, name: str, is_text: Callable[[Column], bool] = is_prose
+    ) -> pl.Series:
+        """A column as numbers, dates or free text if it holds those, or else as categories."""
         guess = self._guess(cells, name)
         if guess.kind == "category":
-            text = self.text(cells, name)  # Prose has no spellings to unite.
-            return text if is_free_text(read_polars(text), PROSE) else self._united(text)
+            text = self.text(cells, name)  # Free text has no spellings to unite.
+            return text if is_text(read_polars(text)) else self._united(text)
         remedy = f" or {option('category', name)}"
         self._learn_unit(name, guess, remedy)
         return self.read_as(guess.kind, cells, name, remedy)

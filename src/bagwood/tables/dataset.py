@@ -1,18 +1,19 @@
 """From files to features and a target: what to predict, and from which columns."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from inspect import signature
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
 
 import numpy as np
 import polars as pl
 
 from ..data.arrays import Floats, Indices
+from ..data.columns import Column
 from ..data.frames.polars import read_polars
-from ..data.words import PHRASE, PROSE, is_free_text
+from ..data.words import PROSE, is_free_text, is_prose
 from .cells import Cells, Table, find_column
 from .columns import ColumnReader
 from .conventions import Conventions
@@ -24,6 +25,9 @@ from .options import ReadOptions, Roles
 from .paths import are_large
 from .row_roles import ROLE_READERS
 from .target import choose_target, read_target
+
+Texts = Literal["auto"] | tuple[str, ...]
+"""The columns that the model will read as words."""
 
 _WHY_LEFT_OUT = {
     "identifier": "looks like an identifier",
@@ -134,8 +138,11 @@ def any_of(labels: Mapping[str, str]) -> str:
 class ColumnChoice:
     """What the user and the file say of each column, and the reading that follows from it."""
 
-    def __init__(self, reader: ColumnReader, roles: Roles, reads_text: bool = False) -> None:
-        self._reader, self._table, self._reads_text = reader, reader.table, reads_text
+    def __init__(self, reader: ColumnReader, roles: Roles, texts: Texts = ()) -> None:
+        self._reader, self._table = reader, reader.table
+        self._finds_text = texts == "auto"
+        self._is_text: Callable[[Column], bool] = is_free_text if self._finds_text else is_prose
+        self._texts = () if self._finds_text else texts
         self.dropped = self._find(roles.drop, "drop")
         categories = self._find(roles.category, "category")
         self.wanted = {*categories, *self._find(roles.use, "use")}
@@ -156,30 +163,32 @@ class ColumnChoice:
         return is_named and are_distinct_codes(self._reader.text(cells, name))
 
     def read(self, cells: Cells, name: str) -> pl.Series:
-        read = self._reader.categories if name in self.categories else self._reader.infer
-        return read(cells, name)
+        if name in self.categories:
+            return self._reader.categories(cells, name)
+        return self._reader.infer(cells, name, self._is_text)
 
     def feature(self, cells: Cells, name: str) -> pl.Series | str:
         """A column to learn from, or the reason to leave it out."""
         table, is_wanted = self._table, name in self.wanted
         if name in table.declared.unused and not is_wanted:
             return table.declared.unused[name]
+        if name in self._texts:
+            return self._reader.text(cells, name)
         if self.is_code(cells, name):
             return "identifier"
         column = self.read(cells, name)
         if not column.count():
             return "empty"
-        is_text = column.dtype == pl.String and name not in self.categories & self.wanted
-        is_text = is_text and is_free_text(
-            read_polars(column), PHRASE if self._reads_text else PROSE
-        )
-        if is_text and self._reads_text:
-            return column
-        if is_text:
-            how = option("model", "auto")
+        may_be_text = column.dtype == pl.String and name not in self.categories & self.wanted
+        why = "identifier"
+        if may_be_text and self._is_text(values := read_polars(column)):
+            if self._finds_text:
+                return column
+            how = f"train {option('model', 'auto')}"
             self._reader.note(f"Column {name!r} is free text, which only AutoForest reads ({how}).")
+            why = "free text" if is_free_text(values, PROSE) else why  # Phrases may be names.
         if not is_wanted and is_identifier(column, table.columns, table.header):
-            return "free text" if is_text else "identifier"
+            return why
         return column
 
 
@@ -189,12 +198,12 @@ def load_dataset(
     options: ReadOptions,
     note: Note,
     own: OwnLabels | None = None,
-    reads_text: bool = False,
+    texts: Texts = (),
 ) -> Dataset:
-    """Read the files of one table, whole. Free text is kept for a model that `reads_text`."""
+    """Read the files of one table, whole."""
     table, cells = read_all(paths, options, note, are_large(paths))
     reader = ColumnReader(table, options, Conventions(), note)
-    return build_dataset(reader, cells, roles, own, reads_text)
+    return build_dataset(reader, cells, roles, own, texts)
 
 
 def build_dataset(
@@ -202,11 +211,11 @@ def build_dataset(
     cells: Cells,
     roles: Roles,
     own: OwnLabels | None = None,
-    reads_text: bool = False,
+    texts: Texts = (),
 ) -> Dataset:
     """Choose the target, the task and each column's kind, from rows that have been read."""
     table, note = reader.table, reader.note
-    choice = ColumnChoice(reader, roles, reads_text)
+    choice = ColumnChoice(reader, roles, texts)
     if len(table.columns) < 2 and not own:
         raise ValueError(
             f"{table.name} has one column, {table.columns[0][:60]!r}, but a target and a feature "

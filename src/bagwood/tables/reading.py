@@ -12,7 +12,7 @@ import polars as pl
 
 from ..checks import is_whole
 from ..data.frames.polars import read_polars
-from ..data.words import PROSE, is_free_text
+from ..data.words import is_prose
 from .columns import ColumnReader
 from .conventions import Conventions
 from .dataset import ColumnChoice
@@ -69,9 +69,7 @@ def read_table(source: FilePath | Iterable[FilePath], **options: Any) -> pl.Data
         is_code = choice.is_code(cells, name)
         column = _codes(reader.text(cells, name)) if is_code else choice.read(cells, name)
         is_string = column.dtype == pl.String
-        if is_string and (
-            name in choice.categories or not is_free_text(read_polars(column), PROSE)
-        ):
+        if is_string and (name in choice.categories or not is_prose(read_polars(column))):
             column = column.cast(pl.Categorical)
         columns.append(column)
     reader.say_conventions()

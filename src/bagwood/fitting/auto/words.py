@@ -85,10 +85,10 @@ def _find_terms(words: Words, problem: Problem) -> tuple[Words, "csr_array"]:
     texts = [distinct[k] for k in words.training.codes[problem.rows].tolist()]
     terms, holders = count_holders(texts, problem.units)
     width = problem.loss.width
-    kept = np.flatnonzero(holders >= LEAST_HOLDERS)
+    n_units = int(problem.units.max()) + 1
+    kept = np.flatnonzero(holders >= min(LEAST_HOLDERS, n_units))
     most = min(MOST_TERMS, MOST_WEIGHTS // width)
     kept = np.sort(kept[np.argsort(-holders[kept], kind="stable")[:most]])
-    n_units = int(problem.units.max()) + 1
     sizes, places = np.unique(holders[kept], return_inverse=True)
     rarity = np.array([1 + math.log(n_units / x) for x in sizes], np.float32)[places]
     words = Words.of(words.column, terms[kept], rarity, np.zeros((width, len(kept)), np.float32))
