@@ -45,7 +45,8 @@ class Booster:
         self, codes: Codes, folds: Folds, loss: Loss, plan: Plan, start: Floats, seed: int
     ) -> None:
         self._n_levels, self._n_bags, self._width = codes.n_levels, folds.n_bags, loss.width
-        settings = asdict(plan) | {"longest_step": loss.longest_step}
+        settings = asdict(plan)
+        settings["longest_step"] = loss.longest_step
         signs = np.array(settings.pop("monotonic"), np.int8)
         self._view = core.Booster(
             codes.view, folds.view(loss), start, seed, signs=signs, **settings

@@ -135,7 +135,7 @@ def loss_for(task: Task) -> Loss:
 
 
 def _check_amounts(y: Floats, power: float) -> None:
-    name = {1: "poisson", 2: "gamma"}.get(power, "tweedie")
+    name = {1.0: "poisson", 2.0: "gamma"}.get(power, "tweedie")
     if y.min() < 0:
         raise ValueError(
             f"The {name} loss is for counts and amounts, but y is below 0 in "
