@@ -111,7 +111,7 @@ def beyond(value: float, false_below: float, true_from: float) -> bool | None:
     return True if value >= true_from else False if value < false_below else None
 
 
-def judge(case: Case, with_advice: bool) -> Iterator[Claim]:
+def judge(case: Case) -> Iterator[Claim]:
     n = case.n_training
     X, y, new = case.X[:n], case.y[:n], (case.X[n:], case.y[n:])
     model = case.model.fit(X, y)
@@ -150,7 +150,7 @@ def judge(case: Case, with_advice: bool) -> Iterator[Claim]:
             yield Claim(sentence, direction == shape, case.shapes[effect.title] == shape)
         yield Claim("It hardly changes", effect.direction == "flat", effect.title in case.noise)
 
-    advice = advise(found) if with_advice else None
+    advice = advise(found)
     for trial in advice.trials.values() if advice else ():
         gain = true_gain(trial, model, (X, y), new, later)
         helps = beyond(gain, WORTHWHILE / 2, 1.5 * WORTHWHILE)
@@ -219,10 +219,10 @@ def other_pages(seed: int) -> Iterator[Claim]:
             yield Claim("Compare: another is clearly behind", other not in close, is_behind)
 
 
-def simulations(n_seeds: int, advised: int) -> Iterator[Claim]:
+def simulations(n_seeds: int) -> Iterator[Claim]:
     for seed in range(n_seeds):
         for kind in KINDS:
-            yield from judge(simulated(kind, seed), seed < advised)
+            yield from judge(simulated(kind, seed))
         yield from other_pages(seed)
 
 
@@ -246,12 +246,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folders", nargs="*", type=Path, help="of Parquet files")
     parser.add_argument("--seeds", type=int, default=12)
-    parser.add_argument("--advised", type=int, default=5, help="seeds for the costly trials")
     given = parser.parse_args()
     paths = sorted(path for folder in given.folders for path in folder.glob("**/*.parquet"))
-    tables = (claim for path in paths for claim in judge(public(path), with_advice=True))
+    tables = (claim for path in paths for claim in judge(public(path)))
     with warnings.catch_warnings(action="ignore"):
-        print(table({"Simulated": simulations(given.seeds, given.advised), "Public": tables}))
+        print(table({"Simulated": simulations(given.seeds), "Public": tables}))
 
 
 if __name__ == "__main__":

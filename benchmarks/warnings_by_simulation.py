@@ -84,6 +84,12 @@ def tasks_of(case: str) -> tuple[bool, ...]:
     return (False,) if case in ("skewed", "walk", "trend") else (False, True)
 
 
+def is_biased_later(model: object, X: pd.DataFrame, y: pd.Series) -> bool:
+    """Though nothing changes, a model's last rows may truly sway it on new rows of later days."""
+    later = X.assign(day=X.day + pd.Timedelta(days=30_000))
+    return any(WORDS[BIAS] in x for x in bagwood.evaluate(model, later, y).warnings)
+
+
 def trials(repeats: int) -> Iterator[tuple[str, set[str], set[str], list[str]]]:
     """Each case, the warnings that it must and may get, and the sentences that it got."""
     for case, (must, may) in CASES.items():
@@ -92,9 +98,11 @@ def trials(repeats: int) -> Iterator[tuple[str, set[str], set[str], list[str]]]:
             for seed in range(repeats):
                 X, y = simulate(case, classify, seed)
                 model = kind(50, n_jobs=1, random_state=seed).fit(X.drop(columns="code"), y)
-                yield case, must, may, bagwood.assess(model, X, y).warnings
+                said = bagwood.assess(model, X, y).warnings
+                X, y = simulate(case, classify, repeats + seed)
+                is_swayed = not must and "day" in X and is_biased_later(model, X, y)
+                yield case, must, may | {BIAS} if is_swayed else may, said
                 if not must:
-                    X, y = simulate(case, classify, repeats + seed)
                     yield f"{case}, new rows", must, may, bagwood.evaluate(model, X, y).warnings
 
 
