@@ -60,7 +60,9 @@ def main() -> None:
     if not (rows := [row for row in ROWS if re.search(options.only, row.name)]):
         parser.error(f"no row matches {options.only}")
 
-    with warnings.catch_warnings(action="ignore"):  # ten trees leave some rows in every bag
+    with warnings.catch_warnings(
+        action="ignore"
+    ):  # few trees leave some rows in every bootstrap sample
         found = measure(rows, options.sizes, options.threads)
     lines = []
     for row, cells in sorted(zip(rows, found, strict=True), key=lambda x: min(r for _, r in x[1])):

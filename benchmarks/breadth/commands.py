@@ -4,6 +4,7 @@ import subprocess
 import sys
 from functools import partial
 
+import numpy as np
 import pandas as pd
 
 import bagwood
@@ -33,6 +34,8 @@ def command(words: str, script: str, train: str = TRAIN) -> Row:
             trial = pd.read_csv(inputs.csv).assign(treated=inputs.treated, y=inputs.values.round(4))
             trial["y"] += inputs.treated * inputs.z[:, 1].round(4)
             trial.to_csv(inputs.folder / "trial.csv", index=False)
+            gaps = pd.read_csv(inputs.csv).mask(np.isnan(np.c_[inputs.gaps, inputs.values]))
+            gaps.to_csv(inputs.folder / "gaps.csv", index=False)
             _python(inputs, "-m", "bagwood", *train.split())()
         return _python(inputs, "-m", "bagwood", *words.split())
 
@@ -55,7 +58,7 @@ ROWS = [
     command(TRAIN, FIT),
     command(f"{TRAIN} --report report.html", FIT),
     command("compare table.csv", FIT),
-    command("impute table.csv", FIT),
+    command("impute gaps.csv -o filled.csv", FIT),
     command("predict model.bagwood table.csv", PREDICT),
     command("evaluate model.bagwood table.csv", PREDICT),
     command("inspect model.bagwood", PREDICT),

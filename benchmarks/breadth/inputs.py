@@ -19,7 +19,7 @@ class Size:
     trees: int
 
 
-SIZES = {"small": Size(1_000, 10, 50), "large": Size(20_000, 20, 10)}
+SIZES = {"small": Size(1_000, 10, 50), "large": Size(20_000, 20, 20)}
 
 
 class Inputs:

@@ -51,7 +51,7 @@ def train_networks(
         core.fit_networks(*rows, units, start, end, penalty, seed, states, by_bag, threads)
         return float(by_bag.sum())
 
-    epoch = np.count_nonzero(folds.fold) // BATCH_ROWS
+    epoch = int(np.count_nonzero(folds.fold)) // BATCH_ROWS
     done, most_steps = 0, max(round(epochs * epoch), LEAST_STEPS)
     losses = [train(0, 0, 0)]
     while done < most_steps and min(losses) > 0 and not stalled(losses):

@@ -60,7 +60,7 @@ class Search:
         units = join_copies(data, np.arange(n_rows), given)
         self.units = np.arange(n_rows) if units is None else units.astype(np.intp)
         # A large group tells more than a small one, but not in proportion.
-        self.weights: Floats = np.bincount(self.units)[self.units] ** -0.5
+        self.weights: Floats = np.bincount(self.units)[self.units].astype(float) ** -0.5
         # Each tree learns from half of the rows or groups, and is tested on the other half.
         n_units = int(self.units.max()) + 1
         self.bags = Bags(seed, n_rows, False, (n_units,), ((n_units + 1) // 2,), None, units)

@@ -47,4 +47,4 @@ def network_term(graph: "Graph", network: Network, matrix: str, features: Indice
 
     first = activate(linear_term(graph, network.first, matrix, features), 0)
     second = activate([graph.apply("MatMul", first, block_diag(*network.middle))], 1)
-    return graph.apply("MatMul", second, np.vstack(network.last.swapaxes(1, 2)))
+    return graph.apply("MatMul", second, np.concatenate(network.last.swapaxes(1, 2)))
