@@ -7,7 +7,7 @@ from . import exports as _exports
 from .exports import _new as _new
 from .format import old_names as _old_names
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "AdaBoostClassifier",
