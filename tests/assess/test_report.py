@@ -78,8 +78,10 @@ def test_events_on_the_last_days_sway_all_later_rows(last):
     X["day"], y[1997:] = pd.date_range("2020", periods=2000), last
     model = bagwood.RandomForestClassifier(20, n_jobs=1, random_state=0).fit(X, y)
     later = model.predict_proba(X.assign(day=pd.Timestamp("2030")))[:, 1].mean()
-    warnings = " ".join(bagwood.assess(model, X, y).warnings)
-    assert (later > 2 * y.mean()) == ("With a later 'day'" in warnings) == last
+    found = bagwood.assess(model, X, y)
+    assert (later > 2 * y.mean()) == ("With a later 'day'" in " ".join(found.warnings)) == last
+    if last:  # which is no leak, and so no reason to withhold advice
+        assert "auto" in advise(found._found).trials
 
 
 def test_a_threshold_is_costed_on_the_rows_that_chose_it():

@@ -115,3 +115,14 @@ def test_real_text_in_a_column_of_numbers_is_named(table, forest):
     lazy = bagwood.dask.predict(forest, dd.from_pandas(table[0].assign(a="tall"), 2))
     with pytest.raises(ValueError, match="'a'"):
         lazy.compute(scheduler="sync")
+
+
+def test_a_model_fitted_on_booleans_that_dask_turned_into_text_takes_booleans():
+    y = np.arange(60) % 3
+    X = pd.DataFrame({"x": pd.Series([[False, True, None][k] for k in y], dtype=object)})
+    model = bagwood.dask.fit(RandomForestClassifier(5, random_state=0), dd.from_pandas(X, 2), y)
+    np.testing.assert_array_equal(model.predict(X), y)
+    assert model.predict(pd.DataFrame({"x": [True, False]})).tolist() == [1, 0]
+    assert [model.predict({"x": x})[0] for x in (False, True, None)] == [0, 1, 2]
+    with pytest.raises(ValueError, match="'x' holds values such as 2"):
+        model.predict({"x": 2})

@@ -223,3 +223,13 @@ def test_sets_by_class_cover_each_class():
     model.__setstate__(pickled)
     with pytest.raises(ValueError, match="Fit this one again"):
         model.predict_set(X, per_class=True)
+
+
+def test_a_threshold_takes_no_class_out_of_a_set():
+    X, y = make_classification(2000, weights=[0.95], random_state=0)
+    model = RandomForestClassifier(30, uncertainty=True, random_state=0).fit(X[:1000], y[:1000])
+    usual = model.predict_set(X[1000:], 0.8)
+    model.threshold_ = 0.05
+    predicted = model.predict(X[1000:])[:, None] == model.classes_
+    assert (predicted & ~usual).any()
+    np.testing.assert_array_equal(model.predict_set(X[1000:], 0.8), usual | predicted)

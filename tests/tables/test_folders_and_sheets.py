@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 import xlsxwriter
 
+from bagwood import read_table
 from bagwood.tables.options import Roles
 from bagwood.tables.paths import expand
 
@@ -59,6 +60,14 @@ def sheet(tmp_path):
 def test_a_merged_cell_holds_for_its_rows(read, sheet):
     sheet.merge_cells("C2:C4")
     assert read(sheet.saved()).y.to_list() == ["p", "p", "p", *FRAME["y"][3:]]
+
+
+@pytest.mark.parametrize("cells", ["C2:C4", "B2:C2"])
+def test_a_merged_cell_gets_a_note_only_if_it_fills_rows(sheet, caplog, cells):
+    sheet.merge_cells(cells)
+    with caplog.at_level("INFO"):
+        read_table(sheet.saved())
+    assert ("merged" in caplog.text) == (cells == "C2:C4")
 
 
 def test_new_error_values_are_missing(read, sheet):

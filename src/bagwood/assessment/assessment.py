@@ -40,6 +40,7 @@ class Assessment(ABC):
     trained: bool  # whether the model was fitted on these rows
     request: Request = field(default_factory=Request, kw_only=True)
     warnings: list[str] = field(default_factory=list, init=False)
+    is_flattered: bool = field(default=False, init=False)  # by a leak, or by groups not held out
     test: "Assessment | None" = field(default=None, init=False)  # of other rows
     calibration: Calibration | None = field(default=None, init=False)  # better than the model's
 

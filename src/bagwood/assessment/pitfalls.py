@@ -43,20 +43,24 @@ _LEAK = 0.05
 _LEAST_NAMED, _LEAST_CODES, _LEAST_WORDS = 10, 20, 50
 
 
-def find_pitfalls(found: SupervisedAssessment) -> list[str]:
-    """A warning for each."""
+def find_later_bias(found: SupervisedAssessment) -> str | None:
+    """A warning, if predictions for later rows will run high or low."""
+    if not (future := found.future) or future.data.time is None:
+        return None
+    # Later rows all share the last leaves of a date. What chance put there biases that one model,
+    # so there must be some other sign of change.
+    if _has_moved(future) or found.is_worse(future):
+        return find_bias(future.held_out, f"On the latest rows by {future.data.time.name!r}")
+    return _find_bias_of_last_leaves(found.model, future)
+
+
+def find_flattery(found: SupervisedAssessment) -> list[str]:
+    """A warning for a column of groups, and one for a leak. Either raises the score."""
     validation, future, data = found.validation, found.future, found.data
-    said = worse_scores(found)
+    said: list[str] = []
     explained = []  # columns that may predict well with no leak, by placing a row beside its like
     if future and future.data.time is not None:
-        explained.append(time := future.data.time.name)
-        # Later rows all share the last leaves of a date. What chance put there biases that one
-        # model, so there must be some other sign of change.
-        if _has_moved(future) or found.is_worse(future):
-            bias = find_bias(future.held_out, f"On the latest rows by {time!r}")
-        else:
-            bias = _find_bias_of_last_leaves(found.model, future)
-        said += [bias] if bias else []
+        explained.append(future.data.time.name)
     if len(data.y) < _LEAST_ROWS:
         return said
     columns = validation.importance.names[:_MOST_COLUMNS]
@@ -208,6 +212,7 @@ def try_on_new_subjects(found: SupervisedAssessment) -> Validation | None:
     try:
         second = try_on_new_groups(model, data, trial.groups, request.fit)
     except ValueError as error:  # such as bags by class, where a subject has several
+        found.is_flattered = True
         found.warnings.append(
             f"Column {trial.groups.name!r} seems to name subjects with several rows each, which "
             f"flatter the score. No model could be fitted with them held out. {error}"

@@ -36,7 +36,12 @@ class PlainAssessment(SupervisedAssessment):
             found.calibration = calibrate(validation, found.headline)
         if not future and (hint := pitfalls.unused_date(validation)):
             request.note(hint)
-        found.warnings += pitfalls.find_pitfalls(found)
+        found.warnings += pitfalls.worse_scores(found)
+        if bias := pitfalls.find_later_bias(found):
+            found.warnings.append(bias)
+        if flattery := pitfalls.find_flattery(found):
+            found.warnings += flattery
+            found.is_flattered = True
         return found
 
     @classmethod

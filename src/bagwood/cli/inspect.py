@@ -84,7 +84,8 @@ def show_model(estimator: Model, facts: Facts) -> None:
 
 def _doubt(importance: Facts, facts: Facts) -> str:
     """By the rule of the report's grey bars."""
-    return "could be chance" if importance.get("p_value", 0) * len(facts["columns"]) >= 0.05 else ""
+    is_clear = importance.get("p_value", 0) * len(facts["columns"]) < 0.05
+    return "" if is_clear and importance["mean"] > 0 else "could be chance"
 
 
 def _describe_imputer(imputer: ForestImputer, imputation: Imputation) -> Facts:

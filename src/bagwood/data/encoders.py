@@ -211,6 +211,9 @@ class LevelEncoder(Encoder):
         if self._texts == {False}:  # digits are taken for the numbers that the levels are
             numbers = (read_number(x) if isinstance(x, str) else None for x in levels)
             levels = [x if n is None else n for x, n in zip(levels, numbers, strict=True)]
+        elif 0 < len(self.levels) <= 2 and set(self.levels) <= {"False", "True"}:
+            # Dask turns booleans that are held as objects into this text, before a fit sees them.
+            levels = [str(bool(x)) if x in (0, 1) else x for x in levels]
         if self._texts and levels and not any(isinstance(x, str) in self._texts for x in levels):
             raise self._other_kind(levels[0])  # since no level could match
         return levels

@@ -159,8 +159,8 @@ def _refuse_strays(distinct: Sequence[Any], label: str) -> None:
         example = next((text for text in texts if read(text) is None), sample[0])
         raise ValueError(
             f"Column {label} looks like {kind}, but holds text such as {example!r}. Make every "
-            f"value missing or {_FORMS[kind]}. If these are codes, name the column in "
-            "categorical_features."
+            f"value missing or {_FORMS[kind]}, or read the file with bagwood.read_table. If these "
+            "are codes, name the column in categorical_features."
         )
 
 

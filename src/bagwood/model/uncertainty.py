@@ -27,7 +27,9 @@ def predict_set(
     sets = 1 - shares <= threshold
     # By class, only empty sets get the prediction. Or a common class would be in nearly all.
     filled = np.flatnonzero(~sets.any(axis=1)) if per_class else np.arange(len(sets))
-    sets[filled, fitted.acting.choose(shares)[filled, 0].astype(np.intp)] = True
+    # A threshold may predict an unlikely class, which must not displace the likeliest.
+    for task in (fitted.task, fitted.acting):
+        sets[filled, task.choose(shares)[filled, 0].astype(np.intp)] = True
     return sets
 
 

@@ -65,7 +65,7 @@ def advise(found: PlainAssessment) -> Advice | None:
     is_ours = isinstance(model.fitted.members, Trees) and not model.fitted.find(Blend)
     if not (found.trained and is_ours) or len(found.data.y) < LEAST_ROWS:
         return None
-    if found.warnings and found.headline is found.validation:
+    if found.is_flattered and found.headline is found.validation:
         return None  # a leak or groups would flatter the trials too
     try:
         with warnings.catch_warnings(action="ignore"):  # they would be taken for the model's own

@@ -59,10 +59,10 @@ def open_workbook(path: Path, source: InputFile) -> Table:
             + ("Clear the cells that hold errors, or save it as CSV." if "#" in cause else remedy)
         ) from None
 
-    if merged:
+    if filled := [first for first, last in merged if last[0] > first[0]]:
         source.note(
-            f"{source.name} has {count(len(merged), 'merged cell')}, such as "
-            f"{xl_rowcol_to_cell(*merged[0][0])}. Each holds for all its rows, in its first column."
+            f"{source.name} has {count(len(filled), 'cell')} merged over several rows, such as "
+            f"{xl_rowcol_to_cell(*filled[0])}. Each of those rows gets the cell's value."
         )
     grid = pl.DataFrame({str(at): column for at, column in columns.items()})
     top = grid.head(SAMPLE_ROWS + (source.options.header_row or 0)).iter_rows()
