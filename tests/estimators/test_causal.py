@@ -157,6 +157,7 @@ def test_the_direction_of_two_labels_is_known_given_or_stated():
         assert fit(X, y, np.where(treated, "red", "blue")).average_effect().lower > 0
     assert fit(X, y, np.where(treated, "red", "blue"), treated="blue").average_effect().upper < 0
     assert fit(X, y, np.where(treated, "email", "No email")).treatments_ == ("No email", "email")
+    assert fit(X, y, np.where(treated, "drug", "usual care")).treatments_ == ("usual care", "drug")
 
 
 def test_without_overlap_only_the_rows_that_have_it_get_an_average():
@@ -227,6 +228,7 @@ BAD = {
     "as 'arm'": {"X": pd.DataFrame({"a": X[:, 0], "arm": np.where(TREATED, "x", "y")})},
     "treatment is also": {"X": scipy.sparse.csr_array(X), "treatment": X[:, 2]},
     "outcome y is also": {"y": X[:, 0]},
+    "y is the same in every row": {"y": np.r_[5, np.ones(99)], "sample_weight": np.arange(100)},
     "one side has 2": {"treatment": np.arange(100) < 2},
     "one side has 0": {"sample_weight": TREATED},
     "5 groups": {"groups": np.arange(100) % 3},

@@ -212,6 +212,7 @@ def test_files_and_pickles_keep_the_choice(tmp_path):
         ({"task": "survival"}, {}, r"holds \(event, time\)"),
         ({}, {"y": pd.DataFrame({"a": [1, 0, 1], "b": pd.to_timedelta([1, 2, 3], "D")})}, "days"),
         ({}, {"groups": [1]}, "groups has shape"),
+        ({}, {"groups": [7, 7, 7]}, "just one group"),
         ({}, {"y": [1.5, None, 2]}, "missing value"),
         ({}, {"X": [[0, 1], [1, np.inf], [2, 2]]}, "Column 1 of X contains infinity"),
     ],

@@ -56,6 +56,8 @@ class Search:
     def __init__(self, data: Training, groups: Any, fdr: float, seed: int, threads: int) -> None:
         n_rows = len(data.targets)
         given = None if groups is None else number_groups(groups, n_rows)
+        if given is not None and given.max() == 0:
+            raise ValueError("groups has just one group, so no rows are left to test a column on.")
         # Copied rows are found once, from all columns: in a few, rows are equal by chance.
         units = join_copies(data, np.arange(n_rows), given)
         self.units = np.arange(n_rows) if units is None else units.astype(np.intp)

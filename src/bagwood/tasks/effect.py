@@ -16,7 +16,10 @@ from .regression import Regression
 from .task import Task
 
 # Labels that say which of two is the treatment, or the outcome that is counted.
-_FIRST = "control ctrl placebo untreated unexposed holdout baseline none no n false off old 0"
+_FIRST = (
+    "control ctrl placebo sham standard usual comparison untreated unexposed holdout baseline "
+    "none no n false off old 0"
+)
 _SECOND = "treated treatment treat exposed intervention test variant yes y true on new 1"
 
 

@@ -22,6 +22,8 @@ def check_study(data: Training, treatment: Floats, groups: Counts | None) -> Non
             f"An effect needs at least {LEAST_UNITS} {'samples' if groups is None else 'groups'} "
             f"of positive weight with the treatment and as many without, but one side has {fewest}."
         )
+    if np.ptp(data.targets[rows]) == 0:  # rounding errors would pass for a certain effect
+        raise ValueError("The outcome y is the same in every row, so it can show no effect.")
     for name, values in (("treatment", treatment), ("outcome y", data.targets[:, 0])):
         if (feature := _find_copy(data.X, values, rows)) is not None:
             column = int(data.schema.features.columns[feature])
