@@ -1,6 +1,7 @@
 """A format is for ever, so never write its files again. A new format gets a new folder,
 from `PYTHONPATH=tests python tests/io/test_format.py`."""
 
+import copy
 import gzip
 import hashlib
 import json
@@ -13,7 +14,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import zstandard
-from model_zoo import answers, assert_same, fitted, new_rows, training
+from model_zoo import answers, assert_same, fitted, new_rows, selector_of_table, training
 
 import bagwood as bw
 from bagwood.estimators.base import fitted_of
@@ -28,6 +29,9 @@ SAVED = {
     3: ["pruned", "forest", "balanced", "intervals", "tuned", "bagging", "adaboost", "adaboost_r2",
         "merged", "calendar", "survival", "isolation", "embedding", "auto_binary",
         "auto_regression"],
+    4: ["pruned", "forest", "sets", "intervals", "bagging", "adaboost", "adaboost_r2", "survival",
+        "isolation", "embedding", "threshold", "selector", "causal", "auto_text", "auto_tweedie",
+        "auto", "auto_regression"],
 }  # fmt: skip
 
 
@@ -36,6 +40,8 @@ def recorded(model, name):
     found = answers(model, new_rows(25))
     if hasattr(model, "feature_importances_"):
         found["importances"] = model.feature_importances_
+    if name == "selector":
+        found |= {"p_values": model.p_values_, "support": model.get_support()}
     if name == "isolation":
         found["bags"] = np.array(model.estimators_samples_)
     if name in ("forest", "balanced", "grouped", "bagging", "intervals", "by_weight", "merged"):
@@ -71,8 +77,9 @@ def gappy(X):
     return X.mask(np.random.default_rng(0).random(X.shape) < 0.2)
 
 
-def test_an_imputer_of_format_3_still_opens():
-    folder = HERE / "format_3" / "imputer"
+@pytest.mark.parametrize("version", [3, 4])
+def test_an_imputer_still_opens(version):
+    folder = HERE / f"format_{version}" / "imputer"
     filled = bw.load(folder / "imputer.bagwood").transform(gappy(new_rows(25)))
     assert filled.to_csv(index=False).split() == (folder / "filled.csv").read_text("utf-8").split()
 
@@ -158,11 +165,14 @@ def test_every_forest_in_a_file_has_the_documented_layout(tmp_path):
 
 if __name__ == "__main__":
     (folder := HERE / f"format_{FORMAT}").mkdir()
-    for name in SAVED[FORMAT]:
-        fitted(name).save(folder / f"{name}.bagwood")
-    pickles = pickle.dumps({name: fitted(name) for name in SAVED[FORMAT][:-2]}, protocol=4)
+    others = {"selector": selector_of_table(), "threshold": copy.deepcopy(fitted("weighted"))}
+    others["threshold"].threshold_ = 0.15
+    models = {name: others[name] if name in others else fitted(name) for name in SAVED[FORMAT]}
+    for name, model in models.items():
+        model.save(folder / f"{name}.bagwood")
+    pickles = pickle.dumps({name: models[name] for name in SAVED[FORMAT][:-2]}, protocol=4)
     (folder / "models.pickle.gz").write_bytes(gzip.compress(pickles, mtime=0))
-    expected = {key: x for name in SAVED[FORMAT] for key, x in recorded(fitted(name), name).items()}
+    expected = {key: x for name in models for key, x in recorded(models[name], name).items()}
     np.savez_compressed(folder / "answers.npz", **expected)
     (folder := folder / "imputer").mkdir()
     imputer = bw.ForestImputer(3, random_state=0).fit(gappy(training("forest")[0]))

@@ -67,7 +67,7 @@ def test_a_merged_cell_gets_a_note_only_if_it_fills_rows(sheet, caplog, cells):
     sheet.merge_cells(cells)
     with caplog.at_level("INFO"):
         read_table(sheet.saved())
-    assert ("merged" in caplog.text) == (cells == "C2:C4")
+    assert ("merged over" in caplog.text) == (cells == "C2:C4")
 
 
 def test_new_error_values_are_missing(read, sheet):

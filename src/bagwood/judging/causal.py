@@ -7,7 +7,8 @@ import numpy as np
 from ..analysis.tabular import Columns
 from ..assessment.assessment import Request
 from ..assessment.causal import CausalAssessment
-from ..assessment.predictor import Predictor
+from ..assessment.causal_wording import Wording
+from ..assessment.predictor import Facts, Predictor
 from ..model.parts import Study
 from ..tables.dataset import Dataset
 from .arguments import read_groups
@@ -31,22 +32,26 @@ class EffectAssessment(Summary):
 
     def __init__(self, found: CausalAssessment) -> None:
         self._found, self._caption = found, f"{found.model.name}: the effect of the treatment"
-        self._wording = found.wording
+        self._lines, self._rows = found.wording.summary(), _rows_of(found.wording)
         self.average_effect = found.scores.average("all")
         self.heterogeneity = found.curves["raises"]
         self.warnings = [x for x in (self.average_effect.caveat, *found.warnings) if x]
 
     def _columns(self) -> Columns:
-        words, rows = self._wording, []
-        if words.average:
-            rows.append({"column": "", "label": f"all {words.rows}"} | words.average)
-        for by in words.facts["differences"]:
-            rows += [{"column": by["column"]} | part for part in by["segments"]]
         names = ("column", "label", "rows", "estimate", "std_error", "lower", "upper")
-        return [(name, [row[name] for row in rows]) for name in names]
+        return [(name, [row[name] for row in self._rows]) for name in names]
 
     def _summary(self) -> list[tuple[str, str]]:
-        return self._wording.summary()
+        return self._lines
+
+
+def _rows_of(words: Wording) -> list[Facts]:
+    rows = []
+    if words.average:
+        rows.append({"column": "", "label": f"all {words.rows}"} | words.average)
+    for by in words.facts["differences"]:
+        rows += [{"column": by["column"]} | part for part in by["segments"]]
+    return rows
 
 
 def assess_effects(
