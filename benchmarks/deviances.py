@@ -134,6 +134,7 @@ def measure(name: str, cache: Path | None) -> dict[str, object]:
             for stops in (False, True)
         }
         if path:
+            path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(json.dumps(peers))
     ours = judge(partial(AutoForestRegressor(loss=loss, n_jobs=1, random_state=0).fit, *train))
     best = min(peers, key=peers.get)
