@@ -64,6 +64,19 @@ def test_a_large_table_gives_the_total_of_all_its_rows_and_not_of_those_out_of_b
     assert predicted.sum() == pytest.approx(means[16_000:].sum() * luck, rel=0.01)
 
 
+@pytest.mark.parametrize("loss", ["poisson", "squared_error", "log_loss"])
+def test_a_large_table_with_few_events_does_not_rule_them_out(loss):
+    X = np.random.default_rng(0).normal(size=(7000, 2))
+    y = np.zeros(7000)
+    y[np.argsort(X[:, 0])[-40::10]] = 1
+    if loss == "log_loss":
+        model = bw.AutoForestClassifier(random_state=0, n_jobs=1)
+        predicted = model.fit(X, y).predict_proba(X)[:, 1]
+    else:
+        predicted = auto(loss).fit(X, y).predict(X)
+    assert predicted.sum() == pytest.approx(4, rel=0.5)
+
+
 def test_shap_values_add_up_to_the_logarithm():
     model, X = fitted("poisson"), policies("poisson", 12, 1)[0]
     logs = np.log(model.predict(X))

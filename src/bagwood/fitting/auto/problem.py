@@ -20,6 +20,7 @@ from ..sampling import join_copies, number_groups
 
 # Up to so many rows: the folds, and the bags. A large table has out-of-bag rows to spare.
 FOLDS = ((6_000, 6, 6), (15_000, 8, 4), (200_000, 10, 2), (math.inf, 20, 2))
+LEAST_EVENTS = 10  # out-of-bag rows whose target is not the usual one, such as claims among zeros
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -72,9 +73,7 @@ class Problem:
             unit = np.abs(y - centre).max() or 1.0  # so that no square vanishes
             scale = float(unit * np.sqrt(np.mean(weights * ((y - centre) / unit) ** 2))) or 1.0
             y = (y - centre) / scale
-        n_folds, n_bags = next(counts for most, *counts in FOLDS if len(y) <= most)
-        fold = _deal(y, units, n_folds, stream(seed, 0))
-        folds = Folds(y, weights, fold, min(n_bags, int(units.max()) + 1))
+        folds = _make_folds(y, weights, units, seed)
         best, random = (Grower(X, data.schema.n_levels, task, y[:, None]) for _ in range(2))
         return cls(X, rows, units, folds, loss, (best, random), centre, scale, seed, threads)
 
@@ -149,6 +148,20 @@ def _check_amounts(y: Floats, power: float) -> None:
             f"The gamma loss needs every y above 0, but it is 0 in {np.count_nonzero(y == 0):,} "
             "of its rows. The tweedie loss allows zeros."
         )
+
+
+def _make_folds(y: Floats, weights: Floats, units: NDArray[np.uint32], seed: int) -> Folds:
+    """A large table with few events is dealt as a small one, so that every event is out of bag.
+
+    Out-of-bag rows with no event would teach the blend that none ever happens.
+    """
+    n_folds, n_bags = next(counts for most, *counts in FOLDS if len(y) <= most)
+    fold = _deal(y, units, n_folds, stream(seed, 0))
+    judged = y[fold < n_bags]
+    if np.count_nonzero(judged != np.median(judged)) < LEAST_EVENTS:
+        _, n_folds, n_bags = FOLDS[0]
+        fold = _deal(y, units, n_folds, stream(seed, 0))
+    return Folds(y, weights, fold, min(n_bags, int(units.max()) + 1))
 
 
 def _deal(
