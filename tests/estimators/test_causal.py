@@ -158,6 +158,8 @@ def test_the_direction_of_two_labels_is_known_given_or_stated():
     assert fit(X, y, np.where(treated, "red", "blue"), treated="blue").average_effect().upper < 0
     assert fit(X, y, np.where(treated, "email", "No email")).treatments_ == ("No email", "email")
     assert fit(X, y, np.where(treated, "drug", "usual care")).treatments_ == ("usual care", "drug")
+    labels = np.where(treated, "standard therapy", "untreated")
+    assert fit(X, y, labels).treatments_ == ("untreated", "standard therapy")
 
 
 def test_without_overlap_only_the_rows_that_have_it_get_an_average():

@@ -16,10 +16,8 @@ from .regression import Regression
 from .task import Task
 
 # Labels that say which of two is the treatment, or the outcome that is counted.
-_FIRST = (
-    "control ctrl placebo sham standard usual comparison untreated unexposed holdout baseline "
-    "none no n false off old 0"
-)
+_FIRST = "control ctrl placebo untreated unexposed holdout baseline none no n false off old 0"
+_USUAL = "sham standard usual comparison"  # the control, unless the other label is one of _FIRST
 _SECOND = "treated treatment treat exposed intervention test variant yes y true on new 1"
 
 
@@ -133,8 +131,11 @@ def _are_numbers(labels: list[Any]) -> bool:
 
 def _place(label: Any) -> tuple[int, str]:
     words = set(str(label).lower().replace("_", " ").replace("-", " ").split())
-    is_first = bool(words & {"not", "non", *_FIRST.split()})  # as in "no treatment"
-    return -1 if is_first else int(bool(words & set(_SECOND.split()))), str(label)
+    if words & {"not", "non", *_FIRST.split()}:  # as in "no treatment"
+        return -2, str(label)
+    if words & set(_USUAL.split()):
+        return -1, str(label)
+    return int(bool(words & set(_SECOND.split()))), str(label)
 
 
 def _in_order(labels: list[Any], treated: Any) -> tuple[Any, ...]:
