@@ -13,7 +13,14 @@ from scipy.stats import poisson
 from sklearn.compose import make_column_transformer
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.metrics import f1_score, log_loss, make_scorer, r2_score, roc_auc_score
+from sklearn.metrics import (
+    brier_score_loss,
+    f1_score,
+    log_loss,
+    make_scorer,
+    r2_score,
+    roc_auc_score,
+)
 from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
@@ -316,3 +323,12 @@ def test_oob_log_loss_needs_no_judged_row_of_every_class():
     assert model.oob_score_ == pytest.approx(
         -log_loss(labels[labels > 0], shares, labels=[0, 1, 2])
     )
+
+
+def test_the_brier_score_of_three_classes_sums_their_errors():
+    X, y = np.arange(90.0)[:, None] % 7, np.arange(90) % 3
+    weights = 1 + np.arange(90) % 4
+    model = BaggingClassifier(n_estimators=30, oob_score="neg_brier_score", random_state=0)
+    shares = model.fit(X, y, weights, groups=np.arange(90)).oob_decision_function_
+    each = [brier_score_loss(y == k, shares[:, k], sample_weight=weights) for k in range(3)]
+    assert model.oob_score_ == pytest.approx(-sum(each))

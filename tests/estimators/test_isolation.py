@@ -58,6 +58,8 @@ def test_it_has_scikit_learns_parameters_and_attributes(name):
     [({}, False), ({"max_features": 2, "max_samples": 0.1}, False), ({"bootstrap": True}, True)],
 )
 def test_scores_and_offset_are_scikit_learns_to_sampling_noise(options, gaps):
+    if gaps:
+        pytest.importorskip("sklearn", "1.9", "older releases score missing values otherwise")
     X, options = cloud(gaps=gaps), options | {"contamination": 0.1, "random_state": 0}
     ours = IsolationForest(n_estimators=4000, **options).fit(X)
     theirs = sklearn.ensemble.IsolationForest(n_estimators=250, **options).fit(X)

@@ -12,7 +12,7 @@ from ..data.arrays import Floats
 from ..tasks import Classification, MeanLoss, Task
 
 _Scorer: Any = type(get_scorer("r2"))  # what `make_scorer` returns
-_NEED_EVERY_CLASS = ("neg_log_loss", "neg_brier_score", "d2_log_loss_score")
+_NEED_EVERY_CLASS = ("neg_log_loss", "d2_log_loss_score")
 
 
 def score(
@@ -37,6 +37,8 @@ def score(
         return metric.value(scores, targets, weights) if enough else np.nan
     if scoring == "roc_auc" and task.class_counts == (2,) and np.ptp(targets) > 0:
         return _auc(scores[:, 1], targets[:, 0] == 1, weights)
+    if scoring == "neg_brier_score" and task.classifies and task.count == 1:
+        return -_brier(scores, targets[:, 0], weights)
     if isinstance(scoring, str | _Scorer):
         return _by_scorer(scoring, task, targets, scores, weights)
     takes_weights = weights is not None and "sample_weight" in inspect.signature(scoring).parameters
@@ -60,6 +62,13 @@ def _auc(risks: Floats, happened: NDArray[np.bool_], weights: Floats | None) -> 
     return float(beaten / 2 / weight_below[-1])
 
 
+def _brier(shares: Floats, classes: Floats, weights: Floats | None) -> float:
+    """As scikit-learn's, which in 1.6 takes only two classes. For two, it counts one's errors."""
+    width = shares.shape[1]
+    errors = np.square(shares - (classes[:, None] == np.arange(width))).sum(axis=1)
+    return float(np.average(errors, weights=weights)) / (2 if width == 2 else 1)
+
+
 def _by_scorer(
     scoring: Any, task: Task, targets: Floats, scores: Floats, weights: Floats | None
 ) -> float:
@@ -69,8 +78,6 @@ def _by_scorer(
         )
     if scoring in _NEED_EVERY_CLASS and task.count == 1:
         targets, scores, weights = _with_every_class(task, targets, scores, weights)
-    if scoring == "neg_brier_score":  # it refuses text labels
-        task = task.numbered()
     answers = _Votes(task) if task.classifies else _Values(task)
     extra = {} if weights is None else {"sample_weight": weights}
     return float(get_scorer(scoring)(answers, scores, task.decode(targets), **extra))

@@ -53,6 +53,12 @@ def shortened(text: str, room: int = LONGEST_LABEL) -> str:
     return short
 
 
+def name_lines(ax: Axes, lines: Sequence[Any], names: Sequence[str]) -> None:
+    """Draw a legend. The names are put in afterwards, since it would drop one like "_name"."""
+    for text, name in zip(ax.legend(lines, ["."] * len(lines)).get_texts(), names, strict=True):
+        text.update({"text": name, **literal([name])})
+
+
 def literal(texts: Iterable[str]) -> dict[str, Any]:
     """Text properties under which `$` is no maths, and every character has a glyph if any
     installed font has one."""

@@ -13,7 +13,7 @@ from .. import limits
 from ..analysis import dependence
 from ..analysis.dependence import PartialDependence
 from ..data.to_html import one_line
-from ._canvas import GREEN, axes_or_new, literal, named_rows, shortened
+from ._canvas import GREEN, axes_or_new, literal, name_lines, named_rows, shortened
 
 MOST_LEVELS, MOST_OUTPUTS = 200, 20
 _SECONDS_IN = {"days": 86_400, "hours": 3600, "minutes": 60, "seconds": 1}
@@ -138,8 +138,7 @@ def _draw_lines(
     (ax.xaxis if scale.levels else ax.yaxis).set_label_text(label, **literal([label]))
     ax.grid(alpha=0.3)
     if len(lines) > 1:
-        for text, name in zip(ax.legend(lines, ["."] * len(lines)).get_texts(), names, strict=True):
-            text.update({"text": name, **literal([name])})  # a legend would drop "_name"
+        name_lines(ax, lines, names)
     return ax
 
 

@@ -10,7 +10,7 @@ from ..data.tables import count_rows
 from ..data.to_html import one_line
 from ..estimators.base import read_rows
 from ..estimators.survival import SurvivalModel
-from ._canvas import GREEN, axes_or_new, literal, shortened
+from ._canvas import GREEN, axes_or_new, name_lines, shortened
 
 MOST_CURVES, MOST_COLOURS = 1000, 10
 
@@ -62,7 +62,5 @@ def survival(
     ax.set_ylim(0, None if hazard else 1.02)
     ax.grid(alpha=0.3)
     if labels is not None:
-        names = [shortened(one_line(str(label))) for label in labels]
-        for text in ax.legend(lines, names).get_texts():
-            text.update(literal(names))
+        name_lines(ax, lines, [shortened(one_line(str(label))) for label in labels])
     return ax
