@@ -14,7 +14,10 @@ from sklearn.datasets import make_classification
 import bagwood
 from bagwood import plot
 
-pytestmark = pytest.mark.filterwarnings("error", "ignore:.*no out-of-bag prediction")
+# A ResourceWarning comes whenever the garbage of any earlier test is collected.
+pytestmark = pytest.mark.filterwarnings(
+    "error", "ignore:.*no out-of-bag prediction", "default::ResourceWarning"
+)
 
 
 @pytest.fixture(autouse=True)

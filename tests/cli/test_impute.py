@@ -51,9 +51,9 @@ def test_a_gap_gets_the_commonest_spelling(impute):
     [("-$1.50", ""), ("-2 €", ""), ("+3 %", ""), ("-4 kg", ""), ("-$1+A1", "'"), ("+44 20", "")],
 )
 def test_amounts_stay_as_they_are_and_any_other_change_is_told(impute, cell, mark):
-    Path("t.csv").write_text("x,y\n" + f"1,{cell}\n2,{cell}\n" * 9 + "1,\n")
+    Path("t.csv").write_text("x,y\n" + f"1,{cell}\n2,{cell}\n" * 9 + "1,\n", "utf-8")
     assert ("'y' got an apostrophe" in impute("t.csv -o out.csv").err) == bool(mark)
-    assert Path("out.csv").read_text().endswith(f"2,{mark}{cell}\n1,{mark}{cell}\n")
+    assert Path("out.csv").read_text("utf-8").endswith(f"2,{mark}{cell}\n1,{mark}{cell}\n")
 
 
 def test_sheets_and_parquet_get_numbers_and_dates(impute):

@@ -2,8 +2,10 @@
 
 import codecs
 import datetime as dt
+import gc
 import gzip
 import shutil
+import warnings
 from decimal import Decimal
 from pathlib import Path
 
@@ -235,3 +237,11 @@ def test_microseconds_reach_a_sheet_as_text(run):
     with_columns(at=[dt.datetime(2021, 3, 1, 10, 0, 0, 123456)]).write_parquet("in.parquet")
     run("predict m.bagwood in.parquet --keep at -o out.xlsx")
     assert sheet_rows("out.xlsx")[1][0] == ("2021-03-01 10:00:00.123456", str)
+
+
+def test_a_refused_sheet_leaves_no_file_open(run):
+    Path("mine.xlsx").write_text("mine")
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        run("predict m.bagwood train.csv -o mine.xlsx", status=2)
+        gc.collect()
+    assert [x.message for x in caught if ".bagwood-" in str(x.message)] == []

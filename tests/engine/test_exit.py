@@ -3,6 +3,8 @@
 import subprocess
 import sys
 
+import pytest
+
 PROGRAM = """
 import ctypes, sys, threading, time
 if sys.platform == "linux":  # linger after the kernel's static objects have been destroyed too
@@ -53,6 +55,9 @@ time.slow = Slow()
 """
 
 
+@pytest.mark.xfail(
+    sys.platform == "win32", reason="Python frees the thread's stack, which its team still reads"
+)
 def test_daemon_threads_that_work_report_progress_or_hash_levels():
     done = subprocess.run([sys.executable, "-c", PROGRAM], capture_output=True, timeout=600)
     assert (done.returncode, done.stderr) == (0, b"")

@@ -70,7 +70,7 @@ def test_regression_is_as_good_as_scikit_learns():
     assert ours == pytest.approx(theirs, abs=0.04)
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "default::ResourceWarning")
 @pytest.mark.parametrize("name", BOOSTING)
 @pytest.mark.parametrize("learning_rate", [1e-320, 1e-9, 40.0, 1e6, 1e308])
 def test_any_learning_rate_stays_finite(name, learning_rate):

@@ -141,11 +141,14 @@ def _write_sheet(frames: Frames, path: Path, name: str) -> None:
 
     with TemporaryDirectory(prefix=".bagwood-", dir=path.parent) as folder:
         book = xlsxwriter.Workbook(path, {"constant_memory": True, "tmpdir": folder})
-        _fill_sheet(book, frames, name)
         try:
+            _fill_sheet(book, frames, name)
             book.close()  # which packs every row, so it is not done after an error or Ctrl-C
         except xlsxwriter.exceptions.FileCreateError as error:
             raise error.args[0] from None
+        finally:  # or the file of rows stays open, and Windows cannot remove the folder
+            for sheet in book.worksheets():
+                sheet.row_data_fh.close()
 
 
 def _fill_sheet(book: "Workbook", frames: Frames, title: str) -> None:
