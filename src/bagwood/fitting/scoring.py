@@ -37,8 +37,8 @@ def score(
         return metric.value(scores, targets, weights) if enough else np.nan
     if scoring == "roc_auc" and task.class_counts == (2,) and np.ptp(targets) > 0:
         return _auc(scores[:, 1], targets[:, 0] == 1, weights)
-    if scoring == "neg_brier_score" and task.classifies and task.count == 1:
-        return -_brier(scores, targets[:, 0], weights)
+    if scoring == "neg_brier_score" and isinstance(task, Classification) and task.count == 1:
+        return -_brier(task, scores, targets, weights)
     if isinstance(scoring, str | _Scorer):
         return _by_scorer(scoring, task, targets, scores, weights)
     takes_weights = weights is not None and "sample_weight" in inspect.signature(scoring).parameters
@@ -62,11 +62,10 @@ def _auc(risks: Floats, happened: NDArray[np.bool_], weights: Floats | None) -> 
     return float(beaten / 2 / weight_below[-1])
 
 
-def _brier(shares: Floats, classes: Floats, weights: Floats | None) -> float:
+def _brier(task: Classification, shares: Floats, targets: Floats, weights: Floats | None) -> float:
     """As scikit-learn's, which in 1.6 takes only two classes. For two, it counts one's errors."""
-    width = shares.shape[1]
-    errors = np.square(shares - (classes[:, None] == np.arange(width))).sum(axis=1)
-    return float(np.average(errors, weights=weights)) / (2 if width == 2 else 1)
+    errors = task.proper_metric.errors(shares, targets)
+    return float(np.average(errors, weights=weights)) / (2 if task.width == 2 else 1)
 
 
 def _by_scorer(

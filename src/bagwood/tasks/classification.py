@@ -233,13 +233,13 @@ class BrierSkill(ClassMetric):
     least_rows = 2
 
     def measure(self, targets: Floats, weights: Floats | None) -> Measure:
-        blind = self._errors(self.guess(targets, weights), targets)
+        blind = self.errors(self.guess(targets, weights), targets)
         total = np.average(blind, weights=weights)
 
         def of(scores: Floats) -> tuple[float, Floats]:
             if not total > 1e-12:  # all rows have one class
                 return np.nan, np.zeros(len(targets))
-            errors = self._errors(scores, targets)
+            errors = self.errors(scores, targets)
             unexplained = np.average(errors, weights=weights) / total
             by_row = (unexplained * blind - errors) / total
             return float(1 - unexplained), mean_and_influences(by_row, weights)[1]
@@ -247,10 +247,10 @@ class BrierSkill(ClassMetric):
         return of
 
     def loss_scale(self, targets: Floats, weights: Floats | None) -> Floats:
-        blind = np.average(self._errors(self.guess(targets, weights), targets), weights=weights)
+        blind = np.average(self.errors(self.guess(targets, weights), targets), weights=weights)
         return np.array([1 / blind if blind > 1e-12 else 0])
 
-    def _errors(self, scores: Floats, targets: Floats) -> Floats:
+    def errors(self, scores: Floats, targets: Floats) -> Floats:
         """Each row's squared errors, added over the classes. One row of scores can serve all."""
         right = np.take_along_axis(scores, targets.astype(np.intp), axis=1) * (targets >= 0)
         return np.einsum("ik,ik->i", scores, scores) - 2 * right.sum(axis=1) + self.task.count
