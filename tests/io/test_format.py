@@ -65,8 +65,9 @@ def test_files_and_pickles_of_every_format_still_open(version):
             expected.update(arrays)
     assert found.keys() == expected.keys()
     for key, value in found.items():
-        if value.dtype.kind == "f":  # the last digits depend on the machine, and on SciPy
-            np.testing.assert_allclose(value, expected[key], rtol=1e-10, err_msg=key)
+        if value.dtype.kind == "f":  # logarithms may differ in the last bit between machines
+            rtol = 1e-10 if key == "causal.average_effect" else 1e-12  # an old SciPy's t is coarser
+            np.testing.assert_allclose(value, expected[key], rtol=rtol, err_msg=key)
         else:
             assert value.tolist() == expected[key].tolist(), key
     for name in SAVED[version][:-2]:
